@@ -19,6 +19,7 @@ const (
 
 	SafeToEvict       = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 	ScaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
+	DaemonSetPod      = "cluster-autoscaler.kubernetes.io/daemonset-pod"
 	DoNotDisrupt      = "karpenter.sh/do-not-disrupt"
 	ComputeClassRule  = "ccc_priority_index"
 	StartupCPUBoost   = "autoscaling.x-k8s.io/startup-cpu-boost"
@@ -30,7 +31,7 @@ const (
 const ConditionReason = "DisruptionBySpotchaos"
 
 var foreignAnnotations = []string{
-	SafeToEvict, ScaleDownDisabled, DoNotDisrupt, ComputeClassRule, StartupCPUBoost, Revision,
+	SafeToEvict, ScaleDownDisabled, DaemonSetPod, DoNotDisrupt, ComputeClassRule, StartupCPUBoost, Revision,
 	corev1.MirrorPodAnnotationKey, batchv1.JobCompletionIndexAnnotation, batchv1.JobIndexFailureCountAnnotation,
 	"oci.oraclecloud.com/node-pool-id",
 }

@@ -23,10 +23,11 @@ func (t targetRef) ref() Ref { return Ref{Kind: cmp.Or(t.Kind, KindDeployment), 
 
 type rolloutObject struct {
 	Spec struct {
-		Replicas    *int32                 `json:"replicas"`
-		Selector    *metav1.LabelSelector  `json:"selector"`
-		Template    corev1.PodTemplateSpec `json:"template"`
-		WorkloadRef *targetRef             `json:"workloadRef"`
+		Replicas        *int32                 `json:"replicas"`
+		Selector        *metav1.LabelSelector  `json:"selector"`
+		Template        corev1.PodTemplateSpec `json:"template"`
+		WorkloadRef     *targetRef             `json:"workloadRef"`
+		MinReadySeconds int32                  `json:"minReadySeconds"`
 	} `json:"spec"`
 	Status struct {
 		Replicas        int32 `json:"replicas"`
@@ -37,7 +38,7 @@ type rolloutObject struct {
 func (r *Reducer) rollout(c *Custom, o *rolloutObject) Change {
 	w := &Workload{
 		Meta: c.Meta, Kind: KindRollout, Replicas: o.Spec.Replicas, Selector: o.Spec.Selector,
-		Rolling: o.Status.UpdatedReplicas < o.Status.Replicas,
+		Rolling: o.Status.UpdatedReplicas < o.Status.Replicas, MinReadySeconds: o.Spec.MinReadySeconds,
 	}
 	if o.Spec.WorkloadRef != nil {
 		w.TemplateFrom = new(o.Spec.WorkloadRef.ref())

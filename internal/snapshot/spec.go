@@ -78,6 +78,7 @@ func (r *Reducer) Spec(o *corev1.PodSpec) SpecRef {
 		HostNetwork:                   o.HostNetwork,
 		NodeSelector:                  o.NodeSelector,
 		Overhead:                      o.Overhead,
+		PreemptionPolicy:              o.PreemptionPolicy,
 		Priority:                      o.Priority,
 		PriorityClassName:             o.PriorityClassName,
 		ReadinessGates:                o.ReadinessGates,

@@ -20,6 +20,8 @@ const (
 	TraitInterruptionQueue Trait = "interruption-queue"
 	// TraitTool marks a pod whose first container runs a client or idles, whatever server its image holds.
 	TraitTool Trait = "tool"
+	// TraitSleeps marks a pod in which a command only sleeps, and any other container is the pause image.
+	TraitSleeps Trait = "sleeps"
 	// TraitRemoteWrite marks a Prometheus in agent mode, which only forwards its samples.
 	TraitRemoteWrite Trait = "remote-write"
 )
@@ -54,6 +56,9 @@ func traitsOf(spec *corev1.PodSpec) (traits []Trait) {
 		if words := slices.Concat(spec.Containers[0].Command, spec.Containers[0].Args); len(words) > 0 && slices.Contains(tools, path.Base(words[0])) {
 			traits = append(traits, TraitTool)
 		}
+	}
+	if onlySleeps(spec.Containers) {
+		traits = append(traits, TraitSleeps)
 	}
 	for _, sign := range traitSigns {
 		for i := range spec.Containers {

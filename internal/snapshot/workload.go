@@ -35,6 +35,14 @@ type Workload struct {
 	Revision string `json:"revision,omitempty"`
 	// Rolling is set while pods of an older revision remain.
 	Rolling bool `json:"rolling,omitempty"`
+	// MinReadySeconds is how long a pod must have been Ready before its controller counts it as available.
+	MinReadySeconds int32 `json:"minReadySeconds,omitempty"`
+	// Paused is set for a Deployment whose rollout is paused.
+	Paused bool `json:"paused,omitempty"`
+	// Recreate is set for a Deployment that stops all its old pods before it starts new ones.
+	Recreate bool `json:"recreate,omitempty"`
+	// ServiceName is the headless Service that gives each pod of a StatefulSet its DNS name.
+	ServiceName string `json:"serviceName,omitempty"`
 	// Ordered is set for a StatefulSet that starts its pods one by one.
 	Ordered        bool     `json:"ordered,omitempty"`
 	ClaimTemplates []*Claim `json:"claimTemplates,omitempty"`
@@ -56,16 +64,20 @@ type Template struct {
 
 // Job is what only Jobs and CronJobs have.
 type Job struct {
-	BackoffLimit         *int32                    `json:"backoffLimit,omitempty"`
-	BackoffLimitPerIndex *int32                    `json:"backoffLimitPerIndex,omitempty"`
-	Completions          *int32                    `json:"completions,omitempty"`
-	FailurePolicy        *batchv1.PodFailurePolicy `json:"failurePolicy,omitempty"`
+	BackoffLimit          *int32                    `json:"backoffLimit,omitempty"`
+	BackoffLimitPerIndex  *int32                    `json:"backoffLimitPerIndex,omitempty"`
+	MaxFailedIndexes      *int32                    `json:"maxFailedIndexes,omitempty"`
+	ActiveDeadlineSeconds *int64                    `json:"activeDeadlineSeconds,omitempty"`
+	Completions           *int32                    `json:"completions,omitempty"`
+	FailurePolicy         *batchv1.PodFailurePolicy `json:"failurePolicy,omitempty"`
 	// WaitsForExit is set if a terminating pod is not replaced until it has ended.
 	WaitsForExit bool  `json:"waitsForExit,omitempty"`
 	Suspended    bool  `json:"suspended,omitempty"`
 	Succeeded    int32 `json:"succeeded,omitempty"`
 	Failed       int32 `json:"failed,omitempty"`
 	Complete     bool  `json:"complete,omitempty"`
+	// FailedIndexes lists the indexes that have failed for good, as the Job's status does: "1,3-5".
+	FailedIndexes string `json:"failedIndexes,omitempty"`
 	// SetRestarts is how often its JobSet starts over once disruptions have failed this Job.
 	SetRestarts int32 `json:"setRestarts,omitempty"`
 	// Failure is the reason why the Job has failed for good.
@@ -139,11 +151,16 @@ func (r *Reducer) deployment(o *appsv1.Deployment) *Workload {
 	return &Workload{
 		Meta: r.Meta(o), Kind: KindDeployment, Replicas: o.Spec.Replicas, Selector: r.sharedSelector(o.Spec.Selector),
 		Template: r.Template(&o.Spec.Template), Rolling: o.Status.UpdatedReplicas < o.Status.Replicas,
+		MinReadySeconds: o.Spec.MinReadySeconds, Paused: o.Spec.Paused,
+		Recreate: o.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType,
 	}
 }
 
 func (r *Reducer) replicaSet(o *appsv1.ReplicaSet) *Workload {
-	w := &Workload{Meta: r.Meta(o), Kind: KindReplicaSet, Replicas: o.Spec.Replicas, Selector: r.sharedSelector(o.Spec.Selector)}
+	w := &Workload{
+		Meta: r.Meta(o), Kind: KindReplicaSet, Replicas: o.Spec.Replicas, Selector: r.sharedSelector(o.Spec.Selector),
+		MinReadySeconds: o.Spec.MinReadySeconds,
+	}
 	if w.Owner == nil || w.Wanted() > 0 {
 		w.Template = r.Template(&o.Spec.Template)
 	}
@@ -154,6 +171,7 @@ func (r *Reducer) replicationController(o *corev1.ReplicationController) *Worklo
 	return &Workload{
 		Meta: r.Meta(o), Kind: KindReplicationController, Replicas: o.Spec.Replicas,
 		Selector: &metav1.LabelSelector{MatchLabels: o.Spec.Selector}, Template: r.Template(o.Spec.Template),
+		MinReadySeconds: o.Spec.MinReadySeconds,
 	}
 }
 
@@ -161,8 +179,9 @@ func (r *Reducer) statefulSet(o *appsv1.StatefulSet) *Workload {
 	w := &Workload{
 		Meta: r.Meta(o), Kind: KindStatefulSet, Replicas: o.Spec.Replicas, Selector: r.sharedSelector(o.Spec.Selector),
 		Template: r.Template(&o.Spec.Template), Revision: o.Status.UpdateRevision,
-		Rolling: o.Status.UpdatedReplicas < o.Status.Replicas,
-		Ordered: o.Spec.PodManagementPolicy != appsv1.ParallelPodManagement,
+		Rolling:         o.Status.UpdatedReplicas < o.Status.Replicas,
+		Ordered:         o.Spec.PodManagementPolicy != appsv1.ParallelPodManagement,
+		MinReadySeconds: o.Spec.MinReadySeconds, ServiceName: o.Spec.ServiceName,
 	}
 	for i := range o.Spec.VolumeClaimTemplates {
 		w.ClaimTemplates = append(w.ClaimTemplates, r.claim(&o.Spec.VolumeClaimTemplates[i]))
@@ -171,7 +190,10 @@ func (r *Reducer) statefulSet(o *appsv1.StatefulSet) *Workload {
 }
 
 func (r *Reducer) daemonSet(o *appsv1.DaemonSet) *Workload {
-	return &Workload{Meta: r.Meta(o), Kind: KindDaemonSet, Selector: r.sharedSelector(o.Spec.Selector), Template: r.Template(&o.Spec.Template)}
+	return &Workload{
+		Meta: r.Meta(o), Kind: KindDaemonSet, Selector: r.sharedSelector(o.Spec.Selector),
+		Template: r.Template(&o.Spec.Template), MinReadySeconds: o.Spec.MinReadySeconds,
+	}
 }
 
 func (r *Reducer) cronJob(o *batchv1.CronJob) *Workload {
@@ -181,6 +203,7 @@ func (r *Reducer) cronJob(o *batchv1.CronJob) *Workload {
 func (r *Reducer) job(o *batchv1.Job) *Workload {
 	w := r.JobTemplate(r.Meta(o), KindJob, &o.Spec)
 	w.Job.Succeeded, w.Job.Failed = o.Status.Succeeded, o.Status.Failed
+	w.Job.FailedIndexes = ptr.Deref(o.Status.FailedIndexes, "")
 	for _, condition := range o.Status.Conditions {
 		if condition.Status != corev1.ConditionTrue {
 			continue
@@ -201,6 +224,7 @@ func (r *Reducer) JobTemplate(meta Meta, kind string, spec *batchv1.JobSpec) *Wo
 		Meta: meta, Kind: kind, Replicas: spec.Parallelism, Selector: spec.Selector, Template: r.Template(&spec.Template),
 		Job: &Job{
 			BackoffLimit: spec.BackoffLimit, BackoffLimitPerIndex: spec.BackoffLimitPerIndex,
+			MaxFailedIndexes: spec.MaxFailedIndexes, ActiveDeadlineSeconds: spec.ActiveDeadlineSeconds,
 			Completions: spec.Completions, FailurePolicy: spec.PodFailurePolicy, Suspended: ptr.Deref(spec.Suspend, false),
 			WaitsForExit: spec.PodFailurePolicy != nil || ptr.Deref(spec.PodReplacementPolicy, "") == batchv1.Failed,
 		},
