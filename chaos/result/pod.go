@@ -42,6 +42,13 @@ type Pod struct {
 	Replacement *Replacement `json:"replacement"`
 	// RestartedInPlace is set if the pod itself came back, on a machine of the same name.
 	RestartedInPlace bool `json:"restartedInPlace,omitempty"`
+	// PreemptedBy is set for a pod that was not on a disrupted node, and had to make room for a replacement.
+	// It names that replacement as "namespace/name".
+	PreemptedBy string `json:"preemptedBy,omitempty"`
+	// Placeholder is set for a pod that only holds room for other pods. It is always excused.
+	Placeholder bool `json:"placeholder,omitempty"`
+	// TakenOverBy names a pod of the same workload that was not Ready before, and became Ready in this pod's place.
+	TakenOverBy string `json:"takenOverBy,omitempty"`
 	// BlockedBy names the budgets that refused its eviction.
 	BlockedBy []string `json:"blockedBy,omitempty"`
 	// StuckOn names the finalizers that keep the dead pod in the API.
@@ -112,7 +119,9 @@ const (
 	PhaseInit       PhaseName = "init"
 	PhaseStarting   PhaseName = "starting"
 	PhaseReadiness  PhaseName = "readiness"
-	PhaseUnknown    PhaseName = "unknown"
+	// PhaseReadinessGate is the time in which the containers are ready, and a readiness gate is not.
+	PhaseReadinessGate PhaseName = "readiness-gate"
+	PhaseUnknown       PhaseName = "unknown"
 )
 
 // Phase is the time that a recovery spent in one part. A name may come twice.

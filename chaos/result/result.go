@@ -57,6 +57,11 @@ type Result struct {
 	// EndedBecause is the error, limit or person behind an early end.
 	EndedBecause string `json:"endedBecause,omitempty"`
 
+	// Drill is set if `watch` saw one of spotchaos's own drills and no real loss. It is the ID of that run.
+	Drill string `json:"drill,omitempty"`
+	// Objectives lists what the run was held to, and how each objective fared.
+	Objectives []ObjectiveResult `json:"objectives,omitempty"`
+
 	Summary   Summary    `json:"summary"`
 	Misses    []Miss     `json:"misses"`
 	Nodes     []Node     `json:"nodes"`
@@ -119,6 +124,26 @@ const (
 	ObjectiveProbe        Objective = "probe"
 	ObjectiveAbort        Objective = "abort"
 )
+
+// ObjectiveStatus says how an objective fared.
+type ObjectiveStatus string
+
+// The statuses of an objective.
+const (
+	Held      ObjectiveStatus = "held"
+	Missed    ObjectiveStatus = "missed"
+	Unproven  ObjectiveStatus = "unproven"   // it may have been missed
+	Waived    ObjectiveStatus = "waived"     // it was missed only where a waiver allows that
+	NotTested ObjectiveStatus = "not-tested" // nothing that it applies to was disrupted or measured
+)
+
+// ObjectiveResult is one objective, with its limit and its status.
+type ObjectiveResult struct {
+	Objective Objective `json:"objective"`
+	// Limit is a sentence, such as "No Service keeps a dead endpoint for more than 2s."
+	Limit  string          `json:"limit"`
+	Status ObjectiveStatus `json:"status"`
+}
 
 // Miss is an objective that did not hold, or that may not have.
 type Miss struct {

@@ -44,6 +44,17 @@ type Workload struct {
 	// RecoverySeconds runs from its first victim's disruption until the last is back.
 	RecoverySeconds *float64 `json:"recoverySeconds"`
 	RecoveryNote    *Note    `json:"recoveryNote,omitempty"`
+	// FailedSurvivors lists the pods that were not disrupted, and failed while the victims were away.
+	FailedSurvivors []FailedSurvivor `json:"failedSurvivors,omitempty"`
+}
+
+// FailedSurvivor is a pod that stopped being Ready while it carried the load of the victims.
+type FailedSurvivor struct {
+	Name string `json:"name"`
+	Node string `json:"node"`
+	// Reason is "NotReady", or the reason that its container or the kubelet gave, such as "OOMKilled".
+	Reason          string  `json:"reason"`
+	FailedAtSeconds float64 `json:"failedAtSeconds"`
 }
 
 // Service is a Service that lost an endpoint.
@@ -55,6 +66,23 @@ type Service struct {
 	Availability
 	DeadEndpointSeconds *float64 `json:"deadEndpointSeconds"`
 	DeadEndpointNote    *Note    `json:"deadEndpointNote,omitempty"`
+	// DeadEndpoints lists the times in which the Service is known to have had a dead endpoint.
+	DeadEndpoints []Interval `json:"deadEndpoints,omitempty"`
+	// Port is set if the Service's ports lead to different pods. It names the port that fared worst, which
+	// is the one that Availability describes.
+	Port string `json:"port,omitempty"`
+	// NamedPods lists the victims that clients of a headless Service can ask for by name.
+	NamedPods []NamedPod `json:"namedPods,omitempty"`
+}
+
+// NamedPod is a pod that has a DNS name of its own under a headless Service.
+type NamedPod struct {
+	Name string `json:"name"`
+	// Primary is set if the pod seems to be the primary of a database, which no other pod can stand in for.
+	Primary bool `json:"primary,omitempty"`
+	// GapSeconds is the time in which no ready pod had this name.
+	GapSeconds *float64 `json:"gapSeconds"`
+	GapNote    *Note    `json:"gapNote,omitempty"`
 }
 
 // Budget is a PodDisruptionBudget that covers a victim.
@@ -76,10 +104,12 @@ type Probe struct {
 	Sent                 int      `json:"sent"`
 	Failed               int      `json:"failed"`
 	LongestOutageSeconds *float64 `json:"longestOutageSeconds"`
-	BaselineSent         int      `json:"baselineSent"`
-	BaselineFailed       int      `json:"baselineFailed"`
-	LatencyBefore        Spread   `json:"latencyBeforeSeconds"`
-	LatencyDuring        Spread   `json:"latencyDuringSeconds"`
+	// ErrorSpanSeconds runs from the first failed request to the last. It is nil if none failed.
+	ErrorSpanSeconds *float64 `json:"errorSpanSeconds"`
+	BaselineSent     int      `json:"baselineSent"`
+	BaselineFailed   int      `json:"baselineFailed"`
+	LatencyBefore    Spread   `json:"latencyBeforeSeconds"`
+	LatencyDuring    Spread   `json:"latencyDuringSeconds"`
 	// Outages run from a failed request until the next good one was sent.
 	Outages []Interval `json:"outages"`
 	// Failing is set if the latest request failed.

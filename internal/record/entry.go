@@ -206,6 +206,8 @@ type Port struct {
 	Pod   types.UID `json:"pod"`
 	Port  int32     `json:"port"`
 	State PortState `json:"state"`
+	// Took is how long the answer took to come. The port had its state at some moment in that time.
+	Took time.Duration `json:"took,omitempty"`
 	// Detail says why the port cannot be observed.
 	Detail string `json:"detail,omitempty"`
 }

@@ -35,21 +35,42 @@ func (s *Service) selector() labels.Selector {
 	return labels.ValidatedSetSelector(s.Selector)
 }
 
+// Reaches reports whether a pod that the Service selects can get requests from it.
+func (s *Service) Reaches(spec *Spec) bool {
+	return len(s.Ports) == 0 || slices.ContainsFunc(s.Ports, spec.HasPort)
+}
+
+// HasPort reports whether a pod is an endpoint for a Service's port. A pod that lacks a named target port is
+// listed in an EndpointSlice all the same, but gets no requests on that port.
+func (s *Spec) HasPort(port corev1.ServicePort) bool {
+	_, found := s.targetPort(port)
+	return found
+}
+
+// targetPort follows FindPort in https://github.com/kubernetes/endpointslice/blob/master/utils.go.
+func (s *Spec) targetPort(port corev1.ServicePort) (number int32, found bool) {
+	if port.TargetPort.Type == intstr.Int || port.TargetPort.StrVal == "" {
+		return cmp.Or(port.TargetPort.IntVal, port.Port), true
+	}
+	protocol := cmp.Or(port.Protocol, corev1.ProtocolTCP)
+	for _, c := range s.LongRunning() {
+		for _, own := range c.Ports {
+			if own.Name == port.TargetPort.StrVal && cmp.Or(own.Protocol, corev1.ProtocolTCP) == protocol {
+				return own.ContainerPort, true
+			}
+		}
+	}
+	return 0, false
+}
+
 // TargetPorts resolves the Service's TCP ports for a pod. It reports false if some are of another protocol.
 func (s *Service) TargetPorts(spec *Spec) (ports []int32, allTCP bool) {
 	allTCP = true
 	for _, port := range s.Ports {
-		switch {
-		case port.Protocol != "" && port.Protocol != corev1.ProtocolTCP:
+		if cmp.Or(port.Protocol, corev1.ProtocolTCP) != corev1.ProtocolTCP {
 			allTCP = false
-		case port.TargetPort.Type == intstr.Int:
-			ports = append(ports, cmp.Or(port.TargetPort.IntVal, port.Port))
-		default:
-			for _, c := range spec.LongRunning() {
-				if i := slices.IndexFunc(c.Ports, func(p corev1.ContainerPort) bool { return p.Name == port.TargetPort.StrVal }); i >= 0 {
-					ports = append(ports, c.Ports[i].ContainerPort)
-				}
-			}
+		} else if number, found := spec.targetPort(port); found {
+			ports = append(ports, number)
 		}
 	}
 	return ports, allTCP
@@ -62,6 +83,8 @@ type Slice struct {
 	// Ready lists the pods that are serving and not terminating. The API's own
 	// "ready" will not do: publishNotReadyAddresses makes it always true.
 	Ready []types.UID `json:"ready,omitempty"`
+	// Named is set if its endpoints have DNS names of their own, as the pods of a StatefulSet do.
+	Named bool `json:"named,omitempty"`
 }
 
 func (r *Reducer) service(o *corev1.Service) *Service {
@@ -75,6 +98,7 @@ func (r *Reducer) service(o *corev1.Service) *Service {
 func (r *Reducer) slice(o *discoveryv1.EndpointSlice) *Slice {
 	slice := &Slice{Meta: Meta{UID: o.UID, Namespace: intern(o.Namespace), Name: o.Name}, Service: o.Labels[discoveryv1.LabelServiceName]}
 	for _, endpoint := range o.Endpoints {
+		slice.Named = slice.Named || endpoint.Hostname != nil
 		if endpoint.TargetRef != nil && ptr.Deref(endpoint.Conditions.Serving, true) && !ptr.Deref(endpoint.Conditions.Terminating, false) {
 			slice.Ready = append(slice.Ready, endpoint.TargetRef.UID)
 		}
