@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spotchaos/spotchaos/internal/say"
 	"github.com/spotchaos/spotchaos/internal/snapshot"
 )
 
@@ -119,4 +120,23 @@ func Identify(node *snapshot.Node) Identity {
 		}
 	}
 	return id
+}
+
+// UnlabelledSpotHint is a sentence to add to "no spot nodes found", or empty. The default image of eksctl's
+// self-managed node groups sets no node-lifecycle label, so its spot nodes look like on-demand ones.
+// https://github.com/eksctl-io/eksctl/tree/main/pkg/nodebootstrap
+func UnlabelledSpotHint(nodes []*snapshot.Node) string {
+	var pools []string
+	for _, node := range nodes {
+		_, labelled := node.Labels["node-lifecycle"]
+		if id := Identify(node); id.Platform == "eksctl" && !labelled {
+			pools = append(pools, id.Pool)
+		}
+	}
+	if len(pools) == 0 {
+		return ""
+	}
+	slices.Sort(pools)
+	return "Nodes of these eksctl node groups have no node-lifecycle label, so they may be spot nodes: " +
+		say.Some(slices.Compact(pools), 5) + ". If they are, add the label node-lifecycle=spot to their node group."
 }

@@ -17,13 +17,14 @@ type Event struct {
 	Message string `json:"message,omitempty"`
 }
 
-// eventReasons are those that explain a slow recovery or the loss of a node.
+// eventReasons are those that explain a slow recovery, the loss of a pod or the loss of a node.
 var eventReasons = []string{
 	"FailedCreate", "FailedScheduling", "Nominated", "TriggeredScaleUp", "NotTriggerScaleUp", "FailedScaleUp",
 	"FailedAttachVolume", "SuccessfulAttachVolume", "FailedMount", "Pulling", "Pulled", "Failed", "BackOff",
 	"Unhealthy", "Killing", "Shutdown", "Rebooted", "DeletingNode", "ScaleDown", "DisruptionTerminating",
 	"SpotInterrupted", "TerminatingOnInterruption", "SpotRebalanceRecommendation", "SpotInterruption",
-	"RebalanceRecommendation", "PreemptScheduled", "Surge", "Drain", "Upgrade", "SQSTermination",
+	"RebalanceRecommendation", "PreemptScheduled", "SpotEvictionIncoming", "Surge", "Drain", "Upgrade",
+	"SQSTermination", "Preempted", "DrillStarted", "DrillEnded",
 }
 
 // ReduceEvent returns nil for an event that explains nothing here.
@@ -32,8 +33,9 @@ func ReduceEvent(o *corev1.Event) *Event {
 		return nil
 	}
 	message := o.Message
-	if o.Reason == "PreemptScheduled" && !strings.HasPrefix(message, "Preempt") {
-		return nil // AKS gives that reason too when its query for a notice fails
+	fromAKS := o.Reason == "PreemptScheduled" || o.Reason == "SpotEvictionIncoming"
+	if fromAKS && !strings.HasPrefix(message, "Preempt") {
+		return nil // AKS also gives these reasons to a failed query for notices, and to a mere advisory
 	}
 	if slices.Contains([]string{"Unhealthy", "Failed", "FailedMount"}, o.Reason) {
 		// What follows the colon quotes a probe's address or a command and its output.
