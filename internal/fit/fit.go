@@ -8,6 +8,7 @@
 package fit
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -48,6 +49,7 @@ type Outcome struct {
 
 // Placement is what becomes of one pod. Where pods compete for too little room,
 // some are certain to be left over, and those marked No are the likely ones.
+// A placeholder pod needs no room: its verdict is Yes, and it gets no Node.
 type Placement struct {
 	Pod     *snapshot.Pod
 	Verdict Verdict
@@ -58,6 +60,8 @@ type Placement struct {
 	Reasons []Reason
 	// Doubt says why the verdict is Unsure.
 	Doubt string
+	// Preemption is set if the pod would, or could, take the place of running pods. The verdict is then Unsure.
+	Preemption *Preemption
 }
 
 // Why puts the reasons and the doubt in a sentence about the pod, without a full stop.
@@ -100,11 +104,12 @@ func (m *Model) Place(loss Loss) Outcome {
 	t.prove()
 	placements := t.pack()
 	t.settle(placements)
+	t.foreseePreemptions(placements)
 
 	outcome := Outcome{Placements: make([]Placement, len(loss.Pods))}
 	for i, pod := range loss.Pods {
-		outcome.Placements[i] = *placements[pod]
-		outcome.Verdict = max(outcome.Verdict, placements[pod].Verdict)
+		outcome.Placements[i] = *cmp.Or(placements[pod], &Placement{Pod: pod})
+		outcome.Verdict = max(outcome.Verdict, outcome.Placements[i].Verdict)
 	}
 	return outcome
 }

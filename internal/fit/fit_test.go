@@ -220,7 +220,7 @@ func TestEachRuleIsNamed(t *testing.T) {
 		},
 		"preemption": {
 			moving: cpu("2") + "priority: 10", staying: cpu("1"), verdict: fit.Unsure,
-			why: "it needs 2000m of CPU, and is 1000m short on n2; it may make room by preempting pods of lower priority",
+			why: "it needs 2000m of CPU, and is 1000m short on n2; it would preempt shop/db-0 on n2",
 		},
 		"too large even so": {
 			moving: cpu("3") + "priority: 10", staying: cpu("1"), verdict: fit.No, why: "it needs 3000m of CPU, and is 2000m short on n2",

@@ -29,14 +29,20 @@ type Model struct {
 	namespaces map[string]labels.Set
 	free       map[corev1.ResourceName][]int64
 	topologies map[string]*topology
-	// lowest is the lowest priority of a running pod.
-	lowest int32
+	// lowest is the lowest priority of a running pod, and lowestWorking leaves placeholders out.
+	lowest, lowestWorking int32
+	// importance holds each node's pods in the order in which preemption spares them.
+	importance map[int][]*snapshot.Pod
+	// disruptions holds how many each PDB allows.
+	disruptions map[*snapshot.Budget]int
 }
 
 // New prepares a cluster.
 func New(index *snapshot.Index) *Model {
 	m := &Model{
-		index: index, nodes: index.Nodes.Sorted(), position: map[string]int{}, lowest: math.MaxInt32, boosts: index.CustomsOf(snapshot.KindBoost),
+		index: index, nodes: index.Nodes.Sorted(), position: map[string]int{}, boosts: index.CustomsOf(snapshot.KindBoost),
+		lowest: math.MaxInt32, lowestWorking: math.MaxInt32,
+		importance: map[int][]*snapshot.Pod{}, disruptions: map[*snapshot.Budget]int{},
 		shapeByKey: map[shapeKey]*shape{}, shapeByPod: map[*snapshot.Pod]*shape{},
 		namespaces: map[string]labels.Set{}, free: map[corev1.ResourceName][]int64{}, topologies: map[string]*topology{},
 	}
@@ -48,6 +54,9 @@ func New(index *snapshot.Index) *Model {
 				s := m.findShape(pod)
 				s.residents = append(s.residents, resident{pod, n})
 				m.lowest = min(m.lowest, s.priority)
+				if !s.placeholder {
+					m.lowestWorking = min(m.lowestWorking, s.priority)
+				}
 			}
 		}
 	}

@@ -7,13 +7,19 @@ import (
 	"github.com/spotchaos/spotchaos/internal/snapshot"
 )
 
-// pack plays one likely course of the scheduler, and leaves the trial as it found it.
-func (t *trial) pack() map[*snapshot.Pod]*Placement {
+// queue lists the groups to judge in the order in which they are placed.
+func (t *trial) queue() []*group {
 	groups := slices.DeleteFunc(slices.Clone(t.groups), func(g *group) bool { return g.rival })
 	// The hardest go first, so that what is left over is not the fault of the order.
 	slices.SortStableFunc(groups, func(a, b *group) int {
 		return cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(len(a.homes), len(b.homes)), slices.Compare(b.need, a.need))
 	})
+	return groups
+}
+
+// pack plays one likely course of the scheduler, and leaves the trial as it found it.
+func (t *trial) pack() map[*snapshot.Pod]*Placement {
+	groups := t.queue()
 	homes := map[*group][]int{}
 	for progress := true; progress; { // one pod's arrival can open a node to another
 		progress = false
@@ -81,37 +87,4 @@ func (t *trial) copies(g *group, n int) int64 {
 		}
 	}
 	return copies
-}
-
-// couldPreempt reports whether some node would take the pod once pods of lower priority had left it.
-func (t *trial) couldPreempt(g *group) bool {
-	if g.priority <= t.lowest {
-		return false
-	}
-	for _, n := range t.open {
-		if g.barred[n] != "" {
-			continue
-		}
-		lower := &group{need: make([]int64, len(t.resources))}
-		for _, pod := range t.index.PodsOn(t.nodes[n].Name) {
-			if s := t.shapeOf(pod); s.priority < g.priority && !pod.Finished() && !t.moved[pod] {
-				for r, name := range t.resources {
-					lower.need[r] += s.holds[name]
-				}
-				for _, rule := range g.rules {
-					if rule.kind != PodAffinity && rule.counted[s] {
-						lower.feeds = append(lower.feeds, rule)
-					}
-				}
-			}
-		}
-		t.put(lower, n, -1)
-		g.level()
-		fits := t.lacks(g, n) < 0 && g.broken(n) == nil
-		t.put(lower, n, 1)
-		if fits {
-			return true
-		}
-	}
-	return false
 }

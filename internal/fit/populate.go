@@ -18,11 +18,6 @@ const MaxPods = 150_000
 // An operator's object stands for its pods, a JobSet's parts for the set, and Replicas is always
 // set, within any autoscaler's bounds. CronJobs are left out: their pods come and go.
 func Standing(x *snapshot.Index) (standing []*snapshot.Workload) {
-	type target struct{ kind, namespace, name string }
-	scalers := map[target]*snapshot.Scaler{}
-	for _, s := range x.Scalers.Sorted() {
-		scalers[target{s.Target.Kind, s.Namespace, s.Target.Name}] = s
-	}
 	all := x.Workloads.Sorted()
 	for _, c := range x.Customs.Sorted() {
 		if c.Operated != nil && len(x.Children(c.UID)) == 0 {
@@ -36,11 +31,8 @@ func Standing(x *snapshot.Index) (standing []*snapshot.Workload) {
 		case len(w.Parts) > 0 && !HasPods(x, w.UID):
 			standing = append(standing, w.Parts...)
 		default:
-			counted, replicas := *w, int32(w.Wanted())
-			if s := scalers[target{w.Kind, w.Namespace, w.Name}]; s != nil && replicas > 0 {
-				replicas = max(min(replicas, s.Max), s.Min)
-			}
-			counted.Replicas = &replicas
+			counted := *w
+			counted.Replicas = new(int32(x.Replicas(w).Now))
 			standing = append(standing, &counted)
 		}
 	}

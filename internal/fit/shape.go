@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
+	"k8s.io/utils/ptr"
 
 	"github.com/spotchaos/spotchaos/internal/snapshot"
 )
@@ -15,6 +16,8 @@ type shape struct {
 	shapeKey
 	labels   labels.Set
 	priority int32
+	// neverPreempts is its preemptionPolicy. A placeholder exists only to be preempted.
+	neverPreempts, placeholder bool
 	// holds is what a running pod has, and needs is what a new one asks for.
 	holds, needs amounts
 	boost        string
@@ -81,7 +84,8 @@ func (m *Model) findShape(pod *snapshot.Pod) *shape {
 
 func (m *Model) newShape(key shapeKey, pod *snapshot.Pod) *shape {
 	s := &shape{shapeKey: key, labels: pod.Labels, priority: m.index.PriorityOf(&key.spec.PodSpec), holds: amountsOf(&key.spec.PodSpec)}
-	s.needs = s.holds
+	s.neverPreempts = ptr.Deref(s.spec.PreemptionPolicy, "") == corev1.PreemptNever
+	s.needs, s.placeholder = s.holds, m.index.Placeholder(s.spec)
 	// A pod with the annotation is still boosted, and its spec says so.
 	if boost := snapshot.BoostFor(m.boosts, pod.Namespace, pod.Labels); boost != nil && pod.Annotations[snapshot.StartupCPUBoost] == "" {
 		if spec, raised := boost.Boost.Raise(&s.spec.PodSpec); raised {

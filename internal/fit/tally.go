@@ -139,6 +139,10 @@ func (t *trial) findDomains(spread *tally, s *shape) {
 
 func (t *trial) countResidents(rule *tally) {
 	for other := range rule.counted {
+		// Preemption clears only the node that the pod goes to, so a placeholder still counts for wider rules.
+		if t.yields(other) && (rule.kind == HostPort || rule.kind == AntiAffinity && rule.key == corev1.LabelHostname) {
+			continue
+		}
 		for _, r := range other.residents {
 			// A terminating pod is still in the way, but is nothing to build on.
 			if !t.left(r) && (!r.pod.Deleting || rule.excludes()) {

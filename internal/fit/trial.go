@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/spotchaos/spotchaos/internal/lists"
 	"github.com/spotchaos/spotchaos/internal/snapshot"
 )
 
@@ -21,13 +22,17 @@ type trial struct {
 	// room is indexed by resource, then node.
 	room   [][]int64
 	groups []*group
+	// freeBelow is the priority below which a placeholder's room counts as free.
+	freeBelow int32
+	// occupants stands for running pods while preemption takes them off their nodes.
+	occupants map[*shape]*group
 }
 
 // group holds moving pods of one shape.
 type group struct {
 	*shape
 	pods []*snapshot.Pod
-	// rival is set for pods that were Pending already. They may take room, and are not judged.
+	// rival is set for placeholders, and for pods that were Pending already. They may take room, and are not judged.
 	rival bool
 	// need is indexed as trial.resources.
 	need []int64
@@ -58,8 +63,9 @@ func (m *Model) newTrial(loss Loss) *trial {
 			t.open = append(t.open, n)
 		}
 	}
-	t.gather(loss.Pods, false)
-	t.gather(m.waiting, true)
+	t.gather(lists.Where(loss.Pods, func(pod *snapshot.Pod) bool { return !m.shapeOf(pod).placeholder }), false)
+	t.freeBelow = t.preemptedByAll()
+	t.gather(slices.Concat(loss.Pods, m.waiting), true)
 	t.measure(loss.Pods)
 	for _, g := range t.groups {
 		if g.demands == nil {
@@ -100,11 +106,11 @@ func (m *Model) mark(names []string) []bool {
 func (t *trial) gather(pods []*snapshot.Pod, rival bool) {
 	groups := map[*shape]*group{}
 	for _, pod := range pods {
-		if t.moved[pod] {
+		s := t.shapeOf(pod)
+		if t.moved[pod] || t.yields(s) {
 			continue
 		}
 		t.moved[pod] = true
-		s := t.shapeOf(pod)
 		if groups[s] == nil {
 			groups[s] = &group{shape: s, rival: rival}
 			t.groups = append(t.groups, groups[s])
@@ -120,11 +126,17 @@ func (t *trial) measure(leaving []*snapshot.Pod) {
 		maps.Copy(needed, g.needs)
 	}
 	t.resources = slices.Sorted(maps.Keys(needed))
+	yielding := lists.Where(t.shapes, t.yields)
 	for _, name := range t.resources {
 		room := slices.Clone(t.freeOf(name))
 		for _, pod := range leaving {
-			if n, bound := t.position[pod.Node]; bound && !pod.Finished() {
+			if n, bound := t.position[pod.Node]; bound && !pod.Finished() && t.moved[pod] {
 				room[n] += t.shapeOf(pod).holds[name]
+			}
+		}
+		for _, s := range yielding {
+			for _, r := range s.residents {
+				room[r.node] += s.holds[name]
 			}
 		}
 		t.room = append(t.room, room)

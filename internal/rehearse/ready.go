@@ -40,7 +40,12 @@ func (s *Stage) awaitReady(ctx context.Context) error {
 		late = slices.DeleteFunc(x.Pods.Sorted(), func(pod *snapshot.Pod) bool { return pod.Ready || !pod.Active() })
 		model := fit.New(x)
 		hopeful := slices.ContainsFunc(late, func(pod *snapshot.Pod) bool {
-			return pod.Unschedulable == "" || s.plan.mayGrowFor(pod, x) || model.Explain(pod).Verdict == fit.Yes
+			if pod.Unschedulable == "" {
+				return true
+			}
+			placement := model.Explain(pod)
+			hasRoom := placement.Verdict == fit.Yes && placement.Node != ""
+			return hasRoom || placement.Preemption != nil || s.plan.mayGrowFor(pod, x)
 		})
 		return !hopeful || time.Since(began) > starting+booting+slack, nil
 	})
@@ -56,7 +61,7 @@ func (s *Stage) noteLate(ctx context.Context, x *snapshot.Index, late []*snapsho
 	model, seen := fit.New(x), map[snapshot.Ref]bool{}
 	for _, pod := range late {
 		owner := x.OwnerOf(pod)
-		if seen[owner] {
+		if seen[owner] || pod.Spec.Placeholder() {
 			continue
 		}
 		if seen[owner] = true; len(seen) > explained {
