@@ -38,6 +38,8 @@ func ReadCustom(ctx context.Context, conn *kube.Connection, cluster *snapshot.Cl
 	if err != nil {
 		return err
 	}
+	core := metav1.APIGroup{Versions: []metav1.GroupVersionForDiscovery{{Version: "v1"}}} // /apis does not list it
+	served.Groups = append(served.Groups, core)
 	reader := customReader{client: client, cluster: cluster}
 	lists, ctx := errgroup.WithContext(ctx)
 	for _, group := range served.Groups {

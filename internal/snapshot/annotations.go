@@ -12,6 +12,8 @@ import (
 const (
 	// OptOut, set to "true" on a node, namespace or pod, keeps drills off the node.
 	OptOut = "spotchaos.io/opt-out"
+	// RoleAnnotation lets an owner state what a manifest cannot show, such as that a workload is a worker.
+	RoleAnnotation = "spotchaos.io/role"
 	// CordonMark is written with a cordon, and says which run must lift it.
 	CordonMark = "spotchaos.io/cordon"
 	// DeadlineMark is written with a pod's deadline, and says which run must remove the dead pod.

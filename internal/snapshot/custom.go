@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -38,11 +39,16 @@ type Custom struct {
 	ComputeClass  *ComputeClass  `json:"computeClass,omitempty"`
 	StorageClass  *StorageClass  `json:"storageClass,omitempty"`
 	PriorityClass *PriorityClass `json:"priorityClass,omitempty"`
+	LimitRange    *LimitRange    `json:"limitRange,omitempty"`
+	ResourceQuota *ResourceQuota `json:"resourceQuota,omitempty"`
+	RuntimeClass  *RuntimeClass  `json:"runtimeClass,omitempty"`
 }
 
 // Known reports whether one of the typed parts is set.
 func (c *Custom) Known() bool {
-	return c.Operated != nil || c.Boost != nil || c.NodePool != nil || c.ComputeClass != nil || c.StorageClass != nil || c.PriorityClass != nil
+	return c.Operated != nil || c.Boost != nil || c.NodePool != nil || c.ComputeClass != nil ||
+		c.StorageClass != nil || c.PriorityClass != nil || c.LimitRange != nil || c.ResourceQuota != nil ||
+		c.RuntimeClass != nil
 }
 
 // StorageClass says what kind of disk a claim gets.
@@ -61,6 +67,8 @@ type StorageClass struct {
 type PriorityClass struct {
 	Value   int32 `json:"value"`
 	Default bool  `json:"default,omitempty"`
+	// NeverPreempts is set for the preemptionPolicy Never.
+	NeverPreempts bool `json:"neverPreempts,omitempty"`
 }
 
 // CustomKind is a kind that ReduceCustom knows, in any version.
@@ -84,6 +92,9 @@ var CustomKinds = []CustomKind{
 	customKind("cloud.google.com", KindComputeClass, "computeclasses", false, (*Reducer).computeClass),
 	customKind(storagev1.GroupName, KindStorageClass, "storageclasses", false, (*Reducer).storageClass),
 	customKind(schedulingv1.GroupName, KindPriorityClass, "priorityclasses", false, (*Reducer).priorityClass),
+	customKind(corev1.GroupName, KindLimitRange, "limitranges", true, (*Reducer).limitRange),
+	customKind(corev1.GroupName, KindResourceQuota, "resourcequotas", true, (*Reducer).resourceQuota),
+	customKind(nodev1.GroupName, KindRuntimeClass, "runtimeclasses", false, (*Reducer).runtimeClass),
 }
 
 func customKind[T any](group, kind, resource string, namespaced bool, reduce func(*Reducer, *Custom, *T) Change) CustomKind {
@@ -143,7 +154,24 @@ func (c *Cluster) PriorityOf(spec *corev1.PodSpec) int32 {
 var SystemPriorities = map[string]int32{"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 
 func (*Reducer) priorityClass(c *Custom, o *schedulingv1.PriorityClass) Change {
-	c.PriorityClass = &PriorityClass{Value: o.Value, Default: o.GlobalDefault}
+	c.PriorityClass = &PriorityClass{
+		Value: o.Value, Default: o.GlobalDefault, NeverPreempts: ptr.Deref(o.PreemptionPolicy, "") == corev1.PreemptNever,
+	}
+	return Change{Custom: c}
+}
+
+func (*Reducer) limitRange(c *Custom, o *corev1.LimitRange) Change {
+	c.LimitRange = limitRangeOf(o)
+	return Change{Custom: c}
+}
+
+func (*Reducer) resourceQuota(c *Custom, o *corev1.ResourceQuota) Change {
+	c.ResourceQuota = resourceQuotaOf(o)
+	return Change{Custom: c}
+}
+
+func (*Reducer) runtimeClass(c *Custom, o *nodev1.RuntimeClass) Change {
+	c.RuntimeClass = runtimeClassOf(o)
 	return Change{Custom: c}
 }
 

@@ -85,6 +85,7 @@ func (r *Reducer) Spec(o *corev1.PodSpec) SpecRef {
 		ResourceClaims:                o.ResourceClaims,
 		Resources:                     podLevelResources(o),
 		RestartPolicy:                 o.RestartPolicy,
+		RuntimeClassName:              o.RuntimeClassName,
 		SchedulerName:                 o.SchedulerName,
 		SchedulingGates:               o.SchedulingGates,
 		TerminationGracePeriodSeconds: o.TerminationGracePeriodSeconds,

@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -41,6 +42,8 @@ type Workload struct {
 	Paused bool `json:"paused,omitempty"`
 	// Recreate is set for a Deployment that stops all its old pods before it starts new ones.
 	Recreate bool `json:"recreate,omitempty"`
+	// NoSurge is set for a Deployment whose rolling update has a maxSurge of 0.
+	NoSurge bool `json:"noSurge,omitempty"`
 	// ServiceName is the headless Service that gives each pod of a StatefulSet its DNS name.
 	ServiceName string `json:"serviceName,omitempty"`
 	// Ordered is set for a StatefulSet that starts its pods one by one.
@@ -70,6 +73,8 @@ type Job struct {
 	ActiveDeadlineSeconds *int64                    `json:"activeDeadlineSeconds,omitempty"`
 	Completions           *int32                    `json:"completions,omitempty"`
 	FailurePolicy         *batchv1.PodFailurePolicy `json:"failurePolicy,omitempty"`
+	// Indexed is set for the completionMode Indexed.
+	Indexed bool `json:"indexed,omitempty"`
 	// WaitsForExit is set if a terminating pod is not replaced until it has ended.
 	WaitsForExit bool  `json:"waitsForExit,omitempty"`
 	Suspended    bool  `json:"suspended,omitempty"`
@@ -148,11 +153,13 @@ func (r *Reducer) Template(t *corev1.PodTemplateSpec) *Template {
 }
 
 func (r *Reducer) deployment(o *appsv1.Deployment) *Workload {
+	surge := ptr.Deref(o.Spec.Strategy.RollingUpdate, appsv1.RollingUpdateDeployment{}).MaxSurge
 	return &Workload{
 		Meta: r.Meta(o), Kind: KindDeployment, Replicas: o.Spec.Replicas, Selector: r.sharedSelector(o.Spec.Selector),
 		Template: r.Template(&o.Spec.Template), Rolling: o.Status.UpdatedReplicas < o.Status.Replicas,
 		MinReadySeconds: o.Spec.MinReadySeconds, Paused: o.Spec.Paused,
 		Recreate: o.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType,
+		NoSurge:  surge != nil && strings.TrimSuffix(surge.String(), "%") == "0",
 	}
 }
 
@@ -226,6 +233,7 @@ func (r *Reducer) JobTemplate(meta Meta, kind string, spec *batchv1.JobSpec) *Wo
 			BackoffLimit: spec.BackoffLimit, BackoffLimitPerIndex: spec.BackoffLimitPerIndex,
 			MaxFailedIndexes: spec.MaxFailedIndexes, ActiveDeadlineSeconds: spec.ActiveDeadlineSeconds,
 			Completions: spec.Completions, FailurePolicy: spec.PodFailurePolicy, Suspended: ptr.Deref(spec.Suspend, false),
+			Indexed:      ptr.Deref(spec.CompletionMode, "") == batchv1.IndexedCompletion,
 			WaitsForExit: spec.PodFailurePolicy != nil || ptr.Deref(spec.PodReplacementPolicy, "") == batchv1.Failed,
 		},
 	}
