@@ -16,6 +16,12 @@ type Plan struct {
 	Nodes   []PlannedNode `json:"nodes"`
 	Victims []PlannedPod  `json:"victims"`
 	Spared  []PlannedPod  `json:"spared,omitempty"`
+	// Limits say what the first step is restricted to, such as "zone europe-west1-b". Later has those of the other steps.
+	Limits []string `json:"limits,omitempty"`
+	// Variables names the environment variables that are in effect, without their values.
+	Variables []string `json:"variables,omitempty"`
+	// As is the user that the run impersonates, if any.
+	As string `json:"as,omitempty"`
 	// Later describes the other steps, whose nodes are chosen when their turn comes.
 	Later   []string      `json:"later,omitempty"`
 	Skipped []SkippedNode `json:"skipped,omitempty"`
