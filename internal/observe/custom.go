@@ -50,7 +50,7 @@ func ReadCustom(ctx context.Context, conn *kube.Connection, cluster *snapshot.Cl
 		}
 	}
 	err = lists.Wait()
-	cluster.LendTemplates()
+	cluster.Link()
 	return err
 }
 

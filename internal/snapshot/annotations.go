@@ -10,7 +10,7 @@ import (
 
 // Annotations that spotchaos reads or writes.
 const (
-	// OptOut, set to "true" on a node, namespace or pod, keeps drills off the node.
+	// OptOut, set to "true" on a node, namespace, workload or pod, keeps drills off the node.
 	OptOut = "spotchaos.io/opt-out"
 	// RoleAnnotation lets an owner state what a manifest cannot show, such as that a workload is a worker.
 	RoleAnnotation = "spotchaos.io/role"
@@ -28,6 +28,13 @@ const (
 	Revision          = "deployment.kubernetes.io/revision"
 )
 
+// Annotations of a Service that show a cloud load balancer in front of it.
+const (
+	NEG           = "cloud.google.com/neg"
+	NEGStatus     = "cloud.google.com/neg-status"
+	ALBTargetType = "alb.ingress.kubernetes.io/target-type"
+)
+
 // ConditionReason is the reason on the DisruptionTarget conditions that we set.
 // The kubelet's own is never reset, and would pass for a real preemption.
 const ConditionReason = "DisruptionBySpotchaos"
@@ -35,7 +42,7 @@ const ConditionReason = "DisruptionBySpotchaos"
 var foreignAnnotations = []string{
 	SafeToEvict, ScaleDownDisabled, DaemonSetPod, DoNotDisrupt, ComputeClassRule, StartupCPUBoost, Revision,
 	corev1.MirrorPodAnnotationKey, batchv1.JobCompletionIndexAnnotation, batchv1.JobIndexFailureCountAnnotation,
-	"oci.oraclecloud.com/node-pool-id",
+	"oci.oraclecloud.com/node-pool-id", NEG, NEGStatus, ALBTargetType,
 }
 
 func allowedAnnotations(all map[string]string) map[string]string {

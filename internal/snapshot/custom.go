@@ -21,6 +21,10 @@ const (
 	KindPrometheus    = "Prometheus"
 	KindAlertmanager  = "Alertmanager"
 	KindPostgres      = "Cluster"
+	KindZalando       = "postgresql"
+	KindKafka         = "Kafka"
+	KindKafkaPool     = "KafkaNodePool"
+	KindRayCluster    = "RayCluster"
 	KindBoost         = "StartupCPUBoost"
 	KindNodePool      = "NodePool"
 	KindComputeClass  = "ComputeClass"
@@ -42,13 +46,15 @@ type Custom struct {
 	LimitRange    *LimitRange    `json:"limitRange,omitempty"`
 	ResourceQuota *ResourceQuota `json:"resourceQuota,omitempty"`
 	RuntimeClass  *RuntimeClass  `json:"runtimeClass,omitempty"`
+	// Delegated is set for an operator's object whose pods, if it has any, are described by other objects.
+	Delegated bool `json:"delegated,omitempty"`
 }
 
 // Known reports whether one of the typed parts is set.
 func (c *Custom) Known() bool {
 	return c.Operated != nil || c.Boost != nil || c.NodePool != nil || c.ComputeClass != nil ||
 		c.StorageClass != nil || c.PriorityClass != nil || c.LimitRange != nil || c.ResourceQuota != nil ||
-		c.RuntimeClass != nil
+		c.RuntimeClass != nil || c.Delegated
 }
 
 // StorageClass says what kind of disk a claim gets.
@@ -87,6 +93,15 @@ var CustomKinds = []CustomKind{
 	customKind("monitoring.coreos.com", KindPrometheus, "prometheuses", true, (*Reducer).monitor),
 	customKind("monitoring.coreos.com", KindAlertmanager, "alertmanagers", true, (*Reducer).monitor),
 	customKind("postgresql.cnpg.io", KindPostgres, "clusters", true, (*Reducer).postgres),
+	customKind("acid.zalan.do", KindZalando, "postgresqls", true, (*Reducer).zalando),
+	customKind("kafka.strimzi.io", KindKafka, "kafkas", true, (*Reducer).kafka),
+	customKind("kafka.strimzi.io", KindKafkaPool, "kafkanodepools", true, (*Reducer).kafkaPool),
+	customKind("kafka.strimzi.io", "KafkaConnect", "kafkaconnects", true, kafkaClient("connect", 8083)),
+	customKind("kafka.strimzi.io", "KafkaMirrorMaker2", "kafkamirrormaker2s", true, kafkaClient("mirrormaker2", 8083)),
+	customKind("kafka.strimzi.io", "KafkaBridge", "kafkabridges", true, kafkaClient("bridge", 8080)),
+	customKind("ray.io", KindRayCluster, "rayclusters", true, (*Reducer).rayCluster),
+	customKind("ray.io", "RayService", "rayservices", true, (*Reducer).rayOwner),
+	customKind("ray.io", "RayJob", "rayjobs", true, (*Reducer).rayOwner),
 	customKind("autoscaling.x-k8s.io", KindBoost, "startupcpuboosts", true, (*Reducer).boost),
 	customKind("karpenter.sh", KindNodePool, "nodepools", false, (*Reducer).nodePool),
 	customKind("cloud.google.com", KindComputeClass, "computeclasses", false, (*Reducer).computeClass),

@@ -11,7 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// Operated is a Prometheus, an Alertmanager or a CloudNativePG Cluster: an object from which an operator makes pods.
+// Operated is an object from which an operator makes pods, such as a Prometheus or a Kafka.
 type Operated struct {
 	// Replicas is a database's instances, and a Prometheus's replicas of each of its Shards.
 	Replicas int32 `json:"replicas"`
@@ -27,6 +27,10 @@ type Operated struct {
 	Replica bool `json:"replica,omitempty"`
 	// OwnBudgets is set if the operator makes the PodDisruptionBudgets itself.
 	OwnBudgets bool `json:"ownBudgets,omitempty"`
+	// Selector picks its pods and workloads in a live cluster, if their owner references do not lead to it.
+	Selector map[string]string `json:"selector,omitempty"`
+	// Groups are its other pods by name, such as a RayCluster's workers. Link makes an object of each.
+	Groups map[string]*Operated `json:"groups,omitempty"`
 }
 
 // Workload presents an Operated object as the workload that its pods make up. Its UID is the object's.
@@ -43,7 +47,7 @@ func (c *Custom) Workload() *Workload {
 	return w
 }
 
-// operatedPod holds the fields that both operators take over from a pod spec.
+// operatedPod holds the fields that most operators take over from a pod spec.
 type operatedPod struct {
 	Resources         corev1.ResourceRequirements       `json:"resources"`
 	PriorityClassName string                            `json:"priorityClassName"`
@@ -64,6 +68,10 @@ func (p operatedPod) spec(name, image, dataPath string, port int32, grace int64)
 }
 
 const operatedVolume = "data"
+
+func operatedEmptyDir() []corev1.Volume {
+	return []corev1.Volume{{Name: operatedVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
+}
 
 func operatedClaim(class string) *Claim {
 	return &Claim{Meta: Meta{Name: operatedVolume}, AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}, StorageClass: class}
@@ -109,7 +117,7 @@ func (r *Reducer) monitor(c *Custom, o *monitorObject) Change {
 	if storage := o.Spec.Storage; storage.Claim != nil && storage.EmptyDir == nil && storage.Ephemeral == nil {
 		c.Operated.Storage = operatedClaim(ptr.Deref(storage.Claim.Spec.StorageClassName, ""))
 	} else {
-		spec.Volumes = []corev1.Volume{{Name: operatedVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
+		spec.Volumes = operatedEmptyDir()
 	}
 	c.Operated.Spec = r.Spec(spec).Spec
 	return Change{Custom: c}
@@ -164,6 +172,36 @@ func (r *Reducer) postgres(c *Custom, o *postgresObject) Change {
 		Replicas: ptr.Deref(o.Spec.Instances, 1), PodLabels: labels.Merge(o.Spec.InheritedMetadata.Labels, own), Spec: r.Spec(spec).Spec,
 		Storage: operatedClaim(o.Spec.Storage.StorageClass), OwnBudgets: ptr.Deref(o.Spec.EnablePDB, true),
 		Replica: replica.Enabled || replica.Primary != "" && replica.Primary != cmp.Or(replica.Self, c.Name),
+	}
+	return Change{Custom: c}
+}
+
+type zalandoObject struct {
+	Spec struct {
+		Instances    int32                       `json:"numberOfInstances"`
+		Image        string                      `json:"dockerImage"`
+		Resources    corev1.ResourceRequirements `json:"resources"`
+		Priority     string                      `json:"podPriorityClassName"`
+		Tolerations  []corev1.Toleration         `json:"tolerations"`
+		NodeAffinity *corev1.NodeAffinity        `json:"nodeAffinity"`
+		Standby      *struct{}                   `json:"standby"`
+		Volume       struct {
+			StorageClass string `json:"storageClass"`
+		} `json:"volume"`
+	} `json:"spec"`
+}
+
+// zalando follows the defaults and labels of Zalando's operator.
+// https://postgres-operator.readthedocs.io/en/latest/reference/cluster_manifest/
+func (r *Reducer) zalando(c *Custom, o *zalandoObject) Change {
+	const defaultGrace = 300
+	own := labels.Set{"application": "spilo", "cluster-name": c.Name}
+	pod := operatedPod{Resources: o.Spec.Resources, PriorityClassName: o.Spec.Priority}
+	spec := pod.spec("postgres", cmp.Or(o.Spec.Image, "ghcr.io/zalando/spilo"), "/home/postgres/pgdata", 5432, defaultGrace)
+	spec.Tolerations, spec.Affinity = o.Spec.Tolerations, &corev1.Affinity{NodeAffinity: o.Spec.NodeAffinity}
+	c.Operated = &Operated{
+		Replicas: max(o.Spec.Instances, 0), PodLabels: own, Selector: own, Spec: r.Spec(spec).Spec,
+		Storage: operatedClaim(o.Spec.Volume.StorageClass), OwnBudgets: true, Replica: o.Spec.Standby != nil,
 	}
 	return Change{Custom: c}
 }

@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"math"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -48,9 +51,9 @@ func (r *Reducer) rollout(c *Custom, o *rolloutObject) Change {
 	return Change{Workload: w}
 }
 
-// LendTemplates gives each Rollout the template that its workloadRef names; one that names
+// lendTemplates gives each Rollout the template that its workloadRef names; one that names
 // nothing here keeps none. A lender with no replicas of its own gets the Rollout as its owner.
-func (c *Cluster) LendTemplates() {
+func (c *Cluster) lendTemplates() {
 	type name struct{ kind, namespace, name string }
 	all := map[name]*Workload{}
 	for _, w := range c.Workloads {
@@ -90,32 +93,61 @@ type jobSetObject struct {
 }
 
 type jobSetPolicy struct {
-	MaxRestarts int32 `json:"maxRestarts"`
-	Rules       []struct {
-		Action  string   `json:"action"`
-		Reasons []string `json:"onJobFailureReasons"`
-		Targets []string `json:"targetReplicatedJobs"`
-	} `json:"rules"`
+	MaxRestarts int32        `json:"maxRestarts"`
+	Rules       []jobSetRule `json:"rules"`
+}
+
+type jobSetRule struct {
+	Action   string   `json:"action"`
+	Reasons  []string `json:"onJobFailureReasons"`
+	Messages []string `json:"onJobFailureMessagePatterns"`
+	Targets  []string `json:"targetReplicatedJobs"`
+}
+
+// matches holds if each list that is not empty has a match. https://jobset.sigs.k8s.io/docs/tasks/failure_policy/
+func (r jobSetRule) matches(replicatedJob, reason, message string) bool {
+	fits := func(pattern string) bool {
+		matched, _ := regexp.MatchString(pattern, message) // JobSet refuses a pattern that does not compile
+		return matched
+	}
+	return (len(r.Targets) == 0 || slices.Contains(r.Targets, replicatedJob)) &&
+		(len(r.Reasons) == 0 || slices.Contains(r.Reasons, reason)) &&
+		(len(r.Messages) == 0 || slices.ContainsFunc(r.Messages, fits))
 }
 
 // restarts is how often the set starts over when disruptions fail the replicated job of this name.
-func (p jobSetPolicy) restarts(name string, job *Job) int32 {
-	reason := batchv1.JobReasonBackoffLimitExceeded
-	if job.OnDisruption() == batchv1.PodFailurePolicyActionFailJob {
-		reason = batchv1.JobReasonPodFailurePolicy
-	}
-	for _, rule := range p.Rules {
-		switch {
-		case len(rule.Reasons) > 0 && !slices.Contains(rule.Reasons, reason), len(rule.Targets) > 0 && !slices.Contains(rule.Targets, name):
-		case rule.Action == "FailJobSet":
-			return 0
-		case strings.HasSuffix(rule.Action, "AndIgnoreMaxRestarts"):
-			return UnlimitedRestarts
-		default:
-			return p.MaxRestarts
-		}
+func (p jobSetPolicy) restarts(name string, part *Workload) int32 {
+	reason, message := part.failureByDisruption()
+	i := slices.IndexFunc(p.Rules, func(rule jobSetRule) bool { return rule.matches(name, reason, message) })
+	switch {
+	case i >= 0 && p.Rules[i].Action == "FailJobSet":
+		return 0
+	case i >= 0 && strings.HasSuffix(p.Rules[i].Action, "AndIgnoreMaxRestarts"):
+		return UnlimitedRestarts
 	}
 	return p.MaxRestarts
+}
+
+// failureByDisruption is the condition that a Job gets once disruptions have failed it, in the Job controller's words.
+// https://github.com/kubernetes/kubernetes/blob/master/pkg/controller/job/pod_failure_policy.go
+func (w *Workload) failureByDisruption() (reason, message string) {
+	for _, code := range disruptedExitCodes {
+		i := w.Job.ruleFor(code)
+		if w.Job.onExit(code) != batchv1.PodFailurePolicyActionFailJob {
+			continue
+		}
+		pod, rule := w.Namespace+"/"+w.Name, w.Job.FailurePolicy.Rules[i]
+		cause := "Pod " + pod + " has condition DisruptionTarget"
+		if codes, containers := rule.OnExitCodes, w.Template.Spec.Containers; codes != nil && len(containers) > 0 {
+			container := ptr.Deref(codes.ContainerName, containers[0].Name)
+			cause = fmt.Sprintf("Container %s for pod %s failed with exit code %d", container, pod, code)
+		}
+		return batchv1.JobReasonPodFailurePolicy, fmt.Sprintf("%s matching FailJob rule at index %d", cause, i)
+	}
+	if w.Job.BackoffLimitPerIndex != nil {
+		return batchv1.JobReasonFailedIndexes, "Job has failed indexes"
+	}
+	return batchv1.JobReasonBackoffLimitExceeded, "Job has reached the specified backoff limit"
 }
 
 // Parts are workloads inside another. A file holds each with its whole spec, which no other object shares.
@@ -171,7 +203,7 @@ func (r *Reducer) jobSet(c *Custom, o *jobSetObject) Change {
 		part := r.JobTemplate(meta, KindJob, &replicated.Template.Spec)
 		part.Replicas = new(ptr.Deref(replicated.Replicas, 1) * int32(part.Wanted()))
 		part.Job.Completions = nil // it is per copy of the Job, and is now in Replicas
-		part.Job.SetRestarts = o.Spec.FailurePolicy.restarts(replicated.Name, part.Job)
+		part.Job.SetRestarts = o.Spec.FailurePolicy.restarts(replicated.Name, part)
 		if set.Job == nil || endurance(part.Job) < endurance(set.Job) {
 			set.Template, set.Job = part.Template, part.Job
 		}
@@ -182,18 +214,35 @@ func (r *Reducer) jobSet(c *Custom, o *jobSetObject) Change {
 }
 
 type scaledObject struct {
-	Spec struct {
+	Metadata metav1.ObjectMeta `json:"metadata"`
+	Spec     struct {
 		Target targetRef `json:"scaleTargetRef"`
-		Idle   *int32    `json:"idleReplicaCount"`
 		Min    int32     `json:"minReplicaCount"`
 		Max    *int32    `json:"maxReplicaCount"`
 	} `json:"spec"`
 }
 
+// scaledObject ignores idleReplicaCount, which can only be 0: whenever the workload runs, it has minReplicaCount pods.
+// https://keda.sh/docs/latest/reference/scaledobject-spec/
 func (*Reducer) scaledObject(c *Custom, o *scaledObject) Change {
 	const kedaDefaultMax = 100
-	return Change{Scaler: &Scaler{
+	scaler := &Scaler{
 		Meta: c.Meta, Kind: KindScaledObject, Target: o.Spec.Target.ref(),
-		Min: ptr.Deref(o.Spec.Idle, o.Spec.Min), Max: ptr.Deref(o.Spec.Max, kedaDefaultMax),
-	}}
+		Min: o.Spec.Min, Max: ptr.Deref(o.Spec.Max, kedaDefaultMax),
+	}
+	// Any value pauses but one that reads as false.
+	if value, stated := o.Metadata.Annotations[KEDAPaused]; stated {
+		paused, err := strconv.ParseBool(value)
+		scaler.Paused = paused || err != nil
+	}
+	if count, err := strconv.ParseInt(o.Metadata.Annotations[KEDAPausedReplicas], 10, 32); err == nil {
+		scaler.PausedReplicas = new(int32(count))
+	}
+	return Change{Scaler: scaler}
 }
+
+// The annotations that pause a ScaledObject.
+const (
+	KEDAPaused         = "autoscaling.keda.sh/paused"
+	KEDAPausedReplicas = "autoscaling.keda.sh/paused-replicas"
+)

@@ -24,7 +24,53 @@ const (
 	TraitSleeps Trait = "sleeps"
 	// TraitRemoteWrite marks a Prometheus in agent mode, which only forwards its samples.
 	TraitRemoteWrite Trait = "remote-write"
+	// TraitLeaderElection marks a program that is told to elect a leader, and TraitNoLeaderElection one that is told not to.
+	TraitLeaderElection   Trait = "leader-election"
+	TraitNoLeaderElection Trait = "no-leader-election"
+	// TraitSleepAndMore marks a pod with a preStop hook that sleeps and then does more.
+	TraitSleepAndMore Trait = "prestop-sleep-and-more"
+	// TraitExternalDatabase marks a Grafana that keeps its dashboards and users in a database server.
+	TraitExternalDatabase Trait = "external-database"
 )
+
+// SettingsTrait marks a pod that sets the environment variables of a server, such as "mysql". Its clients often do too.
+func SettingsTrait(server string) Trait { return Trait("settings:" + server) }
+
+// ComponentTrait marks a pod that runs one component of Thanos, Loki, Mimir or Tempo, such as "ingester".
+func ComponentTrait(name string) Trait { return Trait("component:" + name) }
+
+// serverSettings gives the server that reads the variables which begin with a word.
+var serverSettings = map[string]string{
+	"MYSQL": "mysql", "MARIADB": "mysql", "POSTGRES": "postgres", "POSTGRESQL": "postgres", "PGDATA": "postgres",
+	"MONGO": "mongo", "MONGODB": "mongo", "MSSQL": "mssql", "CLICKHOUSE": "clickhouse", "ETCD": "etcd",
+	"ZOO": "zookeeper", "CASSANDRA": "cassandra", "KAFKA": "kafka", "RABBITMQ": "rabbitmq", "MINIO": "minio",
+	"ES": "elasticsearch", "discovery.type": "elasticsearch", "REDIS": "redis",
+}
+
+var (
+	componentImage = regexp.MustCompile(`thanos|loki|mimir|tempo|enterprise-logs`)
+	components     = []string{
+		"receive", "rule", "compact", "store", "query", "query-frontend", "sidecar", "tools",
+		"write", "read", "backend", "ingester", "compactor", "distributor", "querier", "query-scheduler",
+		"index-gateway", "store-gateway", "ruler", "overrides-exporter",
+	}
+)
+
+// traitsVariable hands traits on to a pod that is made from a Spec. See Spec.Copy.
+const traitsVariable = "SPOTCHAOS_TRAITS"
+
+// Copy returns a pod spec that keeps the traits when it is reduced again, as it is in a rehearsal.
+func (s *Spec) Copy() *corev1.PodSpec {
+	spec := s.DeepCopy()
+	if len(s.Traits) > 0 && len(spec.Containers) > 0 {
+		names := make([]string, len(s.Traits))
+		for i, trait := range s.Traits {
+			names[i] = string(trait)
+		}
+		spec.Containers[0].Env = []corev1.EnvVar{{Name: traitsVariable, Value: strings.Join(names, ",")}}
+	}
+	return spec
+}
 
 var jvmImage = regexp.MustCompile(`(?:^|[-_:])(?:java|jdk|jre|openjdk|temurin|amazoncorretto|spring|tomcat)(?:$|[-_:@\d])`)
 
@@ -46,16 +92,34 @@ var traitSigns = []struct {
 	{TraitRemoteWrite, func(c *corev1.Container) bool {
 		return slices.Contains(c.Args, "--agent") || slices.Contains(c.Args, "--enable-feature=agent")
 	}},
+	{TraitLeaderElection, func(c *corev1.Container) bool { return slices.Contains(electionSettings(c), true) }},
+	{TraitNoLeaderElection, func(c *corev1.Container) bool { return slices.Contains(electionSettings(c), false) }},
+	{TraitSleepAndMore, func(c *corev1.Container) bool {
+		if c.Lifecycle == nil || c.Lifecycle.PreStop == nil || c.Lifecycle.PreStop.Exec == nil {
+			return false
+		}
+		command := strings.Join(c.Lifecycle.PreStop.Exec.Command, " ")
+		return leadingSleep.MatchString(command) && !sleepCommand.MatchString(command)
+	}},
+	{TraitExternalDatabase, func(c *corev1.Container) bool { return setsVariable(c, "GF_DATABASE_HOST", "GF_DATABASE_URL") }},
 }
 
 // Has reports whether any container showed the trait.
 func (s *Spec) Has(trait Trait) bool { return slices.Contains(s.Traits, trait) }
 
 func traitsOf(spec *corev1.PodSpec) (traits []Trait) {
-	if len(spec.Containers) > 0 {
-		if words := slices.Concat(spec.Containers[0].Command, spec.Containers[0].Args); len(words) > 0 && slices.Contains(tools, path.Base(words[0])) {
-			traits = append(traits, TraitTool)
+	if len(spec.Containers) == 0 {
+		return nil
+	}
+	first := &spec.Containers[0]
+	if len(first.Env) > 0 && first.Env[0].Name == traitsVariable {
+		for name := range strings.SplitSeq(first.Env[0].Value, ",") {
+			traits = append(traits, Trait(name))
 		}
+		return traits
+	}
+	if words := slices.Concat(first.Command, first.Args); len(words) > 0 && slices.Contains(tools, path.Base(words[0])) {
+		traits = append(traits, TraitTool)
 	}
 	if onlySleeps(spec.Containers) {
 		traits = append(traits, TraitSleeps)
@@ -68,7 +132,57 @@ func traitsOf(spec *corev1.PodSpec) (traits []Trait) {
 			}
 		}
 	}
+	if name := componentOf(first); name != "" {
+		traits = append(traits, ComponentTrait(name))
+	}
+	for _, variable := range first.Env {
+		word, _, _ := strings.Cut(variable.Name, "_")
+		if server := serverSettings[word]; server != "" && !slices.Contains(traits, SettingsTrait(server)) {
+			traits = append(traits, SettingsTrait(server))
+		}
+	}
 	return traits
+}
+
+// componentOf reads Thanos's subcommand, or the -target of Grafana's servers. The command may be a shell script.
+func componentOf(c *corev1.Container) string {
+	if !componentImage.MatchString(c.Image) {
+		return ""
+	}
+	for word := range strings.FieldsSeq(strings.Join(slices.Concat(c.Command, c.Args), " ")) {
+		if name := strings.TrimPrefix(strings.TrimLeft(word, "-"), "target="); slices.Contains(components, name) {
+			return name
+		}
+	}
+	return ""
+}
+
+// electionName matches the flags and variables that configure leader election, and electionSwitch those that turn it on or off.
+var (
+	electionName   = regexp.MustCompile(`(?i)leader[-_.]?elect|^-+election-id$`)
+	electionSwitch = regexp.MustCompile(`(?i)elect(?:ion)?(?:[-_.]enabled?)?$`)
+)
+
+// electionSettings says, for each setting of leader election that can be read, whether it is for or against.
+func electionSettings(c *corev1.Container) (settings []bool) {
+	note := func(name, value string) {
+		if strings.Contains(strings.ToLower(name), "elect") && electionName.MatchString(name) {
+			off := electionSwitch.MatchString(name) && strings.EqualFold(value, "false")
+			disables := strings.Contains(strings.ToLower(name), "disable")
+			settings = append(settings, off == disables)
+		}
+	}
+	for _, arg := range slices.Concat(c.Command, c.Args) {
+		if name, value, _ := strings.Cut(arg, "="); strings.HasPrefix(name, "-") {
+			note(name, value)
+		}
+	}
+	for _, variable := range c.Env {
+		if variable.Value != "" {
+			note(variable.Name, variable.Value)
+		}
+	}
+	return settings
 }
 
 func setsVariable(c *corev1.Container, names ...string) bool {

@@ -50,7 +50,7 @@ type Workload struct {
 	Ordered        bool     `json:"ordered,omitempty"`
 	ClaimTemplates []*Claim `json:"claimTemplates,omitempty"`
 	Job            *Job     `json:"job,omitempty"`
-	// TemplateFrom is a Rollout's workloadRef. See LendTemplates.
+	// TemplateFrom is a Rollout's workloadRef. See Cluster.Link.
 	TemplateFrom *Ref `json:"templateFrom,omitempty"`
 	// Parts are a JobSet's replicated jobs. Its own Template and Job are those of the part that a disruption fails soonest.
 	Parts Parts `json:"parts,omitempty"`
@@ -106,10 +106,12 @@ func (w *Workload) Wanted() int {
 	return int(wanted)
 }
 
+// disruptedExitCodes are those of a container that SIGTERM ends, and of one that SIGKILL does.
+var disruptedExitCodes = [...]int32{143, 137}
+
 // OnDisruption is the worse of what the Job does with a disrupted pod that SIGTERM ends, and with one that SIGKILL does.
 func (j *Job) OnDisruption() batchv1.PodFailurePolicyAction {
-	const terminated, killed = 143, 137
-	actions := []batchv1.PodFailurePolicyAction{j.onExit(terminated), j.onExit(killed)}
+	actions := []batchv1.PodFailurePolicyAction{j.onExit(disruptedExitCodes[0]), j.onExit(disruptedExitCodes[1])}
 	for _, worse := range []batchv1.PodFailurePolicyAction{
 		batchv1.PodFailurePolicyActionFailJob, batchv1.PodFailurePolicyActionFailIndex, batchv1.PodFailurePolicyActionCount,
 	} {
@@ -120,19 +122,25 @@ func (j *Job) OnDisruption() batchv1.PodFailurePolicyAction {
 	return batchv1.PodFailurePolicyActionIgnore
 }
 
-// onExit takes the first rule that matches, as the Job controller's matchPodFailurePolicy does.
 func (j *Job) onExit(code int32) batchv1.PodFailurePolicyAction {
+	if i := j.ruleFor(code); i >= 0 {
+		return j.FailurePolicy.Rules[i].Action
+	}
+	return batchv1.PodFailurePolicyActionCount
+}
+
+// ruleFor finds the first rule that matches a disrupted pod, as the Job controller's matchPodFailurePolicy does.
+func (j *Job) ruleFor(code int32) int {
 	disrupted := func(pattern batchv1.PodFailurePolicyOnPodConditionsPattern) bool {
 		return pattern.Type == corev1.DisruptionTarget && (pattern.Status == "" || pattern.Status == corev1.ConditionTrue)
 	}
-	for _, rule := range ptr.Deref(j.FailurePolicy, batchv1.PodFailurePolicy{}).Rules {
-		codes := rule.OnExitCodes
-		if slices.ContainsFunc(rule.OnPodConditions, disrupted) ||
-			codes != nil && slices.Contains(codes.Values, code) == (codes.Operator == batchv1.PodFailurePolicyOnExitCodesOpIn) {
-			return rule.Action
+	rules := ptr.Deref(j.FailurePolicy, batchv1.PodFailurePolicy{}).Rules
+	return slices.IndexFunc(rules, func(rule batchv1.PodFailurePolicyRule) bool {
+		if codes := rule.OnExitCodes; codes != nil {
+			return slices.Contains(codes.Values, code) == (codes.Operator == batchv1.PodFailurePolicyOnExitCodesOpIn)
 		}
-	}
-	return batchv1.PodFailurePolicyActionCount
+		return slices.ContainsFunc(rule.OnPodConditions, disrupted)
+	})
 }
 
 // RetriesLeft is how many more pods may fail before the Job, or one of its indexes, does.
