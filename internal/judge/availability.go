@@ -6,7 +6,6 @@ import (
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/lists"
-	"github.com/spotchaos/spotchaos/internal/provider"
 	"github.com/spotchaos/spotchaos/internal/record"
 	"github.com/spotchaos/spotchaos/internal/snapshot"
 	"github.com/spotchaos/spotchaos/internal/timeline"
@@ -43,7 +42,8 @@ func (t *trial) newGroup(watch record.Watch, members []member, victims []*victim
 	var exposed []span
 	for _, v := range victims {
 		if v.disrupted.came() {
-			exposed = append(exposed, span{From: v.began, To: min(v.recovered.latest+t.Header.Settle, t.Now+1)})
+			back := max(v.recovered.latest, v.workload.survivorsBack.latest)
+			exposed = append(exposed, span{From: v.began, To: min(back+t.Header.Settle, t.Now+1)})
 		}
 	}
 	g.exposed = timeline.Union(exposed...)
@@ -81,8 +81,12 @@ func (t *trial) bridged(watch record.Watch, m member) spans {
 			s.From = t.seen(watch, s.From, ready.ReadySince.Time()).at
 		}
 		end := t.seen(watch, s.To, time.Time{})
-		if v := t.victimOf[m.pod.Last().UID]; v != nil && !v.loss.Observed && end.latest-end.earliest > time.Second {
+		switch v := t.victimOf[m.pod.Last().UID]; {
+		case v == nil || end.latest-end.earliest <= time.Second:
+		case !v.loss.Observed:
 			s.To = min(s.To, max(v.disrupted.at, end.earliest))
+		case !m.pod.Last().Ready:
+			s.To = t.seen(watch, s.To, m.pod.Last().ReadySince.Time()).at
 		}
 		return s
 	})...)
@@ -157,7 +161,7 @@ func (t *trial) timeBelow(g *group, threshold levels) figure {
 		}
 	}
 	if f.value > 0 && slices.ContainsFunc(g.victims, func(v *victim) bool { return v.loss.Unnoticed }) {
-		f = f.plus(longestUnnoticed(g.victims), unnoticedReason)
+		f = t.plusUnnoticed(f, g.victims...)
 	}
 	return f
 }
@@ -186,22 +190,6 @@ func (t *trial) readyThrough(g *group, blind span) (count int) {
 	return count
 }
 
-const unnoticedReason = "includes the time that a dead node goes unnoticed, and that its pods then tolerate it"
-
-// unnoticed is how long a pod would stay bound to a node that died without a word.
-func (v *victim) unnoticed() time.Duration {
-	return provider.Detection + v.before.Spec.ToleratesUnreachable(provider.DefaultToleration)
-}
-
-func longestUnnoticed(victims []*victim) (longest time.Duration) {
-	for _, v := range victims {
-		if v.loss.Unnoticed {
-			longest = max(longest, v.unnoticed())
-		}
-	}
-	return longest
-}
-
 // availability is the gap and degraded time of a group that should have a wanted number ready.
 type availability struct {
 	group
@@ -209,21 +197,28 @@ type availability struct {
 	gaps          spans
 	// gapAsSeen goes by the stamps alone. The best reading of a gap that has not ended includes the watch's lag.
 	gapAsSeen time.Duration
+	// inGap is set while the gap has not ended.
+	inGap bool
 }
 
 func (t *trial) availabilityOf(g group, wanted levels) availability {
 	needed := wanted.with(constant(g.before), lesser)
 	one := needed.with(constant(1), lesser)
-	return availability{
+	a := availability{
 		group: g, gap: t.timeBelow(&g, one), degraded: t.timeBelow(&g, needed),
 		gaps: t.bestShortfall(&g, one), gapAsSeen: t.shortfall(&g, g.asSeen, one).Total(),
 	}
+	a.inGap = len(a.gaps) > 0 && g.ready.last() < one.last()
+	return a
 }
 
 func (a *availability) export() result.Availability {
 	out := result.Availability{ReadyBefore: a.before, ReadyAfter: a.ready.last(), MinReady: a.ready.lowest(a.exposed, a.before)}
 	if a.whole {
 		out.MinReady = max(out.MinReady, a.asSeen.lowest(spans{a.sinceStart()}, a.before))
+	}
+	if a.gap.least > 0 {
+		out.MinReady = 0 // the order of the changes proves a gap, even where the best reading of their times has none
 	}
 	out.GapSeconds, out.GapNote = a.gap.export()
 	out.DegradedSeconds, out.DegradedNote = a.degraded.export()

@@ -1,13 +1,14 @@
 package judge
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spotchaos/spotchaos/internal/provider"
 	"github.com/spotchaos/spotchaos/internal/snapshot"
-	"github.com/spotchaos/spotchaos/internal/timeline"
 )
 
 // cause says why a node went, from the strongest evidence, and lists all of it.
@@ -22,13 +23,19 @@ func (t *trial) cause(l *loss) (provider.Cause, []string) {
 			}
 		}
 	}
-	ever := func(holds func(*snapshot.Node) bool) bool { return l.history.First(holds) < l.To }
+	during := span{From: l.lastReturn(), To: l.To}
+	ever := func(holds func(*snapshot.Node) bool) bool { return len(l.history.While(holds).Within(during)) > 0 }
+	var events []*snapshot.Event
+	for _, event := range t.Events[l.node.UID] {
+		if during.Contains(event.At) {
+			events = append(events, &event.Value)
+		}
+	}
 
 	note(ever(func(n *snapshot.Node) bool { return n.PreemptScheduled }), provider.Preemption, "a condition announced a Preempt")
 	for _, sign := range provider.Signs {
 		note(ever(sign.On), sign.Cause, "taint "+sign.Taint)
-		note(slices.ContainsFunc(t.Events[l.node.UID], func(e timeline.Timed[snapshot.Event]) bool { return sign.In(&e.Value) }),
-			sign.Cause, strings.TrimSpace("event "+sign.Event+" "+sign.Saying))
+		note(slices.ContainsFunc(events, sign.In), sign.Cause, strings.TrimSpace("event "+sign.Event+" "+sign.Saying))
 	}
 	cordoned := ever(func(n *snapshot.Node) bool { return n.Unschedulable })
 	note(cordoned, provider.Unknown, "the node was cordoned")
@@ -36,15 +43,24 @@ func (t *trial) cause(l *loss) (provider.Cause, []string) {
 		note(true, provider.Upgrade, fmt.Sprintf("%s joined its pool with %s %s, where it had %s %s",
 			newer.Name, newer.KubeletVersion, newer.OSImage, l.node.KubeletVersion, l.node.OSImage))
 	}
-	// Any shutdown looks like this. Only on a spot node, with no drain first, is it taken for a preemption.
-	shutdown := provider.Unknown
-	if provider.Identify(l.node).Spot && !cordoned {
-		shutdown = provider.Preemption
+	if shutdown := l.history.While(func(n *snapshot.Node) bool { return n.ShuttingDown }).Within(during); len(shutdown) > 0 {
+		before := cmp.Or(l.history.At(shutdown[0].From-1), l.node)
+		note(true, provider.ShutdownCause(before, events), "the kubelet said that the node is shutting down")
 	}
-	note(ever(func(n *snapshot.Node) bool { return n.ShuttingDown }), shutdown, "the kubelet said that the node is shutting down")
 	note(l.dead.came() && l.stops == l.dead, provider.Unknown, "its heartbeats stopped with no warning")
-	note(l.history.Deleted() < never, provider.Unknown, "the Node object was deleted")
+	note(l.history.Deleted() < l.To, provider.Unknown, "the Node object was deleted")
 	return cause, evidence
+}
+
+// lastReturn is when the node last came back into service before this loss. Older signs say nothing about it.
+func (l *loss) lastReturn() time.Duration {
+	returned := always
+	for _, healthy := range l.history.While(provider.InService) {
+		if healthy.From < l.From {
+			returned = healthy.From
+		}
+	}
+	return returned
 }
 
 // newerVersion finds the first younger node of the same pool that runs another kubelet or image.

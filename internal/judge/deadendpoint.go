@@ -11,51 +11,77 @@ import (
 	"github.com/spotchaos/spotchaos/internal/provider"
 	"github.com/spotchaos/spotchaos/internal/record"
 	"github.com/spotchaos/spotchaos/internal/snapshot"
+	"github.com/spotchaos/spotchaos/internal/timeline"
 )
 
 // longestPortInterval is the most time between two connections to a port.
 const longestPortInterval = 500 * time.Millisecond
 
-// deadEndpoint is how long a victim stayed in a Service after it had stopped answering.
-func (t *trial) deadEndpoint(s *snapshot.Service, v *victim, endpoint spans) figure {
+// deadEndpoint is how long a victim stayed in a Service after it had stopped answering, and when that ended.
+// The time by which a kubelet or a controller was late is left out, because no application can change it.
+func (t *trial) deadEndpoint(s *snapshot.Service, v *victim, endpoint spans) (f figure, until time.Duration) {
 	withdrawn := v.history.First(func(p *snapshot.Pod) bool { return p.Deleting }) <= v.disrupted.latest
 	switch {
 	case !v.disrupted.came():
-		return measured(0)
+		return measured(0), never
 	case v.loss.Unnoticed:
-		return measured(0).plus(provider.Detection, "the time that a dead node goes unnoticed")
+		return measured(0).plus(provider.Detection, "the time that a dead node goes unnoticed"), never
 	case !v.loss.Shutdown && (!v.loss.Observed || withdrawn):
-		return measured(0) // an eviction or a delete withdraws the endpoint first
+		return measured(0), never // an eviction or a delete withdraws the endpoint first
 	}
-	leaves := v.stop.at
+	leaves := v.stop.finished
 	if v.loss.Observed {
-		leaves = t.seen(record.Slices, endpoint.Within(span{From: v.began, To: never})[0].To, time.Time{})
-		leaves = earlier(leaves, v.recoveredInPlace())
+		leaves = t.leftService(v, endpoint)
 	}
-	const unended = "it was not seen to leave the Service"
 	if v.diedWithNode() && v.loss.stops == v.loss.dead {
-		return t.between(v.loss.dead, leaves, unended)
+		f = t.between(v.loss.dead, leaves, neverLeftReason)
+	} else {
+		f = t.deadInShutdown(s, v, leaves)
 	}
-	exited := notYet
-	if !v.stop.inferred {
-		exited = v.stop.at
+	return f, min(leaves.at, t.Now)
+}
+
+const neverLeftReason = "it was not seen to leave the Service"
+
+// leftService is when a victim of a real loss stopped being an endpoint, or would have on a cluster that kept up.
+func (t *trial) leftService(v *victim, endpoint spans) moment {
+	withdrawn := t.seen(record.Slices, endpoint.Within(span{From: v.began, To: never})[0].To, time.Time{})
+	unready := min(v.history.FirstFrom(v.began, func(p *snapshot.Pod) bool { return !p.Serving() }), v.history.Deleted())
+	switch {
+	case v.stop.reportedLate && unready == v.stop.at.latest:
+		withdrawn = v.stop.finished
+	case withdrawn.came() && withdrawn.latest-unready > promptReport/2:
+		withdrawn = t.seen(record.Pods, unready, time.Time{})
 	}
+	return earlier(withdrawn, v.recoveredInPlace())
+}
+
+// deadInShutdown runs from the first refused connection, or from the exit, until the pod leaves the Service.
+func (t *trial) deadInShutdown(s *snapshot.Service, v *victim, leaves moment) figure {
 	ports, allTCP := s.TargetPorts(v.before.Spec.Spec)
-	closed, openUntil, unobserved := t.portsClosed(v, ports, leaves.at)
+	closed, openUntil, unobserved := t.portsClosed(v, ports, leaves.latest)
 	if len(ports) == 0 && !allTCP {
 		unobserved = "only TCP ports can be observed"
 	}
+	signalled := t.signalledFrom(v)
 	if v.loss.Shutdown {
-		closed = closed.after(v.disrupted) // a connection may set out just before our request, and arrive after it
+		// A connection may set out before the pod is signalled, and arrive after it.
+		closed = closed.after(exactly(min(signalled, closed.latest))).after(v.disrupted)
 	}
-	silent := earlier(closed, exited)
+	silent := closed
+	if !v.stop.inferred {
+		silent = earlier(closed, v.stop.finished)
+	}
 	f := measured(0)
-	if silent.at < leaves.at || !leaves.came() {
-		f = t.between(silent, leaves, unended)
+	if closed.earliest < leaves.latest || silent.at < leaves.at || !leaves.came() {
+		f = t.between(silent, leaves, neverLeftReason)
+	}
+	if v.stop.reportedLate && f.known {
+		f.reason = lateReportReason
 	}
 	if unobserved != "" && leaves.came() {
 		// It answered for as long as it was seen to, and got no SIGTERM before its preStop hook ended.
-		answered := max(openUntil, v.disrupted.earliest+preStopOf(v.before.Spec.Spec, ports))
+		answered := max(openUntil, signalled+preStopOf(v.before.Spec.Spec, ports))
 		f.known, f.most = false, max(leaves.latest-answered, f.least)
 		f.reason = "not measured, since " + unobserved + "; the time from the end of preStop, or from its last answer, bounds it"
 	}
@@ -83,7 +109,7 @@ func (t *trial) portsClosed(v *victim, ports []int32, until time.Duration) (clos
 				continue
 			}
 			if problem == "" && p.Value.State == record.PortClosed && p.At >= v.loss.From {
-				closed = earlier(closed, exactly(p.At))
+				closed = earlier(closed, refusedAt(p))
 				break
 			}
 			switch p.Value.State {
@@ -103,6 +129,15 @@ func (t *trial) portsClosed(v *victim, ports []int32, until time.Duration) (clos
 		}
 	}
 	return closed, min(openUntil, closed.at), unobserved
+}
+
+// refusedAt dates a refusal by its request. If the answer was slow, the port may have closed at any time until then.
+func refusedAt(p timeline.Timed[record.Port]) moment {
+	m := exactly(p.At)
+	if p.Value.Took > longestPortInterval {
+		m.latest += p.Value.Took
+	}
+	return m
 }
 
 // preStopOf is the shortest known pause of the containers that serve these ports, or of all if none says that it does.

@@ -107,6 +107,14 @@ func longest(figures []figure) figure {
 	return all
 }
 
+// bestKnown is the best reading, or the lower bound where there is none.
+func (f figure) bestKnown() time.Duration {
+	if f.known {
+		return f.value
+	}
+	return f.least
+}
+
 func (f figure) approximate() bool { return f.known && f.most < never && f.least != f.most }
 
 // export gives the figure as a result holds it.

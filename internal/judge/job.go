@@ -1,8 +1,12 @@
 package judge
 
 import (
+	"cmp"
+	"strconv"
+	"strings"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
@@ -21,6 +25,12 @@ func (t *trial) judgeJob(w *workload) {
 	}
 	if failed := t.Workloads[w.UID].First(func(job *snapshot.Workload) bool { return job.Job != nil && job.Job.Failure != "" }); w.exposed.Contains(failed) {
 		w.failure = now.Job.Failure
+	}
+	for _, v := range w.victims {
+		// The other indexes go on, but the Job can no longer complete.
+		if index := v.before.Annotations[batchv1.JobCompletionIndexAnnotation]; listsIndex(now.Job.FailedIndexes, index) {
+			w.failure = cmp.Or(w.failure, batchv1.JobReasonFailedIndexes)
+		}
 	}
 	// Successes that the Job has counted, and that no other pod accounts for.
 	unexplained := int(now.Job.Succeeded-before.Job.Succeeded) - countFunc(w.pods, func(h podHistory) bool {
@@ -42,4 +52,18 @@ func (t *trial) judgeJob(w *workload) {
 		}
 		v.final = v.final || v.finishedEarly || w.failure != ""
 	}
+}
+
+// listsIndex reads a list of indexes such as "1,3-5".
+func listsIndex(list, index string) bool {
+	wanted, err := strconv.Atoi(index)
+	for part := range strings.SplitSeq(list, ",") {
+		first, last, _ := strings.Cut(part, "-")
+		from, fromErr := strconv.Atoi(first)
+		to, toErr := strconv.Atoi(cmp.Or(last, first))
+		if cmp.Or(err, fromErr, toErr) == nil && from <= wanted && wanted <= to {
+			return true
+		}
+	}
+	return false
 }

@@ -18,10 +18,11 @@ import (
 )
 
 type (
-	podHistory = timeline.History[*snapshot.Pod]
-	podVersion = timeline.Version[*snapshot.Pod]
-	span       = timeline.Span
-	spans      = timeline.Spans
+	podHistory     = timeline.History[*snapshot.Pod]
+	podVersion     = timeline.Version[*snapshot.Pod]
+	serviceHistory = timeline.History[*snapshot.Service]
+	span           = timeline.Span
+	spans          = timeline.Spans
 )
 
 const (
@@ -75,6 +76,7 @@ func Judge(tl *timeline.Timeline) Status {
 	}
 	t.findLosses()
 	t.findVictims()
+	t.findPreempted()
 	t.measureWorkloads()
 	t.measureServices()
 	t.measureBudgets()
@@ -107,12 +109,13 @@ func (t *trial) result() *result.Result {
 		Probes:    lists.Map(t.probes, (*probe).result),
 		Findings:  []result.Finding{},
 		Spared:    t.spared(), Caveats: t.caveats(), Blind: t.blindIntervals(),
-		Leftovers: t.Leftovers, Command: t.command(),
+		Leftovers: t.Leftovers, Command: t.command(), Drill: t.drill(),
 	}
 	if t.End != nil {
 		res.EndedBecause = t.End.Detail
 	}
 	res.Verdict, res.Reason = t.verdict(res)
+	res.Objectives = t.objectiveResults(res)
 	return res
 }
 
@@ -148,8 +151,13 @@ func (t *trial) blindIntervals() (intervals []result.Interval) {
 	for _, b := range t.Blind {
 		byCost[b.Missed] = append(byCost[b.Missed], b.Span)
 	}
+	// A watch that was paused sees the first sign of a loss only afterwards, so a loss can begin before time 0.
+	from := time.Duration(0)
+	for _, v := range t.victims {
+		from = min(from, v.disrupted.earliest)
+	}
 	for missed, reason := range map[record.Missed]string{record.Late: "changes were seen late", record.Lost: "changes were missed"} {
-		for _, s := range timeline.Union(byCost[missed]...).Within(span{From: 0, To: t.Now}) {
+		for _, s := range timeline.Union(byCost[missed]...).Within(span{From: from, To: t.Now}) {
 			intervals = append(intervals, interval(s, reason))
 		}
 	}

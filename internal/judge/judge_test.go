@@ -307,7 +307,8 @@ func TestAWorkQueueThatHasEmptiedWantsNoReplacement(t *testing.T) {
 	s.end(10, result.EndedSettled)
 	res := s.judge()
 	expect(t, "excused", res.Pods[0].Excused, "its owner no longer wants it")
-	expect(t, "verdict", res.Verdict, result.Pass)
+	expect(t, "misses", len(res.Misses), 0)
+	expect(t, "verdict, with no other victim", res.Verdict, result.Inconclusive)
 }
 
 func TestCaveatsNameWhatTheFiguresLeaveOut(t *testing.T) {

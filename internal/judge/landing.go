@@ -67,8 +67,8 @@ func (t *trial) followToSpot(w *workload) {
 			continue
 		}
 		for _, pod := range w.pods {
-			if pod.Created() > v.replacement.Created() && !claimed[pod.Last().UID] && t.onSpot(pod) && t.readyAt(pod) < never {
-				claimed[pod.Last().UID], v.returned = true, t.readySeen(pod, t.readyAt(pod))
+			if pod.Created() > v.replacement.Created() && !claimed[pod.Last().UID] && t.onSpot(pod) && t.readyAt(pod, always) < never {
+				claimed[pod.Last().UID], v.returned = true, t.readySeen(pod, t.readyAt(pod, always))
 				break
 			}
 		}

@@ -26,6 +26,8 @@ type loss struct {
 	// went silent, dead is its last heartbeat, and detected is when the cluster noticed.
 	stops, dead moment
 	detected    time.Duration
+	// clockAgrees remembers the answer of nodeClockAgrees.
+	clockAgrees *bool
 }
 
 // heartbeatInterval is how long a node may have lived on after its last heartbeat.
@@ -69,32 +71,46 @@ func (t *trial) successor(l *loss) timeline.History[*snapshot.Node] {
 	return nil
 }
 
+// observeLoss dates a loss that someone else caused. It ends when the node is in service again, and whatever
+// happens to the node after that is another loss.
 func (t *trial) observeLoss(l *loss) {
-	first := func(holds func(*snapshot.Node) bool) time.Duration { return l.history.FirstFrom(l.From, holds) }
-	shutdown := t.seen(record.Nodes, first(func(n *snapshot.Node) bool { return n.ShuttingDown }), time.Time{})
-	unknown := first(func(n *snapshot.Node) bool { return n.Ready == corev1.ConditionUnknown })
-	rebooted := first(func(n *snapshot.Node) bool { return n.BootID != l.node.BootID })
-	l.detected = min(unknown, rebooted, l.history.Deleted())
+	first := func(holds func(*snapshot.Node) bool) time.Duration {
+		if at := l.history.FirstFrom(l.From, holds); at <= l.To {
+			return at
+		}
+		return never
+	}
+	isShuttingDown := func(n *snapshot.Node) bool { return n.ShuttingDown }
+	isUnknown := func(n *snapshot.Node) bool { return n.Ready == corev1.ConditionUnknown }
+	isRebooted := func(n *snapshot.Node) bool { return n.BootID != l.node.BootID }
+
+	left := min(first(isShuttingDown), first(isUnknown), first(isRebooted), first(provider.Emptying))
+	if provider.Emptying(l.node) {
+		left = l.From // a drain is noticed by its first eviction, which follows the cordon
+	}
+	if back := l.history.FirstFrom(left, provider.InService); back < l.history.Deleted() {
+		l.To = back
+	}
+
+	shutdown := t.seen(record.Nodes, first(isShuttingDown), time.Time{})
+	silent, deleted := min(first(isUnknown), first(isRebooted)), l.history.Deleted()
+	if deleted > l.To {
+		deleted = never
+	}
+	l.detected = min(silent, deleted)
 
 	beats := t.Heartbeats[l.node.UID]
-	if i := slices.IndexFunc(beats, func(beat timeline.Timed[time.Duration]) bool { return beat.At >= l.From }); i >= 0 {
+	inLoss := func(beat timeline.Timed[time.Duration]) bool { return l.From <= beat.At && beat.At <= l.To }
+	if i := slices.IndexFunc(beats, inLoss); i >= 0 {
 		beat := beats[i].Value
 		l.dead = moment{beat, beat, min(beat+heartbeatInterval, l.detected)}
-	} else if silent := min(unknown, rebooted); silent < never {
+	} else if silent < never {
 		l.dead = moment{silent - provider.Detection, silent - provider.Detection - heartbeatInterval, silent}
 	}
 	if shutdown.came() && shutdown.at <= l.detected {
 		l.stops, l.dead = shutdown, l.dead.after(shutdown)
 	} else {
-		l.stops = earlier(l.dead, t.seen(record.Nodes, l.history.Deleted(), time.Time{}))
-	}
-
-	left := min(shutdown.at, l.detected, first(provider.Emptying))
-	if left < never {
-		l.To = l.history.FirstFrom(left, func(n *snapshot.Node) bool { return n.IsReady() && !provider.Emptying(n) })
-		if l.To >= l.history.Deleted() {
-			l.To = never
-		}
+		l.stops = earlier(l.dead, t.seen(record.Nodes, deleted, time.Time{}))
 	}
 	l.From = min(l.From, l.stops.earliest)
 }

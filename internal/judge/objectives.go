@@ -46,19 +46,33 @@ func (m *missList) limit(objective result.Objective, f figure, limit time.Durati
 	if f.modelled {
 		allowed = " (modelled)" + allowed
 	}
-	switch {
-	case f.least > limit && f.known && f.most < never:
-		m.add(objective, true, what+allowed, short(f.value))
-	case f.least > limit:
-		m.add(objective, true, what+allowed, "at least "+short(f.least))
-	case f.most > limit && f.most < never:
-		m.add(objective, false, what+allowed, "up to "+short(f.most))
-	case f.most > limit:
-		m.add(objective, false, what+allowed, "an unknown time")
-	default:
+	if f.most <= limit {
 		return
 	}
+	proven, why := f.least > limit, ""
+	if !proven && f.reason != "" {
+		why = " (" + f.reason + ")"
+	}
+	m.add(objective, proven, what+allowed+"%s", lengthPast(f, limit), why)
 	m.misses[len(m.misses)-1].by = f.least - limit
+}
+
+// lengthPast words a time that is, or may be, past a limit. It claims no more than is known.
+func lengthPast(f figure, limit time.Duration) string {
+	proven, bounded := f.least > limit, f.most < never
+	switch {
+	case !proven && bounded:
+		return "up to " + short(f.most)
+	case !proven:
+		return "an unknown time"
+	case !f.known || !bounded:
+		return "at least " + short(f.least)
+	case f.most-f.least < f.value/2:
+		return short(f.value)
+	case f.value < time.Millisecond:
+		return "a time that could not be measured, of at most " + short(f.most)
+	}
+	return fmt.Sprintf("about %s (at most %s)", short(f.value), short(f.most))
 }
 
 // short never calls a time 0s that was more.
@@ -75,7 +89,7 @@ func (t *trial) misses() []result.Miss {
 		misses = append(misses, miss{result.Miss{Objective: result.ObjectiveAbort, Message: t.End.Detail, Proven: true}, never})
 	}
 	for _, w := range t.workloads {
-		if !t.vanishing(w.namespace) {
+		if t.judges(w) {
 			misses = append(misses, t.workloadMisses(w)...)
 		}
 	}
@@ -162,17 +176,27 @@ func (t *trial) workloadMisses(w *workload) []miss {
 		m.add(result.ObjectiveDrain, slices.ContainsFunc(blocked, func(v *victim) bool { return v.gaveUp && v.refused < never }), "%s %s", say.Count(len(blocked), "pod"), whyBlocked(blocked[0]))
 	}
 	timedOut := t.ending() == result.EndedTimeout && t.sureUntil(record.Pods) == t.Now
+	if len(w.survivors) > 0 && len(missing) == 0 {
+		recoveries = append(recoveries, w.recovery)
+	}
 	recovery := longest(recoveries)
 	switch {
 	case len(missing) > 0:
 		proven := timedOut || recovery.least > limits.MaxRecovery.Or(never) || slices.ContainsFunc(missing, func(v *victim) bool { return v.final })
 		m.add(result.ObjectiveRecovery, proven, "%d of %s not recovered after %s: %s", len(missing), say.Count(len(recoveries), "pod"), short(recovery.least), missing[0].whyNot())
+	case w.short && len(w.survivors) > 0:
+		proven := timedOut || w.recovery.least > limits.MaxRecovery.Or(never)
+		m.add(result.ObjectiveRecovery, proven, "has %d ready where it had %d, because %s failed while others were away",
+			w.ready.last(), w.before, say.Count(len(w.survivors), "pod"))
 	case w.short:
 		m.add(result.ObjectiveRecovery, timedOut, "has %d ready of the %d now wanted", w.ready.last(), w.wanted.last())
 	case slices.ContainsFunc(w.victims, t.backTooLate):
 		m.add(result.ObjectiveRecovery, true, "took %s to recover, past the timeout of %s", short(recovery.value), t.Header.Timeout)
 	default:
 		m.limit(result.ObjectiveRecovery, recovery, limits.MaxRecovery.Or(never), "took %s to recover")
+	}
+	if slices.ContainsFunc(w.victims, t.awaitsMinReady) {
+		m.add(result.ObjectiveRecovery, false, "a replacement had not yet been Ready for minReadySeconds when the run ended")
 	}
 	if pending := longest(pendings); pending.known || pending.least > limits.MaxPending.Or(never) {
 		m.limit(result.ObjectivePending, pending, limits.MaxPending.Or(never), "had a replacement Pending for %s")
@@ -182,6 +206,8 @@ func (t *trial) workloadMisses(w *workload) []miss {
 	}
 	return m.misses
 }
+
+func (t *trial) awaitsMinReady(v *victim) bool { return v.counts() && t.Now < v.availableAt }
 
 // backTooLate catches a recovery that came after the timeout, while the run was still busy with something else.
 func (t *trial) backTooLate(v *victim) bool {
@@ -211,18 +237,42 @@ func (t *trial) serviceMisses(s *service) []miss {
 	var waivers []string
 	for _, w := range s.workloads {
 		limits := t.limitsFor(s.Namespace, subject, t.limitsFor(s.Namespace, w.String(), t.Header.Objectives.Limits))
-		maxGap, maxDead = min(maxGap, limits.MaxGap.Or(0)), min(maxDead, limits.MaxDeadEndpoint.Or(defaultMaxDeadEndpoint))
+		defaultGap, defaultDead := time.Duration(0), defaultMaxDeadEndpoint
+		if w.placeholder || t.roleOf(w.victims[0]) == "worker" {
+			defaultGap, defaultDead = never, never // no client waits for its answers
+		}
+		maxGap, maxDead = min(maxGap, limits.MaxGap.Or(defaultGap)), min(maxDead, limits.MaxDeadEndpoint.Or(defaultDead))
 		waivers = append(waivers, t.waiverFor(s.Namespace, w.String()))
 	}
 	if !slices.Contains(waivers, "") {
 		m.waived = cmp.Or(m.waived, waivers[0])
 	}
-	m.limit(result.ObjectiveGap, s.gap, maxGap, "had no ready endpoint for %s")
+	gap := "had no ready endpoint for %s"
+	if s.port != "" {
+		gap += " on port " + s.port
+	}
+	m.limit(result.ObjectiveGap, s.gap, maxGap, gap)
 	if s.lagging && len(m.misses) == 0 {
 		m.add(result.ObjectiveGap, false, "its endpoints were not seen to follow its pods")
 	}
+	for _, pod := range s.namedPods {
+		// Only requests can show whether clients need this one pod. Where a probe sent some, the probe decides.
+		if pod.primary && pod.gap.most > maxGap && len(t.probes) == 0 && len(m.misses) == 0 {
+			m.add(result.ObjectiveGap, false, "had no ready pod named %s for %s, and that pod seems to be the primary; "+
+				"add --probe with a URL that needs it, to see whether requests fail", pod.name, lengthPast(pod.gap, maxGap))
+		}
+	}
 	m.limit(result.ObjectiveDeadEndpoint, s.deadEndpoint, maxDead, "kept a dead endpoint for %s")
 	return m.misses
+}
+
+// roleOf is what the owner of a pod states about it, on the workload or on the pod.
+func (t *trial) roleOf(v *victim) string {
+	var ofWorkload string
+	if owner := t.Workloads[v.owner.UID].Last(); owner != nil {
+		ofWorkload = owner.Annotations[snapshot.RoleAnnotation]
+	}
+	return cmp.Or(ofWorkload, v.before.Annotations[snapshot.RoleAnnotation])
 }
 
 func (t *trial) probeMisses(p *probe) []miss {

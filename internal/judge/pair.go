@@ -57,6 +57,7 @@ func (t *trial) pair(w *workload) {
 		}
 	}
 	t.favourServing(w)
+	t.findTakeovers(w)
 }
 
 func byClaim(a, b vacancy) int {
@@ -86,17 +87,20 @@ func placeOf(ownerKind string, pod *snapshot.Pod) string {
 
 // fill makes a pod the victim's replacement, unless it went before it was of any use.
 func (t *trial) fill(v *victim, pod podHistory) bool {
-	ready := t.readyAt(pod)
+	ready := t.readyAt(pod, always)
 	onTaken := ready < never && t.onTakenNode(pod.Last().Node, ready, v.disrupted.at)
 	if (ready == never || onTaken) && left(pod) < never {
 		return false
 	}
-	v.replacement, v.recovered, v.final = pod, notYet, false
+	v.replacement, v.recovered, v.final, v.availableAt = pod, notYet, false, always
 	switch {
 	case onTaken:
 		v.outcome, v.final = result.SameNode, true
 	case ready < never:
 		v.outcome, v.recovered = result.Recovered, t.readySeen(pod, ready).after(v.disrupted)
+		if minReady := t.minReadyOf(pod); minReady > 0 && left(pod) == never {
+			v.availableAt = ready + minReady
+		}
 	case pod.Last().Phase == corev1.PodRunning:
 		v.outcome = result.NotReady
 	default:
@@ -105,8 +109,9 @@ func (t *trial) fill(v *victim, pod podHistory) bool {
 	return true
 }
 
-// readyAt is when a pod became ready to stay so: a flicker is no recovery, and nor is a pod that has since broken.
-func (t *trial) readyAt(pod podHistory) time.Duration {
+// readyAt is when a pod became Ready to stay so, from a moment on. A flicker is no recovery, and nor is a pod
+// that has since broken. A pod has to stay Ready for the settle time, and for its owner's minReadySeconds.
+func (t *trial) readyAt(pod podHistory, from time.Duration) time.Duration {
 	released := pod.First(func(p *snapshot.Pod) bool { return p.Deleting || p.Phase == corev1.PodSucceeded })
 	released = min(released, pod.Deleted())
 	if v := t.victimOf[pod.Last().UID]; v != nil && v.disrupted.came() {
@@ -115,13 +120,25 @@ func (t *trial) readyAt(pod podHistory) time.Duration {
 	if released == never && pod.Last().Active() && !pod.Last().Ready {
 		return never
 	}
-	for _, ready := range pod.While((*snapshot.Pod).Serving) {
-		if ready.To >= released || ready.To-ready.From >= t.Header.Settle {
+	minReady := t.minReadyOf(pod)
+	for i, ready := range pod.While((*snapshot.Pod).Serving).Within(span{From: from, To: never}) {
+		// A pod that has already failed once is not trusted until it has lasted.
+		onTrial := i > 0 && ready.To == never && t.Now-ready.From < minReady
+		lasted := ready.To >= released || ready.To-ready.From >= max(t.Header.Settle, minReady)
+		if lasted && !onTrial {
 			return ready.From
 		}
 	}
 	// A short Job can succeed without ever being seen ready.
 	return pod.First(func(p *snapshot.Pod) bool { return p.Phase == corev1.PodSucceeded && !p.Deleting && p.Disruption == "" })
+}
+
+// minReadyOf is how long a pod must be Ready before its owner counts it as available.
+func (t *trial) minReadyOf(pod podHistory) time.Duration {
+	if owner := t.Workloads[t.OwnerOf(pod.Last()).UID].Last(); owner != nil {
+		return time.Duration(owner.MinReadySeconds) * time.Second
+	}
+	return 0
 }
 
 func (t *trial) readySeen(pod podHistory, stamp time.Duration) moment {

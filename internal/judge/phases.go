@@ -125,7 +125,7 @@ func (t *trial) splitStart(s *splitter, pod podHistory) {
 			name = result.PhaseUnknown
 		case waiting && volumes.Contains(s.at):
 			name = result.PhaseVolumes
-		case name != result.PhaseReadiness && pulls.Contains(s.at):
+		case name != result.PhaseReadiness && name != result.PhaseReadinessGate && pulls.Contains(s.at):
 			name = result.PhasePulling
 		case waiting && t.firstEvent(pod, "Pulling", "Pulled") < never:
 			name = result.PhaseStarting // its events came, and show no other wait
@@ -141,6 +141,8 @@ func phaseOf(pod *snapshot.Pod) result.PhaseName {
 	}
 	has := func(holds func(snapshot.Container) bool) bool { return slices.ContainsFunc(pod.Containers, holds) }
 	switch {
+	case pod.Gated:
+		return result.PhaseReadinessGate
 	case has(func(c snapshot.Container) bool { return c.Reason == "ErrImagePull" || c.Reason == "ImagePullBackOff" }):
 		return result.PhasePulling
 	case !has(func(c snapshot.Container) bool { return c.State != snapshot.Waiting || c.Restarts > 0 }):

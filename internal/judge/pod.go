@@ -46,6 +46,8 @@ func (v *victim) whyNot() string {
 		return "it restarted in place"
 	case v.finishedEarly:
 		return "its exit with code 0 counts as success, so nothing replaces it"
+	case v.outcome == result.NotReady && v.counts() && v.replacement.First((*snapshot.Pod).Serving) < never:
+		return "its replacement did not stay ready"
 	}
 	return cmp.Or(v.excused, map[result.Outcome]string{
 		result.Blocked:     "it was not disrupted",
@@ -63,7 +65,7 @@ func (t *trial) sinceDisruption(v *victim, from, to moment) figure {
 	}
 	f := t.between(from, to, v.whyNot())
 	if v.loss.Unnoticed && from.came() {
-		return f.plus(v.unnoticed(), unnoticedReason)
+		return t.plusUnnoticed(f, v)
 	}
 	return f
 }
@@ -87,7 +89,13 @@ func (t *trial) podResult(v *victim) result.Pod {
 		Namespace: v.before.Namespace, Name: v.before.Name, UID: string(v.before.UID), Node: v.loss.node.Name,
 		Workload: v.owner.String(), Step: v.loss.Step, Outcome: v.outcome, Excused: v.excused,
 		Replacement: t.landing(v), RestartedInPlace: v.inPlace, StuckOn: t.stuckOn(v),
-		Exit: v.stop.exit, KilledContainers: v.stop.killed, Phases: t.phases(v),
+		Exit: v.stop.exit, KilledContainers: v.stop.killed, Phases: t.phases(v), Placeholder: v.workload.placeholder,
+	}
+	if v.preemptedBy != nil {
+		out.PreemptedBy = v.preemptedBy.Key()
+	}
+	if v.takeover.by != nil {
+		out.TakenOverBy = v.takeover.by.Name
 	}
 	if v.disrupted.came() {
 		out.DisruptedAt = new(t.Header.StartedAt.Add(v.disrupted.at))

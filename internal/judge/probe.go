@@ -18,6 +18,8 @@ type probe struct {
 	outages        []result.Interval
 	down           spans
 	failing        bool
+	// failures runs from the first failed request to the last.
+	failures span
 }
 
 type tally struct {
@@ -58,7 +60,7 @@ func (t *trial) measureProbes() {
 }
 
 func (t *trial) measureProbe(described record.Probe, samples []timeline.Timed[record.Sample]) *probe {
-	p := &probe{Probe: described, outages: []result.Interval{}}
+	p := &probe{Probe: described, outages: []result.Interval{}, failures: span{From: never}}
 	samples = slices.SortedFunc(slices.Values(samples), func(a, b timeline.Timed[record.Sample]) int { return cmp.Compare(a.At, b.At) })
 	from := t.firstLoss()
 	var outage *timeline.Timed[record.Sample]
@@ -72,6 +74,9 @@ func (t *trial) measureProbe(described record.Probe, samples []timeline.Timed[re
 			continue
 		}
 		p.during.add(sample.Value)
+		if sample.Value.Failure != "" && !sample.Value.Unsure {
+			p.failures = span{From: min(p.failures.From, sample.At), To: sample.At}
+		}
 		switch failed := sample.Value.Failure != ""; {
 		case sample.Value.Unsure:
 		case failed && outage == nil:
@@ -102,6 +107,9 @@ func (p *probe) result() result.Probe {
 		URL: p.Label, Sent: p.during.sent, Failed: p.during.failed, BaselineSent: p.before.sent, BaselineFailed: p.before.failed,
 		LatencyBefore: spread(p.before.latencies), LatencyDuring: spread(p.during.latencies),
 		Outages: p.outages, Failing: p.failing, ViaAPIServer: p.ViaAPIServer,
+	}
+	if p.during.failed > 0 {
+		out.ErrorSpanSeconds = new(seconds(p.failures.To - p.failures.From))
 	}
 	if p.during.sent > 0 {
 		var longest time.Duration

@@ -21,6 +21,9 @@ func (t *trial) recovering() string {
 	}); n > 0 {
 		return say.Count(n, "pod") + " to be disrupted"
 	}
+	if n := count(t.awaitsMinReady); n > 0 {
+		return say.Count(n, "pod") + " to stay Ready for minReadySeconds"
+	}
 	for _, w := range t.workloads {
 		if w.short {
 			return w.String() + " to reach the count now wanted"
@@ -28,7 +31,7 @@ func (t *trial) recovering() string {
 	}
 	for _, s := range t.services {
 		mayReturn := slices.ContainsFunc(s.victims, func(v *victim) bool { return v.counts() && !v.final })
-		if (s.lagging || s.gap.most == never && mayReturn) && !t.vanishing(s.Namespace) {
+		if (s.lagging || s.inGap && mayReturn) && !t.vanishing(s.Namespace) {
 			return "the endpoints of Service " + s.Name
 		}
 	}
@@ -43,12 +46,15 @@ func (t *trial) settling() string {
 	if n := countFunc(t.victims, func(v *victim) bool { return t.Now < v.stop.awaitUntil }); n > 0 {
 		return say.Count(n, "pod") + " to exit"
 	}
+	if n := countFunc(t.victims, func(v *victim) bool { return v.takeover.by != nil && t.Now < v.takeover.awaitUntil }); n > 0 {
+		return say.Count(n, "pod") + " that may still be starting"
+	}
 	quietSince := always
 	for _, l := range t.losses {
 		quietSince = max(quietSince, l.From)
 	}
 	for _, v := range t.victims {
-		for _, m := range []moment{v.disrupted, v.recovered} {
+		for _, m := range []moment{v.disrupted, v.recovered, v.workload.survivorsBack} {
 			if m.came() {
 				quietSince = max(quietSince, m.latest)
 			}
@@ -77,13 +83,13 @@ func (t *trial) abort() string {
 			}
 		}
 		for _, w := range t.workloads {
-			if w.Kind != snapshot.KindJob && w.Kind != snapshot.KindPod && w.gapAsSeen > limit {
+			if w.Kind != snapshot.KindJob && w.Kind != snapshot.KindPod && !w.placeholder && w.gapAsSeen > limit {
 				return fmt.Sprintf("%s/%s had no ready replica for over %s (--abort-gap)", w.namespace, w, short(limit))
 			}
 		}
 	}
 	unplaced := countFunc(t.victims, func(v *victim) bool {
-		return v.outcome == result.Pending && !bound(v.replacement.Last()) && v.replacement.Last().Unschedulable != ""
+		return v.outcome == result.Pending && !v.workload.placeholder && !bound(v.replacement.Last()) && v.replacement.Last().Unschedulable != ""
 	})
 	if limits.Pending != nil && unplaced > *limits.Pending {
 		return fmt.Sprintf("%s found no node; the limit is %d (--abort-pending)", say.Count(unplaced, "pod"), *limits.Pending)

@@ -1,6 +1,7 @@
 package judge
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -11,15 +12,18 @@ import (
 	"github.com/spotchaos/spotchaos/internal/lists"
 	"github.com/spotchaos/spotchaos/internal/record"
 	"github.com/spotchaos/spotchaos/internal/snapshot"
-	"github.com/spotchaos/spotchaos/internal/timeline"
 )
 
 // service is a Service that had a victim among its ready endpoints.
 type service struct {
 	*snapshot.Service
+	// availability is that of the port that fared worst. port names it, if the ports lead to different pods.
 	availability
+	port         string
 	workloads    []*workload
 	deadEndpoint figure
+	deadSpans    spans
+	namedPods    []namedPod
 	// lagging is set while its endpoints have not caught up with its pods.
 	lagging bool
 }
@@ -35,7 +39,7 @@ func (t *trial) measureServices() {
 	slices.SortFunc(t.services, func(a, b *service) int { return snapshot.ByName(a.Service, b.Service) })
 }
 
-func (t *trial) measureService(history timeline.History[*snapshot.Service]) *service {
+func (t *trial) measureService(history serviceHistory) *service {
 	s := &service{Service: history.Last()}
 	if len(s.Selector) == 0 {
 		return nil
@@ -44,6 +48,9 @@ func (t *trial) measureService(history timeline.History[*snapshot.Service]) *ser
 	var members []member
 	var victims []*victim
 	for _, uid := range slices.Sorted(maps.Keys(endpoints)) {
+		if pod := t.Pods[uid].Last(); pod != nil && !s.Reaches(pod.Spec.Spec) {
+			continue
+		}
 		members = append(members, member{t.Pods[uid], endpoints[uid]})
 		v := t.victimOf[uid]
 		// A pod that has only just become ready may not be in a slice yet, and is lost to the Service all the same.
@@ -55,30 +62,69 @@ func (t *trial) measureService(history timeline.History[*snapshot.Service]) *ser
 		return nil
 	}
 	s.workloads = workloadsOf(victims)
-	wanted := constant(len(members))
-	if ours := countFunc(members, func(m member) bool { return m.pod != nil && s.behind(t.OwnerOf(m.pod.Last())) }); ours == len(members) {
-		wanted = constant(0)
-		for _, w := range s.workloads {
-			wanted = wanted.with(w.wanted, add)
-		}
-	}
-	if deleted := history.Deleted(); deleted < never {
-		wanted = wanted.until(deleted).with(constant(len(members)).then(deleted, 0), lesser)
-	}
-	s.availability = t.availabilityOf(t.newGroup(record.Slices, members, victims), wanted)
+	s.port, s.availability = t.worstPort(history, members, victims)
+	s.namedPods = t.namedPods(s, members, victims)
 
 	var dead []figure
 	for _, v := range victims {
-		f := t.deadEndpoint(s.Service, v, endpoints[v.before.UID])
+		f, until := t.deadEndpoint(s.Service, v, endpoints[v.before.UID])
 		v.deadEndpoint, dead = append(v.deadEndpoint, f), append(dead, f)
+		if until < never {
+			s.deadSpans = s.deadSpans.Plus(span{From: until - f.bestKnown(), To: until})
+		}
 		s.lagging = s.lagging || history.Deleted() == never && s.lags(v, endpoints)
 	}
 	s.deadEndpoint = longest(dead)
 	return s
 }
 
-func (s *service) behind(owner snapshot.Ref) bool {
-	return slices.ContainsFunc(s.workloads, func(w *workload) bool { return w.UID == owner.UID })
+// worstPort measures each port over the pods that have it. The name is empty if all ports lead to the same pods.
+func (t *trial) worstPort(history serviceHistory, members []member, victims []*victim) (name string, worst availability) {
+	measuredAll, differ := false, false
+	for _, port := range history.Last().Ports {
+		has := func(pod *snapshot.Pod) bool { return pod == nil || pod.Spec.HasPort(port) }
+		behind := lists.Where(members, func(m member) bool { return has(m.pod.Last()) })
+		hit := lists.Where(victims, func(v *victim) bool { return has(v.before) })
+		all := len(behind) == len(members)
+		if differ = differ || !all; len(hit) == 0 || all && measuredAll {
+			continue
+		}
+		measuredAll = measuredAll || all
+		if a := t.measureEndpoints(history, behind, hit); worst.victims == nil || a.worseThan(&worst) {
+			name, worst = port.Name, a
+		}
+	}
+	if worst.victims == nil {
+		worst = t.measureEndpoints(history, members, victims) // a headless Service needs no ports
+	}
+	if !differ {
+		name = ""
+	}
+	return name, worst
+}
+
+func (a *availability) worseThan(b *availability) bool {
+	return cmp.Or(
+		cmp.Compare(a.gap.least, b.gap.least), cmp.Compare(a.gap.most, b.gap.most), cmp.Compare(a.degraded.value, b.degraded.value),
+	) > 0
+}
+
+func (t *trial) measureEndpoints(history serviceHistory, members []member, victims []*victim) availability {
+	workloads := workloadsOf(victims)
+	ofAnother := func(m member) bool {
+		return m.pod == nil || !slices.ContainsFunc(workloads, func(w *workload) bool { return w.UID == t.OwnerOf(m.pod.Last()).UID })
+	}
+	wanted := constant(len(members))
+	if !slices.ContainsFunc(members, ofAnother) {
+		wanted = constant(0)
+		for _, w := range workloads {
+			wanted = wanted.with(w.wanted, add)
+		}
+	}
+	if deleted := history.Deleted(); deleted < never {
+		wanted = wanted.until(deleted).with(constant(len(members)).then(deleted, 0), lesser)
+	}
+	return t.availabilityOf(t.newGroup(record.Slices, members, victims), wanted)
 }
 
 func workloadsOf(victims []*victim) (workloads []*workload) {
@@ -136,11 +182,19 @@ func (s *service) lags(v *victim, endpoints map[types.UID]spans) bool {
 	if v.inPlace {
 		pod = v.history.At(never)
 	}
-	return pod != nil && pod.Serving() && s.Selects(pod.Labels) && !isEndpoint(pod.UID)
+	return pod != nil && pod.Serving() && s.Selects(pod.Labels) && s.Reaches(pod.Spec.Spec) && !isEndpoint(pod.UID)
 }
 
 func (s *service) result() result.Service {
-	out := result.Service{Namespace: s.Namespace, Name: s.Name, Workloads: namesOf(s.workloads), Availability: s.export()}
+	out := result.Service{
+		Namespace: s.Namespace, Name: s.Name, Workloads: namesOf(s.workloads), Availability: s.export(), Port: s.port,
+	}
+	for _, dead := range s.deadSpans {
+		out.DeadEndpoints = append(out.DeadEndpoints, interval(dead, ""))
+	}
+	for _, pod := range s.namedPods {
+		out.NamedPods = append(out.NamedPods, pod.result())
+	}
 	out.DeadEndpointSeconds, out.DeadEndpointNote = s.deadEndpoint.export()
 	return out
 }

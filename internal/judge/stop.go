@@ -1,7 +1,6 @@
 package judge
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -18,8 +17,11 @@ type stop struct {
 	killed []string
 	// grace is negative where it is not known.
 	grace time.Duration
-	// at is when its containers ended, or when a real shutdown would have ended them.
+	// at is when its containers were seen to end, or when a real shutdown would have ended them.
 	at moment
+	// finished is at, or the containers' own time if reportedLate is set.
+	finished     moment
+	reportedLate bool
 	// inferred is set if the pod outlived its notice: a deadline cannot shorten a pod's grace, as a shutdown does.
 	inferred bool
 	// succeeded is set if its own containers all exited 0.
@@ -37,7 +39,7 @@ const (
 )
 
 func (t *trial) stopOf(v *victim) stop {
-	s := stop{exit: result.ExitUnknown, grace: t.graceOf(v), at: notYet, awaitUntil: always}
+	s := stop{exit: result.ExitUnknown, grace: t.graceOf(v), at: notYet, finished: notYet, awaitUntil: always}
 	if !v.disrupted.came() {
 		return s
 	}
@@ -48,18 +50,23 @@ func (t *trial) stopOf(v *victim) stop {
 	var last *snapshot.Pod
 	if i := slices.IndexFunc(v.history, func(version podVersion) bool { return version.At == exitSeen && version.Object.Exited() }); i >= 0 {
 		last = v.history[i].Object
+		s.finished, s.reportedLate = t.finishedAt(v, last, t.seen(record.Pods, exitSeen, time.Time{}))
+		s.finished = s.finished.after(v.disrupted)
 	}
 	cutOff := never
 	if v.loss.Shutdown {
 		cutOff = t.firstAct(v.before.UID, v.loss.From, record.Sent, record.Remove)
 	}
+	exitedInTime := exitSeen <= cutOff || s.reportedLate && s.finished.latest <= cutOff
 	switch {
-	case cutOff < exitSeen && cutOff < v.history.First((*snapshot.Pod).Finished):
+	case !exitedInTime && cutOff < v.history.First((*snapshot.Pod).Finished):
 		s.exit, s.inferred, s.at = result.ExitKilled, true, exactly(cutOff).after(v.disrupted)
+		s.finished, s.reportedLate = s.at, false
 		soonest := min(t.seen(record.Pods, exitSeen, time.Time{}).earliest, t.sureUntil(record.Pods))
 		if t.blind[record.Pods].Contains(cutOff) && soonest < cutOff || t.lost[record.Pods].Contains(cutOff) {
 			s.exit = result.ExitUnknown // it may have exited unseen
 			s.at.earliest = max(t.seen(record.Pods, cutOff, time.Time{}).earliest, v.disrupted.earliest)
+			s.finished = s.at
 			return s
 		}
 		if containers := v.before.Spec.LongRunning(); len(containers) == 1 {
@@ -85,7 +92,7 @@ func (t *trial) stopOf(v *victim) stop {
 
 // outlived names the containers that still ran some time before the last one ended. It compares only the node's own times.
 func outlived(pod *snapshot.Pod, overrun time.Duration) (names []string) {
-	end := slices.MaxFunc(pod.Containers, func(a, b snapshot.Container) int { return cmp.Compare(a.FinishedAt, b.FinishedAt) }).FinishedAt
+	end := lastFinish(pod)
 	for _, c := range pod.Containers {
 		if end.Sub(c.FinishedAt) <= overrun {
 			names = append(names, c.Name)
@@ -107,13 +114,18 @@ func (t *trial) graceOf(v *victim) time.Duration {
 	return grace
 }
 
+const lateReportReason = "its exit was reported late, so the container's own finish time was used"
+
 func (t *trial) shutdown(v *victim) figure {
 	if !v.stop.at.came() {
 		return unmeasured("its exit was not seen")
 	}
-	f := t.between(v.disrupted, v.stop.at, "")
-	if v.stop.inferred {
+	f := t.between(v.disrupted, v.stop.finished, "")
+	switch {
+	case v.stop.inferred:
 		f.modelled, f.reason = true, "it still ran when its notice ended"
+	case v.stop.reportedLate:
+		f.reason = lateReportReason
 	}
 	return f
 }

@@ -19,30 +19,57 @@ func (t *trial) verdict(res *result.Result) (result.Verdict, string) {
 	if len(res.Misses) > 0 && res.Misses[0].Waived == "" {
 		worst = &res.Misses[0]
 	}
-	tested := slices.ContainsFunc(t.victims, func(v *victim) bool { return v.disrupted.came() && v.wasServing })
 	switch {
 	case res.Ended == result.EndedSkipped:
 		return result.Skipped, res.EndedBecause
+	case res.Drill != "":
+		// A watch cannot know what a drill models, so only the drill's own verdict is right.
+		return result.Skipped, fmt.Sprintf("this was the drill %s and no real loss; that run has the verdict", res.Drill)
 	case worst != nil && worst.Proven:
 		return result.Fail, describe(*worst)
-	case t.Damaged:
-		return result.Inconclusive, "the recording is damaged: some of its entries are missing"
-	case res.Ended == result.EndedCutOff:
-		return result.Inconclusive, "the recording stops before the end of the run"
-	case res.Ended != result.EndedSettled && res.Ended != result.EndedTimeout:
-		return result.Inconclusive, cmp.Or(res.EndedBecause, string(res.Ended))
+	case t.incomplete() != "":
+		return result.Inconclusive, t.incomplete()
 	case worst != nil:
 		return result.Inconclusive, describe(*worst)
-	case len(t.victims) == 0:
-		return result.Inconclusive, "nothing tested: no pod was disrupted"
-	case !tested:
-		return result.Inconclusive, "nothing tested: no pod that was ready before was disrupted"
+	case !t.tested():
+		return result.Inconclusive, "nothing tested: " + t.whyUntested()
 	case t.isBlind():
 		return result.Inconclusive, "the cluster could not be watched at the end of the run"
 	case len(res.Misses) > 0:
 		return result.Pass, "every objective held, or its miss was waived"
 	}
 	return result.Pass, "every objective held"
+}
+
+// incomplete says why the run did not do or record all that it was meant to. It is empty if it did.
+func (t *trial) incomplete() string {
+	switch ended := t.ending(); {
+	case t.Damaged:
+		return "the recording is damaged: some of its entries are missing"
+	case ended == result.EndedCutOff:
+		return "the recording stops before the end of the run"
+	case ended != result.EndedSettled && ended != result.EndedTimeout:
+		return cmp.Or(t.End.Detail, string(ended))
+	case t.Command != nil && t.Command.Value.ExitCode != 0:
+		return fmt.Sprintf("the command failed with exit code %d, so only a part of its work was tested", t.Command.Value.ExitCode)
+	}
+	return ""
+}
+
+// tested reports whether the run disrupted a Ready pod that the verdict waits for.
+func (t *trial) tested() bool {
+	return slices.ContainsFunc(t.victims, func(v *victim) bool { return v.disrupted.came() && v.wasServing && v.counts() })
+}
+
+func (t *trial) whyUntested() string {
+	i := slices.IndexFunc(t.victims, func(v *victim) bool { return v.disrupted.came() && v.wasServing })
+	switch {
+	case len(t.victims) == 0:
+		return "no pod was disrupted"
+	case i < 0:
+		return "no pod that was ready before was disrupted"
+	}
+	return fmt.Sprintf("no disrupted pod had to come back (%s: %s)", t.victims[i].before.Key(), t.victims[i].excused)
 }
 
 func describe(miss result.Miss) string {

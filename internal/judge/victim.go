@@ -2,6 +2,7 @@ package judge
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -13,7 +14,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/snapshot"
 )
 
-// victim is a pod on a node that was taken.
+// victim is a pod on a node that was taken, or a pod elsewhere that had to make room for a replacement.
 type victim struct {
 	loss    *loss
 	history podHistory
@@ -29,11 +30,16 @@ type victim struct {
 	refused time.Duration
 	gaveUp  bool
 	stop    stop
+	// preemptedBy is the replacement that this pod had to make room for.
+	preemptedBy *snapshot.Pod
 
 	replacement podHistory
 	inPlace     bool
 	recovered   moment
 	outcome     result.Outcome
+	// availableAt is when its replacement will have been Ready for minReadySeconds.
+	availableAt time.Duration
+	takeover    takeover
 	// final is set when waiting longer cannot change the outcome.
 	final   bool
 	excused string
@@ -55,12 +61,11 @@ func (t *trial) findVictims() {
 			}
 		}
 	}
-	for _, v := range t.victimOf {
-		t.victims = append(t.victims, v)
-	}
-	slices.SortFunc(t.victims, func(a, b *victim) int {
-		return cmp.Or(cmp.Compare(a.loss.Step, b.loss.Step), snapshot.ByName(a.before, b.before))
-	})
+	t.victims = slices.SortedFunc(maps.Values(t.victimOf), byStepAndName)
+}
+
+func byStepAndName(a, b *victim) int {
+	return cmp.Or(cmp.Compare(a.loss.Step, b.loss.Step), snapshot.ByName(a.before, b.before))
 }
 
 // candidates are the pods that a method chose, or all that a machine may have taken with it.
@@ -76,7 +81,9 @@ func (t *trial) candidates(l *loss) []podHistory {
 		if !l.Observed {
 			return !chosen[h.Last().UID]
 		}
-		return h.Last().NodeAgent() || left(h) < l.From || h.First(bound) > min(l.stops.latest, l.To)
+		// A pod that is still there when a drained node is used again was not hit, whatever happens to it later.
+		outlasted := !l.stops.came() && l.To < never && left(h) > l.To
+		return h.Last().NodeAgent() || outlasted || left(h) < l.From || h.First(bound) > min(l.stops.latest, l.To)
 	})
 }
 
@@ -89,7 +96,7 @@ func left(h podHistory) time.Duration {
 
 // newVictim returns nil for a pod that finished its work before anything touched it.
 func (t *trial) newVictim(l *loss, h podHistory) *victim {
-	v := &victim{loss: l, history: h, before: h.At(max(l.From-1, h.First(bound))), recovered: notYet, returned: notYet}
+	v := &victim{loss: l, history: h, before: h.At(max(l.From-1, h.First(bound))), recovered: notYet, returned: notYet, availableAt: always}
 	if v.before == nil {
 		v.before = h.Last()
 	}

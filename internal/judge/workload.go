@@ -26,8 +26,13 @@ type workload struct {
 	availability
 	changed  string
 	recovery figure
-	// short is set while it has yet to reach a count that it was scaled up to.
+	// short is set while it has too few Ready pods, because it was scaled up or because a survivor failed.
 	short bool
+	// survivors are the pods that failed while the victims were away, and survivorsBack is when that was over.
+	survivors     []result.FailedSurvivor
+	survivorsBack moment
+	// placeholder is set if its pods only hold room for others, so that nobody misses them.
+	placeholder bool
 	// failure is why a Job has failed for good since its pod was disrupted.
 	failure string
 }
@@ -37,7 +42,10 @@ func (t *trial) measureWorkloads() {
 	for _, v := range t.victims {
 		w := byOwner[v.owner.UID]
 		if w == nil {
-			w = &workload{Ref: v.owner, namespace: v.before.Namespace, pods: t.PodsOf(v.owner.UID)}
+			w = &workload{
+				Ref: v.owner, namespace: v.before.Namespace, pods: t.PodsOf(v.owner.UID),
+				survivorsBack: exactly(always), placeholder: v.before.Spec.Placeholder(),
+			}
 			byOwner[w.UID], t.workloads = w, append(t.workloads, w)
 		}
 		w.victims, v.workload = append(w.victims, v), w
@@ -50,6 +58,11 @@ func (t *trial) measureWorkloads() {
 		t.pair(w)
 		w.wanted = t.wantedBy(w.UID, w.pods, w.victims[0].loss.From)
 		w.availability = t.availabilityOf(t.newGroup(record.Pods, membersOf(w.pods), w.victims), w.wanted)
+		if w.survivors = t.failedSurvivors(w); len(w.survivors) > 0 {
+			// The harm lasts longer than the victims were away, so it is measured again over that longer time.
+			w.survivorsBack = t.backToTarget(w)
+			w.availability = t.availabilityOf(t.newGroup(record.Pods, w.members, w.victims), w.wanted)
+		}
 		w.changed = t.changesTo(w)
 		t.judgeJob(w)
 		t.excuse(w)
@@ -62,10 +75,10 @@ func (t *trial) measureWorkloads() {
 }
 
 // wantedBy is the count that an owner asks for. Where neither it nor its
-// ReplicaSets can be read, as with most operators, it is the count that it had at a moment.
+// ReplicaSets tell, as with DaemonSets and most operators, it is the count that it had at a moment.
 func (t *trial) wantedBy(owner types.UID, pods []podHistory, at time.Duration) levels {
 	controllers := t.ReplicaSetsOf(owner)
-	if own := t.Workloads[owner]; own != nil {
+	if own := t.Workloads[owner]; own != nil && own.Last().Kind != snapshot.KindDaemonSet {
 		controllers = []timeline.History[*snapshot.Workload]{own}
 	}
 	if len(controllers) == 0 {
@@ -116,26 +129,43 @@ func (t *trial) changesTo(w *workload) string {
 // excuse marks the victims that the verdict does not wait for.
 func (t *trial) excuse(w *workload) {
 	active := countFunc(w.pods, func(h podHistory) bool { return left(h) == never })
-	// What the owner now wants, less what it already lacked.
-	target := w.wanted.last() - max(w.wanted.at(w.start())-w.before, 0)
+	target := w.readyTarget()
 	whole := active >= w.wanted.last() && w.ready.last() >= target
 	for _, v := range w.victims {
 		switch {
 		case t.vanishing(w.namespace):
 			v.excused = "its namespace is being deleted"
+		case w.placeholder:
+			v.excused = "it is a placeholder, which only holds room for other pods"
 		case v.outcome == result.Blocked && v.loss.Observed:
 			v.excused = "it was not disrupted"
 		case v.outcome == result.Blocked, v.finishedEarly, w.failure != "":
 		case !v.wasServing:
 			v.excused = "it was not ready before"
 		case v.outcome == result.Recovered:
+		case w.Kind == snapshot.KindPod && v.preemptedBy != nil:
+			v.final = true // nobody agreed to lose it
 		case w.Kind == snapshot.KindPod:
 			v.excused = "it has no owner to replace it"
 		case v.outcome == result.NotReplaced && left(v.history) < never && whole:
 			v.excused = "its owner no longer wants it"
 		}
 	}
-	w.short = w.Kind != snapshot.KindJob && w.before > 0 && w.wanted.last() > w.wanted.at(w.start()) && w.ready.last() < target
+	scaledUp := w.Kind != snapshot.KindJob && w.before > 0 && w.wanted.last() > w.wanted.at(w.start())
+	w.short = (scaledUp || len(w.survivors) > 0) && w.ready.last() < target && t.judges(w)
+}
+
+// judges reports whether the objectives apply to a workload.
+func (t *trial) judges(w *workload) bool { return !w.placeholder && !t.vanishing(w.namespace) }
+
+// readyTarget is the number of Ready pods with which a workload is back to how it was.
+func (w *workload) readyTarget() int {
+	lacked := w.wanted.at(w.start()) - w.before
+	if lacked <= 0 {
+		return w.wanted.last()
+	}
+	// Where some pods were not Ready before, more replicas need not give more Ready pods.
+	return min(w.wanted.last()-lacked, w.before)
 }
 
 func (t *trial) recoveryOf(w *workload) figure {
@@ -152,6 +182,8 @@ func (t *trial) recoveryOf(w *workload) figure {
 	figures := lists.Map(counted, func(v *victim) figure { return t.sinceDisruption(v, first, v.recovered) })
 	if w.short {
 		figures = append(figures, t.between(first, notYet, "it has not reached the count now wanted"))
+	} else if len(w.survivors) > 0 && w.survivorsBack.came() {
+		figures = append(figures, t.between(first, w.survivorsBack, ""))
 	}
 	return longest(figures)
 }
@@ -159,7 +191,7 @@ func (t *trial) recoveryOf(w *workload) figure {
 func (w *workload) result() result.Workload {
 	out := result.Workload{
 		Namespace: w.namespace, Kind: w.Kind, Name: w.Name, Victims: len(w.victims),
-		Wanted: w.wanted.last(), Changed: w.changed, Availability: w.export(),
+		Wanted: w.wanted.last(), Changed: w.changed, Availability: w.export(), FailedSurvivors: w.survivors,
 	}
 	out.RecoverySeconds, out.RecoveryNote = w.recovery.export()
 	return out

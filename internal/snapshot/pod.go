@@ -19,12 +19,16 @@ type Pod struct {
 	Reason     string          `json:"reason,omitempty"`
 	Finalizers []string        `json:"finalizers,omitempty"`
 	// Ready is the condition alone; a terminating pod may still have it. See Serving.
-	Ready       bool  `json:"ready,omitempty"`
-	Initialized bool  `json:"initialized,omitempty"`
+	Ready       bool `json:"ready,omitempty"`
+	Initialized bool `json:"initialized,omitempty"`
+	// Gated is set while its containers are ready, and only a readiness gate keeps it from being Ready.
+	Gated       bool  `json:"gated,omitempty"`
 	ReadySince  Stamp `json:"readySince,omitzero"`
 	ScheduledAt Stamp `json:"scheduledAt,omitzero"`
 	// Unschedulable is the scheduler's account of why no node fits.
 	Unschedulable string `json:"unschedulable,omitempty"`
+	// NominatedNode is where the scheduler preempts other pods to make room for this one.
+	NominatedNode string `json:"nominatedNode,omitempty"`
 	// Disruption is the reason of a true DisruptionTarget condition.
 	Disruption string `json:"disruption,omitempty"`
 	// DeletionGrace is the grace of the delete that is under way, in seconds.
@@ -71,10 +75,12 @@ func (p *Pod) Active() bool { return !p.Finished() && !p.Deleting }
 // Serving reports whether the pod is a ready replica.
 func (p *Pod) Serving() bool { return p.Ready && p.Active() }
 
-// NodeAgent reports whether the pod belongs to its node: a DaemonSet's, or a mirror pod.
+// NodeAgent reports whether the pod belongs to its node: a DaemonSet's pod, a mirror pod, or one that tells the
+// autoscaler to treat it as a DaemonSet's, as the balloon pods of GKE Autopilot do.
 func (p *Pod) NodeAgent() bool {
 	_, mirror := p.Annotations[corev1.MirrorPodAnnotationKey]
-	return mirror || p.Owner != nil && p.Owner.Kind == KindDaemonSet
+	ofDaemonSet := p.Owner != nil && p.Owner.Kind == KindDaemonSet
+	return mirror || ofDaemonSet || p.Annotations[DaemonSetPod] == "true"
 }
 
 // Exited reports whether the kubelet has seen all containers end.
@@ -109,6 +115,9 @@ func (r *Reducer) specOf(pod *Pod, spec corev1.PodSpec) SpecRef {
 	return r.Spec(&spec)
 }
 
+// reasonGatesNotReady is from https://github.com/kubernetes/kubernetes/blob/master/pkg/kubelet/status/generate.go.
+const reasonGatesNotReady = "ReadinessGatesNotReady"
+
 func (r *Reducer) podWithoutSpec(o *corev1.Pod) *Pod {
 	pod := &Pod{
 		Meta:           r.Meta(o),
@@ -116,6 +125,7 @@ func (r *Reducer) podWithoutSpec(o *corev1.Pod) *Pod {
 		Phase:          intern(o.Status.Phase),
 		Reason:         o.Status.Reason,
 		Finalizers:     o.Finalizers,
+		NominatedNode:  intern(o.Status.NominatedNodeName),
 		DeletionGrace:  ptr.Deref(o.DeletionGracePeriodSeconds, 0),
 		ActiveDeadline: ptr.Deref(o.Spec.ActiveDeadlineSeconds, 0),
 	}
@@ -124,6 +134,7 @@ func (r *Reducer) podWithoutSpec(o *corev1.Pod) *Pod {
 		switch {
 		case condition.Type == corev1.PodReady:
 			pod.Ready, pod.ReadySince = holds, StampOf(condition.LastTransitionTime.Time)
+			pod.Gated = !holds && condition.Reason == reasonGatesNotReady
 		case condition.Type == corev1.PodInitialized:
 			pod.Initialized = holds
 		case condition.Type == corev1.PodScheduled && holds:
