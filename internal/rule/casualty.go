@@ -63,6 +63,8 @@ func (v *victim) missing() bool {
 	return v.disrupted() && v.Outcome != result.Recovered && v.Excused == ""
 }
 
+func anyMissing(victims []*victim) bool { return slices.ContainsFunc(victims, (*victim).missing) }
+
 // spent sums the time in these phases, or in all if none is given.
 func (v *victim) spent(phases ...result.PhaseName) (total float64) {
 	for _, phase := range v.Phases {
@@ -102,7 +104,10 @@ func (v *victim) heirName() string {
 
 // heirContainer finds the latest status of a container of the replacement, while it was starting, for which holds is true.
 func (v *victim) heirContainer(holds func(snapshot.Container) bool) *snapshot.Container {
-	ready := v.heir.FirstFrom(v.at, (*snapshot.Pod).Serving)
+	ready := timeline.Never
+	if v.RecoverySeconds != nil {
+		ready = v.at + time.Duration(*v.RecoverySeconds*float64(time.Second)) + time.Millisecond
+	}
 	for _, version := range slices.Backward(v.heir) {
 		if i := slices.IndexFunc(version.Object.Containers, holds); i >= 0 && version.At >= v.at && version.At <= ready {
 			return &version.Object.Containers[i]

@@ -34,7 +34,8 @@ var pendingPhases = []result.PhaseName{result.PhaseNode, result.PhaseScheduling,
 func (c *casualty) delayed(notable float64, shows func(*victim) bool, phases ...result.PhaseName) *delay {
 	d := &delay{c: c, phases: phases}
 	d.victims = lists.Where(c.victims, func(v *victim) bool {
-		return v.Excused == "" && v.heldUpBy(notable < notableWait, phases...) && shows(v)
+		// A pod that came back on a disrupted node was not slow: it is missing because of where it landed.
+		return v.Excused == "" && v.Outcome != result.SameNode && v.heldUpBy(notable < notableWait, phases...) && shows(v)
 	})
 	if len(d.victims) == 0 {
 		return nil
@@ -43,7 +44,8 @@ func (c *casualty) delayed(notable float64, shows func(*victim) bool, phases ...
 	d.seconds = d.worst.spent(phases...)
 	// A pod that came back quickly does not explain another that came back late, or never.
 	slowest := slices.MaxFunc(c.victims, func(a, b *victim) int { return cmp.Compare(a.spent(), b.spent()) })
-	if slices.ContainsFunc(d.victims, (*victim).missing) || !slices.ContainsFunc(c.victims, (*victim).missing) && d.worst.spent() >= slowest.spent()/2 {
+	amongSlowest := !anyMissing(c.victims) && d.worst.spent() >= slowest.spent()/2 && c.figures.RecoverySeconds != nil
+	if anyMissing(d.victims) || amongSlowest {
 		d.misses = c.missed(result.ObjectiveRecovery)
 	}
 	if slices.Contains(pendingPhases, phases[0]) {

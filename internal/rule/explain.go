@@ -122,7 +122,7 @@ func (in *inquest) gatherVictims() map[named]*casualty {
 	for i := range in.res.Pods {
 		pod := &in.res.Pods[i]
 		v := newVictim(in.tl, pod, takenAt[pod.Step])
-		if v == nil {
+		if v == nil || pod.Placeholder {
 			continue
 		}
 		if v.lost = nodes[loss{pod.Node, pod.Step}]; v.lost.Method == "" {

@@ -51,8 +51,7 @@ type forecast struct {
 	cluster   *atlas
 	exposures []*exposure
 	taken     map[types.UID]bool
-	// stranded gives, by owner, the victims that will find no node.
-	stranded func() map[types.UID]*stranding
+	placed    func() placements
 }
 
 // exposure is one workload's part in a loss.
@@ -66,10 +65,10 @@ type exposure struct {
 
 func newForecast(loss Loss, harmOnly bool) *forecast {
 	f := &forecast{Loss: loss, cluster: atlasOf(loss.Index), taken: map[types.UID]bool{}}
-	f.stranded = sync.OnceValue(func() map[types.UID]*stranding { return f.strand(harmOnly) })
+	f.placed = sync.OnceValue(func() placements { return f.placeVictims(harmOnly) })
 	byOwner := map[types.UID]*exposure{}
 	for _, pod := range slices.SortedFunc(slices.Values(loss.Victims), snapshot.ByName) {
-		if !pod.Active() || pod.NodeAgent() {
+		if !pod.Active() || pod.NodeAgent() || pod.Spec.Placeholder() {
 			continue
 		}
 		f.taken[pod.UID] = true

@@ -42,7 +42,10 @@ func (c *casualty) outage() *outage {
 			o.away = then
 		}
 	}
-	if len(o.away) == 0 {
+	// The rules preempts-others and survivors-failed explain an outage that the lost nodes alone did not cause.
+	preempted := slices.ContainsFunc(o.away, func(v *victim) bool { return v.PreemptedBy != "" })
+	survivorsFailed := len(c.figures.FailedSurvivors) > 0 && len(o.away) < c.figures.ReadyBefore
+	if len(o.away) == 0 || preempted || survivorsFailed {
 		return nil
 	}
 	return o

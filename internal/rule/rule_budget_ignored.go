@@ -10,7 +10,7 @@ var _ = register(&Rule{
 	Name: "budget-ignored", Severity: result.Warning, Topic: Survive, rank: 420,
 	Doc: "A preemption does not ask a PodDisruptionBudget, or asks only until the notice ends. What keeps the promised number of pods is to have few on any one node.",
 	explain: eachCasualty(func(c *casualty) *finding {
-		hit := lists.Where(c.victims, func(v *victim) bool { return v.disrupted() && v.lost.Method != methodDrain })
+		hit := lists.Where(c.victims, func(v *victim) bool { return v.disrupted() && v.PreemptedBy == "" && v.lost.Method != methodDrain })
 		for _, guard := range c.guards {
 			breach := report.Least(guard.BreachedSeconds, guard.BreachedNote)
 			if breach == 0 || len(hit) == 0 || c.figures.ReadyBefore < c.replicas {

@@ -22,11 +22,12 @@ var _ = register(&Rule{
 		if len(c.serving()) == 0 {
 			return found("%s was already down before the disruption, so the run says nothing about it.", c.name).hitting(len(c.victims)).fixedBy(repairFirst)
 		}
-		if o := c.outage(); o != nil && c.replicas > 1 && len(o.away) == 1 {
+		if o := c.outage(); o != nil && c.replicas > 1 && len(o.away) == 1 && o.away[0].TakenOverBy == "" {
 			return o.explains(found("%s, because %s was the only one of its %d pods that was ready.", o, o.away[0].Name, c.replicas)).fixedBy(repairFirst)
 		}
 		return nil
 	}),
 })
 
-var repairFirst = advise("Bring all its pods to Ready, then run again.")
+var repairFirst = advise("Bring all its pods to Ready, then run again. " +
+	"If only one pod is meant to be Ready, as in a leader election, make the failover faster instead.")

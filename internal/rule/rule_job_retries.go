@@ -1,8 +1,6 @@
 package rule
 
 import (
-	"fmt"
-
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 
@@ -48,12 +46,11 @@ var _ = register(&Rule{
 		case after.Failure != "" && before.Failure == "":
 			f := found("%s failed for good (%s), because the disruption counted as a failure of its own.", c.name, after.Failure)
 			return c.blame(f.at(result.Warning).hitting(len(hit)).fixedBy(ignoreDisruptions(c.app)), result.ObjectiveJob, result.ObjectiveRecovery)
+		case after.FailedIndexes != before.FailedIndexes:
+			f := found("%s can no longer complete, because the disruption failed the index %s for good.", c.name, after.FailedIndexes)
+			return c.blame(f.at(result.Warning).hitting(len(hit)).fixedBy(ignoreDisruptions(c.app)), result.ObjectiveJob, result.ObjectiveRecovery)
 		case after.Failed > before.Failed:
 			f := found("The disruption cost %s %d of its retries, which leaves %d.", c.name, after.Failed-before.Failed, after.RetriesLeft())
-			if d := c.delayed(notableWait, always, result.PhaseCreating); d != nil {
-				f.message += fmt.Sprintf(" Its back-off held the next pod up for %s.", d)
-				d.explains(f)
-			}
 			f.severity = result.Info
 			if after.RetriesLeft() < len(hit) {
 				f.severity = result.Warning
@@ -99,5 +96,5 @@ func ignoreDisruptions(a *app) fix {
 	if a.spec.RestartPolicy != corev1.RestartPolicyNever {
 		text, body = text+" That needs restartPolicy: Never.", body+under("template.spec", "restartPolicy: Never\n")
 	}
-	return fix{text, a.patchSpec(body)}
+	return fix{text + " It saves the retries, but not the back-off delay before the next pod.", a.patchSpec(body)}
 }

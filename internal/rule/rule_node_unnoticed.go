@@ -30,6 +30,12 @@ var _ = register(&Rule{
 				f.fix = tolerateBriefly(c.app)
 			}
 		}
+		if c.workload.WaitsForPodToEnd() {
+			// https://kubernetes.io/docs/concepts/cluster-administration/node-shutdown/#non-graceful-node-shutdown
+			f.message += fmt.Sprintf(" A %s replaces the pod only when the dead Node is deleted or marked out of service, which can take longer.", c.ref.Kind)
+			f.fix = advise("Make sure that the Node of a dead machine is deleted soon, or gets the taint node.kubernetes.io/out-of-service. " +
+				"A shorter toleration alone does not help.")
+		}
 		return c.blame(d.explains(f), result.ObjectiveDeadEndpoint)
 	}),
 })

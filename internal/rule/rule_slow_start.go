@@ -45,7 +45,7 @@ var _ = register(&Rule{
 
 // startedPlainly reports whether the replacement started with no fault that another rule names.
 func (c *casualty) startedPlainly(v *victim) bool {
-	return failedPull(v) == nil && c.killedByProbe(v) == nil && c.crashed(v) == nil
+	return v.TakenOverBy == "" && failedPull(v) == nil && c.killedByProbe(v) == nil && c.crashed(v) == nil
 }
 
 // heldByProbe reports whether the replacement passed the first readiness probe that was sent, or was never sent one.

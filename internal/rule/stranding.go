@@ -3,6 +3,7 @@ package rule
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -44,7 +45,7 @@ type remedy func(*finding, *app, *fit.Reason) *finding
 func (claim obstacle) foresee(remedy remedy) func(*forecast) []finding {
 	return func(f *forecast) []finding {
 		return ask(f.exposures, func(e *exposure) *finding {
-			s := f.stranded()[e.ref.UID]
+			s := f.placed().stranded[e.ref.UID]
 			if s == nil || claim(s) == nil {
 				return nil
 			}
@@ -102,31 +103,57 @@ func (a *app) telling(all []fit.Reason) (reasons []fit.Reason) {
 
 func gotNewNode(v *victim) bool { return v.Replacement != nil && v.Replacement.NewNode }
 
-// strand needs to place only pods with a volume to find harm: an autoscaler can mend any other stranding.
-func (f *forecast) strand(harmOnly bool) map[types.UID]*stranding {
+// placements is what will become of the victims' replacements, by owner.
+type placements struct {
+	stranded    map[types.UID]*stranding
+	preemptions map[types.UID][]*fit.Preemption
+}
+
+// placeVictims can leave most pods out if it only has to find harm. An autoscaler helps any pod that has no
+// volume, and only a pod that outranks another can preempt it.
+func (f *forecast) placeVictims(harmOnly bool) placements {
 	var loss fit.Loss
 	for _, node := range f.Nodes {
 		loss.Cordoned = append(loss.Cordoned, node.Name)
 	}
+	lowest := snapshot.Derived(f.Index, lowestPriorityIn)
+	mayPreempt := slices.ContainsFunc(f.exposures, func(e *exposure) bool { return priority(f.Index.PriorityOf(&e.spec.PodSpec)) > lowest })
 	for _, e := range f.exposures {
-		if !e.bare() && e.pin() == "" && (!harmOnly || len(e.claims()) > 0) {
+		if !e.bare() && e.pin() == "" && (!harmOnly || mayPreempt || len(e.claims()) > 0) {
 			loss.Pods = append(loss.Pods, e.victims...)
 		}
 	}
-	stranded := map[types.UID]*stranding{}
+	placed := placements{stranded: map[types.UID]*stranding{}, preemptions: map[types.UID][]*fit.Preemption{}}
 	if len(loss.Pods) == 0 {
-		return stranded
+		return placed
 	}
 	for _, placement := range f.cluster.place(loss) {
-		if owner := f.Index.OwnerOf(placement.Pod).UID; len(placement.Reasons) > 0 {
-			if stranded[owner] == nil {
-				placement.Reasons = f.cluster.appOf(placement.Pod).telling(placement.Reasons)
-				stranded[owner] = &stranding{Placement: placement}
-			}
-			stranded[owner].pods++
+		owner, preemption := f.Index.OwnerOf(placement.Pod).UID, placement.Preemption
+		if preemption != nil {
+			placed.preemptions[owner] = append(placed.preemptions[owner], preemption)
+		}
+		if len(placement.Reasons) == 0 || preemption != nil && preemption.Needed {
+			continue
+		}
+		if placed.stranded[owner] == nil {
+			placement.Reasons = f.cluster.appOf(placement.Pod).telling(placement.Reasons)
+			placed.stranded[owner] = &stranding{Placement: placement}
+		}
+		placed.stranded[owner].pods++
+	}
+	return placed
+}
+
+type priority int32
+
+func lowestPriorityIn(cluster *snapshot.Index) priority {
+	lowest := priority(math.MaxInt32)
+	for _, pod := range cluster.Pods {
+		if own := priority(cluster.PriorityOf(&pod.Spec.PodSpec)); own < lowest && pod.Active() && !pod.Spec.Placeholder() {
+			lowest = own
 		}
 	}
-	return stranded
+	return lowest
 }
 
 // Working out a refusal needs the cluster as it was then. Past these counts the scheduler's own words must do.
