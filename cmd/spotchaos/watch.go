@@ -79,12 +79,12 @@ func watchOptionsOf(c *cli.Context) (watcher.Options, error) {
 	return watcher.Options{Duration: length.Or(0), Command: c.Args().Slice(), Dir: c.String("out"), Keep: keep}, errors.Join(lengthErr, keepErr)
 }
 
-// worstVerdict sums up the losses of a watch. One that disrupted no pod says nothing either way.
+// worstVerdict sums up the losses of a watch. A drill of our own, or a loss that disrupted no pod, says nothing either way.
 type worstVerdict struct{ results, tested, failed, unsure int }
 
 func (w *worstVerdict) add(res *result.Result) (results int) {
 	w.results++
-	if res.Summary.Victims > 0 || len(res.Misses) > 0 {
+	if res.Drill == "" && (res.Summary.Victims > 0 || len(res.Misses) > 0) {
 		w.tested++
 		switch res.Verdict {
 		case result.Fail:

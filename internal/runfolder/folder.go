@@ -53,6 +53,22 @@ func CheckFree(dir string) error {
 	return nil
 }
 
+// CheckWritable refuses a folder in which no file can be created. It leaves nothing behind, not even the folder.
+func CheckWritable(dir string) error {
+	existing := dir
+	for filepath.Dir(existing) != existing {
+		if _, err := os.Stat(existing); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+		existing = filepath.Dir(existing)
+	}
+	trial, err := os.MkdirTemp(existing, ".spotchaos-")
+	if err != nil {
+		return fault.BadInput("cannot write to the folder %s: %w; give --out a folder that you can write to", dir, errors.Unwrap(err))
+	}
+	return os.Remove(trial)
+}
+
 // Folder is a run that is being recorded.
 type Folder struct {
 	*record.Recorder

@@ -17,25 +17,27 @@ import (
 	"github.com/spotchaos/spotchaos/internal/snapshot"
 )
 
-func (w *watcher) checkCommand() error {
+// checkOptions refuses at the start what would otherwise fail only at the first loss.
+func (w *watcher) checkOptions() error {
 	if len(w.Command) > 0 {
 		if _, err := exec.LookPath(w.Command[0]); err != nil {
 			return fault.BadInput("cannot run the command: %w; for a line of shell, write -- sh -c '...'", err)
 		}
 	} else if w.Action == nil {
-		return nil
+		w.Dir = cmp.Or(w.Dir, runfolder.DefaultParent)
+		return runfolder.CheckWritable(w.Dir)
 	}
 	w.Dir = cmp.Or(w.Dir, filepath.Join(runfolder.DefaultParent, runfolder.NewID(time.Now())))
-	return runfolder.CheckFree(w.Dir)
+	return cmp.Or(runfolder.CheckFree(w.Dir), runfolder.CheckWritable(w.Dir))
 }
 
 // aroundCommand measures from the command's start until it has ended and all has recovered.
 func (w *watcher) aroundCommand(ctx context.Context) error {
 	began := time.Now()
-	if err := w.open(began, w.Dir); err != nil {
+	all, err := w.open(began, w.Dir)
+	if err != nil {
 		return err
 	}
-	all := w.incidents[0]
 	exited := make(chan error, 1)
 	go func() { exited <- w.runCommand(ctx, all, began) }()
 
@@ -67,9 +69,11 @@ func (w *watcher) aroundCommand(ctx context.Context) error {
 func (w *watcher) runCommand(ctx context.Context, all *incident, began time.Time) error {
 	if w.Action != nil {
 		err := w.Action(ctx)
-		if err == nil {
-			all.Now(record.Entry{Command: &record.Command{Took: time.Since(began)}})
+		outcome := record.Command{Took: time.Since(began)}
+		if err != nil {
+			outcome.ExitCode = 1
 		}
+		all.Now(record.Entry{Command: &outcome})
 		return err
 	}
 	cmd := exec.CommandContext(ctx, w.Command[0], w.Command[1:]...)

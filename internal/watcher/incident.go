@@ -27,19 +27,41 @@ type incident struct {
 	nodes   []types.UID
 	// latest is the last sign of a new loss, or the end of the command.
 	latest time.Time
+	// drilled is set if its nodes bear the cordon of one of our own drills.
+	drilled bool
+}
+
+// joinWithin is how soon a loss must follow an unfinished one to share its
+// result. Nodes that go together hit the same workloads, and are one event.
+const joinWithin = time.Minute
+
+// incidentFor finds or opens the incident that a loss belongs to. A drill and a real loss never share one.
+func (w *watcher) incidentFor(at time.Time, node *snapshot.Node) (*incident, error) {
+	drilled := node.Annotations[snapshot.CordonMark] != ""
+	for _, open := range slices.Backward(w.incidents) {
+		if open.drilled == drilled && at.Sub(open.origin) <= joinWithin {
+			return open, nil
+		}
+	}
+	opened, err := w.open(at, "")
+	if err == nil {
+		opened.drilled = drilled
+	}
+	return opened, err
 }
 
 // open begins a recording with the recent past, in dir or else in a folder of its own.
-func (w *watcher) open(at time.Time, dir string) error {
+func (w *watcher) open(at time.Time, dir string) (*incident, error) {
 	header := w.header
 	header.RunID = runfolder.NewID(at)
 	folder, err := runfolder.Create(cmp.Or(dir, filepath.Join(w.Dir, "loss-"+header.RunID)), at, header, w.recent.base)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	w.recent.replay(folder.Add)
-	w.incidents = append(w.incidents, &incident{Folder: folder, origin: at, timeout: header.Timeout, latest: at})
-	return nil
+	opened := &incident{Folder: folder, origin: at, timeout: header.Timeout, latest: at}
+	w.incidents = append(w.incidents, opened)
+	return opened, nil
 }
 
 func (i *incident) take(ctx context.Context, at time.Time, node *snapshot.Node) {

@@ -34,8 +34,12 @@ func (s *signs) read(entry record.Entry) *snapshot.Node {
 	if node != nil {
 		s.measuring[node.UID] = true
 	}
-	if now := entry.Node; now != nil && (entry.Gone || now.IsReady() && !provider.Emptying(now)) {
+	if now := entry.Node; now != nil && (entry.Gone || provider.InService(now)) {
 		delete(s.reported, now.UID)
+		// A node that is used again can be lost again, even while its first loss is still measured.
+		if before := s.cluster.Nodes[now.UID]; node == nil && before != nil && !provider.InService(before) {
+			delete(s.measuring, now.UID)
+		}
 	}
 	s.cluster.Apply(entry.Change)
 	return node
@@ -44,7 +48,7 @@ func (s *signs) read(entry record.Entry) *snapshot.Node {
 func (s *signs) release(nodes []types.UID) {
 	for _, uid := range nodes {
 		delete(s.measuring, uid)
-		if node := s.cluster.Nodes[uid]; node != nil && (!node.IsReady() || provider.Emptying(node)) {
+		if node := s.cluster.Nodes[uid]; node != nil && !provider.InService(node) {
 			s.reported[uid] = true
 		}
 	}
@@ -57,19 +61,57 @@ func (s *signs) suspect(entry record.Entry) *snapshot.Node {
 			return before
 		}
 	case entry.Pod != nil:
-		before := s.cluster.Pods[entry.Pod.UID]
-		if before == nil || !before.Active() || before.NodeAgent() || entry.Pod.Disruption == "" || entry.Pod.Active() {
-			return nil
-		}
-		if node := s.cluster.Nodes.Named("", before.Node); node != nil && (provider.Emptying(node) || !node.IsReady()) {
-			return node
-		}
+		return s.drainedNode(entry.Pod, entry.Gone)
 	case entry.Event != nil && entry.Event.Object.Kind == "Node":
 		if slices.ContainsFunc(provider.Signs, func(sign provider.Sign) bool { return sign.Certain && sign.In(entry.Event) }) {
 			return s.cluster.Nodes.Named("", entry.Event.Object.Name)
 		}
 	}
 	return nil
+}
+
+// drainedNode returns the node of a pod that has just been stopped because that node is being emptied, or nil.
+func (s *signs) drainedNode(pod *snapshot.Pod, gone bool) *snapshot.Node {
+	before := s.cluster.Pods[pod.UID]
+	if before == nil || !before.Active() || before.NodeAgent() || pod.Active() && !gone {
+		return nil
+	}
+	node := s.cluster.Nodes.Named("", before.Node)
+	switch {
+	case node == nil, s.measuring[node.UID]:
+		return nil
+	case pod.Disruption == reasonTaintManager:
+		return node
+	case provider.InService(node):
+		return nil
+	case pod.Disruption != "":
+		return node
+	case (gone || pod.Deleting) && s.stillWanted(before):
+		return node // a drain that deletes, as kubectl's --disable-eviction does, leaves no mark on the pod
+	}
+	return nil
+}
+
+// reasonTaintManager marks a pod that is deleted because it does not tolerate a NoExecute taint.
+const reasonTaintManager = "DeletionByTaintManager"
+
+// stillWanted tells a delete by someone else from one by the pod's own controller, in a rollout or a scale-down.
+func (s *signs) stillWanted(pod *snapshot.Pod) bool {
+	if pod.Owner == nil {
+		return true
+	}
+	controller := s.cluster.Workloads[pod.Owner.UID]
+	if controller == nil {
+		// Either the controller has been deleted, or it is an operator, whose wishes cannot be read.
+		return !slices.Contains([]string{snapshot.KindReplicaSet, snapshot.KindStatefulSet, snapshot.KindJob}, pod.Owner.Kind)
+	}
+	active := 0
+	for _, other := range s.cluster.Pods {
+		if other.Owner != nil && other.Owner.UID == controller.UID && other.Active() {
+			active++
+		}
+	}
+	return active <= controller.Wanted()
 }
 
 func isGoing(before, now *snapshot.Node) bool {

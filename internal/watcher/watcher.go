@@ -65,7 +65,7 @@ func Watch(ctx context.Context, conn *kube.Connection, s *scenarios.Scenario, op
 		return err
 	}
 	w := &watcher{Options: opts, header: runfolder.Header(s, conn)}
-	if err := w.checkCommand(); err != nil {
+	if err := w.checkOptions(); err != nil {
 		return err
 	}
 	also := []observe.Resource{observe.Events, observe.Heartbeats}
@@ -128,10 +128,6 @@ func (w *watcher) digest(lost func(at time.Time, node *snapshot.Node) error) (er
 	return err
 }
 
-// joinWithin is how soon a loss must follow an unfinished one to share its
-// result. Nodes that go together hit the same workloads, and are one event.
-const joinWithin = time.Minute
-
 // stream reports each loss once its pods have recovered.
 func (w *watcher) stream(ctx context.Context) error {
 	if w.Duration > 0 {
@@ -139,17 +135,14 @@ func (w *watcher) stream(ctx context.Context) error {
 		ctx, cancel = context.WithTimeout(ctx, w.Duration)
 		defer cancel()
 	}
-	w.Dir = cmp.Or(w.Dir, runfolder.DefaultParent)
 	for {
 		began := time.Now()
 		err := w.digest(func(at time.Time, node *snapshot.Node) error {
-			if len(w.incidents) == 0 || at.Sub(w.incidents[len(w.incidents)-1].origin) > joinWithin {
-				if err := w.open(at, ""); err != nil {
-					return err
-				}
+			open, err := w.incidentFor(at, node)
+			if err == nil {
+				open.take(ctx, at, node)
 			}
-			w.incidents[len(w.incidents)-1].take(ctx, at, node)
-			return nil
+			return err
 		})
 		over := err != nil || ctx.Err() != nil
 		for _, open := range slices.Clone(w.incidents) {
