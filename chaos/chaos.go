@@ -28,6 +28,11 @@ var (
 // Options are what a scenario does not say. The zero value drills kubectl's current cluster without asking.
 type Options struct {
 	Kubeconfig, Context string
+	// As and AsGroups are the user and the groups to impersonate, as with kubectl's --as and --as-group.
+	As       string
+	AsGroups []string
+	// RequestTimeout limits each request to the API server, but no watch, probe or port-forward.
+	RequestTimeout time.Duration
 	// Dir is the run's folder. The default is a new one under ./spotchaos-runs.
 	Dir string
 	// StateNamespace holds the lock, the kill switch and the history. The default is "default".
@@ -36,10 +41,13 @@ type Options struct {
 	LockDuration time.Duration
 	// OwnNode is the node that the caller runs on. By default it is looked up by the host's name.
 	OwnNode string
-	// Scheduled turns on the guards, limits and windows of a run whose plan nobody reads.
+	// Scheduled turns on the guards and limits of a run whose plan nobody reads.
+	// Outside its time window such a run is skipped, where another is refused.
 	Scheduled bool
 	// Caveats are what a reader of the result should know about the cluster. They are recorded with it.
 	Caveats []string
+	// Variables names the environment variables that shaped the scenario or these options. The plan lists them.
+	Variables []string
 
 	// Confirm gets the plan before any disruption, and again if that has changed meanwhile. An error ends the run.
 	Confirm func(*result.Plan) error

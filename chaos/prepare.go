@@ -55,7 +55,10 @@ func connect(ctx context.Context, s *scenarios.Scenario, opts Options) (*run, er
 	if err := runfolder.CheckFree(opts.Dir); err != nil {
 		return nil, err
 	}
-	conn, err := kube.Connect(ctx, kube.Target{Kubeconfig: opts.Kubeconfig, Context: opts.Context})
+	conn, err := kube.Connect(ctx, kube.Target{
+		Kubeconfig: opts.Kubeconfig, Context: opts.Context,
+		As: opts.As, AsGroups: opts.AsGroups, RequestTimeout: opts.RequestTimeout,
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -25,6 +26,17 @@ type decoder struct {
 const maxNodes = 100_000
 
 func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
+
+// limitKeys say what may be disrupted, how and when. An empty one usually comes from a template whose variable was not set.
+var limitKeys = []string{"selector", "nodes", "zone", "pool", "namespaces", "podSelector", "exec", "days", "hours"}
+
+func isEmpty(node *yaml.Node) bool {
+	node = cmp.Or(node.Alias, node)
+	return isNull(node) || len(node.Content) == 0 && strings.TrimSpace(node.Value) == ""
+}
+
+// plainKey matches what may be a misspelt key. Other text may be a part of a secret, and no error repeats it.
+var plainKey = regexp.MustCompile(`^[A-Za-z_-]{1,32}$`)
 
 func (d *decoder) fault(node *yaml.Node, path, format string, args ...any) {
 	d.faults = append(d.faults, Fault{Line: node.Line, Path: path, Message: fmt.Sprintf(format, args...)})
@@ -95,10 +107,15 @@ func (d *decoder) decodeStruct(node *yaml.Node, into reflect.Value, path string)
 		index, known := fields[key]
 		switch {
 		case pair[0].ShortTag() == "!!merge":
+		case !known && !plainKey.MatchString(key):
+			d.fault(pair[0], path, "has a key that is not one of %s; a value with commas or colons needs quotes",
+				strings.Join(keys, ", "))
 		case !known:
 			d.fault(pair[0], at, "unknown key; did you mean %q?", nearest(key, keys))
 		case seen[key]:
 			d.fault(pair[0], at, "is given twice")
+		case slices.Contains(limitKeys, key) && isEmpty(pair[1]):
+			d.fault(pair[0], at, "is empty, which would remove this limit; give it a value, or leave the key out")
 		default:
 			seen[key], d.lines[at] = true, pair[0].Line
 			d.decode(pair[1], into.FieldByIndex(index), at)

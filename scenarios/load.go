@@ -105,6 +105,8 @@ func onlyDocument(source []byte) (*yaml.Node, error) {
 			return nil, errors.New("is empty; `spotchaos scenarios drain` prints one to start from")
 		case errors.Is(err, io.EOF):
 			return root, nil
+		case err != nil && strings.Contains(err.Error(), "unknown anchor"): // the library would repeat the value
+			return nil, errors.New("a value starts with *, but names no anchor; put the value in quotes")
 		case err != nil && bytes.ContainsAny(source, "\t\u00a0"):
 			return nil, fmt.Errorf("%w; the file has tabs or no-break spaces, where YAML needs plain spaces", err)
 		case err != nil:

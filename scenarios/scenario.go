@@ -93,7 +93,8 @@ type Step struct {
 type Take struct {
 	// Method is how they go. Default drain.
 	Method Method `json:"method,omitempty" jsonschema:"enum=drain,enum=abrupt,enum=gke,enum=eks,enum=aks,enum=exec"`
-	// Targets replaces the scenario's, but for the selector, pick, seed, namespaces and podSelector that it leaves out.
+	// Targets replaces the scenario's, but inherits the selector, zone, pool, namespaces, podSelector, pick and seed
+	// that it leaves out.
 	Targets *Targets `json:"targets,omitempty"`
 	// GracePeriod caps each pod's own grace; -1 leaves it as it is. Default 25s for drain, 1s for abrupt.
 	GracePeriod *Duration `json:"gracePeriod,omitempty"`
@@ -164,10 +165,12 @@ func (s *Scenario) TargetsOf(take *Take) Targets {
 	}
 	t := *take.Targets
 	t.Selector = cmp.Or(t.Selector, s.Targets.Selector)
+	t.Zone = cmp.Or(t.Zone, s.Targets.Zone)
+	t.Pool = cmp.Or(t.Pool, s.Targets.Pool)
 	t.PodSelector = cmp.Or(t.PodSelector, s.Targets.PodSelector)
 	t.Pick = cmp.Or(t.Pick, s.Targets.Pick)
 	t.Seed = cmp.Or(t.Seed, s.Targets.Seed)
-	if t.Namespaces == nil {
+	if len(t.Namespaces) == 0 {
 		t.Namespaces = s.Targets.Namespaces
 	}
 	return t

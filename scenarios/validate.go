@@ -193,7 +193,7 @@ func (v *validator) probe(p Probe, path string) {
 func (v *validator) headers(headers []Header, path string) {
 	for i, h := range headers {
 		at := fmt.Sprintf("%s.headers[%d]", path, i)
-		v.require(httpguts.ValidHeaderFieldName(h.Name), at+".name", "%q is not a header's name", h.Name)
+		v.require(httpguts.ValidHeaderFieldName(h.Name), at+".name", "is not a header's name; put the value in value or fromEnv")
 		v.require(count(h.Value != "", h.FromEnv != "") == 1, at, "needs exactly one of value and fromEnv")
 		v.require(httpguts.ValidHeaderFieldValue(h.Value), at+".value", "holds a character that a header cannot")
 	}

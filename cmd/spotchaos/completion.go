@@ -134,7 +134,11 @@ func choicesOf(command *cli.Command, name string) (words []string, ending string
 func (l typedLine) nodeNames(ctx context.Context) (names []string) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	conn, err := kube.Connect(ctx, kube.Target{Kubeconfig: l.value("kubeconfig"), Context: l.value("context")})
+	target := kube.Target{Kubeconfig: l.value("kubeconfig"), Context: l.value("context"), As: l.value("as")}
+	if group := l.value("as-group"); group != "" {
+		target.AsGroups = []string{group}
+	}
+	conn, err := kube.Connect(ctx, target)
 	if err != nil {
 		return nil
 	}

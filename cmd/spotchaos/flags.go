@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -37,7 +38,9 @@ func flagNames(names string) (name string, aliases, env []string) {
 }
 
 // given reports whether a text flag has a value from the command line or its variable. An empty variable is none.
-func given(c *cli.Context, name string) bool { return c.IsSet(name) && c.String(name) != "" }
+func given(c *cli.Context, name string) bool {
+	return c.IsSet(name) && c.String(name) != "" && !isOverruled(c, name)
+}
 
 // durationOf returns nil for a text flag that was not given.
 func durationOf(c *cli.Context, name string) (*scenarios.Duration, error) {
@@ -75,16 +78,34 @@ func clusterFlags() []cli.Flag {
 	return []cli.Flag{
 		textFlag("kubeconfig", "", "the kubeconfig `FILE`, if not kubectl's"),
 		textFlag("context", "", "the kubeconfig's `CONTEXT`, if not the current one"),
+		textFlag("as", "", "the `USER` to impersonate"),
+		listFlag("as-group", "a `GROUP` to impersonate, together with --as"),
+		textFlag("request-timeout", "", "give up on a request to the API server after this `DURATION`; watches are not cut"),
 	}
 }
 
+func targetOf(c *cli.Context) (kube.Target, error) {
+	timeout, err := durationOf(c, "request-timeout")
+	return kube.Target{
+		Kubeconfig: c.String("kubeconfig"), Context: c.String("context"), RequestTimeout: timeout.Or(0),
+		As: c.String("as"), AsGroups: slices.DeleteFunc(c.StringSlice("as-group"), isBlank),
+	}, err
+}
+
 func connect(c *cli.Context) (*kube.Connection, error) {
-	return kube.Connect(c.Context, kube.Target{Kubeconfig: c.String("kubeconfig"), Context: c.String("context")})
+	target, err := targetOf(c)
+	if err != nil {
+		return nil, err
+	}
+	return kube.Connect(c.Context, target)
 }
 
 func stateFlag() cli.Flag {
 	return textFlag("state-namespace", metav1.NamespaceDefault, "the `NAMESPACE` of the lock, the kill switch and the history")
 }
+
+// everyStateNamespace reports whether a command that looks after runs is for all of them.
+func everyStateNamespace(c *cli.Context) bool { return !given(c, "state-namespace") }
 
 func stateNamespaceOf(c *cli.Context) string {
 	return cmp.Or(c.String("state-namespace"), metav1.NamespaceDefault)

@@ -14,6 +14,7 @@ import (
 	"k8s.io/klog/v2/textlogger"
 
 	"github.com/spotchaos/spotchaos/internal/fault"
+	"github.com/spotchaos/spotchaos/internal/kube"
 )
 
 func logFlags() []cli.Flag {
@@ -85,6 +86,6 @@ func startLogging(c *cli.Context) error {
 type debugLines struct{ log zerolog.Logger }
 
 func (d debugLines) Write(line []byte) (int, error) {
-	d.log.Debug().Str("from", "client-go").Msg(strings.TrimSpace(string(line)))
+	d.log.Debug().Str("from", "client-go").Msg(kube.WithoutPluginOutput(strings.TrimSpace(string(line))))
 	return len(line), nil
 }

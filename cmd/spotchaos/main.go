@@ -44,12 +44,21 @@ func main() {
 	// With a closed stdout, a write must fail and not kill the run before it has cleaned up.
 	signal.Ignore(syscall.SIGPIPE)
 	// Later signals are absorbed too: the restore is bounded, and must not be cut short.
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	app := newApp(programName(os.Args[0]))
-	err := app.RunContext(ctx, flagsFirst(app, os.Args))
+	// For SIGQUIT and SIGABRT, Go's default is to exit at once with 2, which here means that nothing was touched.
+	ctx, stop := signal.NotifyContext(context.Background(),
+		os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGABRT)
+	err := runApp(ctx, newApp(programName(os.Args[0])), os.Args[1:])
 	stop()
 	complain(err)
 	os.Exit(int(exitCodeOf(err)))
+}
+
+func runApp(ctx context.Context, app *cli.App, args []string) error {
+	line, err := parseCommandLine(app, args)
+	if err != nil {
+		return err
+	}
+	return app.RunContext(context.WithValue(ctx, commandLineKey{}, line), line.args(app))
 }
 
 // complain prints an error, which may quote the cluster or a command.
@@ -85,7 +94,7 @@ func newApp(name string) *cli.App {
 	for _, command := range app.Commands {
 		command.Flags = append(command.Flags, logFlags()...)
 		command.Description = strings.ReplaceAll(command.Description, "  spotchaos ", "  "+name+" ")
-		command.Before = func(c *cli.Context) error { return errors.Join(checkArgs(c), startLogging(c)) }
+		command.Before = func(c *cli.Context) error { return errors.Join(checkInput(c), startLogging(c)) }
 		command.OnUsageError, command.HideHelpCommand = usageError, true
 	}
 	return app

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"io"
 	"os"
 	"slices"
@@ -15,18 +16,28 @@ import (
 
 // outputFlag offers formats, of which the first is the default.
 func outputFlag(formats ...string) cli.Flag {
-	return textFlag("output o", formats[0], "`FORMAT` of the result: "+strings.Join(formats, ", "))
+	return textFlag("output o", formats[0], "`FORMAT` of the result: "+strings.Join(withYAML(formats), ", "))
 }
 
+// withYAML offers YAML wherever there is JSON.
+func withYAML(formats []string) []string {
+	if i := slices.Index(formats, "json"); i >= 0 {
+		return slices.Insert(slices.Clone(formats), i+1, "yaml")
+	}
+	return formats
+}
+
+// outputOf returns one of formats. For YAML that is "json", and the command's writer converts it.
 func outputOf(c *cli.Context, formats ...string) (string, error) {
-	if !given(c, "output") {
-		return formats[0], nil
+	switch format := cmp.Or(c.String("output"), formats[0]); {
+	case !slices.Contains(withYAML(formats), format):
+		return "", fault.BadInput("--output: %q is not one of %s", format, strings.Join(withYAML(formats), ", "))
+	case format == "yaml":
+		c.App.Writer = &yamlWriter{to: c.App.Writer}
+		return "json", nil
+	default:
+		return format, nil
 	}
-	format := c.String("output")
-	if !slices.Contains(formats, format) {
-		return "", fault.BadInput("--output: %q is not one of %s", format, strings.Join(formats, ", "))
-	}
-	return format, nil
 }
 
 var answerFormats = []string{"text", "json"}

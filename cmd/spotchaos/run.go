@@ -12,6 +12,7 @@ import (
 	"github.com/spotchaos/spotchaos/chaos"
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/fault"
+	"github.com/spotchaos/spotchaos/internal/kube"
 	"github.com/spotchaos/spotchaos/internal/report"
 )
 
@@ -22,6 +23,7 @@ func runCommand() *cli.Command {
 		Usage:     "take spot nodes away, measure what follows, and give them back",
 		ArgsUsage: "[SCENARIO]",
 		Description: `SCENARIO is a built-in name or a YAML file, drain if left out. Flags override it.
+A SPOTCHAOS_* variable only fills in what the scenario and the flags leave open.
 
 Examples:
   spotchaos run --dry-run
@@ -31,7 +33,7 @@ Examples:
 		Flags: slices.Concat(clusterFlags(), []cli.Flag{
 			boolFlag("dry-run", false, "print the plan, and change nothing"),
 			boolFlag("yes y", false, "do not ask; required where there is no terminal"),
-			boolFlag("scheduled", false, "nobody reads the plan: keep to the window, skip foreseeable harm, and abort early"),
+			boolFlag("scheduled", false, "run unattended: skip risky nodes, turn on abort limits, and exit 0 outside the time window"),
 			boolFlag("ignore-verdict", false, "exit 0 unless spotchaos itself fails or leaves something behind"),
 			outputFlag(report.Formats...), outFlag(), stateFlag(), lockFlag(), ownNodeFlag(), pushgatewayFlag(),
 		}, webhookFlags(), flagsOf(sections...)),
@@ -68,11 +70,13 @@ func ownNodeFlag() cli.Flag {
 }
 
 func optionsOf(c *cli.Context) (chaos.Options, error) {
-	lock, err := durationOf(c, "lock-duration")
+	target, targetErr := targetOf(c)
+	lock, lockErr := durationOf(c, "lock-duration")
 	return chaos.Options{
-		Kubeconfig: c.String("kubeconfig"), Context: c.String("context"), Dir: c.String("out"), StateNamespace: stateNamespaceOf(c),
+		Kubeconfig: target.Kubeconfig, Context: target.Context, RequestTimeout: target.RequestTimeout,
+		As: target.As, AsGroups: target.AsGroups, Dir: c.String("out"), StateNamespace: stateNamespaceOf(c),
 		LockDuration: lock.Or(0), OwnNode: c.String("own-node"), Scheduled: c.Bool("scheduled"),
-	}, err
+	}, errors.Join(targetErr, lockErr)
 }
 
 func runOrPlan(c *cli.Context, s *scenario, opts chaos.Options, format string) error {
@@ -83,6 +87,7 @@ func runOrPlan(c *cli.Context, s *scenario, opts chaos.Options, format string) e
 	defer notifier.Wait()
 	// Off a terminal, --scheduled says as much as --yes: that nobody is there to ask.
 	agreed := c.Bool("yes") || opts.Scheduled && !interactive()
+	opts.Variables = variablesInEffect(c)
 	if c.Bool("dry-run") {
 		return dryRun(c, s, opts, format)
 	}
@@ -91,14 +96,14 @@ func runOrPlan(c *cli.Context, s *scenario, opts chaos.Options, format string) e
 		if plan == nil {
 			return err
 		}
-		return errors.Join(report.WritePlan(os.Stderr, plan, report.Style{}), err,
+		return errors.Join(report.WritePlan(os.Stderr, withoutCommands(plan, s), report.Style{}), err,
 			fault.BadInput("there is no terminal to ask on; add --yes to carry out this plan"))
 	}
 	ctx, abort := context.WithCancelCause(c.Context)
 	defer abort(nil)
-	screen := attend(ctx, &opts, agreed, abort)
+	screen := attend(ctx, s, &opts, agreed, abort)
 	announceEnd := announceRun(c, notifier, &opts)
-	res, err := chaos.Run(ctx, s, opts)
+	res, err := chaos.Run(kube.WithLoginWatcher(ctx, screen.yieldToLogin), s, opts)
 	screen.close()
 	if res == nil {
 		return err

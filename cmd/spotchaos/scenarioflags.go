@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -24,8 +25,8 @@ func selectorSetting() setting {
 func scopeSection() section {
 	return section{"Which nodes", []setting{
 		selectorSetting(),
-		textSetting("zone", "only nodes in this `ZONE`", inTargets(func(t *targets) *string { return &t.Zone })),
-		textSetting("pool", "only nodes in this `POOL`", inTargets(func(t *targets) *string { return &t.Pool })),
+		textSetting("zone", "only nodes in this `ZONE`", inScope(func(t *targets) *string { return &t.Zone })),
+		textSetting("pool", "only nodes in this `POOL`", inScope(func(t *targets) *string { return &t.Pool })),
 		namesSetting("namespace n", "disrupt only the pods of this `NAMESPACE`", inScope(func(t *targets) *[]string { return &t.Namespaces })),
 		textSetting("pod-selector", "disrupt only the pods that match this `SELECTOR`", inScope(func(t *targets) *string { return &t.PodSelector })),
 	}}
@@ -118,15 +119,21 @@ func setAbortQuery(c *cli.Context, s *scenario) error {
 }
 
 func scheduleSection() section {
-	return section{"With --scheduled", []setting{
+	return section{"When to run", []setting{
 		textSetting("time-zone", "the IANA `ZONE` of the window (default: UTC)", one(func(s *scenario) *string { return &s.Schedule.TimeZone })),
 		namesSetting("days", "run only on these `DAYS`, such as Mon-Thu", one(func(s *scenario) *[]string { return &s.Schedule.Days })),
 		textSetting("hours", "run only in these `HOURS`, such as 10:00-16:00", one(func(s *scenario) *string { return &s.Schedule.Hours })),
-		namesSetting("blackout", "never run on this `DATE`, or FIRST..LAST", one(func(s *scenario) *[]string { return &s.Schedule.Blackouts })),
-		durationSetting("min-node-age", "spare nodes younger than this `DURATION` (default: 30m)", one(func(s *scenario) **duration { return &s.Schedule.MinNodeAge })),
-		durationSetting("pause", "stay quiet for this `DURATION` after a drill or a real preemption (default: 1h)", one(func(s *scenario) **duration { return &s.Schedule.Pause })),
-		{listFlag("allow", "drill this `WORKLOAD`, as NAMESPACE/KIND/NAME, although harm can be foreseen"), addAllowed},
+		{listFlag("blackout", "never run on this `DATE`, or FIRST..LAST"), addBlackouts},
+		durationSetting("min-node-age", "spare nodes younger than this `DURATION` (default: none; 30m if scheduled)", one(func(s *scenario) **duration { return &s.Schedule.MinNodeAge })),
+		durationSetting("pause", "stay quiet for this `DURATION` after a drill or a real preemption (default: none; 1h if scheduled)", one(func(s *scenario) **duration { return &s.Schedule.Pause })),
+		{listFlag("allow", "let a scheduled run drill this `WORKLOAD`, as NAMESPACE/KIND/NAME, although harm can be foreseen"), addAllowed},
 	}}
+}
+
+// addBlackouts keeps those of the scenario: one more date must not open the others.
+func addBlackouts(c *cli.Context, s *scenario) error {
+	s.Schedule.Blackouts = append(s.Schedule.Blackouts, namesOf(c, "blackout")...)
+	return nil
 }
 
 func addAllowed(c *cli.Context, s *scenario) error {
@@ -140,15 +147,26 @@ func addAllowed(c *cli.Context, s *scenario) error {
 	return nil
 }
 
-// scenarioOf loads the scenario that the first argument names, or else the one for --method, and lets the sections' flags override it.
+// scenarioOf loads the scenario that the first argument names, or else drain, and applies the sections' flags to it.
 func scenarioOf(c *cli.Context, sections ...section) (*scenario, error) {
-	method := scenarios.Method(c.String("method"))
-	if method == "" && given(c, "exec") {
-		method = scenarios.Exec
-	}
 	s, err := scenarios.Load(cmp.Or(c.Args().First(), string(scenarios.Drain)))
 	if err != nil {
 		return nil, fault.BadInput("%w", err)
+	}
+	changeMethod(c, s)
+	clearNodeCount(c, s)
+	return s, override(c, s, sections...)
+}
+
+// changeMethod applies --method, or the method that --exec implies. No variable changes a method that was typed.
+func changeMethod(c *cli.Context, s *scenario) {
+	typed := c.NArg() > 0 || wasTyped(c, "method") || wasTyped(c, "exec")
+	method := scenarios.Method(c.String("method"))
+	if typed && !wasTyped(c, "method") {
+		method = ""
+	}
+	if method == "" && given(c, "exec") && (!typed || wasTyped(c, "exec")) {
+		method = scenarios.Exec
 	}
 	if c.NArg() == 0 {
 		s.Name = cmp.Or(string(method), s.Name)
@@ -156,13 +174,33 @@ func scenarioOf(c *cli.Context, sections ...section) (*scenario, error) {
 	for _, t := range s.Takes() {
 		if method != "" && method != cmp.Or(t.Method, scenarios.Drain) {
 			// What tuned the file's method does not apply to another.
-			*t = take{Method: method, Targets: t.Targets, Force: t.Force, IgnoreDaemonSets: t.IgnoreDaemonSets, DeleteEmptyDirData: t.DeleteEmptyDirData}
+			*t = take{
+				Method: method, Targets: t.Targets, Force: t.Force,
+				IgnoreDaemonSets: t.IgnoreDaemonSets, DeleteEmptyDirData: t.DeleteEmptyDirData,
+			}
+		}
+		if typed && string(cmp.Or(t.Method, scenarios.Drain)) != c.String("method") {
+			overrule(c, "the method that you chose", "method")
+		}
+		if typed && t.Method != scenarios.Exec {
+			overrule(c, "the method that you chose", "exec")
 		}
 	}
-	if len(namesOf(c, "node")) > 0 || given(c, "count") || given(c, "percent") {
-		for _, t := range inTargets(func(t *targets) *targets { return t })(s) {
+}
+
+// nodeCountFlags each say how many nodes the first step disrupts.
+var nodeCountFlags = []string{"node", "count", "percent"}
+
+// clearNodeCount makes room for one of nodeCountFlags, if it was typed. Their variables give way to it and to the scenario.
+func clearNodeCount(c *cli.Context, s *scenario) {
+	typed := slices.IndexFunc(nodeCountFlags, func(name string) bool { return wasTyped(c, name) })
+	for _, t := range inTargets(func(t *targets) *targets { return t })(s) {
+		switch {
+		case typed >= 0:
+			overrule(c, "--"+nodeCountFlags[typed], nodeCountFlags...)
 			t.Nodes, t.Count, t.Percent, t.Whole = nil, 0, 0, ""
+		case len(t.Nodes)+t.Count+t.Percent > 0 || t.Whole != "":
+			overrule(c, "the scenario", nodeCountFlags...)
 		}
 	}
-	return s, override(c, s, sections...)
 }

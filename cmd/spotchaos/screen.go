@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/rs/zerolog"
 
@@ -19,16 +21,25 @@ import (
 )
 
 // screen is what a person sees of a run on stderr: the plan, the question and the live view.
-type screen struct{ view *live.View }
+type screen struct {
+	mu sync.Mutex
+	// options is nil before and after the run, and if the terminal cannot show a live view.
+	options *live.Options
+	view    *live.View
+	// logins counts the requests that wait for a credential plugin. The view is down meanwhile.
+	logins int
+}
 
 func interactive() bool { return isTerminal(os.Stdin) && isTerminal(os.Stderr) }
 
 // attend hooks a screen into a run. Off a terminal the plan is logged, and so is the progress.
-func attend(ctx context.Context, opts *chaos.Options, agreed bool, abort context.CancelCauseFunc) *screen {
+func attend(
+	ctx context.Context, drill *scenario, opts *chaos.Options, agreed bool, abort context.CancelCauseFunc,
+) *screen {
 	s := &screen{}
 	if !isTerminal(os.Stderr) {
 		opts.Confirm = func(plan *result.Plan) error {
-			zerolog.Ctx(ctx).Info().Interface("plan", plan).Msg("planned")
+			zerolog.Ctx(ctx).Info().Interface("plan", withoutCommands(plan, drill)).Msg("planned")
 			return nil
 		}
 		return s
@@ -52,7 +63,7 @@ func attend(ctx context.Context, opts *chaos.Options, agreed bool, abort context
 		opts.Continue = keys
 	}
 	opts.Started = func(*result.Plan) {
-		s.view = live.Start(live.Options{
+		s.show(&live.Options{
 			In: os.Stdin, Out: os.Stderr,
 			Abort: func() { abort(errors.New("a key was pressed")) },
 			Continue: func() {
@@ -62,16 +73,74 @@ func attend(ctx context.Context, opts *chaos.Options, agreed bool, abort context
 				}
 			},
 		})
-		logOutput.redirect(s.view.Log())
 	}
-	opts.Progress = func(soFar *result.Result, waitingFor string) { s.view.Update(soFar, waitingFor) }
+	opts.Progress = func(soFar *result.Result, waitingFor string) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.view != nil {
+			s.view.Update(soFar, waitingFor)
+		}
+	}
 	return s
 }
 
-func (s *screen) close() {
-	if s.view != nil {
+// withoutCommands is a plan for a log. The user's own commands may hold secrets, so only a terminal and --dry-run show them.
+func withoutCommands(plan *result.Plan, s *scenario) *result.Plan {
+	const hidden = "(your command; --dry-run shows it)"
+	safe := *plan
+	safe.Nodes, safe.Later = slices.Clone(plan.Nodes), slices.Clone(plan.Later)
+	if s.Takes()[0].Exec != "" {
+		for i := range safe.Nodes {
+			safe.Nodes[i].Command = hidden
+		}
+	}
+	for i, step := range plan.Later {
+		for _, take := range s.Takes() {
+			if before, found := strings.CutSuffix(step, " with "+take.Exec); found {
+				safe.Later[i] = before + " with " + hidden
+			}
+		}
+	}
+	return &safe
+}
+
+func (s *screen) show(options *live.Options) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.options = options
+	s.updateView()
+}
+
+func (s *screen) close() { s.show(nil) }
+
+// updateView starts or closes the live view, as the screen's state requires. The caller holds the mutex.
+func (s *screen) updateView() {
+	switch wanted := s.options != nil && s.logins == 0; {
+	case wanted && s.view == nil:
+		s.view = live.Start(*s.options)
+		logOutput.redirect(s.view.Log())
+	case !wanted && s.view != nil:
 		s.view.Close()
+		s.view = nil
 		logOutput.redirect(os.Stderr)
+	}
+}
+
+// yieldToLogin gives the terminal to a credential plugin. The live view would take the keys that answer its prompt.
+func (s *screen) yieldToLogin(plugin string) (finished func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.logins++
+	if s.view != nil {
+		s.updateView()
+		fmt.Fprintf(logOutput, "The credential plugin %s is renewing your login. If it asks for input, type it now.\n",
+			report.Safe(plugin))
+	}
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.logins--
+		s.updateView()
 	}
 }
 

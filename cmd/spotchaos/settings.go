@@ -1,9 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -62,15 +65,28 @@ func inScope[T any](of func(*scenarios.Targets) *T) field[T] {
 }
 
 // newSetting sets a field to what read gives, unless that reports false.
+// A flag that was typed overrides the scenario. A variable only fills in what the scenario leaves open.
 func newSetting[T any](flag cli.Flag, f field[T], read func(c *cli.Context, name string) (T, bool, error)) setting {
+	name := flag.Names()[0]
 	return setting{flag, func(c *cli.Context, s *scenario) error {
-		value, ok, err := read(c, flag.Names()[0])
-		if ok && err == nil {
-			for _, place := range f(s) {
-				*place = value
-			}
+		value, ok, err := read(c, name)
+		if !ok || err != nil {
+			return err
 		}
-		return err
+		differs := func(place *T) bool { return !reflect.ValueOf(*place).IsZero() && !reflect.DeepEqual(*place, value) }
+		if variable, _ := variableOf(c, name); variable != "" && slices.ContainsFunc(f(s), differs) {
+			// Either of two limits may be the narrower one, so neither is dropped.
+			if isScopeFlag(name) {
+				return fault.BadInput("%s differs from what the scenario says; unset it, or override both with --%s",
+					variable, name)
+			}
+			overrule(c, "the scenario", name)
+			return nil
+		}
+		for _, place := range f(s) {
+			*place = value
+		}
+		return nil
 	}}
 }
 
@@ -159,13 +175,15 @@ func override(c *cli.Context, s *scenario, sections ...section) error {
 	var errs []error
 	for _, section := range sections {
 		for _, setting := range section.settings {
-			errs = append(errs, setting.apply(c, s))
+			if !isOverruled(c, setting.flag.Names()[0]) {
+				errs = append(errs, setting.apply(c, s))
+			}
 		}
 	}
 	var faults scenarios.Faults
 	if errors.As(s.Validate(), &faults) {
 		for _, f := range faults {
-			errs = append(errs, fault.BadInput("%s", asFlagFault(f)))
+			errs = append(errs, fault.BadInput("%s", asFlagFault(c, f)))
 		}
 	}
 	return errors.Join(errs...)
@@ -182,11 +200,13 @@ var (
 	}
 )
 
-func asFlagFault(f scenarios.Fault) string {
+// asFlagFault names the flag, or the variable, that set a faulty field.
+func asFlagFault(c *cli.Context, f scenarios.Fault) string {
 	path := strings.TrimPrefix(listIndex.ReplaceAllString(f.Path, ""), "steps.take.")
 	flag, special := flagsByPath[path]
 	if !special {
 		flag = "--" + strings.ToLower(capital.ReplaceAllString(path[strings.LastIndex(path, ".")+1:], "-$0"))
 	}
-	return fmt.Sprintf("%s: %s", flag, f.Message)
+	variable, _ := variableOf(c, strings.TrimPrefix(flag, "--"))
+	return fmt.Sprintf("%s: %s", cmp.Or(variable, flag), f.Message)
 }

@@ -32,7 +32,7 @@ func versionCommand() *cli.Command {
 		Name:  "version",
 		Usage: "print the version",
 		Description: `Examples:
-  spotchaos version
+  spotchaos --version
   spotchaos version -o json`,
 		Flags: []cli.Flag{outputFlag(answerFormats...)},
 		Action: func(c *cli.Context) error {

@@ -2,37 +2,34 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
 	"net/http"
 	"net/url"
-	"slices"
-	"strings"
+	"regexp"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/kubernetes"
 	_ "k8s.io/client-go/plugin/pkg/client/auth" // kubeconfigs that name the OIDC provider
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
-	"github.com/spotchaos/spotchaos/internal/fault"
 )
-
-// Target names a cluster as kubectl does. Empty fields mean kubectl's defaults.
-type Target struct{ Kubeconfig, Context string }
 
 // Connection is a cluster that has answered.
 type Connection struct {
 	result.Cluster
 	target Target
+	// plugin is nil unless the credentials come from a program.
+	plugin *credentialPlugin
 	Config *rest.Config
 	// Client makes requests and Watcher watches. Each has its own TCP
 	// connection, so that a burst of evictions cannot hold up a stamp.
@@ -44,7 +41,7 @@ type Connection struct {
 // ServerNow is the time on the API server's clock, which all of its clients can agree on.
 func (c *Connection) ServerNow() time.Time { return time.Now().Add(c.ServerAhead) }
 
-// Flags are those that make another command reach the same cluster.
+// Flags are those that make another command reach the same cluster in the same way.
 func (c *Connection) Flags() (flags []string) {
 	if c.target.Kubeconfig != "" {
 		flags = append(flags, "--kubeconfig", c.target.Kubeconfig)
@@ -52,17 +49,23 @@ func (c *Connection) Flags() (flags []string) {
 	if c.Context != InCluster {
 		flags = append(flags, "--context", c.Context)
 	}
+	if c.target.As != "" {
+		flags = append(flags, "--as", c.target.As)
+	}
+	for _, group := range c.target.AsGroups {
+		flags = append(flags, "--as-group", group)
+	}
+	if c.target.RequestTimeout > 0 {
+		flags = append(flags, "--request-timeout", c.target.RequestTimeout.String())
+	}
 	return flags
 }
 
-// InCluster stands for the context of a pod that uses its service account.
-const InCluster = "in-cluster"
-
 const answerWithin = 10 * time.Second
 
-// Connect loads the kubeconfig and greets the server.
+// Connect loads the kubeconfig, fetches the credentials and greets the server.
 func Connect(ctx context.Context, target Target) (*Connection, error) {
-	config, contextName, err := load(target)
+	config, contextName, err := target.load()
 	if err != nil {
 		return nil, err
 	}
@@ -73,102 +76,74 @@ func Connect(ctx context.Context, target Target) (*Connection, error) {
 	config.DisableCompression = true
 	config.WarningHandlerWithContext = rest.NoWarnings{}
 
-	c := &Connection{target: target, Config: config, Cluster: result.Cluster{Context: contextName, Server: withoutCredentials(config.Host)}}
-	if c.Client, err = ownConnection(config); err == nil {
-		c.Watcher, err = ownConnection(config)
+	if limit := target.RequestTimeout; limit > 0 {
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return requestTimeout{limit, next} })
+	}
+
+	c := &Connection{target: target, Config: config}
+	c.Context, c.Server = contextName, withoutCredentials(config.Host)
+	if err := c.logIn(ctx); err != nil {
+		return nil, err
+	}
+	if c.Client, err = c.newClient(); err == nil {
+		c.Watcher, err = c.newClient()
 	}
 	if err != nil {
-		return nil, fault.BadInput("the kubeconfig's context %q cannot be used: %w", contextName, err)
+		return nil, unusableContext(contextName, err)
 	}
-	return c, c.greet(ctx)
+	return c, c.Explain(c.greet(ctx))
 }
 
-func load(target Target) (*rest.Config, string, error) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = target.Kubeconfig, nil, false
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: target.Context})
-	raw, err := loader.RawConfig()
+// Transport makes authenticated requests on a TCP connection of its own.
+func (c *Connection) Transport() (http.RoundTripper, error) {
+	own := rest.CopyConfig(c.Config)
+	// A dialer keeps client-go from sharing its cached transport.
+	own.Dial = (&net.Dialer{Timeout: c.firstAnswerLimit(), KeepAlive: 15 * time.Second}).DialContext
+	transport, err := rest.TransportFor(own)
+	return c.plugin.guard(transport), err
+}
+
+func (c *Connection) newClient() (kubernetes.Interface, error) {
+	transport, err := c.Transport()
 	if err != nil {
-		return nil, "", fault.BadInput("cannot read the kubeconfig: %w; name another with --kubeconfig", err)
+		return nil, err
 	}
-	name := target.Context
-	if name == "" {
-		name = raw.CurrentContext
-	}
-	contexts := strings.Join(slices.Sorted(maps.Keys(raw.Contexts)), ", ")
-	if len(raw.Contexts) > 0 && raw.Contexts[name] == nil {
-		return nil, "", fault.BadInput("the kubeconfig has no context %q; use --context with one of: %s", name, contexts)
-	}
-	config, err := loader.ClientConfig()
-	switch {
-	case clientcmd.IsEmptyConfig(err):
-		return nil, "", fault.BadInput("no kubeconfig with a cluster was found at %s; set --kubeconfig or KUBECONFIG, or try `spotchaos demo`, which needs none",
-			strings.Join(rules.GetLoadingPrecedence(), " or "))
-	case err != nil:
-		return nil, "", fault.BadInput("the kubeconfig's context %q cannot be used: %w", name, err)
-	case name == "":
-		name = InCluster
-	}
-	return config, name, nil
+	return kubernetes.NewForConfigAndClient(c.Config, &http.Client{Transport: transport})
 }
 
-// ownConnection sets a dialer, which keeps client-go from sharing its cached transport.
-func ownConnection(config *rest.Config) (kubernetes.Interface, error) {
-	own := rest.CopyConfig(config)
-	own.Dial = (&net.Dialer{Timeout: answerWithin, KeepAlive: 15 * time.Second}).DialContext
-	return kubernetes.NewForConfig(own)
+func (c *Connection) firstAnswerLimit() time.Duration {
+	return cmp.Or(c.target.RequestTimeout, answerWithin)
 }
 
-func withoutCredentials(server string) string {
-	if u, err := url.Parse(server); err == nil && u.User != nil {
-		u.User = nil
-		return u.String()
-	}
-	return server
-}
+// userInfo matches the user and password of an address, which may have no scheme.
+var userInfo = regexp.MustCompile(`^(\w+://)?[^/]*@`)
 
-// greet gives up on its own clock, since a credential plugin that hangs ignores the context.
+func withoutCredentials(server string) string { return userInfo.ReplaceAllString(server, "$1") }
+
+// greet reads the server's version and clock.
 func (c *Connection) greet(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, answerWithin)
+	ctx, cancel := context.WithTimeout(ctx, c.firstAnswerLimit())
 	defer cancel()
-	type greeting struct {
-		version string
-		ahead   time.Duration
-		err     error
-	}
-	answered := make(chan greeting, 1)
-	go func() {
-		var g greeting
-		g.version, g.ahead, g.err = askVersion(ctx, c.Config)
-		answered <- g
-	}()
-	select {
-	case g := <-answered:
-		c.Version, c.ServerAhead = g.version, g.ahead
-		return c.Explain(g.err)
-	case <-ctx.Done():
-		return c.Explain(ctx.Err())
-	}
-}
-
-func askVersion(ctx context.Context, config *rest.Config) (string, time.Duration, error) {
-	var ahead time.Duration
-	dated := rest.CopyConfig(config)
-	dated.AcceptContentTypes = runtime.ContentTypeJSON
-	dated.Wrap(func(next http.RoundTripper) http.RoundTripper { return dateReader{next, &ahead} })
-	client, err := kubernetes.NewForConfig(dated)
+	transport, err := c.Transport()
 	if err != nil {
-		return "", 0, err
+		return err
 	}
-	body, err := client.RESTClient().Get().AbsPath("/version").MaxRetries(0).DoRaw(ctx)
+	client, err := kubernetes.NewForConfigAndClient(c.Config, &http.Client{Transport: dateReader{transport, &c.ServerAhead}})
 	if err != nil {
-		return "", 0, err
+		return err
+	}
+	defer utilnet.CloseIdleConnectionsFor(transport)
+	body, err := client.RESTClient().Get().AbsPath("/version").SetHeader("Accept", runtime.ContentTypeJSON).
+		MaxRetries(0).DoRaw(ctx)
+	if err != nil {
+		return err
 	}
 	var info version.Info
 	if json.Unmarshal(body, &info) != nil || info.GitVersion == "" {
-		return "", 0, errors.New("what answers is not a Kubernetes API server")
+		return errors.New("what answers is not a Kubernetes API server")
 	}
-	return info.GitVersion, ahead, nil
+	c.Version = info.GitVersion
+	return nil
 }
 
 type dateReader struct {
@@ -191,15 +166,19 @@ func (d dateReader) RoundTrip(request *http.Request) (*http.Response, error) {
 // Explain turns a failure to reach the cluster into what the user can do about it.
 func (c *Connection) Explain(err error) error {
 	var transport *url.Error
+	var login *LoginError
 	switch {
 	case err == nil, errors.Is(err, context.Canceled):
 		return err
+	case errors.As(err, &login):
+		return login
 	case apierrors.IsUnauthorized(err):
 		return fmt.Errorf("%s rejects the credentials of context %q, which may have expired; log in again", c.Server, c.Context)
 	case apierrors.IsForbidden(err):
 		return fmt.Errorf("the credentials of context %q are not enough: %w", c.Context, err)
 	case errors.Is(err, context.DeadlineExceeded), errors.As(err, &transport) && transport.Timeout():
-		return fmt.Errorf("%s (context %q) does not answer; check the address, and any VPN or proxy", c.Server, c.Context)
+		return fmt.Errorf("%s (context %q) does not answer; check the address, and any VPN or proxy, "+
+			"or allow more time with --request-timeout", c.Server, c.Context)
 	case errors.As(err, &transport):
 		err = transport.Err
 	}

@@ -1,0 +1,80 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"slices"
+
+	"github.com/rs/zerolog"
+	"github.com/urfave/cli/v2"
+
+	"github.com/spotchaos/spotchaos/internal/fault"
+)
+
+type commandLineKey struct{}
+
+func commandLineOf(c *cli.Context) *commandLine {
+	return c.Context.Value(commandLineKey{}).(*commandLine)
+}
+
+func wasTyped(c *cli.Context, name string) bool {
+	return slices.ContainsFunc(commandLineOf(c).flags, func(flag typedFlag) bool { return flag.name == name })
+}
+
+// variableOf returns the environment variable from which one of the command's flags has its value, if any.
+func variableOf(c *cli.Context, name string) (variable, value string) {
+	i := slices.IndexFunc(c.Command.Flags, func(flag cli.Flag) bool { return flag.Names()[0] == name })
+	if i < 0 || wasTyped(c, name) || isOverruled(c, name) {
+		return "", ""
+	}
+	for _, variable := range c.Command.Flags[i].(cli.DocGenerationFlag).GetEnvVars() {
+		if value, set := os.LookupEnv(variable); set {
+			return variable, value
+		}
+	}
+	return "", ""
+}
+
+// variablesInEffect returns names only, since a value may be a secret.
+func variablesInEffect(c *cli.Context) (names []string) {
+	for _, flag := range c.Command.Flags {
+		if variable, value := variableOf(c, flag.Names()[0]); value != "" {
+			names = append(names, variable)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// overrule ignores the variables of some flags, and says what wins over them. A flag that was typed is not affected.
+func overrule(c *cli.Context, winner string, names ...string) {
+	line := commandLineOf(c)
+	for _, name := range names {
+		if variable, value := variableOf(c, name); value != "" {
+			zerolog.Ctx(c.Context).Warn().Msgf("%s is ignored, because %s wins over a variable", variable, winner)
+			line.overruled = append(line.overruled, name)
+		}
+	}
+}
+
+func isOverruled(c *cli.Context, name string) bool {
+	return slices.Contains(commandLineOf(c).overruled, name)
+}
+
+// commandsThatWrite refuse an empty scope variable. For the others it is the same as none, which harms nothing.
+var commandsThatWrite = []string{"run", "cleanup", "stop", "resume"}
+
+func checkVariables(c *cli.Context) error {
+	var errs []error
+	for _, flag := range c.Command.Flags {
+		name := flag.Names()[0]
+		switch variable, value := variableOf(c, name); {
+		case variable == "":
+		case flagLike.MatchString(value):
+			errs = append(errs, fault.BadInput("%s holds a flag; set it to the value of --%s, or unset it", variable, name))
+		case isScopeFlag(name) && isBlank(value) && slices.Contains(commandsThatWrite, c.Command.Name):
+			errs = append(errs, fault.BadInput("%s is set but empty; give it a value, or unset it", variable))
+		}
+	}
+	return errors.Join(errs...)
+}
