@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/door"
 	"github.com/spotchaos/spotchaos/internal/fault"
 	"github.com/spotchaos/spotchaos/internal/runfolder"
 	"github.com/spotchaos/spotchaos/scenarios"
@@ -87,6 +88,7 @@ func DryRun(ctx context.Context, scenario *scenarios.Scenario, opts Options) (*r
 	if err := r.observe(ctx); err != nil {
 		return nil, err
 	}
+	obstacle = errors.Join(obstacle, door.CheckOtherRuns(ctx, r.conn, r.claim(), r.nodes()))
 	step, err := r.planStep(scenario.Takes()[0])
 	if len(step.Taken) == 0 {
 		return nil, err

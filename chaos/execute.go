@@ -76,7 +76,7 @@ func (r *run) execute(parent context.Context) (res *result.Result, err error) {
 		return r.decline(parent, rootCause(ctx, err))
 	}
 	defer func() { err = errors.Join(err, d.door.Close(ctx)) }()
-	go func() { cancel(door.AwaitSwitch(ctx, r.conn, r.StateNamespace)) }()
+	door.WatchSwitch(ctx, r.conn, r.StateNamespace, cancel)
 
 	first, err := d.start(ctx)
 	if err != nil {
@@ -96,6 +96,9 @@ func (r *run) execute(parent context.Context) (res *result.Result, err error) {
 func (d *drill) start(ctx context.Context) (step, error) {
 	undone, err := d.door.SweepIfInherited(ctx)
 	logUndone(ctx, undone)
+	if err == nil {
+		err = d.door.ExcludeOtherRuns(ctx, d.nodes())
+	}
 	if err != nil {
 		return step{}, err
 	}

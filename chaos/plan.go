@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/pick"
+	"github.com/spotchaos/spotchaos/internal/say"
 	"github.com/spotchaos/spotchaos/internal/snapshot"
 	"github.com/spotchaos/spotchaos/scenarios"
 )
@@ -26,18 +28,15 @@ func (r *run) planStep(take *scenarios.Take, landedOn ...string) (step, error) {
 	cluster := snapshot.NewIndex(r.observer.Snapshot())
 	query := pick.Query{
 		Cluster: cluster, Targets: r.scenario.TargetsOf(take), Take: *take, Guards: r.scenario.Guards,
-		OwnNode: cmp.Or(r.OwnNode, ownNode(cluster)), LandedOn: landedOn,
+		OwnNode: cmp.Or(r.OwnNode, ownNode(cluster)), LandedOn: landedOn, Schedule: r.scenario.Schedule, Scheduled: r.Scheduled,
 		RunSeed: r.header.Seed, Now: r.conn.ServerNow(), LastTested: r.history.LastTested(),
 	}
 	if query.Seed != nil {
 		query.RunSeed = *query.Seed
 	}
-	if r.Scheduled {
-		query.Schedule = &r.scenario.Schedule
-	}
 	choice, err := query.Choose()
 	if errors.Is(err, pick.ErrTooYoung) {
-		err = skip("%v", err)
+		err = r.notDue(err.Error())
 	}
 	if len(choice.Taken) == 0 {
 		return step{Choice: choice}, err
@@ -62,6 +61,7 @@ func (r *run) describe(s step, refusal error) *result.Plan {
 		APIVersion: result.APIVersion, Kind: "Plan", RunID: r.header.RunID, Dir: r.Dir, Cluster: r.header.Cluster,
 		Scenario: r.scenario.Name, Seed: r.header.Seed, Method: s.record.Method, Action: s.action, Caveats: slices.Concat(r.Caveats, s.record.Caveats),
 		Victims: []result.PlannedPod{}, Findings: []result.Finding{}, Later: laterSteps(r.scenario),
+		Limits: s.Limits(), Variables: r.Variables, As: r.conn.Config.Impersonate.UserName,
 	}
 	planned := func(pods []*snapshot.Pod) (list []result.PlannedPod) {
 		for _, pod := range pods {
@@ -88,6 +88,29 @@ func (r *run) describe(s step, refusal error) *result.Plan {
 	return plan
 }
 
+// describeLater ends with the user's own command, if there is one, so that a log can leave it out.
+func describeLater(take *scenarios.Take, targets scenarios.Targets) string {
+	nodes := say.Count(max(targets.Count, 1), "more node")
+	switch {
+	case len(targets.Nodes) > 0:
+		nodes = "node " + strings.Join(targets.Nodes, ", ")
+	case targets.Percent > 0:
+		nodes = fmt.Sprintf("%d%% of the nodes", targets.Percent)
+	case targets.Whole != "":
+		nodes = "a whole " + string(targets.Whole)
+	}
+	if targets.Landed {
+		nodes += " where the replacements land"
+	}
+	if limits := (pick.Query{Targets: targets}).Limits(); len(limits) > 0 {
+		nodes += ", limited to " + strings.Join(limits, " and ")
+	}
+	if take.Method == scenarios.Exec {
+		return fmt.Sprintf("really interrupt %s, which cannot be undone, with %s", nodes, cmp.Or(take.Exec, "the cloud's preset"))
+	}
+	return fmt.Sprintf("take %s (%s)", nodes, cmp.Or(take.Method, scenarios.Drain))
+}
+
 func laterSteps(s *scenarios.Scenario) (steps []string) {
 	first := slices.IndexFunc(s.Steps, func(step scenarios.Step) bool { return step.Take != nil })
 	for _, step := range s.Steps[first+1:] {
@@ -98,12 +121,8 @@ func laterSteps(s *scenarios.Scenario) (steps []string) {
 			steps = append(steps, "wait "+step.Wait.Duration.String())
 		case step.Wait != nil:
 			steps = append(steps, "wait for "+string(step.Wait.For))
-		case step.Take.Method == scenarios.Exec:
-			steps = append(steps, "really interrupt more nodes, which cannot be undone, with "+cmp.Or(step.Take.Exec, "the cloud's preset"))
-		case s.TargetsOf(step.Take).Landed:
-			steps = append(steps, fmt.Sprintf("take the node where the replacements land (%s)", cmp.Or(step.Take.Method, scenarios.Drain)))
 		default:
-			steps = append(steps, fmt.Sprintf("take more nodes (%s)", cmp.Or(step.Take.Method, scenarios.Drain)))
+			steps = append(steps, describeLater(step.Take, s.TargetsOf(step.Take)))
 		}
 	}
 	if s.Repeat > 1 {

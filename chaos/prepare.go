@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
@@ -104,6 +105,9 @@ func (r *run) prepare(ctx context.Context) (err error) {
 	r.header.Probes = r.probes.Described()
 	cleanup, err := door.CleanUp(ctx, r.conn, r.claim(), false)
 	logUndone(ctx, cleanup.Undone)
+	if held, isHeld := errors.AsType[*door.HeldError](err); isHeld {
+		return held // what remains is not this run's, so this is a refusal
+	}
 	if err != nil {
 		return err
 	}
@@ -114,6 +118,9 @@ func (r *run) prepare(ctx context.Context) (err error) {
 		return &door.HeldError{Namespace: r.StateNamespace, Holder: cleanup.Live[0]}
 	}
 	if err := r.observe(ctx); err != nil {
+		return err
+	}
+	if err := door.CheckOtherRuns(ctx, r.conn, r.claim(), r.nodes()); err != nil {
 		return err
 	}
 	_, err = r.agree()
@@ -127,7 +134,16 @@ func logUndone(ctx context.Context, undone []string) {
 }
 
 func (r *run) claim() door.Claim {
-	return door.Claim{Namespace: r.StateNamespace, Run: r.header.RunID, By: door.Whoami(), Duration: r.LockDuration}
+	claim := door.Claim{Namespace: r.StateNamespace, Run: r.header.RunID, By: door.Whoami(), Duration: r.LockDuration}
+	for _, take := range r.scenario.Takes() {
+		claim.Selectors = append(claim.Selectors, r.scenario.TargetsOf(take).Selector)
+	}
+	return claim
+}
+
+func (r *run) nodes() (nodes snapshot.Set[*snapshot.Node]) {
+	r.observer.Inspect(func(cluster *snapshot.Cluster) { nodes = maps.Clone(cluster.Nodes) })
+	return nodes
 }
 
 // alsoWatched is what a run follows beside the snapshot's resources.

@@ -2,10 +2,14 @@ package chaos
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"os/exec"
+	"slices"
 	"time"
 
+	"github.com/rs/zerolog"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/spotchaos/spotchaos/drain"
@@ -14,6 +18,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/provider"
 	"github.com/spotchaos/spotchaos/internal/record"
 	"github.com/spotchaos/spotchaos/internal/shell"
+	"github.com/spotchaos/spotchaos/internal/snapshot"
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
@@ -36,6 +41,22 @@ type recipe struct {
 type call struct {
 	argv, env []string
 	shown     string
+	// preset is set for a cloud's own CLI, whose output holds no secret of the user's.
+	preset bool
+}
+
+func (c call) run(ctx context.Context, node string) error {
+	output, err := shell.Output(ctx, c.argv, c.env)
+	if err == nil && provider.ReportsFailure(output) {
+		err = &shell.Error{Cause: errors.New("it exited with 0, but reported an error"), Output: output}
+	}
+	if err != nil {
+		return fmt.Errorf("the command for node %s failed: %w", node, err)
+	}
+	if c.preset && output != "" {
+		zerolog.Ctx(ctx).Info().Str("node", node).Str("output", output).Msg(c.argv[0] + " has finished")
+	}
+	return nil
 }
 
 func (r *recipe) caveat(format string, args ...any) {
@@ -54,6 +75,7 @@ func recipeFor(choice pick.Choice) (recipe, error) {
 		r.delete(take.GracePeriod.Or(defaultAbruptGrace))
 		r.caveat("A machine that really dies goes unnoticed for longer: its pods stay ready endpoints for about %.0fs, and are replaced %.0fs after that.",
 			provider.Detection.Seconds(), provider.DefaultToleration.Seconds())
+		r.warnOfStatefulSets(choice)
 	case scenarios.GKE:
 		r.shutDown(take.Notice.Or(cloud.Notice), take.CriticalNotice.Or(cloud.CriticalNotice))
 	case scenarios.EKS, scenarios.AKS:
@@ -94,6 +116,16 @@ func (r *recipe) warnOfGrace(grace time.Duration) {
 	}
 }
 
+// warnOfStatefulSets is for a node that dies unnoticed. Only its kubelet could confirm that a pod has stopped:
+// https://kubernetes.io/docs/concepts/cluster-administration/node-shutdown/#non-graceful-node-shutdown
+func (r *recipe) warnOfStatefulSets(choice pick.Choice) {
+	ofStatefulSet := func(pod *snapshot.Pod) bool { return pod.Owner != nil && pod.Owner.Kind == snapshot.KindStatefulSet }
+	if slices.ContainsFunc(pick.Victims(choice.Taken), ofStatefulSet) {
+		r.caveat("A StatefulSet's pod on a dead node would wait longer. It is replaced only when the Node is deleted " +
+			"or gets the taint node.kubernetes.io/out-of-service, and the drill cannot tell when that would be.")
+	}
+}
+
 func (r *recipe) shutDown(notice, critical time.Duration) {
 	r.method, r.record.Shutdown = drain.Shutdown{Notice: notice, CriticalNotice: critical}, true
 	r.action = fmt.Sprintf("cordon, then stop every pod as a kubelet's shutdown does, within %s (critical pods: %s more), past every budget", notice, critical)
@@ -119,6 +151,12 @@ func (r *recipe) interrupt(choice pick.Choice, cloud provider.Cloud) {
 		r.delete(defaultAbruptGrace)
 		r.record.Unnoticed = true
 		r.caveat("With no drain, the dead node would go unnoticed for about %s, and its pods would then tolerate it. The drill does not wait for that: it is added to the figures marked as modelled.", provider.Detection)
+		r.warnOfStatefulSets(choice)
+	case choice.RepairedByAKS(choice.Taken):
+		r.delete(defaultAbruptGrace)
+		r.caveat("No drain was emulated, because AKS node auto-provisioning made the node. On a preemption notice, " +
+			"its node repair deletes the pods with 1s of grace, and PDBs do not hold. " +
+			"If your version drains the node instead, --method drain shows that case.")
 	case choice.Take.NoDrain, handler.Presence == provider.Absent:
 		r.delete(defaultAbruptGrace)
 		if !choice.Take.NoDrain {
@@ -152,7 +190,7 @@ func (r *recipe) exec(choice pick.Choice) error {
 			if unknown != nil {
 				return fault.Refused("node %s: %w; give your own command with --exec", c.Name, unknown)
 			}
-			next = call{argv: machine.Interrupt, shown: shell.Quote(machine.Interrupt)}
+			next = call{argv: machine.Interrupt, shown: shell.Quote(machine.Interrupt), preset: true}
 		}
 		r.calls[c.UID] = next
 		if _, err := exec.LookPath(next.argv[0]); err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/door"
+	"github.com/spotchaos/spotchaos/internal/fault"
 	"github.com/spotchaos/spotchaos/internal/history"
 	"github.com/spotchaos/spotchaos/internal/observe"
 	"github.com/spotchaos/spotchaos/internal/record"
@@ -34,11 +35,31 @@ func abortLimits(abort scenarios.Abort, scheduled bool) record.AbortLimits {
 	return limits
 }
 
-func skip(format string, args ...any) error {
-	return &ending{Reason: result.EndedSkipped, Detail: fmt.Sprintf(format, args...)}
+// notDue skips a scheduled run, which will come again. Any other run is refused, since it must not look like a pass.
+func (r *run) notDue(reason string) error {
+	if r.Scheduled {
+		return &ending{Reason: result.EndedSkipped, Detail: reason}
+	}
+	return fault.Refused("%s", reason)
 }
 
-// checkDue says why the run may not start now: the kill switch, or a scheduled run's window or pause.
+// checkWindow is asked again before each step, because the window may close while a run waits.
+func (r *run) checkWindow() error {
+	closed, err := r.scenario.Schedule.Closed(r.conn.ServerNow())
+	if closed != "" {
+		return r.notDue(closed)
+	}
+	return err
+}
+
+func (r *run) pause() time.Duration {
+	if r.Scheduled {
+		return r.scenario.Schedule.Pause.Or(defaultPause)
+	}
+	return r.scenario.Schedule.Pause.Or(0)
+}
+
+// checkDue says why the run may not start now: the kill switch, the time window or the pause.
 func (r *run) checkDue(ctx context.Context) (err error) {
 	if err := door.CheckSwitch(ctx, r.conn, r.StateNamespace); err != nil {
 		return err
@@ -46,19 +67,13 @@ func (r *run) checkDue(ctx context.Context) (err error) {
 	if r.history, err = history.Read(ctx, r.conn, r.StateNamespace); err != nil {
 		zerolog.Ctx(ctx).Warn().Err(err).Msg("going without the history, and so without the pause after the last drill")
 	}
-	if !r.Scheduled {
-		return nil
-	}
-	now := r.conn.ServerNow()
-	if closed, err := r.scenario.Schedule.Closed(now); err != nil || closed != "" {
-		return cmp.Or(err, skip("%s", closed))
-	}
-	pause := r.scenario.Schedule.Pause.Or(defaultPause)
-	if pause == 0 {
-		return nil
+	now, pause := r.conn.ServerNow(), r.pause()
+	if err := r.checkWindow(); err != nil || pause == 0 {
+		return err
 	}
 	tooSoon := func(what string, at time.Time) error {
-		return skip("too soon: %s %s ago, and the pause is %s (--pause)", what, max(now.Sub(at), 0).Round(time.Second), pause)
+		return r.notDue(fmt.Sprintf("too soon: %s %s ago, and the pause is %s (--pause)",
+			what, max(now.Sub(at), 0).Round(time.Second), pause))
 	}
 	if ended := r.history.LastEnded(); now.Sub(ended) < pause {
 		return tooSoon("the last drill ended", ended)

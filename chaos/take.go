@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -15,17 +16,16 @@ import (
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/drain"
-	"github.com/spotchaos/spotchaos/internal/fault"
 	"github.com/spotchaos/spotchaos/internal/pick"
 	"github.com/spotchaos/spotchaos/internal/probe"
 	"github.com/spotchaos/spotchaos/internal/record"
 	"github.com/spotchaos/spotchaos/internal/runfolder"
-	"github.com/spotchaos/spotchaos/internal/shell"
 	"github.com/spotchaos/spotchaos/internal/snapshot"
+	"github.com/spotchaos/spotchaos/scenarios"
 )
 
 func (d *drill) take(ctx context.Context, s step) error {
-	if err := s.Request().Check(d.door.Held()); err != nil {
+	if err := cmp.Or(d.checkWindow(), s.Request().Check(d.door.Held())); err != nil {
 		return err
 	}
 	log := zerolog.Ctx(ctx)
@@ -60,16 +60,16 @@ func (d *drill) begin(ctx context.Context, s step) {
 
 // interrupt runs the command for each node. What follows is only observed.
 func (d *drill) interrupt(ctx context.Context, s step) error {
+	if err := d.tryWrites(ctx, s, pick.Victims(s.Taken)); err != nil {
+		return err
+	}
 	probe.WatchPorts(ctx, d.conn, s.Cluster, pick.Victims(s.Taken), d.folder.Add)
 	d.begin(ctx, s)
 	d.monitor.doing.Store(new("the command to end"))
 	ctx, cancel := context.WithTimeoutCause(ctx, d.header.Timeout, fmt.Errorf("it still ran after %s (--timeout)", d.header.Timeout))
 	defer cancel()
 	return d.door.Interrupt(ctx, s.Request(), func(ctx context.Context, node *snapshot.Node) error {
-		if err := shell.Run(ctx, s.calls[node.UID].argv, s.calls[node.UID].env); err != nil {
-			return fmt.Errorf("the command for node %s failed: %w", node.Name, err)
-		}
-		return nil
+		return s.calls[node.UID].run(ctx, node.Name)
 	})
 }
 
@@ -79,11 +79,10 @@ func (d *drill) emulate(ctx context.Context, s step) error {
 	if err != nil {
 		return err
 	}
+	if err := d.tryWrites(ctx, s, victims); err != nil {
+		return err
+	}
 	if s.record.Shutdown {
-		if err := d.door.TryShutdown(ctx, podsToTake(s.Cluster, victims)); err != nil {
-			return fault.Refused("a write of method gke failed its dry run, so nothing was changed: %w\n"+
-				"--method abrupt needs no deadline patch, and --method exec has the cloud preempt the node", err)
-		}
 		ports, stop := context.WithCancel(ctx)
 		// The last refusals may come just before an exit, and take a moment to be told.
 		defer func() { time.AfterFunc(2*time.Second, stop) }()
@@ -105,6 +104,23 @@ func (d *drill) emulate(ctx context.Context, s step) error {
 	}
 	d.begin(ctx, s)
 	return s.method.Take(ctx, d.door, podsToTake(s.Cluster, victims))
+}
+
+// tryWrites has the API server judge the step's writes. The nodes of later steps are not chosen yet, so before
+// the first disruption their kinds of write are tried on this step's nodes and pods.
+func (d *drill) tryWrites(ctx context.Context, s step, victims []*snapshot.Pod) error {
+	takes := []*scenarios.Take{&s.Take}
+	if d.taken == 1 {
+		takes = d.scenario.Takes()
+	}
+	for _, take := range takes {
+		scope := pick.Query{Targets: d.scenario.TargetsOf(take)}
+		pods := slices.DeleteFunc(slices.Clone(victims), func(pod *snapshot.Pod) bool { return !scope.InScope(pod.Namespace) })
+		if err := d.door.TryWrites(ctx, take, pick.Nodes(s.Taken), podsToTake(s.Cluster, pods)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // choosePods asks the drain library, and then checks that the user has consented to the loss of each pod.

@@ -104,9 +104,6 @@ func stateFlag() cli.Flag {
 	return textFlag("state-namespace", metav1.NamespaceDefault, "the `NAMESPACE` of the lock, the kill switch and the history")
 }
 
-// everyStateNamespace reports whether a command that looks after runs is for all of them.
-func everyStateNamespace(c *cli.Context) bool { return !given(c, "state-namespace") }
-
 func stateNamespaceOf(c *cli.Context) string {
 	return cmp.Or(c.String("state-namespace"), metav1.NamespaceDefault)
 }

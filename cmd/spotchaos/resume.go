@@ -1,18 +1,23 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/spotchaos/spotchaos/internal/door"
+	"github.com/spotchaos/spotchaos/internal/report"
 )
 
 func resumeCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "resume",
 		Usage: "allow drills again after stop",
-		Description: `Examples:
+		Description: `It undoes the stop that had the same --state-namespace, and names any other stop that still holds.
+
+Examples:
   spotchaos resume`,
 		Flags: append(clusterFlags(), stateFlag()),
 		Action: func(c *cli.Context) error {
@@ -20,16 +25,32 @@ func resumeCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			wasStopped, err := door.Resume(c.Context, conn, stateNamespaceOf(c))
-			if err != nil {
+			resumed, err := door.Resume(c.Context, conn, stateNamespaceOf(c))
+			if err != nil && !resumed.WasStopped {
 				return err
 			}
-			message := "Drills were not stopped."
-			if wasStopped {
-				message = "Drills are allowed again."
-			}
-			_, err = fmt.Fprintln(c.App.Writer, message)
-			return err
+			return errors.Join(err, report.WriteLines(c.App.Writer, resumedLines(resumed)))
 		},
 	}
+}
+
+func resumedLines(resumed door.Resumed) []string {
+	if slices.Contains(resumed.StillStopped, door.ClusterSwitch) {
+		return []string{"Drills are still stopped in the whole cluster. " +
+			"`spotchaos resume --state-namespace " + door.ClusterSwitch + "` allows them again."}
+	}
+	lines := []string{"Drills were not stopped."}
+	if resumed.WasStopped {
+		lines = []string{"Drills are allowed again."}
+	}
+	for _, namespace := range resumed.StillStopped {
+		lines = append(lines, fmt.Sprintf(
+			"State namespace %s has its own stop, which still holds. `spotchaos resume --state-namespace %[1]s` ends it.",
+			report.Safe(namespace)))
+	}
+	if !resumed.SawAll {
+		lines = append(lines, "Another state namespace may still be stopped, because ConfigMaps could not be listed "+
+			"in all namespaces.")
+	}
+	return lines
 }

@@ -1,32 +1,60 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/spotchaos/spotchaos/internal/door"
+	"github.com/spotchaos/spotchaos/internal/report"
 )
 
 func stopCommand() *cli.Command {
+	reason := textFlag("reason", "", "the `TEXT` that refused runs will show")
 	return &cli.Command{
 		Name:  "stop",
-		Usage: "end the running drill, and block new ones until resume",
-		Description: `Examples:
+		Usage: "end the running drills, and block new ones until resume",
+		Description: `It stops the drills of the whole cluster. With a --state-namespace other than default, it stops only
+the drills of that namespace, and names those that go on.
+
+Examples:
   spotchaos stop --reason "incident in payments"`,
-		Flags: slices.Concat(clusterFlags(), []cli.Flag{stateFlag(), textFlag("reason", "", "the `TEXT` that refused runs will show")}, webhookFlags()),
+		Flags: slices.Concat(clusterFlags(), []cli.Flag{stateFlag(), reason}, webhookFlags()),
 		Action: func(c *cli.Context) error {
 			conn, err := connect(c)
 			if err != nil {
 				return err
 			}
-			if err := door.Stop(c.Context, conn, stateNamespaceOf(c), c.String("reason")); err != nil {
-				return err
+			stopped, err := door.Stop(c.Context, conn, stateNamespaceOf(c), c.String("reason"))
+			if stopped.On {
+				defer announceStop(c, conn.Context)
 			}
-			defer announceStop(c, conn.Context)
-			_, err = fmt.Fprintln(c.App.Writer, "Drills are stopped. A running one ends now and gives its nodes back. `spotchaos resume` allows them again.")
-			return err
+			return errors.Join(err, report.WriteLines(c.App.Writer, stoppedLines(stopped, stateNamespaceOf(c))))
 		},
 	}
+}
+
+func stoppedLines(stopped door.Stopped, namespace string) (lines []string) {
+	switch {
+	case !stopped.On:
+	case namespace == door.ClusterSwitch:
+		lines = append(lines, "Drills are stopped. `spotchaos resume` allows them again.")
+	default:
+		lines = append(lines, fmt.Sprintf(
+			"Drills are stopped in state namespace %s. `spotchaos resume --state-namespace %[1]s` allows them again.", namespace))
+	}
+	for _, run := range stopped.Ending {
+		lines = append(lines, "This run ends now and restores its nodes: "+report.Safe(run.String())+".")
+	}
+	for _, run := range stopped.Unaffected {
+		lines = append(lines, fmt.Sprintf("This run may go on: %s. To end it, run `spotchaos stop --state-namespace %s`.",
+			report.Safe(run.String()), report.Safe(run.Namespace)))
+	}
+	if stopped.On && !stopped.SawAll {
+		lines = append(lines, "A run in another state namespace may go on unseen, because Leases could not be listed "+
+			"in all namespaces.")
+	}
+	return lines
 }

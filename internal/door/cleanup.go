@@ -58,8 +58,13 @@ func CleanUp(ctx context.Context, conn *kube.Connection, claim Claim, everywhere
 	for _, claim.Namespace = range slices.Sorted(maps.Keys(locks)) {
 		undone, err := cleanUpUnder(ctx, conn, claim)
 		var held *HeldError
-		if errors.As(err, &held) {
+		switch {
+		case !errors.As(err, &held):
+		case held.Expires.IsZero():
 			done.Live, err = append(done.Live, held.Holder), nil
+		default:
+			err = fault.Leftovers("%w. Its cordons and marks remain until then. After that time, run: %s",
+				held, cleanupCommand(conn, claim.Namespace))
 		}
 		done.Undone, errs = append(done.Undone, undone...), append(errs, err)
 	}
@@ -97,11 +102,7 @@ func (d *Door) sweep(ctx context.Context) ([]string, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoPatience)
 	defer cancel()
 	dead := func(m mark) bool { return m.Lock == d.lock.Namespace && m.Run != d.lock.Run && d.lock.check() == nil }
-	var nodes snapshot.Set[*snapshot.Node]
-	err := persist(ctx, undoPatience, func(ctx context.Context) (err error) {
-		nodes, err = observe.ReadNodes(ctx, d.conn)
-		return err
-	})
+	nodes, err := readNodes(ctx, d.conn, undoPatience)
 	if err != nil {
 		return nil, d.lock.leftovers([]string{fmt.Sprintf("whatever a dead run left (%v)", err)})
 	}

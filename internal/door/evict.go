@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/scheme"
 	policyclient "k8s.io/client-go/kubernetes/typed/policy/v1"
 	kubectl "k8s.io/kubectl/pkg/drain"
 
@@ -30,17 +31,12 @@ func (d *Door) evict(ctx context.Context, pod drain.Pod, grace time.Duration) er
 	if err := d.beginOn(ctx, pod, act); err != nil {
 		return err
 	}
-	err := attempt(ctx, func(ctx context.Context) error {
-		helper := kubectl.Helper{
-			Ctx: ctx, Client: pinnedClient{d.conn.Client, pod.UID}, GracePeriodSeconds: int(grace / time.Second), Out: io.Discard, ErrOut: io.Discard,
-		}
-		return helper.EvictPod(corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}}, policyv1.SchemeGroupVersion)
-	})
+	err := attempt(ctx, func(ctx context.Context) error { return d.sendEviction(ctx, pod, grace, nil) })
 	switch {
 	case err == nil:
 		d.note(act, record.Done, "")
 		return nil
-	case podHasGone(err), apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+	case objectHasGone(err), apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		d.note(act, record.Moot, "")
 		return nil
 	case apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause):
@@ -57,6 +53,21 @@ func (d *Door) evict(ctx context.Context, pod drain.Pod, grace time.Duration) er
 	return fmt.Errorf("evicting pod %s/%s: %w", pod.Namespace, pod.Name, err)
 }
 
+func (d *Door) sendEviction(ctx context.Context, pod drain.Pod, grace time.Duration, dryRun []string) error {
+	helper := kubectl.Helper{
+		Ctx: ctx, Client: pinnedClient{d.conn.Client, pod.UID, dryRun}, GracePeriodSeconds: int(grace / time.Second),
+		Out: io.Discard, ErrOut: io.Discard,
+	}
+	target := corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}}
+	return helper.EvictPod(target, policyv1.SchemeGroupVersion)
+}
+
+// evictionIsBlocked is true of the refusals that a drain expects, whatever their status code.
+func evictionIsBlocked(err error) bool {
+	return apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause) ||
+		apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
+}
+
 // GiveUp implements drain.Door.
 func (d *Door) GiveUp(pod drain.Pod) { d.note(podAct(record.Evict, pod, nil), record.GaveUp, "") }
 
@@ -64,7 +75,8 @@ func (d *Door) GiveUp(pod drain.Pod) { d.note(podAct(record.Evict, pod, nil), re
 // client-go's own retries, which would hide a budget's refusal for up to 100 s.
 type pinnedClient struct {
 	kubernetes.Interface
-	uid types.UID
+	uid    types.UID
+	dryRun []string
 }
 
 type pinnedPolicy struct {
@@ -80,6 +92,9 @@ func (p pinnedPolicy) Evictions(string) policyclient.EvictionInterface { return 
 
 func (p pinnedPolicy) Evict(ctx context.Context, eviction *policyv1.Eviction) error {
 	eviction.DeleteOptions.Preconditions = metav1.NewUIDPreconditions(string(p.client.uid))
+	// Admission webhooks learn of a dry run only from the query, so it goes there too.
+	eviction.DeleteOptions.DryRun = p.client.dryRun
 	return p.RESTClient().Post().AbsPath("/api/v1").Namespace(eviction.Namespace).Resource("pods").Name(eviction.Name).
-		SubResource("eviction").Body(eviction).MaxRetries(0).Do(ctx).Error()
+		SubResource("eviction").VersionedParams(&metav1.CreateOptions{DryRun: p.client.dryRun}, scheme.ParameterCodec).
+		Body(eviction).MaxRetries(0).Do(ctx).Error()
 }

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
 	"github.com/spotchaos/spotchaos/internal/fault"
@@ -44,8 +44,8 @@ func (r Request) Check(held int) error {
 				total, r.Fleet, limit, min((total*100+r.Fleet-1)/max(r.Fleet, 1), 100)))
 		}
 	}
-	if !r.Guards.AllowLastNode && !r.leavesOne() {
-		refusals = append(refusals, "no schedulable node would remain; --allow-last-node lifts this")
+	if !r.Guards.AllowLastNode && !r.leavesOneOf(r.Cluster.Nodes) {
+		refusals = append(refusals, lastNodeRefusal)
 	}
 	for _, node := range r.Nodes {
 		if reason := OptOut(r.Cluster, node); reason != "" && !r.Guards.IgnoreOptOut {
@@ -61,8 +61,10 @@ func (r Request) Check(held int) error {
 // ShareOf is a percentage of a count, rounded up.
 func ShareOf(count, percent int) int { return (count*percent + 99) / 100 }
 
-func (r Request) leavesOne() bool {
-	for _, node := range r.Cluster.Nodes {
+const lastNodeRefusal = "no schedulable node would remain; --allow-last-node lifts this"
+
+func (r Request) leavesOneOf(nodes snapshot.Set[*snapshot.Node]) bool {
+	for _, node := range nodes {
 		reserved := node.ControlPlane() && slices.ContainsFunc(node.Taints, func(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectNoSchedule })
 		taken := slices.ContainsFunc(r.Nodes, func(n *snapshot.Node) bool { return n.UID == node.UID })
 		if node.IsReady() && !provider.Emptying(node) && !reserved && !taken {
@@ -72,37 +74,19 @@ func (r Request) leavesOne() bool {
 	return false
 }
 
-// protections are the annotations, and their values, that keep drills off a node.
-var protections = [][2]string{
-	{snapshot.OptOut, "true"},
-	{snapshot.DoNotDisrupt, "true"},
-	{snapshot.SafeToEvict, "false"},
-	{snapshot.ScaleDownDisabled, "true"},
-}
-
-// OptOut says which annotation protects a node, or returns "". The node's own
-// agents never do: one DaemonSet would otherwise protect every node.
-func OptOut(cluster *snapshot.Index, node *snapshot.Node) string {
-	reason := protection("it", &node.Meta)
-	for _, pod := range cluster.PodsOn(node.Name) {
-		if reason == "" && pod.Active() && !pod.NodeAgent() {
-			reason = protection("pod "+pod.Key(), &pod.Meta)
-			if namespace := cluster.Namespace(pod.Namespace); reason == "" && namespace != nil {
-				reason = protection("namespace "+pod.Namespace, &namespace.Meta)
+// Fleet lists, by name, the nodes that any of some valid label selectors matches. An empty one matches the spot nodes.
+func Fleet(nodes snapshot.Set[*snapshot.Node], selectors ...string) []*snapshot.Node {
+	fleet := snapshot.Set[*snapshot.Node]{}
+	for _, text := range selectors {
+		matches := func(node *snapshot.Node) bool { return provider.Identify(node).Spot }
+		if selector, err := labels.Parse(text); text != "" && err == nil {
+			matches = func(node *snapshot.Node) bool { return selector.Matches(labels.Set(node.Labels)) }
+		}
+		for uid, node := range nodes {
+			if matches(node) {
+				fleet[uid] = node
 			}
 		}
 	}
-	return reason
-}
-
-func protection(what string, object *snapshot.Meta) string {
-	for _, p := range protections {
-		value := object.Annotations[p[0]]
-		// Karpenter also takes the time for which a new pod is to be left alone. Here that lasts for good.
-		period, _ := time.ParseDuration(value)
-		if strings.EqualFold(value, p[1]) || p[0] == snapshot.DoNotDisrupt && period > 0 {
-			return fmt.Sprintf("%s is annotated %s=%s; --ignore-opt-out lifts this", what, p[0], value)
-		}
-	}
-	return ""
+	return fleet.Sorted()
 }

@@ -3,6 +3,7 @@ package door
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -29,8 +30,12 @@ const (
 	DefaultLockDuration = 20 * time.Second
 	// clockSlack allows for what two computers may be off from the API server's clock.
 	clockSlack = 2 * time.Second
-	// longestExpiryAwaited bounds the wait to see whether a holder still lives.
+	// longestRenewalInterval holds for a long lock too, so that others can soon tell whether its holder lives.
+	longestRenewalInterval = 2 * time.Second
+	// longestExpiryAwaited bounds the wait for a dead holder's lock to expire.
 	longestExpiryAwaited = 30 * time.Second
+	// longestSilenceAwaited bounds the wait for a renewal of a lock that lasts longer than that.
+	longestSilenceAwaited = 10 * time.Second
 )
 
 // Claim says who wants the lock.
@@ -40,6 +45,8 @@ type Claim struct {
 	By string
 	// Duration is 0 for the default.
 	Duration time.Duration
+	// Selectors are those from whose nodes the run chooses. An empty one means the spot nodes.
+	Selectors []string
 }
 
 // Whoami is the By of this process.
@@ -54,10 +61,19 @@ func Whoami() string {
 
 func (c Claim) holder() string { return c.By + " (" + c.Run + ")" }
 
-// HeldError says that another run is alive.
-type HeldError struct{ Namespace, Holder string }
+// HeldError says that another run has the lock.
+type HeldError struct {
+	Namespace, Holder string
+	// Expires is zero if the holder is alive. It is set if the holder has stopped renewing the lock.
+	Expires time.Time
+}
 
 func (e *HeldError) Error() string {
+	if !e.Expires.IsZero() {
+		return fmt.Sprintf("the run of %s has stopped renewing its lock (Lease %s/%s) and is probably dead, "+
+			"but the lock expires only at %s, in %s", e.Holder, e.Namespace, LockName,
+			e.Expires.Format(time.RFC3339), time.Until(e.Expires).Round(time.Second))
+	}
 	return fmt.Sprintf("another run holds the lock (Lease %s/%s): %s; wait for it, or end it with `spotchaos stop`", e.Namespace, LockName, e.Holder)
 }
 
@@ -102,7 +118,7 @@ func acquire(ctx context.Context, conn *kube.Connection, claim Claim, lost func(
 // take waits to see whether another holder lives: until it renews its lease, or lets it expire.
 func (l *lock) take(ctx context.Context) error {
 	var firstSeen string
-	for {
+	for began := time.Now(); ; {
 		var other *coordinationv1.Lease
 		err := persist(ctx, writePatience, func(ctx context.Context) (err error) {
 			other, err = l.write(ctx, true)
@@ -112,8 +128,11 @@ func (l *lock) take(ctx context.Context) error {
 			return err
 		}
 		firstSeen = cmp.Or(firstSeen, other.ResourceVersion)
-		if other.ResourceVersion != firstSeen || l.remaining(other) > longestExpiryAwaited {
-			return &HeldError{l.Namespace, holderOf(other)}
+		switch left := remaining(l.conn, other); {
+		case other.ResourceVersion != firstSeen:
+			return &HeldError{Namespace: l.Namespace, Holder: holderOf(other)}
+		case left > longestExpiryAwaited && time.Since(began) > longestSilenceAwaited:
+			return &HeldError{Namespace: l.Namespace, Holder: holderOf(other), Expires: time.Now().Add(left)}
 		}
 		select {
 		case <-ctx.Done():
@@ -126,12 +145,12 @@ func (l *lock) take(ctx context.Context) error {
 func holderOf(lease *coordinationv1.Lease) string { return ptr.Deref(lease.Spec.HolderIdentity, "") }
 
 // remaining goes by the API server's clock, on which every holder writes its renewals.
-func (l *lock) remaining(lease *coordinationv1.Lease) time.Duration {
+func remaining(conn *kube.Connection, lease *coordinationv1.Lease) time.Duration {
 	if holderOf(lease) == "" || lease.Spec.RenewTime == nil {
 		return 0
 	}
 	duration := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second
-	return lease.Spec.RenewTime.Add(duration + clockSlack).Sub(l.conn.ServerNow())
+	return lease.Spec.RenewTime.Add(duration + clockSlack).Sub(conn.ServerNow())
 }
 
 var errLockGone = finalError{errors.New("its Lease was deleted")}
@@ -147,15 +166,18 @@ func (l *lock) write(ctx context.Context, mayTake bool) (*coordinationv1.Lease, 
 	case apierrors.IsNotFound(err) && !mayTake:
 		return nil, errLockGone
 	case apierrors.IsNotFound(err):
-		_, err = l.leases.Create(ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: LockName}, Spec: ours}, metav1.CreateOptions{})
+		lease = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: LockName}, Spec: ours}
+		l.nameSelectors(lease)
+		_, err = l.leases.Create(ctx, lease, metav1.CreateOptions{})
 	case err != nil:
 	case holderOf(lease) == l.holder():
 		lease.Spec.RenewTime = &now
 		_, err = l.leases.Update(ctx, lease, metav1.UpdateOptions{})
-	case !mayTake || l.remaining(lease) > 0:
+	case !mayTake || remaining(l.conn, lease) > 0:
 		return lease, nil
 	default:
 		lease.Spec, l.inherited = ours, true
+		l.nameSelectors(lease)
 		_, err = l.leases.Update(ctx, lease, metav1.UpdateOptions{})
 	}
 	if err == nil {
@@ -164,12 +186,17 @@ func (l *lock) write(ctx context.Context, mayTake bool) (*coordinationv1.Lease, 
 	return nil, err
 }
 
+func (l *lock) nameSelectors(lease *coordinationv1.Lease) {
+	encoded, _ := json.Marshal(l.Selectors) // plain strings
+	metav1.SetMetaDataAnnotation(&lease.ObjectMeta, selectorsAnnotation, string(encoded))
+}
+
 func (l *lock) renew(ctx context.Context, lost func(error)) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(l.Duration / 10):
+		case <-time.After(min(l.Duration/10, longestRenewalInterval)):
 		}
 		var other *coordinationv1.Lease
 		err := persist(ctx, time.Until(*l.goodUntil.Load()), func(ctx context.Context) (err error) {

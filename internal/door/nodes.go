@@ -64,13 +64,17 @@ func (d *Door) Interrupt(ctx context.Context, request Request, interrupt func(co
 
 // Cordon cordons nodes, with the mark that undoes it in the same request.
 func (d *Door) Cordon(ctx context.Context, request Request) error {
-	return d.eachNode(ctx, request, record.Cordon, d.held, func(ctx context.Context, node *snapshot.Node) error {
+	err := d.eachNode(ctx, request, record.Cordon, d.held, func(ctx context.Context, node *snapshot.Node) error {
 		if err := persist(ctx, writePatience, func(ctx context.Context) error { return d.cordon(ctx, node) }); err != nil {
 			return fmt.Errorf("cordoning %s: %w", node.Name, err)
 		}
 		zerolog.Ctx(ctx).Info().Str("node", node.Name).Msg("cordoned")
 		return nil
 	})
+	if err != nil {
+		return err
+	}
+	return d.excludeOtherCordons(ctx, request)
 }
 
 func (d *Door) cordon(ctx context.Context, target *snapshot.Node) error {
@@ -88,7 +92,7 @@ func (d *Door) cordon(ctx context.Context, target *snapshot.Node) error {
 	if err := d.lock.check(); err != nil {
 		return finalError{err}
 	}
-	err = d.patchNode(ctx, node, new(d.newMark()), true)
+	err = d.patchNode(ctx, node, new(d.newMark()), true, nil)
 	if mayYetLand(err) {
 		d.unanswered.Store(node.UID, node.ResourceVersion)
 	}
@@ -108,7 +112,7 @@ type objectPatch struct {
 }
 
 // patchNode changes the node only if it is still as it was read.
-func (d *Door) patchNode(ctx context.Context, node *corev1.Node, mark *string, unschedulable bool) error {
+func (d *Door) patchNode(ctx context.Context, node *corev1.Node, mark *string, unschedulable bool, dryRun []string) error {
 	var patch struct {
 		Metadata objectPatch `json:"metadata"`
 		Spec     struct {
@@ -119,66 +123,75 @@ func (d *Door) patchNode(ctx context.Context, node *corev1.Node, mark *string, u
 	patch.Spec.Unschedulable = unschedulable
 	body, err := json.Marshal(patch)
 	if err == nil {
-		_, err = d.conn.Client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: fieldManager})
+		_, err = d.conn.Client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, body,
+			metav1.PatchOptions{FieldManager: fieldManager, DryRun: dryRun})
 	}
 	return err
 }
 
-var (
-	errNodeGone     = finalError{errors.New("removed")}
-	errNodeReplaced = finalError{errors.New(record.Replaced)}
+// removal is what an uncordon took off a node.
+type removal int
+
+const (
+	removedNothing removal = iota
+	removedCordon
+	removedOnlyMark
 )
 
-// uncordon lifts the cordon that a run set, and nothing else. It reports whether the node bore that run's mark.
-func (d *Door) uncordon(ctx context.Context, name string, uid types.UID, run string) (marked bool, err error) {
+// uncordon lifts the cordon that a run set, and nothing else. It goes by the
+// mark and not by the UID, because a Node that is re-created from a copy keeps both the cordon and the mark.
+func (d *Door) uncordon(ctx context.Context, name string, uid types.UID, run string) (removed removal, err error) {
+	var current types.UID
 	err = persist(ctx, undoPatience, func(ctx context.Context) error {
 		node, err := d.conn.Client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
-		switch {
-		case apierrors.IsNotFound(err):
-			return errNodeGone
-		case err != nil:
+		if err != nil {
 			return err
-		case node.UID != uid:
-			return errNodeReplaced
 		}
+		current = node.UID
 		// A cordon that is still on its way names this version of the node. Any write makes it void.
-		if version, _ := d.unanswered.Load(uid); version == node.ResourceVersion {
-			return cmp.Or(d.patchNode(ctx, node, new(d.newMark()), false), errors.New("the mark is still to be removed"))
+		if version, _ := d.unanswered.Load(current); version == node.ResourceVersion {
+			return cmp.Or(d.patchNode(ctx, node, new(d.newMark()), false, nil), errors.New("the mark is still to be removed"))
 		}
-		if m, unreadable := parseMark(node.Annotations[snapshot.CordonMark]); unreadable == nil && m.Run == run {
-			marked = true
-			err = d.patchNode(ctx, node, nil, node.Spec.Unschedulable && cordonedByOther(node))
+		if m, unreadable := parseMark(node.Annotations[snapshot.CordonMark]); unreadable != nil || m.Run != run {
+			return nil
 		}
-		if apierrors.IsNotFound(err) {
-			return errNodeGone
+		removed = removedCordon
+		if node.Spec.Unschedulable && cordonedByOther(node) {
+			removed = removedOnlyMark
 		}
-		return err
+		return d.patchNode(ctx, node, nil, removed == removedOnlyMark, nil)
 	})
 	act := nodeAct(record.Uncordon, name, uid)
 	switch {
-	case errors.Is(err, errNodeGone), errors.Is(err, errNodeReplaced):
-		d.note(act, record.Moot, err.Error())
-		return false, nil
+	case apierrors.IsNotFound(err):
+		d.note(act, record.Moot, "removed")
+		return removedNothing, nil
 	case err != nil:
 		d.note(act, record.Failed, "")
-		return marked, err
+	case current != uid:
+		d.note(act, record.Moot, record.Replaced)
+	default:
+		d.note(act, record.Done, "")
 	}
-	d.note(act, record.Done, "")
-	return marked, nil
+	return removed, err
 }
 
 // cordonedByOther reports whether someone lifted our cordon and then set their own.
+// A field manager that owns our mark as well has only copied both.
 func cordonedByOther(node *corev1.Node) bool {
-	var managers []string
-	for _, entry := range node.ManagedFields {
-		var fields struct {
+	return slices.ContainsFunc(node.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		var owned struct {
+			Metadata struct {
+				Annotations map[string]struct{} `json:"f:annotations"`
+			} `json:"f:metadata"`
 			Spec struct {
 				Unschedulable *struct{} `json:"f:unschedulable"`
 			} `json:"f:spec"`
 		}
-		if entry.FieldsV1 != nil && json.Unmarshal(entry.FieldsV1.GetRawBytes(), &fields) == nil && fields.Spec.Unschedulable != nil {
-			managers = append(managers, entry.Manager)
+		if entry.Manager == fieldManager || entry.FieldsV1 == nil || json.Unmarshal(entry.FieldsV1.GetRawBytes(), &owned) != nil {
+			return false
 		}
-	}
-	return slices.ContainsFunc(managers, func(manager string) bool { return manager != fieldManager })
+		_, ownsMark := owned.Metadata.Annotations["f:"+snapshot.CordonMark]
+		return owned.Spec.Unschedulable != nil && !ownsMark
+	})
 }

@@ -10,7 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -79,7 +78,7 @@ func (d *Door) writePod(ctx context.Context, patience time.Duration, act record.
 	state := record.Done
 	err := persist(ctx, patience, func(ctx context.Context) error {
 		err := request(ctx)
-		if podHasGone(err) {
+		if objectHasGone(err) {
 			state, err = record.Moot, nil
 		}
 		return err
@@ -92,8 +91,8 @@ func (d *Door) writePod(ctx context.Context, patience time.Duration, act record.
 	return nil
 }
 
-// podHasGone knows the three answers to a request for a UID that is no more.
-func podHasGone(err error) bool {
+// objectHasGone knows the three answers to a request for a UID that is no more.
+func objectHasGone(err error) bool {
 	var status apierrors.APIStatus
 	if !errors.As(err, &status) {
 		return false
@@ -126,35 +125,6 @@ func (d *Door) Delete(ctx context.Context, pod drain.Pod, grace time.Duration) e
 // Remove implements drain.Door.
 func (d *Door) Remove(ctx context.Context, pod drain.Pod) error {
 	return d.disrupt(ctx, pod, podAct(record.Remove, pod, nil), func(ctx context.Context) error { return d.delete(ctx, pod, time.Second, nil) })
-}
-
-// TryShutdown has the API server judge, with no effect, every write that drain.Shutdown would make.
-func (d *Door) TryShutdown(ctx context.Context, pods []drain.Pod) error {
-	dryRun := []string{metav1.DryRunAll}
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(maxUnderWay)
-	for _, pod := range pods {
-		group.Go(func() error {
-			err := persist(ctx, writePatience, func(ctx context.Context) error {
-				err := d.mark(ctx, pod, dryRun)
-				if err == nil && pod.ReplacedEarly {
-					err = d.setDeadline(ctx, pod, dryRun)
-				}
-				if err == nil {
-					err = d.delete(ctx, pod, time.Second, dryRun)
-				}
-				if podHasGone(err) {
-					return nil
-				}
-				return err
-			})
-			if err != nil {
-				return fmt.Errorf("pod %s/%s: %w", pod.Namespace, pod.Name, err)
-			}
-			return nil
-		})
-	}
-	return group.Wait()
 }
 
 type podPatch struct {
@@ -202,10 +172,14 @@ func (d *Door) unmark(ctx context.Context, pod drain.Pod, ours func(mark string)
 	if err != nil || len(now.Items) == 0 || !bearsCondition(&now.Items[0], ours) {
 		return err
 	}
+	return d.removeCondition(ctx, pod, now.Items[0].ResourceVersion, nil)
+}
+
+func (d *Door) removeCondition(ctx context.Context, pod drain.Pod, resourceVersion string, dryRun []string) error {
 	var patch podPatch
-	patch.Metadata.ResourceVersion = now.Items[0].ResourceVersion
+	patch.Metadata.ResourceVersion = resourceVersion
 	patch.Status.Conditions = []conditionPatch{{Directive: "delete", Type: corev1.DisruptionTarget}}
-	return d.patchPod(ctx, pod, patch, nil, "status")
+	return d.patchPod(ctx, pod, patch, dryRun, "status")
 }
 
 func (d *Door) setDeadline(ctx context.Context, pod drain.Pod, dryRun []string) error {

@@ -8,6 +8,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/spotchaos/spotchaos/internal/kube"
 )
 
 const (
@@ -30,7 +32,7 @@ func attempt(ctx context.Context, request func(context.Context) error) error {
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(replyGrace, cancel) })()
 	err := request(lingering)
-	if lingering.Err() != nil && mayYetLand(err) {
+	if lingering.Err() != nil && mayYetLand(err) && !errors.As(err, new(*kube.LoginError)) {
 		return errNoAnswer // says more than "context canceled"
 	}
 	return err

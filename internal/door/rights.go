@@ -1,7 +1,6 @@
 package door
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -78,9 +77,18 @@ func RightsToWrite(s *scenarios.Scenario, stateNamespace string) []Right {
 	list.add(Right{Resource: "configmaps", Namespace: stateNamespace, Lost: "the history"}, "create")
 	list.add(Right{Resource: "configmaps", Namespace: stateNamespace, Name: history.Name, Lost: "the history"}, "get", "update")
 	list.add(Right{Resource: "events", Namespace: metav1.NamespaceDefault, Lost: "Events on the nodes taken"}, "create")
+	list.add(Right{
+		Group: coordinationv1.GroupName, Resource: "leases", Name: LockName,
+		Lost: "seeing a run of another state namespace before it cordons a node",
+	}, "list")
+	if stateNamespace != ClusterSwitch {
+		list.add(Right{
+			Resource: "configmaps", Namespace: ClusterSwitch, Name: SwitchName,
+			Lost: "the kill switch of the whole cluster, unless it is turned on while this run goes on",
+		}, "list", "watch")
+	}
 	for _, take := range s.Takes() {
-		method := cmp.Or(take.Method, scenarios.Drain)
-		if method != scenarios.Exec {
+		if writesOf(take).cordons {
 			list.add(Right{Resource: "nodes"}, "get", "patch")
 			list.add(Right{Group: "apps", Resource: "daemonsets"}, "get")
 		}
@@ -89,26 +97,30 @@ func RightsToWrite(s *scenarios.Scenario, stateNamespace string) []Right {
 			namespaces = []string{metav1.NamespaceAll}
 		}
 		for _, namespace := range namespaces {
-			list.addForPods(method, take, namespace)
+			list.addForPods(take, namespace)
 		}
 	}
 	return list
 }
 
-func (list *rights) addForPods(method scenarios.Method, take *scenarios.Take, namespace string) {
-	onlyEvicts := method == scenarios.Drain && !take.DisableEviction
-	if onlyEvicts || (method == scenarios.EKS || method == scenarios.AKS) && !take.NoDrain {
+func (list *rights) addForPods(take *scenarios.Take, namespace string) {
+	writes := writesOf(take)
+	if writes.evicts {
 		list.add(Right{Resource: "pods/eviction", Namespace: namespace}, "create")
 	}
-	if !onlyEvicts && method != scenarios.Exec {
+	if writes.deletes {
 		list.add(Right{Resource: "pods/status", Namespace: namespace}, "patch")
 		list.add(Right{Resource: "pods", Namespace: namespace}, "delete")
 	}
-	if method == scenarios.GKE {
+	if writes.setsDeadlines {
 		list.add(Right{Resource: "pods", Namespace: namespace}, "patch")
 	}
-	if method == scenarios.GKE || method == scenarios.Exec {
-		list.add(Right{Resource: "pods/portforward", Namespace: namespace, Lost: "the measurement of dead endpoints"}, "create")
+	if take.Method == scenarios.GKE || take.Method == scenarios.Exec {
+		forward := Right{Resource: "pods/portforward", Namespace: namespace, Lost: "the measurement of dead endpoints"}
+		list.add(forward, "create")
+		// A WebSocket starts with a GET: https://github.com/kubernetes/kubernetes/issues/133515
+		forward.Lost += ", if a proxy on the way allows only WebSockets"
+		list.add(forward, "get")
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,58 +18,48 @@ import (
 	"github.com/spotchaos/spotchaos/internal/kube"
 )
 
-// SwitchName is the ConfigMap whose existence stops all drills. Its content only informs.
-const SwitchName = "spotchaos-stop"
+const (
+	// SwitchName is the ConfigMap whose existence stops the drills of its state namespace.
+	SwitchName = "spotchaos-stop"
+	// ClusterSwitch is the namespace whose kill switch stops the drills of every state namespace.
+	ClusterSwitch = metav1.NamespaceDefault
+)
 
-// Stop throws the kill switch. It needs no lock: it is for use against whoever holds it.
-func Stop(ctx context.Context, conn *kube.Connection, namespace, reason string) error {
-	thrown := &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Name: SwitchName},
-		Data:       map[string]string{"version": "1", "by": Whoami(), "at": conn.ServerNow().UTC().Format(time.RFC3339), "reason": reason},
-	}
-	return conn.Explain(persist(ctx, writePatience, func(ctx context.Context) error {
-		_, err := conn.Client.CoreV1().ConfigMaps(namespace).Create(ctx, thrown, metav1.CreateOptions{FieldManager: fieldManager})
-		if apierrors.IsAlreadyExists(err) {
-			return nil
-		}
-		return err
-	}))
-}
+var onlyTheSwitch = fields.OneTermEqualSelector("metadata.name", SwitchName).String()
 
-// Resume allows drills again, and reports whether they were stopped.
-func Resume(ctx context.Context, conn *kube.Connection, namespace string) (bool, error) {
-	err := persist(ctx, writePatience, func(ctx context.Context) error {
-		return conn.Client.CoreV1().ConfigMaps(namespace).Delete(ctx, SwitchName, metav1.DeleteOptions{})
-	})
-	if apierrors.IsNotFound(err) {
-		return false, nil
-	}
-	return err == nil, conn.Explain(err)
-}
-
-// StoppedError says that the kill switch is thrown.
-type StoppedError struct{ By, At, Reason string }
+// StoppedError says that the kill switch is on.
+type StoppedError struct{ Namespace, By, At, Reason string }
 
 func (e *StoppedError) Error() string {
 	text := fmt.Sprintf("drills were stopped by %s at %s", e.By, e.At)
 	if e.Reason != "" {
 		text += fmt.Sprintf(" (%q)", e.Reason)
 	}
-	return text + "; `spotchaos resume` allows them again"
+	return fmt.Sprintf("%s; `spotchaos resume --state-namespace %s` allows them again", text, e.Namespace)
 }
 
 func (*StoppedError) Unwrap() error { return fault.ErrRefused }
 
-func stoppedBy(thrown *corev1.ConfigMap) error {
-	return &StoppedError{thrown.Data["by"], thrown.Data["at"], thrown.Data["reason"]}
+func stoppedBy(kill *corev1.ConfigMap) error {
+	return &StoppedError{kill.Namespace, kill.Data["by"], kill.Data["at"], kill.Data["reason"]}
 }
 
-var onlyTheSwitch = fields.OneTermEqualSelector("metadata.name", SwitchName).String()
+// switchesOf lists the namespaces whose kill switch a run obeys, its own first.
+func switchesOf(stateNamespace string) []string {
+	return slices.Compact([]string{stateNamespace, ClusterSwitch})
+}
 
-// CheckSwitch returns a StoppedError if the kill switch is thrown.
-func CheckSwitch(ctx context.Context, conn *kube.Connection, namespace string) error {
-	_, err := readSwitch(ctx, conn, namespace)
-	return err
+// CheckSwitch returns a StoppedError if a kill switch is on. A run may lack the
+// RBAC permission to read the cluster's, and the check of its permissions says so.
+func CheckSwitch(ctx context.Context, conn *kube.Connection, stateNamespace string) error {
+	for _, namespace := range switchesOf(stateNamespace) {
+		_, err := readSwitch(ctx, conn, namespace)
+		optional := namespace != stateNamespace && apierrors.IsForbidden(err)
+		if err != nil && !optional {
+			return err
+		}
+	}
+	return nil
 }
 
 func readSwitch(ctx context.Context, conn *kube.Connection, namespace string) (version string, err error) {
@@ -82,29 +73,35 @@ func readSwitch(ctx context.Context, conn *kube.Connection, namespace string) (v
 	return list.ResourceVersion, nil
 }
 
-// AwaitSwitch returns a StoppedError as soon as the kill switch is thrown, or else ctx's error.
-func AwaitSwitch(ctx context.Context, conn *kube.Connection, namespace string) error {
-	return wait.PollUntilContextCancel(ctx, 500*time.Millisecond, true, func(ctx context.Context) (bool, error) {
-		if err := watchSwitch(ctx, conn, namespace); errors.As(err, new(*StoppedError)) {
-			return true, err
-		}
-		return false, nil // the watch broke; begin another
-	})
+// WatchSwitch calls stop with a StoppedError as soon as a kill switch is on. It watches until ctx ends.
+func WatchSwitch(ctx context.Context, conn *kube.Connection, stateNamespace string, stop func(error)) {
+	for _, namespace := range switchesOf(stateNamespace) {
+		go wait.UntilWithContext(ctx, func(ctx context.Context) {
+			switch err := awaitSwitch(ctx, conn, namespace); {
+			case errors.As(err, new(*StoppedError)):
+				stop(err)
+			case namespace != stateNamespace && apierrors.IsForbidden(err):
+				<-ctx.Done() // asking again would only fill the audit log
+			}
+		}, 500*time.Millisecond)
+	}
 }
 
-func watchSwitch(ctx context.Context, conn *kube.Connection, namespace string) error {
+// awaitSwitch returns a StoppedError, or else returns when its watch breaks.
+func awaitSwitch(ctx context.Context, conn *kube.Connection, namespace string) error {
 	version, err := readSwitch(ctx, conn, namespace)
 	if err != nil {
 		return err
 	}
-	watcher, err := conn.Watcher.CoreV1().ConfigMaps(namespace).Watch(ctx, metav1.ListOptions{FieldSelector: onlyTheSwitch, ResourceVersion: version})
+	watcher, err := conn.Watcher.CoreV1().ConfigMaps(namespace).Watch(ctx,
+		metav1.ListOptions{FieldSelector: onlyTheSwitch, ResourceVersion: version})
 	if err != nil {
 		return err
 	}
 	defer watcher.Stop()
 	for event := range watcher.ResultChan() {
-		if thrown, ok := event.Object.(*corev1.ConfigMap); ok && event.Type == watch.Added {
-			return stoppedBy(thrown)
+		if kill, ok := event.Object.(*corev1.ConfigMap); ok && event.Type == watch.Added {
+			return stoppedBy(kill)
 		}
 	}
 	return nil

@@ -17,6 +17,7 @@ import (
 
 	"github.com/spotchaos/spotchaos/drain"
 	"github.com/spotchaos/spotchaos/internal/fault"
+	"github.com/spotchaos/spotchaos/internal/kube"
 	"github.com/spotchaos/spotchaos/internal/record"
 	"github.com/spotchaos/spotchaos/internal/shell"
 	"github.com/spotchaos/spotchaos/internal/snapshot"
@@ -72,12 +73,15 @@ func (d *Door) giveBack(ctx context.Context, t *tally, node *snapshot.Node, run 
 		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), notePatience)
 		defer cancel()
 	}
-	marked, err := d.uncordon(ctx, node.Name, node.UID, run)
-	if marked || err != nil {
+	switch removed, err := d.uncordon(ctx, node.Name, node.UID, run); {
+	case err != nil:
 		t.add("the cordon on node "+node.Name, err)
-	}
-	if marked && err == nil {
+	case removed == removedCordon:
+		t.add("the cordon on node "+node.Name, nil)
 		zerolog.Ctx(ctx).Info().Str("node", node.Name).Msg("uncordoned")
+	case removed == removedOnlyMark:
+		t.add("the mark on node "+node.Name+", which stays cordoned because someone else has cordoned it", nil)
+		zerolog.Ctx(ctx).Warn().Str("node", node.Name).Msg("the node stays cordoned, because someone else has cordoned it")
 	}
 }
 
@@ -138,7 +142,11 @@ func (l *lock) leftovers(left []string) error {
 		return nil
 	}
 	l.untidy.Store(true)
-	command := append([]string{"spotchaos", "cleanup"}, l.conn.Flags()...)
-	return fault.Leftovers("this remains in the cluster:\n  %s\nremove it with: %s", strings.Join(left, "\n  "),
-		shell.Quote(append(command, "--state-namespace", l.Namespace)))
+	return fault.Leftovers("this remains in the cluster:\n  %s\nremove it with: %s",
+		strings.Join(left, "\n  "), cleanupCommand(l.conn, l.Namespace))
+}
+
+func cleanupCommand(conn *kube.Connection, stateNamespace string) string {
+	return shell.Quote(slices.Concat(
+		[]string{"spotchaos", "cleanup"}, conn.Flags(), []string{"--state-namespace", stateNamespace}))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/door"
 	"github.com/spotchaos/spotchaos/internal/fault"
+	"github.com/spotchaos/spotchaos/internal/provider"
 	"github.com/spotchaos/spotchaos/internal/rule"
 	"github.com/spotchaos/spotchaos/internal/snapshot"
 	"github.com/spotchaos/spotchaos/scenarios"
@@ -123,9 +124,15 @@ func (q Query) Foresee(candidates ...Candidate) []rule.Warning {
 	return rule.Foresee(q.loss(candidates))
 }
 
+// RepairedByAKS reports whether method aks must skip the drain for these nodes.
+// One such node decides, so that a PDB is never credited with protection that it would not give.
+func (q Query) RepairedByAKS(candidates []Candidate) bool {
+	return q.Take.Method == scenarios.AKS && slices.ContainsFunc(Nodes(candidates), provider.AutoProvisionedOnAKS)
+}
+
 func (q Query) loss(candidates []Candidate) rule.Loss {
 	method := cmp.Or(q.Take.Method, scenarios.Drain)
-	if q.Take.DisableEviction || q.Take.NoDrain {
+	if q.Take.DisableEviction || q.Take.NoDrain || q.RepairedByAKS(candidates) {
 		method = scenarios.Abrupt
 	}
 	return rule.Loss{Index: q.Cluster, Nodes: Nodes(candidates), Victims: Victims(candidates), Method: string(method)}
@@ -133,7 +140,7 @@ func (q Query) loss(candidates []Candidate) rule.Loss {
 
 // harm says why a scheduled run must not take these nodes together, and keeps the findings behind that.
 func (c *Choice) harm(candidates ...Candidate) (reason string) {
-	if c.Schedule == nil {
+	if !c.Scheduled {
 		return ""
 	}
 	for _, warning := range rule.Harms(c.loss(candidates)) {

@@ -19,7 +19,7 @@ func (q Query) order(candidates []Candidate) {
 		lot   string
 	}
 	how := q.Pick
-	if how == "" && q.Schedule != nil {
+	if how == "" && q.Scheduled {
 		how = scenarios.PickLeastTested
 	}
 	ranks := map[*snapshot.Node]rank{}

@@ -20,10 +20,11 @@ import (
 type Query struct {
 	Cluster *snapshot.Index
 	scenarios.Targets
-	Take   scenarios.Take
-	Guards scenarios.Guards
-	// Schedule is nil unless the run is scheduled.
-	Schedule *scenarios.Schedule
+	Take     scenarios.Take
+	Guards   scenarios.Guards
+	Schedule scenarios.Schedule
+	// Scheduled is set if nobody reads the plan.
+	Scheduled bool
 	// OwnNode is the node that spotchaos itself runs on, if any.
 	OwnNode string
 	// LandedOn is the nodes that Targets.Landed means.
@@ -45,15 +46,7 @@ type Candidate struct {
 }
 
 // Fleet lists the spot nodes, or those that the selector matches.
-func (q Query) Fleet() []*snapshot.Node {
-	selector, _ := labels.Parse(q.Selector)
-	return slices.DeleteFunc(q.Cluster.Nodes.Sorted(), func(node *snapshot.Node) bool {
-		if q.Selector == "" {
-			return !provider.Identify(node).Spot
-		}
-		return !selector.Matches(labels.Set(node.Labels))
-	})
-}
+func (q Query) Fleet() []*snapshot.Node { return door.Fleet(q.Cluster.Nodes, q.Selector) }
 
 // Survey lists the nodes that match, in name order. It is an error if there are none.
 func (q Query) Survey() ([]Candidate, error) {
@@ -100,13 +93,17 @@ func (q Query) noFleet() error {
 			fmt.Fprintf(&tried, "\n  %-12s %s", platform.Name, label)
 		}
 	}
+	if hint := provider.UnlabelledSpotHint(q.Cluster.Nodes.Sorted()); hint != "" {
+		tried.WriteString("\n" + hint)
+	}
 	return fault.Refused("nothing tested: none of the %d nodes has a spot label. These were tried:%s\nTo drill other nodes, choose them with -l KEY=VALUE",
 		len(q.Cluster.Nodes), tried.String())
 }
 
 func (q Query) tooNarrow(fleet []*snapshot.Node) error {
 	if q.Landed {
-		return fault.Refused("no replacement landed on a node that is %s", q.kind())
+		where := slices.Concat([]string{q.kind()}, q.placeLimits())
+		return fault.Refused("no replacement landed on a node that is %s", strings.Join(where, " and in "))
 	}
 	var zones, pools []string
 	for _, node := range fleet {
@@ -117,7 +114,12 @@ func (q Query) tooNarrow(fleet []*snapshot.Node) error {
 		q.Zone, q.Pool, distinct(zones), distinct(pools))
 }
 
-const defaultMinNodeAge = 30 * time.Minute
+func (q Query) minNodeAge() time.Duration {
+	if q.Scheduled {
+		return q.Schedule.MinNodeAge.Or(30 * time.Minute)
+	}
+	return q.Schedule.MinNodeAge.Or(0)
+}
 
 func (q Query) consider(node *snapshot.Node, id provider.Identity) Candidate {
 	c := Candidate{Node: node, Identity: id}
@@ -149,10 +151,35 @@ func (q Query) consider(node *snapshot.Node, id provider.Identity) Candidate {
 		c.Skipped, c.optedOut = optOut, true
 	case len(c.Victims) == 0 && (len(q.Namespaces) > 0 || q.PodSelector != ""):
 		c.Skipped = "it holds none of the pods in scope"
-	case q.Schedule != nil && age < q.Schedule.MinNodeAge.Or(defaultMinNodeAge) && q.Schedule.MinNodeAge.Or(1) > 0:
+	case max(age, 0) < q.minNodeAge():
 		c.Skipped, c.tooYoung = fmt.Sprintf("it is only %s old; --min-node-age lifts this", max(age, 0).Round(time.Second)), true
 	}
 	return c
+}
+
+// Limits describes what the targets are restricted to.
+func (q Query) Limits() []string {
+	limits := q.placeLimits()
+	if q.Selector != "" {
+		limits = append(limits, "nodes with labels "+q.Selector)
+	}
+	if len(q.Namespaces) > 0 {
+		limits = append(limits, "pods in namespace "+strings.Join(q.Namespaces, " or "))
+	}
+	if q.PodSelector != "" {
+		limits = append(limits, "pods with labels "+q.PodSelector)
+	}
+	return limits
+}
+
+func (q Query) placeLimits() (limits []string) {
+	if q.Zone != "" {
+		limits = append(limits, "zone "+q.Zone)
+	}
+	if q.Pool != "" {
+		limits = append(limits, "pool "+q.Pool)
+	}
+	return limits
 }
 
 // InScope reports whether a namespace's pods may be disrupted.

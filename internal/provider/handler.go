@@ -24,6 +24,17 @@ type Handler struct {
 	Evidence string `json:"evidence"`
 }
 
+// AutoProvisionedOnAKS reports whether AKS node auto-provisioning, which is Karpenter, made the node. Its node
+// repair treats a preemption notice as a broken node, and deletes the pods at once. See RepairPolicies in
+// https://github.com/Azure/karpenter-provider-azure/blob/main/pkg/cloudprovider/cloudprovider.go
+func AutoProvisionedOnAKS(node *snapshot.Node) bool {
+	onAzure := strings.HasPrefix(node.ProviderID, "azure://")
+	for key := range node.Labels {
+		onAzure = onAzure || strings.Contains(key, ".azure.com/")
+	}
+	return onAzure && node.Labels["karpenter.sh/nodepool"] != ""
+}
+
 // handlerImages are parts of the image names of programs that drain on a notice.
 var handlerImages = []string{"termination-handler", "spot-termination", "spot-handler", "spotinst"}
 

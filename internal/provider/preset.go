@@ -3,6 +3,7 @@ package provider
 import (
 	"fmt"
 	"regexp"
+	"strings"
 )
 
 // Machine is what a providerID says about a node's VM. Its fields are empty where that is nothing.
@@ -22,7 +23,7 @@ var presets = []struct {
 	{regexp.MustCompile(`^gce://` + part + `/` + part + `/` + part + `$`), func(p []string) Machine {
 		return Machine{p[2], p[3], []string{"gcloud", "compute", "instances", "simulate-maintenance-event", p[3], "--zone=" + p[2], "--project=" + p[1]}}
 	}},
-	{regexp.MustCompile(`^aws:///(([a-z]{2}(?:-[a-z]+)+-\d+)[a-z0-9-]*)/(i-[0-9a-z]+)$`), func(p []string) Machine {
+	{regexp.MustCompile(`^aws:///(([a-z]{2,4}(?:-[a-z]+)+-\d+)[a-z0-9-]*)/(i-[0-9a-z]+)$`), func(p []string) Machine {
 		return Machine{p[1], p[3], []string{"ec2-spot-interrupter", "--instance-ids", p[3], "--region", p[2]}}
 	}},
 	{regexp.MustCompile(azureGroup + `virtualMachineScaleSets/` + part + `/virtualMachines/` + part + `$`), func(p []string) Machine {
@@ -34,6 +35,11 @@ var presets = []struct {
 }
 
 const azureGroup = `(?i)^azure:///subscriptions/` + part + `/resourceGroups/` + part + `/providers/Microsoft\.Compute/`
+
+// ReportsFailure reports whether the output of a command that exited with 0 says that no machine was interrupted.
+// ec2-spot-interrupter only prints the failure of its experiment:
+// https://github.com/aws/amazon-ec2-spot-interrupter/blob/main/pkg/itn/itn.go
+func ReportsFailure(output string) bool { return strings.Contains(output, "❌ Error executing") }
 
 // MachineOf reads a providerID of GCE, AWS or Azure.
 func MachineOf(providerID string) (Machine, error) {

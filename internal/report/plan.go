@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/lists"
@@ -34,9 +35,18 @@ func WritePlan(w io.Writer, plan *result.Plan, style Style) error {
 	}
 	field(Plain, "Context", plan.Cluster.Context)
 	field(Plain, "Server", plan.Cluster.Server)
+	if plan.As != "" {
+		field(Plain, "As", plan.As)
+	}
 	field(Plain, "Method", plan.Method+": "+plan.Action)
+	if len(plan.Limits) > 0 {
+		field(Plain, "Only", strings.Join(plan.Limits, " and "))
+	}
 	for _, step := range plan.Later {
 		field(Plain, "Then", step)
+	}
+	if len(plan.Variables) > 0 {
+		field(Warn, "Env", "these variables are in effect: "+strings.Join(plan.Variables, ", "))
 	}
 	field(Plain, "Seed", strconv.FormatInt(plan.Seed, 10))
 	table(plannedNodes(plan))

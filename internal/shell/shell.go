@@ -22,17 +22,24 @@ func Command(ctx context.Context, argv []string) *exec.Cmd {
 
 // Run runs a program with some more variables. Its error ends with the last of the program's output.
 func Run(ctx context.Context, argv, env []string) error {
+	_, err := Output(ctx, argv, env)
+	return err
+}
+
+// Output is Run, and also returns the last of the output of a program that succeeds. That may hold secrets.
+func Output(ctx context.Context, argv, env []string) (string, error) {
 	var output tail
 	cmd := Command(ctx, argv)
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), env...), &output, &output
 	err := cmd.Run()
-	if err == nil || cmd.ProcessState != nil && cmd.ProcessState.Success() {
-		return nil
+	text := strings.TrimSpace(string(output.text))
+	if cmd.ProcessState != nil && cmd.ProcessState.Success() {
+		return text, nil
 	}
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	return &Error{err, strings.TrimSpace(string(output.text))}
+	return "", &Error{err, text}
 }
 
 // Error is the failure of a program.

@@ -37,7 +37,7 @@ func TestBadFlagsExit2AndTouchNothing(t *testing.T) {
 		"run --max-probe-errors 1":                 "--max-probe-errors: needs a probe",
 		"run --abort-promql up":                    "--prometheus-url",
 		"run --time-zone Mars/Olympus --scheduled": `--time-zone: time zone "Mars/Olympus" is unknown`,
-		"run -o yaml":                              `--output: "yaml" is not one of text, json`,
+		"run -o toml":                              `--output: "toml" is not one of text, json`,
 		"run --context":                            "needs an argument",
 		"run nosuch":                               "neither a file nor a built-in scenario",
 		"run drain again":                          `unexpected argument "again"`,

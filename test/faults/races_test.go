@@ -48,7 +48,10 @@ func TestAConditionThatIsNowSomeoneElsesStays(t *testing.T) {
 	s := newScene(testcluster.NewWorld(t), cast{})
 	s.proxy.Always(faultproxy.WriteTo("pods"), faultproxy.Answer(http.StatusForbidden))
 	const theirs = `{"status": {"conditions": [{"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler", "message": null}]}}`
-	unmarked := s.proxy.Once(func(r faultproxy.Request) bool { return r.Name == "db-0" && bytes.Contains(r.Body, []byte("$patch")) }, faultproxy.Before(func() {
+	unmarksDB := func(r faultproxy.Request) bool {
+		return r.IsWrite() && r.Name == "db-0" && bytes.Contains(r.Body, []byte("$patch"))
+	}
+	unmarked := s.proxy.Once(unmarksDB, faultproxy.Before(func() {
 		if _, err := s.Client.CoreV1().Pods(s.Name).Patch(t.Context(), "db-0", types.StrategicMergePatchType, []byte(theirs), metav1.PatchOptions{}, "status"); err != nil {
 			t.Error(err)
 		}

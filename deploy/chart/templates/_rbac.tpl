@@ -63,9 +63,18 @@ metadata:
 
 {{- define "spotchaos.rules.state" }}
 {{- include "spotchaos.rules.lock" . }}
-- {apiGroups: [""], resources: [configmaps], resourceNames: [spotchaos-stop], verbs: [list, watch]}
+{{- include "spotchaos.rules.switch" . }}
 - {apiGroups: [""], resources: [configmaps], verbs: [create]}
 - {apiGroups: [""], resources: [configmaps], resourceNames: [spotchaos-history], verbs: [get, update]}
+{{- end }}
+
+{{/* These two let a run see the runs of other state namespaces, and a stop of the whole cluster. */}}
+{{- define "spotchaos.rules.otherRuns" }}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [spotchaos], verbs: [list]}
+{{- end }}
+
+{{- define "spotchaos.rules.switch" }}
+- {apiGroups: [""], resources: [configmaps], resourceNames: [spotchaos-stop], verbs: [list, watch]}
 {{- end }}
 
 {{- define "spotchaos.rules.events" }}
@@ -92,7 +101,7 @@ metadata:
 {{- end }}
 {{- if .setsDeadlines }}
 - {apiGroups: [""], resources: [pods], verbs: [patch]}
-- {apiGroups: [""], resources: [pods/portforward], verbs: [create]}
+- {apiGroups: [""], resources: [pods/portforward], verbs: [create, get]}
 {{- end }}
 {{- end }}
 
