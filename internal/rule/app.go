@@ -42,8 +42,10 @@ type app struct {
 	services    []*snapshot.Service
 	budgets     []*snapshot.Budget
 	role        role
-	// store is nil unless a container runs a program that is known to keep data.
-	store *store
+	// server is nil unless a container runs a known program. store is the same, if it holds state and no role says otherwise.
+	server, store *server
+	// suspicion says why a program that is not known may keep data. A role settles that.
+	suspicion string
 }
 
 func (x *atlas) appOf(pod *snapshot.Pod) *app {
@@ -59,17 +61,25 @@ func (x *atlas) app(about subject, workload *snapshot.Workload, template *snapsh
 	a := &app{
 		subject: about, name: about.ref.Name, atlas: x, workload: workload,
 		labels: template.Labels, annotations: template.Annotations, spec: template.Spec.Spec,
-		scaler:   x.scalers[named{about.namespace, about.ref.String()}],
-		services: x.ServicesFor(about.namespace, template.Labels),
-		budgets:  x.BudgetsFor(about.namespace, template.Labels),
+		scaler: x.ScalerOf(about.namespace, about.ref),
+		services: lists.Where(x.ServicesFor(about.namespace, template.Labels), func(s *snapshot.Service) bool {
+			return s.Reaches(template.Spec.Spec)
+		}),
+		budgets: x.BudgetsFor(about.namespace, template.Labels),
 	}
 	if workload != nil {
 		a.replicas = workload.Wanted()
 	} else {
 		a.replicas = x.Wanted(about.ref.UID)
 	}
+	a.server = serverOf(a)
 	a.role = roleOf(a)
-	a.store = storeOf(a)
+	switch {
+	case a.server == nil && a.role == "":
+		a.suspicion = suspicionOf(a)
+	case a.server != nil && a.server.holdsState() && a.role != roleStateless && a.role != roleWorker:
+		a.store = a.server
+	}
 	return a
 }
 
@@ -118,15 +128,6 @@ func runsOnce(spec *snapshot.Spec) bool {
 	return spec.RestartPolicy == corev1.RestartPolicyNever || spec.RestartPolicy == corev1.RestartPolicyOnFailure
 }
 
-// serves reports whether clients wait for its answers. A Service that is only scraped has none.
-func (a *app) serves() bool {
-	return a.role != roleWorker && slices.ContainsFunc(a.services, func(s *snapshot.Service) bool {
-		return len(s.Ports) == 0 || slices.ContainsFunc(s.Ports, func(p corev1.ServicePort) bool {
-			return !slices.Contains([]string{"metrics", "http-metrics", "https-metrics", "prometheus"}, p.Name)
-		})
-	})
-}
-
 // main is the container that takes the traffic: the first with a port, or else the first.
 func (a *app) main() *corev1.Container {
 	if len(a.spec.Containers) == 0 {
@@ -158,17 +159,30 @@ func (a *app) preStop() (longest *corev1.Container, sleep time.Duration) {
 }
 
 // disks names the claims that follow a pod from node to node, one node at a time.
-func (a *app) disks() (claims []string) {
-	for _, volume := range a.spec.Volumes {
+func (a *app) disks() []string {
+	claims := a.singleNodeClaims(a.spec)
+	if len(claims) == 0 && a.workload != nil {
+		for _, claim := range a.workload.ClaimTemplates {
+			claims = append(claims, claim.Name)
+		}
+	}
+	return claims
+}
+
+// sharedDisks names the disks that every replica would ask for, because the template names their claim.
+func (a *app) sharedDisks() []string {
+	if a.workload == nil {
+		return nil
+	}
+	return a.singleNodeClaims(a.template())
+}
+
+func (a *app) singleNodeClaims(spec *snapshot.Spec) (claims []string) {
+	for _, volume := range spec.Volumes {
 		if source := volume.PersistentVolumeClaim; source != nil && !source.ReadOnly {
 			if claim := a.atlas.Claim(a.namespace, source.ClaimName); claim == nil || claim.SingleNode() {
 				claims = append(claims, source.ClaimName)
 			}
-		}
-	}
-	if len(claims) == 0 && a.workload != nil {
-		for _, claim := range a.workload.ClaimTemplates {
-			claims = append(claims, claim.Name)
 		}
 	}
 	return claims
@@ -205,7 +219,18 @@ func (x *atlas) volumesOf(namespace string, spec *snapshot.Spec) iter.Seq2[strin
 // stateful reports whether one more replica would not simply share the work.
 func (a *app) stateful() bool { return a.store != nil || len(a.disks()) > 0 }
 
-func (a *app) pods() []*snapshot.Pod { return a.atlas.PodsOf(a.ref.UID) }
+// pods includes those of the StatefulSets that an operator's object has made.
+func (a *app) pods() []*snapshot.Pod {
+	pods := a.atlas.PodsOf(a.ref.UID)
+	if a.operated() != nil {
+		for _, child := range a.atlas.Children(a.ref.UID) {
+			pods = slices.Concat(pods, a.atlas.PodsOf(child.UID))
+		}
+	}
+	return pods
+}
+
+func (a *app) placeholder() bool { return a.atlas.Placeholder(a.spec) }
 
 func (a *app) serving() []*snapshot.Pod { return lists.Where(a.pods(), (*snapshot.Pod).Serving) }
 

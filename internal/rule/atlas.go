@@ -15,7 +15,6 @@ import (
 // so that a question about one node does not cost a pass over all of them.
 type atlas struct {
 	*snapshot.Index
-	scalers map[named]*snapshot.Scaler
 	// gates holds, for a Service, the webhooks that reject requests while it is down.
 	gates map[named][]gate
 	dns   []*snapshot.Service
@@ -37,19 +36,13 @@ func atlasOf(index *snapshot.Index) *atlas { return snapshot.Derived(index, newA
 
 func newAtlas(index *snapshot.Index) *atlas {
 	x := &atlas{
-		Index: index, scalers: map[named]*snapshot.Scaler{}, selections: map[string]map[types.UID][]*snapshot.Pod{},
+		Index: index, selections: map[string]map[types.UID][]*snapshot.Pod{},
 		zones: map[string]int{}, gates: gatesOf(index.Cluster), spot: spotLabelOf(index.Cluster),
 		model: sync.OnceValue(func() *fit.Model { return fit.New(index) }),
 	}
 	for _, node := range index.Nodes {
 		if zone := node.Zone(); zone != "" {
 			x.zones[zone]++
-		}
-	}
-	for _, scaler := range index.Scalers.Sorted() {
-		// KEDA makes an HPA of its own, which is not the one to read or edit.
-		if target := (named{scaler.Namespace, scaler.Target.String()}); x.scalers[target] == nil || scaler.Owner == nil {
-			x.scalers[target] = scaler
 		}
 	}
 	dns := snapshot.Set[*snapshot.Service]{}
@@ -86,7 +79,9 @@ func (x *atlas) selectPods(namespace string) map[types.UID][]*snapshot.Pod {
 }
 
 func (x *atlas) endpoints(service *snapshot.Service) []*snapshot.Pod {
-	return lists.Where(x.selected(&service.Meta), (*snapshot.Pod).Serving)
+	return lists.Where(x.selected(&service.Meta), func(pod *snapshot.Pod) bool {
+		return pod.Serving() && service.Reaches(pod.Spec.Spec)
+	})
 }
 
 // coverage counts the pods that a budget expects, and those of them that are ready.

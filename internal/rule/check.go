@@ -44,6 +44,10 @@ type Assessment struct {
 	Standing  Standing
 	// Pods is how many it runs, or would run, and OnSpot how many of those are on spot nodes now.
 	Pods, OnSpot int
+	// Checked is false if nothing is known of its pods.
+	Checked bool
+	// PinnedOffSpot is set if it asks for on-demand nodes, and Placeholder if its pods only hold room. Neither saves anything.
+	PinnedOffSpot, Placeholder bool
 	// Requests is the sum over its pods. A DaemonSet has none, since its pods do not move.
 	Requests corev1.ResourceList
 	// Annotation reads one of ours from the workload or its pods.
@@ -62,6 +66,11 @@ type Observation struct {
 func Check(estate Estate) (assessments []Assessment, observations []Observation) {
 	s := newSurvey(estate)
 	findings := gather(s, func(r *Rule) func(*survey) []finding { return r.check })
+	// A placeholder is there to be preempted, so how it fares is no concern.
+	findings = slices.DeleteFunc(findings, func(f finding) bool {
+		c := s.byUID[f.about.ref.UID]
+		return c != nil && !f.regardless && c.placeholder()
+	})
 
 	standings := map[types.UID]Standing{}
 	for i := range findings {
@@ -89,6 +98,8 @@ func Check(estate Estate) (assessments []Assessment, observations []Observation)
 	return assessments, observations
 }
 
+var noneWhileOffSpot = advise("None is needed while it is kept off spot nodes, as it is now.")
+
 // temper fits a finding to its workload, and reports whether it is still worth giving.
 func (c *candidate) temper(f *finding, standing Standing) bool {
 	switch {
@@ -96,7 +107,7 @@ func (c *candidate) temper(f *finding, standing Standing) bool {
 	case standing == Unsuitable && f.standing != Unsuitable && (c.quorum() == 0 || c.keptOffSpot()):
 		return false // how it would fare on spot is beside the point, unless a minority of its members may go there
 	case f.standing == Unsuitable && c.keptOffSpot():
-		f.severity, f.fix = result.Info, advise("None is needed while it is kept off spot nodes, as it is now.")
+		f.severity, f.fix = result.Info, noneWhileOffSpot
 	case f.severity == result.Error && f.rule != untoleratedTaint && c.shunsSpot():
 		f.severity = result.Warning
 	}
@@ -104,7 +115,14 @@ func (c *candidate) temper(f *finding, standing Standing) bool {
 }
 
 func (c *candidate) assess(standing Standing) Assessment {
-	a := Assessment{Namespace: c.namespace, Ref: c.ref, Standing: standing, Pods: c.replicas, Requests: corev1.ResourceList{}, Annotation: c.annotation}
+	a := Assessment{
+		Namespace: c.namespace, Ref: c.ref, Standing: standing, Pods: c.replicas, Requests: corev1.ResourceList{},
+		Annotation: c.annotation, Checked: len(c.spec.Containers) > 0, Placeholder: c.placeholder(),
+		PinnedOffSpot: c.shunsSpot() && c.ref.Kind != snapshot.KindDaemonSet,
+	}
+	if c.workload != nil {
+		a.Pods = c.atlas.Replicas(c.workload).Now
+	}
 	active := lists.Where(c.pods(), (*snapshot.Pod).Active)
 	a.Pods, a.OnSpot = max(a.Pods, len(active)), len(lists.Where(active, c.atlas.onSpot))
 	if c.ref.Kind == snapshot.KindDaemonSet {

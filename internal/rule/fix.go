@@ -87,22 +87,40 @@ func (a *app) patchSpec(body string) string {
 	return ""
 }
 
-func (a *app) patchPod(body string) string { return a.patchSpec(under("template.spec", body)) }
+// patchPod is empty where the restart that it causes may lose data.
+func (a *app) patchPod(body string) string {
+	if a.restartLosesData() {
+		return ""
+	}
+	return a.patchSpec(under("template.spec", body))
+}
 
-// patchContainer is empty for a container that was injected, and so is not in the template.
 func (a *app) patchContainer(name, body string, podFields ...string) string {
+	return a.patchContainers([]string{name}, body, podFields...)
+}
+
+// patchContainers leaves out a container that was injected, and so is not in the template.
+func (a *app) patchContainers(names []string, body string, podFields ...string) string {
 	if a.workload == nil || a.workload.Template == nil {
 		return ""
 	}
-	item := "- name: " + scalar(name) + "\n" + indent(body) + strings.Join(podFields, "")
-	isNamed := func(c corev1.Container) bool { return c.Name == name }
-	switch spec := a.workload.Template.Spec; {
-	case slices.ContainsFunc(spec.Containers, isNamed):
-		return a.patchPod("containers:\n" + item)
-	case slices.ContainsFunc(spec.InitContainers, isNamed):
-		return a.patchPod("initContainers:\n" + item)
+	list := func(key string, containers []corev1.Container) (items string) {
+		for _, c := range containers {
+			if slices.Contains(names, c.Name) {
+				items += "- name: " + scalar(c.Name) + "\n" + indent(body)
+			}
+		}
+		if items == "" {
+			return ""
+		}
+		return key + ":\n" + items
 	}
-	return ""
+	spec := a.workload.Template.Spec
+	both := list("containers", spec.Containers) + list("initContainers", spec.InitContainers)
+	if both == "" {
+		return ""
+	}
+	return a.patchPod(both + strings.Join(podFields, ""))
 }
 
 // selector picks the workload's own pods, whatever their revision.

@@ -3,10 +3,9 @@ package rule
 import (
 	"slices"
 	"strings"
-)
 
-// roleAnnotation lets an owner state what a manifest cannot show.
-const roleAnnotation = "spotchaos.io/role"
+	"github.com/spotchaos/spotchaos/internal/snapshot"
+)
 
 type role string
 
@@ -34,7 +33,7 @@ func (r role) expendable() bool { return r != "" && r != rolePrimary && r != rol
 var runnerImages = []string{"actions-runner", "gitlab-runner", "buildkite/agent", "jenkins/inbound-agent"}
 
 func roleOf(a *app) role {
-	if stated := role(a.annotation(roleAnnotation)); slices.Contains(roles, stated) {
+	if stated := role(a.annotation(snapshot.RoleAnnotation)); slices.Contains(roles, stated) {
 		return stated
 	}
 	isRunner := func(image string) bool { return strings.Contains(a.main().Image, image) }
@@ -45,12 +44,16 @@ func roleOf(a *app) role {
 		return roleRemoteWrite
 	case strings.HasPrefix(name, "argocd-redis"), strings.HasPrefix(a.name, "argocd-redis"):
 		return roleStateless // Argo CD fills its cache again from the cluster
-	case slices.ContainsFunc(runnerImages, isRunner):
+	case slices.ContainsFunc(runnerImages, isRunner), a.placeholder():
 		return roleWorker
-	case a.scaler != nil && a.scaler.Kind != kindHPA && len(a.services) == 0:
+	case a.labels[snapshot.RayNodeType] == "worker":
+		return roleWorker // Ray runs the tasks of a lost worker again
+	case a.scaler != nil && a.scaler.Kind != kindHPA && len(a.services) == 0 && a.server == nil:
 		return roleWorker // KEDA scales it by a queue
+	case a.server != nil && !a.server.holdsState():
+		return roleStateless
 	}
 	return ""
 }
 
-func stateRole(r role) string { return "annotate it " + roleAnnotation + ": " + string(r) }
+func stateRole(r role) string { return "annotate it " + snapshot.RoleAnnotation + ": " + string(r) }

@@ -122,7 +122,7 @@ func allowsNone(b *snapshot.Budget, expected int) string {
 
 // loosen adds a replica where the budget guards a lone one, since letting that go would only trade the block for a gap.
 func loosen(a *app, b *snapshot.Budget, expected int) fix {
-	if expected > 1 || a.stateful() || !a.replicated() {
+	if expected > 1 || !a.replicated() || a.role == roleWorker || a.objectionToReplica() != nil {
 		return allowOne(b)
 	}
 	more := outliveNode(a)

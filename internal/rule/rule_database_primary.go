@@ -27,7 +27,7 @@ var _ = register(&Rule{
 			what = "is a database of which any member may be the primary"
 		}
 		return found("%s %s, and a preemption stops its writes.", c.name, what).makes(Unsuitable).
-			fixedBy(advise("%s. Replicas that are never promoted can move as a workload of their own: %s.", keepOffSpot, stateRole(roleReplica)).with(c.offSpot()))
+			fixedBy(advise("%s. Replicas that are never promoted can move as a workload of their own: %s.", c.keepOffSpot(), stateRole(roleReplica)).with(c.offSpot()))
 	}),
 })
 

@@ -1,6 +1,8 @@
 package rule
 
 import (
+	"fmt"
+
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/lists"
 )
@@ -9,14 +11,14 @@ var _ = register(&Rule{
 	Name: "local-data", Severity: result.Error, Topic: Move, rank: 10,
 	Doc: "A database keeps its data on an emptyDir, a hostPath or the container's own disk, and loses it with the node. " +
 		"Its replacement is soon Ready, and empty. Scratch space raises nothing: the rule goes by the program in the container, " +
-		"or by the role `local-data`. A Redis with no volume may be only a cache, and is a warning.",
+		"or by the role `local-data`. A Redis or NATS with no volume, and a Grafana, may hold nothing that matters, and are warnings.",
 	check: eachCandidate(func(c *candidate) *finding {
 		place, sure := c.perishable()
 		if place == "" {
 			return nil
 		}
 		if !sure {
-			return found("%s runs Redis with no volume, so whatever it holds goes with the node.", c.name).
+			return found("%s runs %s with no persistent volume, so whatever it holds goes with the node.", c.name, c.store.name).
 				at(result.Warning).makes(Unknown).fixedBy(keepData(c.app))
 		}
 		return found("%s keeps %s, which goes with the node.", c.name, place).makes(Unsuitable).fixedBy(keepData(c.app))
@@ -44,14 +46,16 @@ func (a *app) perishable() (data string, sure bool) {
 	if a.role == roleLocalData {
 		return "the data on its local disk", true
 	}
-	if a.store == nil || a.role.expendable() || a.remoteWrites() {
+	if a.store == nil || a.store.nature == keepsMemory || a.role.expendable() || a.remoteWrites() {
 		return "", false
 	}
 	place, local := a.localDisk()
 	if !local {
 		return "", false
 	}
-	return "its " + a.store.name + " data on " + place, a.store.nature != maybeCache || place != ownDisk
+	meantToLast := place != ownDisk || a.unusedClaim() != ""
+	sure = a.store.harmless == "" || a.store.nature == mayKeepData && meantToLast
+	return "its " + a.store.name + " data on " + place, sure
 }
 
 // keepData has no patch: any change to the template would replace the pod, and lose the data there and then.
@@ -59,8 +63,11 @@ func keepData(a *app) fix {
 	text := "Back the data up, then put it on a persistentVolumeClaim (volumeClaimTemplates in a StatefulSet) and keep the pod on on-demand nodes."
 	switch {
 	case a.store == nil:
-	case a.store.nature == maybeCache:
-		text += " If it is only a cache, " + stateRole(roleStateless) + "."
+	case a.unusedClaim() != "":
+		text = fmt.Sprintf("The container %s does not mount the volume %s. Back the data up, then mount that volume at its data folder.",
+			a.store.container.Name, a.unusedClaim())
+	case a.store.harmless != "":
+		text += " If " + a.store.harmless + ", " + stateRole(roleStateless) + "."
 	case a.store.nature == keepsMetrics:
 		text = sendSamples(a).text
 	}

@@ -31,7 +31,8 @@ var _ = register(&Rule{
 		}
 		pools := lists.Where(s.nodePools, offersSpot)
 		for _, pool := range pools {
-			types := allowed(pool, corev1.LabelInstanceTypeStable, "karpenter.k8s.aws/instance-family", "karpenter.azure.com/sku-name")
+			types := allowed(pool, corev1.LabelInstanceTypeStable, "karpenter.k8s.aws/instance-family",
+				"eks.amazonaws.com/instance-family", "karpenter.azure.com/sku-name")
 			widen(subjectOf(pool.Kind, &pool.Meta), "The NodePool "+pool.Name+" makes spot nodes of", types, allowed(pool, corev1.LabelTopologyZone), "in its requirements")
 		}
 		classes := lists.Where(s.ownClasses(), prefersSpot)

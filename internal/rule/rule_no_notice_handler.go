@@ -8,7 +8,7 @@ import (
 
 var _ = register(&Rule{
 	Name: "no-notice-handler", Severity: result.Error, Topic: Platform, rank: 70,
-	Doc: "On AWS the two minutes of notice help only if something drains the node: a managed node group, Karpenter with an interruption queue, " +
+	Doc: "On AWS the two minutes of notice help only if something drains the node: a managed node group, EKS Auto Mode, Karpenter with an interruption queue, " +
 		"or a termination handler. Where none can be seen but one may exist, this is a note.",
 	check: func(s *survey) (findings []finding) {
 		if !s.cloudKnown || s.cloud.Name != "eks" {
@@ -23,7 +23,7 @@ var _ = register(&Rule{
 		}
 		seen := map[string]bool{}
 		for _, node := range nodes {
-			platform := provider.Identify(node).Platform
+			platform := provider.Identify(node).Platform + node.Labels[computeType]
 			if seen[platform] {
 				continue
 			}

@@ -14,12 +14,16 @@ import (
 var _ = register(&Rule{
 	Name: "no-prestop", Severity: result.Warning, Topic: Survive, rank: 530,
 	Doc: "An evicted pod gets SIGTERM while its Service still sends it requests, so without a preStop pause some of them fail. " +
-		"Any preStop hook clears the rule. A report names it only when a probe failed during an eviction and nothing else explains that.",
+		"Every container that a Service reaches needs one, and any hook will do. A report names it only when a probe failed during an eviction and nothing else explains that.",
 	check: eachCandidate(func(c *candidate) *finding {
 		if !c.lacksPreStop() || c.operated() != nil {
 			return nil
 		}
-		return found("%s has no preStop hook, so it may stop while requests still come to it.", c.name).fixedBy(pauseFirst(c.app))
+		who := c.name
+		if unhooked := c.unhooked(); len(unhooked) < len(c.reached(anyPort)) {
+			who = "The container " + some(unhooked) + " of " + c.name
+		}
+		return found("%s has no preStop hook, so it may stop while requests still come to it.", who).fixedBy(pauseFirst(c.app))
 	}),
 	explain: func(in *inquest) []finding {
 		failures := lists.Where(in.probeMisses(), func(miss *result.Miss) bool { return !in.explained[miss] })
@@ -34,17 +38,29 @@ var _ = register(&Rule{
 	},
 })
 
-func (a *app) lacksPreStop() bool {
-	hooked := func(c corev1.Container) bool { return c.Lifecycle != nil && c.Lifecycle.PreStop != nil }
-	return a.replicated() && a.serves() && !slices.ContainsFunc(a.spec.LongRunning(), hooked)
+func (a *app) lacksPreStop() bool { return a.takesTraffic() && len(a.unhooked()) > 0 }
+
+// unhooked names the containers that a Service reaches and that have no preStop hook. If only some of them
+// paused, the others would close their ports while the pod is still an endpoint.
+func (a *app) unhooked() (names []string) {
+	for _, c := range a.reached(anyPort) {
+		if c.Lifecycle == nil || c.Lifecycle.PreStop == nil {
+			names = append(names, c.Name)
+		}
+	}
+	return names
 }
 
 func pauseFirst(a *app) fix {
-	const pause = 5 * time.Second
-	text, yaml := "Add a lifecycle.preStop sleep of 5 seconds.", a.patchContainer(a.main().Name, preStopSleep(pause, ""))
-	if grace := a.spec.Grace(); grace <= 2*pause {
-		text = fmt.Sprintf("Add a lifecycle.preStop sleep of 5 seconds, and raise terminationGracePeriodSeconds by as much, to %.0f.", (grace + pause).Seconds())
-		yaml = a.patchContainer(a.main().Name, preStopSleep(pause, ""), fmt.Sprintf("terminationGracePeriodSeconds: %.0f\n", (grace+pause).Seconds()))
+	_, longest := a.preStop()
+	pause := cmp.Or(longest, 5*time.Second) // the containers of a pod should stop together
+	text, more := fmt.Sprintf("Add a lifecycle.preStop sleep of %.0f seconds", pause.Seconds()), ""
+	if len(a.reached(anyPort)) > 1 {
+		text += " to each container that a Service reaches"
 	}
-	return fix{text, yaml}
+	if grace := a.spec.Grace(); longest == 0 && grace <= 2*pause {
+		text += fmt.Sprintf(", and raise terminationGracePeriodSeconds by as much, to %.0f", (grace + pause).Seconds())
+		more = fmt.Sprintf("terminationGracePeriodSeconds: %.0f\n", (grace + pause).Seconds())
+	}
+	return fix{text + ".", a.patchContainers(a.unhooked(), preStopSleep(pause, ""), more)}
 }

@@ -34,19 +34,26 @@ var _ = register(&Rule{
 
 func (a *app) lacksReadiness() bool {
 	probed := func(c corev1.Container) bool { return c.ReadinessProbe != nil }
-	return a.replicated() && a.serves() && len(a.spec.ReadinessGates) == 0 && !slices.ContainsFunc(a.spec.LongRunning(), probed)
+	// Istio's injection replaces the image "auto", and adds a probe of its own.
+	// https://istio.io/latest/docs/setup/additional-setup/gateway/
+	injected := a.main().Image == "auto"
+	return a.takesTraffic() && !injected && len(a.spec.ReadinessGates) == 0 && !slices.ContainsFunc(a.spec.LongRunning(), probed)
 }
 
 func probeReadiness(a *app) fix {
-	add := advise("Add a readinessProbe, best one that asks the program itself.")
-	if port := tcpPort(a.main()); port != "" {
-		add.yaml = a.patchContainer(a.main().Name, under("readinessProbe", under("tcpSocket", "port: "+port+"\n")+"periodSeconds: 2\n"))
+	add, container := advise("Add a readinessProbe, best one that asks the program itself."), a.reached(forClients)[0]
+	if port := a.tcpPort(container); port != "" {
+		add.yaml = a.patchContainer(container.Name, under("readinessProbe", under("tcpSocket", "port: "+port+"\n")+"periodSeconds: 2\n"))
 	}
 	return add
 }
 
-// tcpPort is the port that the container's liveness probe asks, or else its first, as YAML.
-func tcpPort(c *corev1.Container) string {
+// tcpPort is the port that the container's liveness probe asks, or else one that a Service sends clients to, as YAML.
+func (a *app) tcpPort(c *corev1.Container) string {
+	served := a.servicePorts(func(p corev1.ServicePort) bool {
+		declared := slices.ContainsFunc(c.Ports, func(own corev1.ContainerPort) bool { return targets(p, own) })
+		return declared && forClients(p) && cmp.Or(p.Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP
+	})
 	var port intstr.IntOrString
 	switch probe := cmp.Or(c.LivenessProbe, &corev1.Probe{}); {
 	case probe.HTTPGet != nil:
@@ -55,7 +62,11 @@ func tcpPort(c *corev1.Container) string {
 		port = probe.TCPSocket.Port
 	case probe.GRPC != nil:
 		port = intstr.FromInt32(probe.GRPC.Port)
-	case len(c.Ports) > 0 && cmp.Or(c.Ports[0].Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP:
+	case len(served) > 0 && served[0].TargetPort.StrVal != "":
+		port = served[0].TargetPort
+	case len(served) > 0:
+		port = intstr.FromInt32(targetNumber(served[0]))
+	case len(c.Ports) == 1 && !a.portsOf(c)[0].isMetrics() && cmp.Or(c.Ports[0].Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP:
 		port = intstr.FromInt32(c.Ports[0].ContainerPort)
 	default:
 		return ""

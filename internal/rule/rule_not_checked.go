@@ -13,7 +13,7 @@ var NotChecked = register(&Rule{
 				return found("The pod template of %s is not in the input.", c.name).makes(Unknown).fixedBy(advise("Check it together with the object that holds its template."))
 			case c.workload == nil && !c.bare() && c.role == "":
 				return found("The %s %s makes its pods by rules that spotchaos cannot read.", c.ref.Kind, c.name).makes(Unknown).
-					fixedBy(advise("Drill it, or say what its pods are with the annotation %s.", roleAnnotation))
+					fixedBy(advise("Drill it, or say what its pods are with the annotation %s.", snapshot.RoleAnnotation))
 			}
 			return nil
 		})

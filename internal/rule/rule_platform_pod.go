@@ -43,5 +43,5 @@ var _ = register(&Rule{
 })
 
 func keepSystemOffSpot(a *app) fix {
-	return advise("%s. Where the cloud manages it, taint the spot pools instead.", keepOffSpot).with(a.offSpot())
+	return advise("%s. Where the cloud manages it, taint the spot pools instead.", a.keepOffSpot()).with(a.offSpot())
 }

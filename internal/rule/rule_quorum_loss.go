@@ -20,7 +20,7 @@ var _ = register(&Rule{
 			return nil
 		}
 		f := found("%s (%s) needs %d of its %d members, and spot nodes often go several at a time.", c.name, c.store.name, need, c.replicas).
-			at(result.Warning).makes(Unsuitable).fixedBy(advise("%s, or at least %d of its members.", keepOffSpot, need).with(c.offSpot()))
+			at(result.Warning).makes(Unsuitable).fixedBy(advise("%s, or at least %d of its members.", c.keepOffSpot(), need).with(c.offSpot()))
 		for _, budget := range c.budgets {
 			if kept := budget.Required(c.replicas); kept < need && c.expected[budget.UID] == c.replicas {
 				f.message += fmt.Sprintf(" Even in a drain, the budget %s lets %d go at once.", budget.Name, c.replicas-kept)
@@ -49,10 +49,10 @@ var _ = register(&Rule{
 
 // quorum is the majority that the workload needs, or 0 if it needs none.
 func (a *app) quorum() int {
-	const leastForRedis = 3 // fewer are a primary and its copy, with no vote
+	const leastToVote = 3 // two Redis pods are a primary and its copy
 	switch {
 	case a.store == nil || a.role.expendable() || a.replicas < 2:
-	case a.store.nature == hasQuorum, a.store.nature == maybeCache && a.replicas >= leastForRedis && a.ref.Kind == snapshot.KindStatefulSet:
+	case a.store.nature == hasQuorum, a.store.nature == mayKeepData && a.replicas >= leastToVote && a.ref.Kind == snapshot.KindStatefulSet:
 		return a.replicas/2 + 1
 	}
 	return 0

@@ -3,6 +3,7 @@ package rule
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -83,13 +84,23 @@ func (a *app) keptApart(key string) (hard, soft bool) {
 	return hard, soft
 }
 
-// spread leaves lost nodes out of the count, so that it never strands a replacement.
+// spread leaves lost nodes out of the count, so that it never strands a replacement. A pod with any constraint
+// loses the scheduler's default spread over zones, so a spread over nodes brings a preference for zones with it.
+// https://kubernetes.io/docs/concepts/scheduling-eviction/topology-spread-constraints/#internal-default-constraints
 func (a *app) spread(key string) string {
-	constraint := "maxSkew: 1\nwhenUnsatisfiable: DoNotSchedule\nnodeTaintsPolicy: Honor\n" + under("labelSelector", a.selector())
-	if a.ref.Kind == snapshot.KindDeployment {
-		constraint += "matchLabelKeys:\n- pod-template-hash\n"
+	constraint := func(key string, action corev1.UnsatisfiableConstraintAction) string {
+		body := "maxSkew: 1\nwhenUnsatisfiable: " + string(action) + "\nnodeTaintsPolicy: Honor\n" + under("labelSelector", a.selector())
+		if a.ref.Kind == snapshot.KindDeployment {
+			body += "matchLabelKeys:\n- pod-template-hash\n"
+		}
+		return "- topologyKey: " + key + "\n" + indent(body)
 	}
-	return "topologySpreadConstraints:\n- topologyKey: " + key + "\n" + indent(constraint)
+	list := "topologySpreadConstraints:\n" + constraint(key, corev1.DoNotSchedule)
+	overZones := func(c corev1.TopologySpreadConstraint) bool { return c.TopologyKey == corev1.LabelTopologyZone }
+	if key == corev1.LabelHostname && !slices.ContainsFunc(a.template().TopologySpreadConstraints, overZones) {
+		list += constraint(corev1.LabelTopologyZone, corev1.ScheduleAnyway)
+	}
+	return list
 }
 
 // spreadOut is the fix for pods that were lost together. It spreads them over what they shared.
@@ -104,6 +115,9 @@ func spreadOut(a *app, together []*snapshot.Pod) fix {
 	}
 	if hard, _ := a.keptApart(key); hard {
 		return advise("Its pods are spread only as they are made, and had too few %s to choose from. See that there are enough, then run: kubectl rollout restart.", over)
+	}
+	if key == corev1.LabelHostname {
+		over = "nodes and zones"
 	}
 	return advise("Spread its pods over %s with topologySpreadConstraints.", over).with(a.patchPod(a.spread(key)))
 }

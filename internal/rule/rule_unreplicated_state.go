@@ -13,12 +13,18 @@ var _ = register(&Rule{
 		if !c.singleton() || c.decidedByItsProgram() {
 			return nil
 		}
+		if c.store != nil && c.store.nature == keepsMemory {
+			return found("%s must not be preempted: %s.", c.name, c.store.alone).makes(Unsuitable).
+				fixedBy(advise("%s. The workers can move to spot.", c.keepOffSpot()))
+		}
 		what := "is a StatefulSet of one pod"
 		if disks := c.disks(); len(disks) > 0 {
 			what = "is one pod with the disk " + some(disks)
+		} else if c.store != nil {
+			what = "is one pod of " + c.store.name
 		}
 		return found("%s %s, so each preemption takes it down until a successor has started.", c.name, what).makes(Unsuitable).
-			fixedBy(advise("%s. If it holds nothing and a pause is harmless, %s.", keepOffSpot, stateRole(roleWorker)).with(c.offSpot()))
+			fixedBy(advise("%s. If it holds nothing and a pause is harmless, %s.", c.keepOffSpot(), stateRole(roleWorker)).with(c.offSpot()))
 	}),
 })
 

@@ -3,6 +3,7 @@ package rule
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -39,6 +40,11 @@ var untoleratedTaint = register(&Rule{
 
 func tolerateReason(f *finding, a *app, r *fit.Reason) *finding {
 	f.fix = advise("Add the taint to tolerations, or keep room on nodes without it.")
+	// The Subject has the form key=value:effect. The node may have got the taint only during the run.
+	key, _, _ := strings.Cut(strings.ReplaceAll(r.Subject, "=", ":"), ":")
+	if provider.Passing(corev1.Taint{Key: key}) {
+		return f.fixedBy(advise("Keep room on other nodes. Do not tolerate this taint: it marks a node that is leaving or not ready."))
+	}
 	if len(r.Nodes) == 0 {
 		return f
 	}

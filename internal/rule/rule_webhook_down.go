@@ -24,7 +24,7 @@ var _ = register(&Rule{
 		}
 		f := found("%s answers the fail-closed webhook %s, so %s while it is down.", c.name, g.Name, g.stops())
 		if c.replicas > 1 {
-			return f.at(result.Warning).makes(Unsuitable).fixedBy(advise("%s.", keepOffSpot).with(c.offSpot()))
+			return f.at(result.Warning).makes(Unsuitable).fixedBy(advise("%s.", c.keepOffSpot()).with(c.offSpot()))
 		}
 		return f.at(errorIf(g.GatesPods())).fixedBy(keepWebhookUp(c.app))
 	}),
@@ -120,6 +120,9 @@ func (c *casualty) delayedByWebhook() (d *delay, hook string) {
 
 func keepWebhookUp(server *app) fix {
 	more := outliveNode(server)
-	more.text = "For " + server.name + ": " + more.text + " Better still, keep it on on-demand nodes."
+	more.text = "For " + server.name + ": " + more.text
+	if server.objectionToReplica() == nil {
+		more.text += " Better still, keep it on on-demand nodes."
+	}
 	return more
 }

@@ -116,7 +116,7 @@ func (a *app) required(key string) (values []string) {
 // where it would have to be woven into terms that the pod already has.
 func (a *app) offSpot() string {
 	label := a.atlas.spot
-	if l, _ := a.leaning(); label == nil || l != either || len(a.nodeTerms()) > 0 {
+	if l, _ := a.leaning(); label == nil || l != either || len(a.nodeTerms()) > 0 || a.customClass() != "" {
 		return ""
 	}
 	expression := "- key: " + label.Key + "\n  operator: DoesNotExist\n"
@@ -130,7 +130,26 @@ func (a *app) offSpot() string {
 		"nodeSelectorTerms:\n- matchExpressions:\n"+indent(expression)))
 }
 
-const keepOffSpot = "Keep it on on-demand nodes with a required nodeAffinity"
+// keepOffSpot says how to keep the pods on on-demand nodes. It is a sentence with no full stop.
+func (a *app) keepOffSpot() string {
+	if class := a.customClass(); class != "" {
+		return "Keep it on on-demand nodes: in place of " + class + ", select a ComputeClass whose priorities all have spot: false"
+	}
+	return "Keep it on on-demand nodes with a required nodeAffinity"
+}
+
+// customClass names the ComputeClass that the pods select, by themselves or through their namespace.
+// GKE refuses a pod that also names the spot label. The classes of Autopilot that allow it begin with a capital.
+// https://cloud.google.com/kubernetes-engine/docs/concepts/about-custom-compute-classes
+func (a *app) customClass() string {
+	const byDefault = "cloud.google.com/default-compute-class"
+	namespace := a.atlas.NamespaceLabels(a.namespace)
+	names := append(a.required(provider.ComputeClassLabel), namespace[byDefault], namespace[byDefault+"-non-daemonset"])
+	if name := cmp.Or(names...); safeName(name) {
+		return name
+	}
+	return ""
+}
 
 // budgetsHold reports whether a method asks budgets, at least until its notice ends.
 func budgetsHold(method string) bool {

@@ -27,7 +27,9 @@ type survey struct {
 	expected map[types.UID]int
 	// spotNodes has one node for each kind of spot node that exists, or that is known to come.
 	spotNodes []*snapshot.Node
-	nodePools []*snapshot.Custom
+	// allSpotNodes has every one that exists.
+	allSpotNodes []*snapshot.Node
+	nodePools    []*snapshot.Custom
 	// classes and storageClasses are by name, and boosts by namespace.
 	classes        map[string]*snapshot.Custom
 	storageClasses map[string]*snapshot.StorageClass
@@ -109,7 +111,10 @@ func (s *survey) add(about subject, w *snapshot.Workload, template *snapshot.Tem
 		return
 	}
 	c := &candidate{s.cluster.app(about, w, cmp.Or(template, &snapshot.Template{Spec: snapshot.SpecRef{Spec: &snapshot.Spec{}}})), s}
-	if c.scaler != nil {
+	switch {
+	case w != nil:
+		c.replicas = s.cluster.Replicas(w).Min
+	case c.autoscaled():
 		c.replicas = int(c.scaler.Min)
 	}
 	for _, budget := range c.budgets {
@@ -135,13 +140,20 @@ func (s *survey) learnSpotNodes() {
 	seen := map[string]bool{}
 	for _, node := range s.cluster.Nodes.Sorted() {
 		id, taints := provider.Identify(node), lists.Where(node.Taints, lasting)
+		if id.Spot {
+			s.allSpotNodes = append(s.allSpotNodes, node)
+		}
 		if kind := fmt.Sprint(id, node.Zone(), node.Labels[corev1.LabelInstanceTypeStable], taints); id.Spot && !seen[kind] {
 			seen[kind] = true
 			s.spotNodes = append(s.spotNodes, &snapshot.Node{Meta: node.Meta, Taints: taints})
 		}
 	}
 	for _, pool := range lists.Where(s.nodePools, offersSpot) {
-		s.spotNodes = append(s.spotNodes, &snapshot.Node{Meta: snapshot.Meta{Labels: map[string]string{capacityType: "spot"}}, Taints: pool.NodePool.Taints})
+		labels := map[string]string{capacityType: "spot"}
+		if pool.NodePool.NodeClassKind == "NodeClass" { // the kind of EKS Auto Mode
+			labels[computeType] = "auto"
+		}
+		s.spotNodes = append(s.spotNodes, &snapshot.Node{Meta: snapshot.Meta{Labels: labels}, Taints: pool.NodePool.Taints})
 	}
 	for _, platform := range provider.Platforms {
 		ours := s.cloudKnown && platform.Cloud == s.cloud.Name
@@ -154,7 +166,10 @@ func (s *survey) learnSpotNodes() {
 	}
 }
 
-const capacityType = "karpenter.sh/capacity-type"
+const (
+	capacityType = "karpenter.sh/capacity-type"
+	computeType  = "eks.amazonaws.com/compute-type"
+)
 
 // offersSpot holds for a pool that does not mention the capacity type too: Karpenter then prefers spot.
 func offersSpot(pool *snapshot.Custom) bool { return pool.NodePool.Allows(capacityType, "spot") }
@@ -176,18 +191,33 @@ func (c *candidate) spotTaint() (taint corev1.Taint, barred bool) {
 }
 
 // shunsSpot reports whether the workload itself asks for nodes that are not spot.
-func (c *candidate) shunsSpot() bool {
-	if leaning, _ := c.leaning(); leaning != either {
-		return leaning == neverSpot
+func (c *candidate) shunsSpot() bool { return c.pinOffSpot() != "" }
+
+// pinOffSpot names the setting by which it does so.
+func (c *candidate) pinOffSpot() string {
+	switch leaning, by := c.leaning(); leaning {
+	case neverSpot:
+		return "its requirement for the node label " + by.Key
+	case onlySpot:
+		return ""
+	case either:
 	}
 	if class := c.class(); class != nil {
-		return every(class.ComputeClass.Priorities, func(p snapshot.ClassPriority) bool { return !p.IsSpot() && len(p.NodePools) == 0 })
+		onDemand := func(p snapshot.ClassPriority) bool { return !p.IsSpot() && len(p.NodePools) == 0 }
+		if every(class.ComputeClass.Priorities, onDemand) {
+			return "its ComputeClass " + class.Name
+		}
+		return ""
 	}
 	selection := corev1.PodSpec{NodeSelector: c.spec.NodeSelector, Affinity: c.spec.Affinity}
-	return every(c.spotNodes, func(node *snapshot.Node) bool {
+	// The labels of a node that does not exist yet are not known.
+	ruledOut := func(node *snapshot.Node) bool {
 		return node.Name != "" && !fit.Admits(&snapshot.Node{Meta: node.Meta}, &selection)
-	}) &&
-		!slices.ContainsFunc(c.pods(), c.atlas.onSpot)
+	}
+	if every(c.spotNodes, ruledOut) && every(c.allSpotNodes, ruledOut) && !slices.ContainsFunc(c.pods(), c.atlas.onSpot) {
+		return "its nodeSelector or nodeAffinity, which no spot node matches"
+	}
+	return ""
 }
 
 func (c *candidate) keptOffSpot() bool {

@@ -33,11 +33,21 @@ const (
 	TraitExternalDatabase Trait = "external-database"
 )
 
-// SettingsTrait marks a pod that sets the environment variables of a server, such as "mysql". Its clients often do too.
+// SettingsTrait marks a pod that sets the variables of a server, such as "mysql", and none with an address to connect to.
 func SettingsTrait(server string) Trait { return Trait("settings:" + server) }
 
-// ComponentTrait marks a pod that runs one component of Thanos, Loki, Mimir or Tempo, such as "ingester".
-func ComponentTrait(name string) Trait { return Trait("component:" + name) }
+// componentTrait begins the trait that holds Spec.Component.
+const componentTrait = "component:"
+
+// Component is the part of Thanos or Loki that the pod runs, such as "ingester", or "" if its arguments name none.
+func (s *Spec) Component() string {
+	for _, trait := range s.Traits {
+		if name, found := strings.CutPrefix(string(trait), componentTrait); found {
+			return name
+		}
+	}
+	return ""
+}
 
 // serverSettings gives the server that reads the variables which begin with a word.
 var serverSettings = map[string]string{
@@ -48,11 +58,12 @@ var serverSettings = map[string]string{
 }
 
 var (
-	componentImage = regexp.MustCompile(`thanos|loki|mimir|tempo|enterprise-logs`)
-	components     = []string{
+	componentImage  = regexp.MustCompile(`thanos|loki`)
+	addressVariable = regexp.MustCompile(`(?:HOST|HOSTNAME|URL|URI|ADDR|ADDRESS|DSN|SERVER|BROKER|ENDPOINT)S?$`)
+	components      = []string{
 		"receive", "rule", "compact", "store", "query", "query-frontend", "sidecar", "tools",
-		"write", "read", "backend", "ingester", "compactor", "distributor", "querier", "query-scheduler",
-		"index-gateway", "store-gateway", "ruler", "overrides-exporter",
+		"all", "write", "read", "backend", "ingester", "compactor", "distributor", "querier", "query-scheduler",
+		"index-gateway", "ruler",
 	}
 )
 
@@ -133,25 +144,39 @@ func traitsOf(spec *corev1.PodSpec) (traits []Trait) {
 		}
 	}
 	if name := componentOf(first); name != "" {
-		traits = append(traits, ComponentTrait(name))
+		traits = append(traits, Trait(componentTrait+name))
 	}
-	for _, variable := range first.Env {
+	return append(traits, settingsOf(first)...)
+}
+
+// settingsOf is empty for a container that may be a client, since clients use the same variables.
+func settingsOf(c *corev1.Container) (traits []Trait) {
+	for _, variable := range c.Env {
 		word, _, _ := strings.Cut(variable.Name, "_")
 		if server := serverSettings[word]; server != "" && !slices.Contains(traits, SettingsTrait(server)) {
 			traits = append(traits, SettingsTrait(server))
 		}
 	}
+	isAddress := func(v corev1.EnvVar) bool { return addressVariable.MatchString(v.Name) }
+	if len(traits) == 0 || len(c.EnvFrom) > 0 || slices.ContainsFunc(c.Env, isAddress) {
+		return nil
+	}
 	return traits
 }
 
-// componentOf reads Thanos's subcommand, or the -target of Grafana's servers. The command may be a shell script.
+// componentOf reads Thanos's subcommand, or Loki's -target. The command may be a shell script.
 func componentOf(c *corev1.Container) string {
 	if !componentImage.MatchString(c.Image) {
 		return ""
 	}
 	for word := range strings.FieldsSeq(strings.Join(slices.Concat(c.Command, c.Args), " ")) {
-		if name := strings.TrimPrefix(strings.TrimLeft(word, "-"), "target="); slices.Contains(components, name) {
+		name, isTarget := strings.CutPrefix(strings.TrimLeft(word, "-"), "target=")
+		name, _, _ = strings.Cut(name, ",")
+		switch {
+		case slices.Contains(components, name):
 			return name
+		case isTarget:
+			return "other"
 		}
 	}
 	return ""
