@@ -35,7 +35,11 @@ func inputOf(c *cli.Context) (input, error) {
 		return input{}, err
 	}
 	cluster, err := observe.ReadAll(c.Context, conn)
-	return input{Set: &manifest.Set{Cluster: cluster}, Live: conn}, err
+	if err != nil {
+		return input{}, err
+	}
+	cluster.AdmitTemplates()
+	return input{Set: &manifest.Set{Cluster: cluster}, Live: conn}, nil
 }
 
 func logWarnings(log *zerolog.Logger, warnings []manifest.Problem) {

@@ -37,6 +37,10 @@ type Result struct {
 	// Unplaced lists the workloads that some loss leaves without room, and Uncertain those that it may.
 	Unplaced  []Unplaced `json:"unplaced"`
 	Uncertain []Unplaced `json:"uncertain"`
+	// Preempted lists the workloads whose pods a replacement may preempt. The answer is then at best "not sure".
+	Preempted []Preempted `json:"preempted"`
+	// NothingTested says why there is no answer, if no pod had to be placed.
+	NothingTested string `json:"nothingTested,omitempty"`
 	// Losses lists what was tried, the worst first.
 	Losses []Loss   `json:"losses"`
 	Notes  []string `json:"notes"`
@@ -81,11 +85,24 @@ type Unplaced struct {
 	verdict fit.Verdict
 }
 
-// Ask tries each loss that the question covers.
+// Untested is the result for input that allows no answer. The reason is a clause.
+func Untested(reason string) *Result {
+	return &Result{
+		APIVersion: result.APIVersion, Kind: "Capacity", NothingTested: reason, verdict: fit.Unsure,
+		Unplaced: []Unplaced{}, Uncertain: []Unplaced{}, Preempted: []Preempted{}, Losses: []Loss{}, Notes: []string{},
+	}
+}
+
+// Ask tries each loss that the question covers. If that tests nothing, the error is a fault.ErrRefused.
 func Ask(ctx context.Context, cluster *snapshot.Cluster, q Question) (*Result, error) {
 	if len(cluster.Nodes) == 0 {
 		return nil, fault.BadInput("there are no nodes to lose; describe some, as in --node-pool %s", pool.Example)
 	}
+	if len(sizeless(cluster)) == len(cluster.Nodes) {
+		return nil, fault.Refused("nothing tested: no Node has status.allocatable, so their room is unknown; "+
+			"add it, or describe the nodes as in --node-pool %s", pool.Example)
+	}
+	assumptions := fit.Assumptions(snapshot.NewIndex(cluster))
 	cluster, err := fit.Populate(cluster)
 	if err != nil {
 		return nil, err
@@ -95,7 +112,7 @@ func Ask(ctx context.Context, cluster *snapshot.Cluster, q Question) (*Result, e
 	if err != nil {
 		return nil, err
 	}
-	res := &Result{APIVersion: result.APIVersion, Kind: "Capacity", Loss: chosen.what, Notes: s.notes()}
+	res := &Result{APIVersion: result.APIVersion, Kind: "Capacity", Loss: chosen.what, Notes: append(s.notes(), assumptions...)}
 	for i, nodes := range chosen.losses {
 		if err := ctx.Err(); err != nil {
 			return nil, err
@@ -106,6 +123,9 @@ func Ask(ctx context.Context, cluster *snapshot.Cluster, q Question) (*Result, e
 		}
 		res.Losses, res.verdict = append(res.Losses, loss), max(res.verdict, loss.verdict)
 	}
+	if !slices.ContainsFunc(res.Losses, func(loss Loss) bool { return loss.Moving.Pods > 0 }) {
+		return nil, fault.Refused("nothing tested: no pod would need a new node after the loss of %s. %s", chosen.what, fit.NotCounted(s.Index))
+	}
 	if chosen.partial {
 		res.verdict = max(res.verdict, fit.Unsure)
 		res.Notes = append(res.Notes, fmt.Sprintf("Only %d of the possible sets of nodes were tried, beginning with the busiest.", len(res.Losses)))
@@ -114,6 +134,7 @@ func Ask(ctx context.Context, cluster *snapshot.Cluster, q Question) (*Result, e
 		return cmp.Or(cmp.Compare(b.verdict, a.verdict), cmp.Compare(b.Unplaced.Pods, a.Unplaced.Pods), cmp.Compare(b.Moving.CPUMillis, a.Moving.CPUMillis))
 	})
 	res.Fits, res.Unplaced, res.Uncertain = fits(res.verdict), s.workloads(fit.No), s.workloads(fit.Unsure)
+	res.Preempted = s.preemptedWorkloads()
 	return res, nil
 }
 
@@ -124,26 +145,40 @@ func fits(verdict fit.Verdict) *bool {
 	return new(verdict == fit.Yes)
 }
 
+func sizeless(cluster *snapshot.Cluster) []*snapshot.Node {
+	return slices.DeleteFunc(cluster.Nodes.Sorted(), func(node *snapshot.Node) bool { return len(node.Allocatable) > 0 })
+}
+
 type workloadKey struct{ namespace, workload string }
+
+func (s *study) keyOf(pod *snapshot.Pod) workloadKey {
+	return workloadKey{pod.Namespace, s.OwnerOf(pod).String()}
+}
 
 // study tries losses on one cluster, and keeps the worst that each workload meets.
 type study struct {
 	*snapshot.Index
 	model *fit.Model
 	// promised pods come from manifests. Where they would run is unknown, so each loss must have room for all.
-	promised []*snapshot.Pod
-	pending  int
-	worst    map[workloadKey]Unplaced
+	promised              []*snapshot.Pod
+	pending, placeholders int
+	worst                 map[workloadKey]Unplaced
+	preempted             map[workloadKey]Preempted
 }
 
 func newStudy(x *snapshot.Index) *study {
-	s := &study{Index: x, model: fit.New(x), worst: map[workloadKey]Unplaced{}}
+	s := &study{Index: x, model: fit.New(x), worst: map[workloadKey]Unplaced{}, preempted: map[workloadKey]Preempted{}}
 	for _, pod := range x.Pods.Sorted() {
-		switch {
-		case !pod.Active() || pod.NodeAgent() || x.Node(pod.Node) != nil:
-		case pod.Node == "" && pod.Phase == corev1.PodPending:
+		if !pod.Active() || pod.NodeAgent() {
+			continue
+		}
+		placeholder, pending := x.Placeholder(pod.Spec.Spec), pod.Node == "" && pod.Phase == corev1.PodPending
+		if placeholder {
+			s.placeholders++
+		} else if pending {
 			s.pending++
-		default:
+		}
+		if !pending && x.Node(pod.Node) == nil {
 			s.promised = append(s.promised, pod)
 		}
 	}
@@ -158,12 +193,15 @@ func (s *study) notes() []string {
 	if s.pending > 0 {
 		notes = append(notes, fmt.Sprintf("Pending before any loss, and not judged: %s.", say.Count(s.pending, "pod")))
 	}
-	if unknown := slices.DeleteFunc(s.Customs.Sorted(), (*snapshot.Custom).Known); len(unknown) > 0 {
-		var kinds []string
-		for _, c := range unknown {
-			kinds = append(kinds, c.Kind)
-		}
-		notes = append(notes, "Not counted, if they make pods: "+say.Some(slices.Compact(slices.Sorted(slices.Values(kinds))), 5)+".")
+	if s.placeholders > 0 {
+		notes = append(notes, fmt.Sprintf("Found %s. Placeholders need no room, and their room is free for pods that can preempt them.",
+			say.Count(s.placeholders, "placeholder pod")))
+	}
+	if nodes := names(sizeless(s.Cluster)); len(nodes) > 0 {
+		notes = append(notes, fmt.Sprintf("These Nodes have no status.allocatable, so no pod is placed there: %s.", say.Some(nodes, 3)))
+	}
+	if kinds := fit.UnknownKinds(s.Index); len(kinds) > 0 {
+		notes = append(notes, "Not counted, if they make pods: "+say.Some(kinds, 5)+".")
 	}
 	return notes
 }
@@ -178,7 +216,12 @@ func (s *study) try(nodes []string) Loss {
 		}
 	}
 	loss, met := Loss{Nodes: nodes}, map[workloadKey]Unplaced{}
-	for _, p := range s.place(nodes, pods) {
+	placements := s.place(nodes, pods)
+	s.notePreempted(nodes, placements)
+	for _, p := range placements {
+		if s.Placeholder(p.Pod.Spec.Spec) {
+			continue
+		}
 		s.count(&loss.Moving, p.Pod)
 		if p.Verdict == fit.No {
 			s.count(&loss.Unplaced, p.Pod)
@@ -186,7 +229,7 @@ func (s *study) try(nodes []string) Loss {
 		if loss.verdict = max(loss.verdict, p.Verdict); p.Verdict == fit.Yes {
 			continue
 		}
-		key := workloadKey{p.Pod.Namespace, s.OwnerOf(p.Pod).String()}
+		key := s.keyOf(p.Pod)
 		u := met[key]
 		if p.Verdict > u.verdict {
 			u = unplaced(key, p, nodes)

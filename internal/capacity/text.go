@@ -3,6 +3,7 @@ package capacity
 import (
 	"fmt"
 	"io"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -26,13 +27,19 @@ var verdicts = [...]struct {
 
 // WriteText prints the result for a person.
 func (r *Result) WriteText(w io.Writer, style report.Style) error {
+	if r.NothingTested != "" {
+		return report.WriteLines(w, style.Wrap(report.Warn, "NOT SURE  ", "Nothing was tested."))
+	}
 	v := verdicts[r.verdict]
+	if r.verdict == fit.Unsure && len(r.Preempted) > 0 {
+		v.says = "Some pods may be preempted or stay Pending"
+	}
 	lines := style.Wrap(v.tone, v.label, fmt.Sprintf("%s after the loss of %s.", v.says, r.Loss))
 	lines = append(append(lines, ""), r.table().Lines(style)...)
 	lines = append(lines, more(len(r.Losses))...)
 	lines = append(lines, r.workloadLines(style, "Would not fit", r.Unplaced)...)
 	lines = append(lines, r.workloadLines(style, "May not fit", r.Uncertain)...)
-	lines = append(lines, "")
+	lines = append(append(lines, r.preemptedLines(style)...), "")
 	for _, note := range r.Notes {
 		lines = append(lines, style.Wrap(report.Plain, "", note)...)
 	}
@@ -98,6 +105,28 @@ func (r *Result) workloadLines(style report.Style, title string, workloads []Unp
 		lines = append(lines, style.Wrap(report.Plain, "    ", why)...)
 	}
 	return append(lines, more(len(plights))...)
+}
+
+func (r *Result) preemptedLines(style report.Style) []string {
+	if len(r.Preempted) == 0 {
+		return nil
+	}
+	lines := []string{"", style.Paint(report.Strong, "May be preempted")}
+	for _, p := range lists.First(r.Preempted, shown) {
+		why := fmt.Sprintf("the scheduler could choose it instead, on %s, to make room for %s", say.Some(p.Nodes, 3), p.By)
+		if p.Likely {
+			why = fmt.Sprintf("it is the scheduler's first choice, on %s, to make room for %s", say.Some(p.Nodes, 3), p.By)
+		}
+		if p.StaysPending {
+			why += "; no other node has room for it"
+		}
+		if len(r.Losses) > 1 {
+			why = "without " + say.Some(p.After, 3) + ": " + why
+		}
+		subject := fmt.Sprintf("%s (%s)", say.Subject(p.Namespace, p.Workload), say.Some(p.Pods, 3))
+		lines = slices.Concat(lines, style.Wrap(report.Plain, "  ", subject), style.Wrap(report.Plain, "    ", why))
+	}
+	return append(lines, more(len(r.Preempted))...)
 }
 
 func more(total int) []string {

@@ -43,7 +43,9 @@ func (m *Model) demandsOf(s *shape) *demands {
 			m.bind(d, s.namespace, volume.PersistentVolumeClaim.ClaimName)
 		}
 	}
-	switch {
+	switch refusal := m.refusalOf(s); {
+	case refusal != "":
+		d.doubt = refusal
 	case !slices.Contains(knownSchedulers, s.spec.SchedulerName):
 		d.doubt, d.foreign = fmt.Sprintf("the scheduler %q places it, by rules of its own", s.spec.SchedulerName), true
 	case m.holdsUnlisted(s):

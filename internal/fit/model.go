@@ -14,7 +14,8 @@ import (
 // Model is a cluster prepared for any number of questions. It remembers what
 // it works out, and so is not safe for concurrent use.
 type Model struct {
-	index *snapshot.Index
+	index     *snapshot.Index
+	admission *snapshot.Admission
 	// Nodes are known by their place in this list.
 	nodes    []*snapshot.Node
 	position map[string]int
@@ -35,12 +36,15 @@ type Model struct {
 	importance map[int][]*snapshot.Pod
 	// disruptions holds how many each PDB allows.
 	disruptions map[*snapshot.Budget]int
+	// quotaUsed is by namespace.
+	quotaUsed map[string]corev1.ResourceList
 }
 
 // New prepares a cluster.
 func New(index *snapshot.Index) *Model {
 	m := &Model{
 		index: index, nodes: index.Nodes.Sorted(), position: map[string]int{}, boosts: index.CustomsOf(snapshot.KindBoost),
+		admission: snapshot.NewAdmission(index.Cluster), quotaUsed: map[string]corev1.ResourceList{},
 		lowest: math.MaxInt32, lowestWorking: math.MaxInt32,
 		importance: map[int][]*snapshot.Pod{}, disruptions: map[*snapshot.Budget]int{},
 		shapeByKey: map[shapeKey]*shape{}, shapeByPod: map[*snapshot.Pod]*shape{},

@@ -1,13 +1,18 @@
 package fit
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/spotchaos/spotchaos/internal/fault"
+	"github.com/spotchaos/spotchaos/internal/say"
 	"github.com/spotchaos/spotchaos/internal/snapshot"
 )
 
@@ -58,7 +63,7 @@ func Populate(cluster *snapshot.Cluster) (*snapshot.Cluster, error) {
 		case w.Kind == snapshot.KindDaemonSet:
 			for _, node := range nodes {
 				// In a live cluster, a node with no pods at all is one that was only described.
-				if (!running || len(x.PodsOn(node.Name)) == 0) && Admits(node, &w.Template.Spec.PodSpec) {
+				if (!running || len(x.PodsOn(node.Name)) == 0) && RunsOn(node, w.Template) {
 					p.add(w, node.Name, node.Name)
 				}
 			}
@@ -74,6 +79,28 @@ func Populate(cluster *snapshot.Cluster) (*snapshot.Cluster, error) {
 	return p.Cluster, nil
 }
 
+// RunsOn reports whether a DaemonSet with this template has a pod on the node.
+func RunsOn(node *snapshot.Node, template *snapshot.Template) bool {
+	return (template.Node == "" || template.Node == node.Name) && Admits(node, &template.Spec.PodSpec)
+}
+
+// podLabels adds the labels that a controller gives to all its pods. Affinity and matchLabelKeys may name them.
+func podLabels(w *snapshot.Workload) map[string]string {
+	revision := fmt.Sprintf("%.5x", sha256.Sum256([]byte(w.UID)))
+	var added labels.Set
+	switch w.Kind {
+	case snapshot.KindDeployment:
+		added = labels.Set{appsv1.DefaultDeploymentUniqueLabelKey: revision}
+	case snapshot.KindRollout:
+		added = labels.Set{"rollouts-pod-template-hash": revision}
+	case snapshot.KindStatefulSet, snapshot.KindDaemonSet:
+		added = labels.Set{appsv1.ControllerRevisionHashLabelKey: revision}
+	case snapshot.KindJob:
+		added = labels.Set{batchv1.JobNameLabel: w.Name, "job-name": w.Name, batchv1.ControllerUidLabel: revision}
+	}
+	return labels.Merge(w.Template.Labels, added)
+}
+
 type populator struct {
 	*snapshot.Cluster
 	claims map[string]bool
@@ -82,7 +109,7 @@ type populator struct {
 func (p populator) add(w *snapshot.Workload, suffix, node string) {
 	pod := &snapshot.Pod{Spec: w.Template.Spec, Node: node, Meta: snapshot.Meta{
 		UID: w.UID + types.UID("/"+suffix), Namespace: w.Namespace, Name: w.Name + "-" + suffix,
-		Labels: w.Template.Labels, Owner: new(w.Ref()),
+		Labels: podLabels(w), Owner: new(w.Ref()),
 	}}
 	for _, template := range w.ClaimTemplates {
 		claim, spec := *template, *pod.Spec.Spec
@@ -97,4 +124,29 @@ func (p populator) add(w *snapshot.Workload, suffix, node string) {
 		pod.Spec.Spec = &spec
 	}
 	p.Pods[pod.UID] = pod
+}
+
+// UnknownKinds lists the kinds of the objects whose pods, if they make any, Populate cannot know.
+func UnknownKinds(x *snapshot.Index) (kinds []string) {
+	for _, c := range x.Customs {
+		if !c.Known() {
+			kinds = append(kinds, c.Kind)
+		}
+	}
+	for _, w := range x.Workloads {
+		if w.TemplateFrom != nil && w.Template == nil && !HasPods(x, w.UID) {
+			kinds = append(kinds, w.Kind+" without its workloadRef")
+		}
+	}
+	return slices.Compact(slices.Sorted(slices.Values(kinds)))
+}
+
+// NotCounted tells someone whose input has no pods to place what was left out. It has no final full stop.
+func NotCounted(x *snapshot.Index) string {
+	text := "DaemonSets, CronJobs, placeholder pods and workloads with no replicas do not count"
+	if kinds := UnknownKinds(x); len(kinds) > 0 {
+		text += fmt.Sprintf(". spotchaos does not know which pods these kinds make: %s. "+
+			"Render them first, for example with helm template, or read the cluster in which they run", say.Some(kinds, 5))
+	}
+	return text
 }

@@ -14,6 +14,8 @@ func Requests(spec *corev1.PodSpec) corev1.ResourceList {
 	return resourcehelper.PodRequests(&corev1.Pod{Spec: *spec}, resourcehelper.PodResourcesOptions{})
 }
 
+var one = resource.MustParse("1")
+
 // amounts holds CPU in thousandths of a core and the rest in whole units, as the scheduler does.
 type amounts map[corev1.ResourceName]int64
 

@@ -18,6 +18,8 @@ type shape struct {
 	priority int32
 	// neverPreempts is its preemptionPolicy. A placeholder exists only to be preempted.
 	neverPreempts, placeholder bool
+	// admitted is the spec of a new pod. It differs if a LimitRange is newer than the running ones.
+	admitted *snapshot.Spec
 	// holds is what a running pod has, and needs is what a new one asks for.
 	holds, needs amounts
 	boost        string
@@ -86,9 +88,13 @@ func (m *Model) newShape(key shapeKey, pod *snapshot.Pod) *shape {
 	s := &shape{shapeKey: key, labels: pod.Labels, priority: m.index.PriorityOf(&key.spec.PodSpec), holds: amountsOf(&key.spec.PodSpec)}
 	s.neverPreempts = ptr.Deref(s.spec.PreemptionPolicy, "") == corev1.PreemptNever
 	s.needs, s.placeholder = s.holds, m.index.Placeholder(s.spec)
+	if s.admitted = s.spec; len(m.admission.LimitRanges(s.namespace)) > 0 {
+		s.admitted = m.admission.Admit(s.namespace, s.spec)
+		s.needs = amountsOf(&s.admitted.PodSpec)
+	}
 	// A pod with the annotation is still boosted, and its spec says so.
 	if boost := snapshot.BoostFor(m.boosts, pod.Namespace, pod.Labels); boost != nil && pod.Annotations[snapshot.StartupCPUBoost] == "" {
-		if spec, raised := boost.Boost.Raise(&s.spec.PodSpec); raised {
+		if spec, raised := boost.Boost.Raise(&s.admitted.PodSpec); raised {
 			s.needs, s.boost = amountsOf(spec), boost.Name
 		}
 	}

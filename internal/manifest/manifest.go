@@ -100,6 +100,7 @@ func Load(paths []string, stdin io.Reader) (*Set, error) {
 		return &l.Set, fault.Refused("nothing tested: there are no Kubernetes objects in %s", strings.Join(paths, ", "))
 	}
 	l.Cluster.LendTemplates()
+	l.Cluster.AdmitTemplates()
 	return &l.Set, nil
 }
 

@@ -1,6 +1,10 @@
 package provider
 
-import "slices"
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/version"
+)
 
 // PoolLabel names the pool of a node that the cloud manages.
 func (c Cloud) PoolLabel() string {
@@ -39,26 +43,49 @@ func tiered(size float64, beyond float64, tiers ...tier) (taken float64) {
 	return taken + max(size-start, 0)*beyond
 }
 
-// ReservedCPU is how many of a node's cores the cloud keeps from pods.
-func (c Cloud) ReservedCPU(cores float64, maxPods int) float64 {
-	if c.Name == "aks" {
+// Reservation is what a cloud keeps from the pods of a node.
+type Reservation struct {
+	cloud   string
+	maxPods int
+	// capped is set for GKE from 1.37, where it limits what it reserves on large nodes. GKE turns that on in stages.
+	// https://github.com/GoogleCloudPlatform/cluster-autoscaler/blob/main/pkg/cloudprovider/gke/reserved.go
+	capped bool
+}
+
+// Reservation is for nodes that may hold so many pods. Their version of Kubernetes may be nil.
+func (c Cloud) Reservation(kubernetes *version.Version, maxPods int) Reservation {
+	capped := c.Name == "gke" && kubernetes != nil && kubernetes.AtLeast(version.MajorMinor(1, 37))
+	return Reservation{cloud: c.Name, maxPods: maxPods, capped: capped}
+}
+
+// CPU is in cores.
+func (r Reservation) CPU(cores float64) float64 {
+	if r.cloud == "aks" {
 		return tiered(cores, 0.01, tier{1, 0.06}, tier{2, 0.04}, tier{4, 0.02})
 	}
 	reserved := tiered(cores, 0.0025, tier{1, 0.06}, tier{2, 0.01}, tier{4, 0.005})
-	if c.Name == "gke" && maxPods > 110 {
+	if r.cloud == "gke" && r.maxPods > 110 {
 		reserved += 0.4
+	}
+	if r.capped {
+		return min(reserved, 1)
 	}
 	return reserved
 }
 
-// ReservedMemory is how many GiB of a node the cloud keeps from pods, with the kubelet's eviction threshold.
-func (c Cloud) ReservedMemory(gib float64, maxPods int) float64 {
+// Memory is in GiB, and includes the kubelet's eviction threshold.
+func (r Reservation) Memory(gib float64) float64 {
 	const mib, eviction = 1.0 / 1024, 100.0 / 1024
-	switch c.Name {
+	pods := float64(r.maxPods)
+	switch r.cloud {
 	case "eks":
-		return (11*float64(maxPods)+255)*mib + eviction
+		return (11*pods+255)*mib + eviction
 	case "aks":
-		return min((20*float64(maxPods)+50)*mib, gib/4) + eviction
+		return min((20*pods+50)*mib, gib/4) + eviction
 	}
-	return max(tiered(gib, 0.02, tier{4, 0.25}, tier{8, 0.2}, tier{16, 0.1}, tier{128, 0.06}), 255*mib) + eviction
+	reserved := max(tiered(gib, 0.02, tier{4, 0.25}, tier{8, 0.2}, tier{16, 0.1}, tier{128, 0.06}), 255*mib)
+	if r.capped {
+		reserved = min(reserved, (15*pods+500)*mib)
+	}
+	return reserved + eviction
 }

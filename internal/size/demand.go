@@ -32,6 +32,7 @@ func (q *Question) Read(cluster *snapshot.Cluster, scope Scope) error {
 		node := x.Node(pod.Node)
 		switch {
 		case !pod.Active(), node != nil && node.ControlPlane(), scope.Pool != "" && (node == nil || provider.Identify(node).Pool != scope.Pool):
+		case x.Placeholder(pod.Spec.Spec): // the spare node is what it holds room for
 		case pod.NodeAgent():
 			if node != nil {
 				daemons[pod.Node] = append(daemons[pod.Node], pod.Spec.Spec)
@@ -49,6 +50,10 @@ func (q *Question) Read(cluster *snapshot.Cluster, scope Scope) error {
 		if w.Kind == snapshot.KindDaemonSet && len(x.Nodes) == 0 {
 			daemons[""] = append(daemons[""], w.Template.Spec.Spec)
 		}
+	}
+	q.Notes = fit.Assumptions(snapshot.NewIndex(cluster))
+	if kinds := fit.UnknownKinds(x); len(kinds) > 0 {
+		q.Notes = append(q.Notes, "Not counted, if they make pods: "+say.Some(kinds, 5)+".")
 	}
 	for _, specs := range daemons {
 		q.allowFor(specs)

@@ -8,6 +8,8 @@ import (
 	"math"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/version"
+
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/pool"
 	"github.com/spotchaos/spotchaos/internal/provider"
@@ -23,6 +25,10 @@ type Question struct {
 	Failures         int
 	// Cloud gives the formula for an overhead that is not stated.
 	Cloud provider.Cloud
+	// Version is that of the nodes' Kubernetes. Without it, the formula is the one that reserves most.
+	Version *version.Version
+	// Notes say what Read could not count.
+	Notes []string
 }
 
 // Resource is what is asked of memory, or of CPU.
@@ -56,6 +62,19 @@ type Result struct {
 	raised bool
 }
 
+// Untested is the result for input that has no demand.
+type Untested struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	// NothingTested is the reason.
+	NothingTested string `json:"nothingTested"`
+}
+
+// NewUntested takes the reason as a clause.
+func NewUntested(reason string) *Untested {
+	return &Untested{APIVersion: result.APIVersion, Kind: "Size", NothingTested: reason}
+}
+
 // Option is one number of nodes. Its sizes include the overhead.
 type Option struct {
 	Nodes          int     `json:"nodes"`
@@ -87,8 +106,7 @@ const (
 type sizer struct {
 	Resource
 	failures int
-	reserved func(size float64, maxPods int) float64
-	maxPods  int
+	reserved func(size float64) float64
 }
 
 func (s sizer) share(nodes int) float64 { return s.Demand / float64(nodes-s.failures) }
@@ -104,7 +122,7 @@ func (s sizer) node(forPods float64) float64 {
 	}
 	size := base
 	for range 20 {
-		size = base + s.reserved(size, s.maxPods)
+		size = base + s.reserved(size)
 	}
 	return max(size, smallestMachine)
 }
@@ -132,8 +150,8 @@ func (s sizer) best(counts []int) (best int) {
 
 // Ask answers a question that has some demand.
 func Ask(q Question) *Result {
-	memory := sizer{q.Memory, q.Failures, q.Cloud.ReservedMemory, q.MaxPods}
-	cpu := sizer{q.CPU, q.Failures, q.Cloud.ReservedCPU, q.MaxPods}
+	reserved := q.Cloud.Reservation(q.Version, q.MaxPods)
+	memory, cpu := sizer{q.Memory, q.Failures, reserved.Memory}, sizer{q.CPU, q.Failures, reserved.CPU}
 	r := &Result{APIVersion: result.APIVersion, Kind: "Size", Memory: q.Memory, CPU: q.CPU, Failures: q.Failures, question: q}
 	first := max(fewestNodes, q.Failures+1)
 	var workable []int

@@ -41,6 +41,11 @@ func (r *Result) WriteText(w io.Writer, style report.Style) error {
 	return report.WriteLines(w, lines)
 }
 
+// WriteText prints that there is no answer.
+func (*Untested) WriteText(w io.Writer, style report.Style) error {
+	return report.WriteLines(w, style.Wrap(report.Warn, "NOT SURE  ", "Nothing was sized."))
+}
+
 func (r *Result) table() report.Table {
 	table := report.Table{Header: []string{"Nodes", "Each", "Total"}}
 	if r.question.Pods > 0 {
@@ -124,5 +129,8 @@ func (r *Result) notes() []string {
 	if r.Memory.Largest+r.CPU.Largest == 0 {
 		notes = append(notes, "The largest pod was not checked: give --largest-memory or --largest-cpu.")
 	}
-	return notes
+	if q := r.question; q.Cloud.Name == "gke" && q.Version == nil && r.Memory.Demand > 0 && r.Memory.Overhead == nil {
+		notes = append(notes, "From version 1.37, GKE may reserve less memory on large nodes. To count on that, add --kubernetes-version 1.37.")
+	}
+	return append(notes, r.question.Notes...)
 }

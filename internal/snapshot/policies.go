@@ -14,10 +14,12 @@ const (
 	KindRuntimeClass  = "RuntimeClass"
 )
 
-// LimitRange holds the requests and limits that a container gets if it states none.
+// LimitRange holds the requests and limits that a container gets if it states none, and their bounds.
 type LimitRange struct {
 	Requests corev1.ResourceList `json:"requests,omitempty"`
 	Limits   corev1.ResourceList `json:"limits,omitempty"`
+	Min      corev1.ResourceList `json:"min,omitempty"`
+	Max      corev1.ResourceList `json:"max,omitempty"`
 }
 
 // limitRangeOf fills in the defaults as SetDefaults_LimitRangeItem does: max stands for a missing
@@ -29,6 +31,7 @@ func limitRangeOf(o *corev1.LimitRange) *LimitRange {
 		if item.Type != corev1.LimitTypeContainer {
 			continue
 		}
+		defaults.Min, defaults.Max = item.Min, item.Max
 		for _, limits := range []corev1.ResourceList{item.Max, item.Default} {
 			maps.Copy(defaults.Limits, limits)
 		}
