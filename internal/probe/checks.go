@@ -37,7 +37,7 @@ func newTarget(ctx context.Context, conn *kube.Connection, p scenarios.Probe) (t
 	case strings.HasPrefix(p.URL, "tcp:"):
 		t.check, err = connect(p.URL)
 	default:
-		t.check, err = get(freshConnections, p.URL, p)
+		t.check, err = get(p)
 	}
 	t.Label, t.Interval = cmp.Or(p.Name, t.Label), p.Interval.Or(t.Interval)
 	return t, err
@@ -111,14 +111,18 @@ func fetch(ctx context.Context, transport http.RoundTripper, address string, hea
 	return response.StatusCode, err
 }
 
-func get(transport http.RoundTripper, address string, p scenarios.Probe) (check, error) {
+func get(p scenarios.Probe) (check, error) {
 	headers, err := headersOf(p.Headers)
 	return func(ctx context.Context) error {
-		status, err := fetch(ctx, transport, address, headers, io.Discard)
-		good := slices.Contains(p.Status, status) || len(p.Status) == 0 && status >= http.StatusOK && status < http.StatusBadRequest
-		if err == nil && !good {
-			return fmt.Errorf("status %d", status)
-		}
-		return err
+		status, err := fetch(ctx, freshConnections, p.URL, headers, io.Discard)
+		return cmp.Or(err, checkStatus(p, status))
 	}, err
+}
+
+func checkStatus(p scenarios.Probe, status int) error {
+	goodByDefault := len(p.Status) == 0 && status >= http.StatusOK && status < http.StatusBadRequest
+	if goodByDefault || slices.Contains(p.Status, status) {
+		return nil
+	}
+	return fmt.Errorf("status %d", status)
 }

@@ -99,7 +99,11 @@ func (w portWatch) follow(ctx context.Context, interval time.Duration, answered 
 				close(knocks)
 				return
 			}
-			go func() { k.answer <- w.knock(tunnel, id) }()
+			go func() {
+				answer := w.knock(tunnel, id)
+				answer.Took = time.Since(k.at)
+				k.answer <- answer
+			}()
 			time.Sleep(time.Until(k.at.Add(interval)))
 		}
 	}()
@@ -108,8 +112,10 @@ func (w portWatch) follow(ctx context.Context, interval time.Duration, answered 
 		answer := <-k.answer
 		// A runtime may close the tunnel on a refusal, which then breaks an earlier knock that was slower.
 		for later := len(knocks); answer.State == record.PortUnknown && later > 0; later-- {
-			if next := <-(<-knocks).answer; next.State == record.PortClosed {
-				answer = next
+			next := <-knocks
+			if refusal := <-next.answer; refusal.State == record.PortClosed {
+				answer = refusal
+				answer.Took += next.at.Sub(k.at)
 			}
 		}
 		if ctx.Err() == nil && (first || answer.State != record.PortOpen) {

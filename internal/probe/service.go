@@ -1,8 +1,12 @@
 package probe
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
+	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,15 +38,37 @@ func throughAPIServer(ctx context.Context, conn *kube.Connection, service scenar
 		return nil, err
 	}
 	base := conn.Client.CoreV1().RESTClient().Get().Namespace(service.Namespace).Resource("services").Name(service.Name + ":" + port).SubResource("proxy").URL()
-	ask, err := get(transport, base.String()+"/"+strings.TrimPrefix(service.Path, "/"), p)
+	return askProxy(transport, base.String()+"/"+strings.TrimPrefix(service.Path, "/"), p)
+}
+
+func askProxy(transport http.RoundTripper, address string, p scenarios.Probe) (check, error) {
+	headers, err := headersOf(p.Headers)
 	return func(ctx context.Context) error {
-		err := ask(ctx)
+		var body bytes.Buffer
+		status, err := fetch(ctx, transport, address, headers, &body)
+		switch {
 		// A request that times out may hang on a dead pod. One that is cut off never got past the API server.
-		if errors.As(err, &noAnswer{}) && ctx.Err() == nil {
+		case errors.As(err, &noAnswer{}) && ctx.Err() == nil:
 			return unsure{err}
+		case status >= http.StatusInternalServerError && tunnelFailed(body.Bytes()):
+			return unsure{errors.New("the API server has no tunnel to the cluster's network (konnectivity)")}
 		}
-		return err
+		return cmp.Or(err, checkStatus(p, status))
 	}, err
+}
+
+// tunnelErrors are konnectivity's own. A pod that is down gives "connection refused" or a timeout instead.
+// https://github.com/kubernetes-sigs/apiserver-network-proxy/tree/master/konnectivity-client/pkg/client
+var tunnelErrors = []string{"No agent available", "tunnel closed", "tunnel is closed", "dial closed", "rpc error"}
+
+// tunnelFailed reports whether a response is the API server's Status, and blames the tunnel. A drill can cause
+// that, by disrupting a konnectivity agent, while the application is well.
+func tunnelFailed(body []byte) bool {
+	var status metav1.Status
+	if json.Unmarshal(body, &status) != nil || status.Kind != "Status" {
+		return false
+	}
+	return slices.ContainsFunc(tunnelErrors, func(text string) bool { return strings.Contains(status.Message, text) })
 }
 
 func portOf(ctx context.Context, conn *kube.Connection, target scenarios.ServiceTarget) (string, error) {
