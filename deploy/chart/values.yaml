@@ -59,8 +59,11 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# Keeps all pods off the spot nodes of every known platform.
+# Keeps all pods off spot nodes, with a node affinity.
 avoidSpot: true
+# The platforms whose spot labels that affinity names. If empty, they are detected. Any of: gke, gke-autopilot, eks,
+# eksctl, karpenter, aks, kops, spot-ocean, cast-ai, oke, alibaba, openshift, cluster-api.
+platforms: []
 nodeSelector: {}
 tolerations: []
 priorityClassName: ""

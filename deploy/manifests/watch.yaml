@@ -103,21 +103,21 @@ spec:
           requiredDuringSchedulingIgnoredDuringExecution:
             nodeSelectorTerms:
               - matchExpressions:
-                  - {key: cloud.google.com/gke-spot, operator: NotIn, values: ["true"]}
-                  - {key: cloud.google.com/gke-preemptible, operator: NotIn, values: ["true"]}
-                  - {key: cloud.google.com/gke-provisioning, operator: NotIn, values: [spot, preemptible]}
-                  - {key: eks.amazonaws.com/capacityType, operator: NotIn, values: [SPOT]}
-                  - {key: karpenter.sh/capacity-type, operator: NotIn, values: [spot]}
-                  - {key: node-role.kubernetes.io/spot-worker, operator: NotIn, values: ["true"]}
-                  - {key: node-lifecycle, operator: NotIn, values: [spot]}
-                  - {key: kubernetes.azure.com/priority, operator: NotIn, values: [spot]}
-                  - {key: kubernetes.azure.com/scalesetpriority, operator: NotIn, values: [spot]}
-                  - {key: spotinst.io/node-lifecycle, operator: NotIn, values: [spot]}
-                  - {key: scheduling.cast.ai/spot, operator: NotIn, values: ["true"]}
-                  - {key: oci.oraclecloud.com/oke-is-preemptible, operator: NotIn, values: ["true"]}
-                  - {key: node.alibabacloud.com/spot-strategy, operator: NotIn, values: [SpotAsPriceGo, SpotWithPriceLimit]}
-                  - {key: machine.openshift.io/interruptible-instance, operator: DoesNotExist}
-                  - {key: cluster.x-k8s.io/interruptible, operator: DoesNotExist}
+                  - {"key":"kubernetes.azure.com/priority","operator":"NotIn","values":["spot"]}
+                  - {"key":"kubernetes.azure.com/scalesetpriority","operator":"NotIn","values":["spot"]}
+                  - {"key":"node.alibabacloud.com/spot-strategy","operator":"NotIn","values":["SpotAsPriceGo","SpotWithPriceLimit"]}
+                  - {"key":"scheduling.cast.ai/spot","operator":"NotIn","values":["true"]}
+                  - {"key":"cluster.x-k8s.io/interruptible","operator":"DoesNotExist"}
+                  - {"key":"eks.amazonaws.com/capacityType","operator":"NotIn","values":["SPOT"]}
+                  - {"key":"node-lifecycle","operator":"NotIn","values":["spot"]}
+                  - {"key":"cloud.google.com/gke-spot","operator":"NotIn","values":["true"]}
+                  - {"key":"cloud.google.com/gke-preemptible","operator":"NotIn","values":["true"]}
+                  - {"key":"cloud.google.com/gke-provisioning","operator":"NotIn","values":["spot","preemptible"]}
+                  - {"key":"karpenter.sh/capacity-type","operator":"NotIn","values":["spot"]}
+                  - {"key":"node-role.kubernetes.io/spot-worker","operator":"NotIn","values":["true"]}
+                  - {"key":"oci.oraclecloud.com/oke-is-preemptible","operator":"NotIn","values":["true"]}
+                  - {"key":"machine.openshift.io/interruptible-instance","operator":"DoesNotExist"}
+                  - {"key":"spotinst.io/node-lifecycle","operator":"NotIn","values":["spot"]}
       containers:
         - name: watch
           args:

@@ -30,7 +30,7 @@ affinity:
     requiredDuringSchedulingIgnoredDuringExecution:
       nodeSelectorTerms:
         - matchExpressions:
-            {{- $root.Files.Get "not-spot.yaml" | trim | nindent 12 }}
+            {{- include "spotchaos.notSpot" $root | trim | nindent 12 }}
 {{- end }}
 {{- range $field, $value := pick $values "nodeSelector" "tolerations" "imagePullSecrets" "priorityClassName" }}
 {{- if $value }}
