@@ -2,14 +2,16 @@ package main
 
 import (
 	"errors"
+	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/spotchaos/spotchaos/chaos"
 	"github.com/spotchaos/spotchaos/internal/compare"
 	"github.com/spotchaos/spotchaos/internal/fault"
+	"github.com/spotchaos/spotchaos/internal/report"
+	"github.com/spotchaos/spotchaos/internal/runfolder"
 )
 
 func compareCommand() *cli.Command {
@@ -17,8 +19,9 @@ func compareCommand() *cli.Command {
 		Name:      "compare",
 		Usage:     "put runs side by side, and fail on a regression",
 		ArgsUsage: "RUN RUN...",
-		Description: `Each RUN is a run's folder, and each later one is held against the first. It exits 1 if something got
-worse by more than both tolerances, and 3 if the runs are not comparable.
+		Description: `Each RUN is a run's folder, and each later one is held against the first. It exits 1 if an objective
+that held is now missed, or if something got worse by more than both tolerances. A run that passes after a failed
+one is never a regression. It exits 3 if the runs are not comparable.
 
 Examples:
   spotchaos compare before after
@@ -36,6 +39,9 @@ Examples:
 				return err
 			}
 			comparison := compare.Runs(runs, tolerance)
+			for i, run := range runs {
+				comparison.Runs[i].Page = pageOf(run.Name)
+			}
 			if err := comparison.Write(c.App.Writer, format, stdoutStyle()); err != nil {
 				return err
 			}
@@ -63,8 +69,21 @@ func loadRuns(folders []string) (runs []compare.Run, err error) {
 		return nil, fault.BadInput("name the folders of two runs or more; they are under ./spotchaos-runs unless --out said otherwise")
 	}
 	for _, folder := range folders {
-		res, loadErr := chaos.Report(folder)
+		res, loadErr := loadResult(folder)
 		runs, err = append(runs, compare.Run{Name: filepath.Clean(folder), Result: res}), errors.Join(err, loadErr)
 	}
 	return runs, err
+}
+
+// pageOf finds the report in a run's folder, given the folder or a file in it. It is empty if there is none.
+func pageOf(run string) string {
+	folder := run
+	if name := filepath.Base(run); name == runfolder.ResultName || name == runfolder.RecordingName {
+		folder = filepath.Dir(run)
+	}
+	page := filepath.Join(folder, report.PageName)
+	if _, err := os.Stat(page); err != nil {
+		return ""
+	}
+	return filepath.ToSlash(page)
 }

@@ -5,7 +5,6 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/spotchaos/spotchaos/chaos"
 	"github.com/spotchaos/spotchaos/internal/fault"
 	"github.com/spotchaos/spotchaos/internal/report"
 )
@@ -15,7 +14,8 @@ func reportCommand() *cli.Command {
 		Name:      "report",
 		Usage:     "judge a run's folder again, from its recording alone",
 		ArgsUsage: "RUN",
-		Description: `It needs no cluster, and exits as the verdict says.
+		Description: `RUN is a run's folder. It can also be a result.json, which is then shown as it was stored.
+The command needs no cluster. It exits 0 for a pass, 1 for a fail, and 3 if the run was inconclusive.
 
 Examples:
   spotchaos report spotchaos-runs/20270105-101500-k3jd7a
@@ -29,7 +29,7 @@ Examples:
 			if c.NArg() == 0 {
 				return fault.BadInput("name a run's folder; they are under ./spotchaos-runs unless --out said otherwise")
 			}
-			res, err := chaos.Report(c.Args().First())
+			res, err := loadResult(c.Args().First())
 			if err != nil {
 				return err
 			}

@@ -4,6 +4,7 @@ package compare
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
@@ -44,8 +45,11 @@ type Comparison struct {
 // Column sums up one run.
 type Column struct {
 	// Label is A for the first run, B for the second, and so on.
-	Label     string         `json:"label"`
-	Name      string         `json:"name"`
+	Label string `json:"label"`
+	Name  string `json:"name"`
+	RunID string `json:"runId"`
+	// Page is the path of the run's own report, where the caller has found one.
+	Page      string         `json:"page,omitempty"`
 	Verdict   result.Verdict `json:"verdict"`
 	Method    string         `json:"method"`
 	StartedAt time.Time      `json:"startedAt"`
@@ -78,19 +82,20 @@ func Runs(runs []Run, tolerance Tolerance) *Comparison {
 	for i, run := range runs {
 		res := run.Result
 		column := Column{
-			Label: label(i), Name: run.Name, Verdict: res.Verdict, Method: res.Method, StartedAt: res.StartedAt,
+			Label: label(i), Name: run.Name, RunID: res.RunID, Verdict: res.Verdict, Method: res.Method, StartedAt: res.StartedAt,
 			Nodes: len(res.Nodes), Victims: res.Summary.Victims, Recovered: res.Summary.Recovered,
 		}
 		if i > 0 {
 			column.Incomparable = c.obstacle(base, res, i)
 		}
 		if i > 0 && column.Incomparable == "" {
-			c.judge(i)
+			c.judge(i, base, res)
 			c.Notes = append(c.Notes, differences(base, res, column.Label)...)
 			column.Fixed, column.New = findingsOnlyIn(base, res), findingsOnlyIn(res, base)
 		}
 		if res.Verdict == result.Inconclusive && len(res.Pods) > 0 {
-			c.Notes = append(c.Notes, fmt.Sprintf("%s was inconclusive: %s.", column.Label, res.Reason))
+			reason := strings.TrimSuffix(res.Reason, ".")
+			c.Notes = append(c.Notes, fmt.Sprintf("%s was inconclusive: %s.", column.Label, reason))
 		}
 		c.Runs = append(c.Runs, column)
 	}
@@ -122,10 +127,14 @@ func (c *Comparison) obstacle(base, res *result.Result, run int) string {
 	return ""
 }
 
-func (c *Comparison) judge(run int) {
+func (c *Comparison) judge(run int, base, res *result.Result) {
+	nowPasses := base.Verdict == result.Fail && res.Verdict == result.Pass
 	for _, subject := range c.Subjects {
 		for _, figure := range subject.Figures {
 			figure.Values[run].Change = c.Tolerance.change(figure.Values[0], figure.Values[run])
+		}
+		if repaired := subject.judgeObjectives(run, base, res); repaired || nowPasses {
+			subject.tolerate(run)
 		}
 	}
 }
@@ -141,6 +150,11 @@ func differences(base, res *result.Result, label string) (notes []string) {
 	differ("the scope spared", say.Count(len(base.Spared), "pod"), say.Count(len(res.Spared), "pod"))
 	differ("the context was", base.Cluster.Context, res.Cluster.Context)
 	differ("Kubernetes was", base.Cluster.Version, res.Cluster.Version)
+	for _, o := range res.Objectives {
+		if limitChanged(base, o) {
+			notes = append(notes, fmt.Sprintf("Not like for like: the %s objective has another limit in %s.", o.Objective, label))
+		}
+	}
 	return notes
 }
 
@@ -171,7 +185,7 @@ func (f Figure) has(change Change) bool {
 }
 
 func (s Subject) interest() int {
-	changes := []Change{Worse, Better, Unsure, Same}
+	changes := []Change{Worse, Better, Unsure, Tolerated, Same}
 	if i := slices.IndexFunc(changes, s.has); i >= 0 {
 		return len(changes) - i
 	}
@@ -188,6 +202,7 @@ func (c *Comparison) conclude() {
 		}
 	}
 	incomparable := slices.IndexFunc(c.Runs, func(run Column) bool { return run.Incomparable != "" })
+	inconclusive := slices.IndexFunc(c.Runs[1:], func(run Column) bool { return run.Verdict == result.Inconclusive })
 	switch {
 	case len(changed[Worse]) > 0:
 		c.Outcome, c.Reason = Regression, say.Some(changed[Worse], 2)+" got worse"
@@ -195,9 +210,18 @@ func (c *Comparison) conclude() {
 		c.Outcome, c.Reason = NotComparable, c.Runs[incomparable].Incomparable
 	case len(changed[Unsure]) > 0:
 		c.Outcome, c.Reason = NotComparable, "too little was seen of "+say.Some(changed[Unsure], 2)+" to rule a regression out"
+	case inconclusive >= 0:
+		c.Outcome, c.Reason = NotComparable, label(inconclusive+1)+" was inconclusive, so a regression cannot be ruled out"
 	case len(changed[Better]) > 0:
 		c.Outcome, c.Reason = NoRegression, say.Some(changed[Better], 2)+" got better"
 	default:
 		c.Outcome, c.Reason = NoRegression, "nothing moved past the tolerance"
+		if slices.ContainsFunc(c.Subjects, func(s Subject) bool { return s.has(Tolerated) }) {
+			c.Reason = "what got slower stayed within its objectives"
+		}
+	}
+	if first, last := c.Runs[0], c.Runs[len(c.Runs)-1]; first.Verdict != last.Verdict && c.Outcome != NotComparable {
+		c.Reason += fmt.Sprintf("; the verdict went from %s in A to %s in %s",
+			strings.ToUpper(string(first.Verdict)), strings.ToUpper(string(last.Verdict)), last.Label)
 	}
 }

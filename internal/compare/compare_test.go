@@ -112,3 +112,83 @@ func TestClusterTextStaysText(t *testing.T) {
 		}
 	}
 }
+
+func missing(res *result.Result, objective result.Objective, subject string) *result.Result {
+	res.Verdict = result.Fail
+	res.Misses = append(res.Misses, result.Miss{Objective: objective, Namespace: "shop", Subject: subject, Proven: true})
+	return res
+}
+
+func deadEndpoint(seconds float64) *result.Result {
+	res := web(func(res *result.Result) { res.Services[0].DeadEndpointSeconds = &seconds })
+	if seconds > 2 {
+		missing(res, result.ObjectiveDeadEndpoint, "Service/web")
+	}
+	return res
+}
+
+func TestCrossingAnObjectiveDecides(t *testing.T) {
+	withLimit := func(res *result.Result, limit string) *result.Result {
+		res.Objectives = []result.ObjectiveResult{{Objective: result.ObjectiveRecovery, Limit: limit}}
+		return res
+	}
+	alsoFailing := func(res *result.Result) *result.Result { return missing(res, result.ObjectiveGap, "Deployment/other") }
+	probed := func(failed int) *result.Result {
+		res := web(func(res *result.Result) { res.Probes = []result.Probe{{URL: "shop/url", Sent: 100, Failed: failed}} })
+		if failed > 0 {
+			missing(res, result.ObjectiveProbe, "url")
+		}
+		return res
+	}
+	waived := deadEndpoint(3.3)
+	waived.Verdict, waived.Misses[0].Waived = result.Pass, "known"
+	for name, c := range map[string]struct {
+		a, b   *result.Result
+		want   Outcome
+		reason string
+	}{
+		"just under the limit":  {deadEndpoint(3.3), deadEndpoint(1.5), NoRegression, "web got better"},
+		"just over the limit":   {deadEndpoint(1.5), deadEndpoint(3.3), Regression, "from PASS in A to FAIL in B"},
+		"over it in both":       {deadEndpoint(3.3), deadEndpoint(3.9), NoRegression, "nothing moved"},
+		"a waived miss":         {deadEndpoint(1.5), waived, NoRegression, "nothing moved"},
+		"a fix that costs time": {deadEndpoint(10), recovery(9.1), NoRegression, "from FAIL in A to PASS in B"},
+		"that fix, while another workload still fails": {
+			alsoFailing(deadEndpoint(10)), alsoFailing(recovery(9.1)), NoRegression, "web got better",
+		},
+		"one miss traded for another": {
+			deadEndpoint(10), missing(recovery(9.1), result.ObjectiveRecovery, "Deployment/web"), Regression, "worse",
+		},
+		"an objective with no figure": {
+			recovery(4.1), missing(recovery(4.1), result.ObjectivePending, "Deployment/web"), Regression, "worse",
+		},
+		"a few failed requests": {probed(0), probed(3), Regression, "shop/url got worse"},
+		"only the limit moved": {
+			withLimit(recovery(4.1), "5s"), withLimit(missing(recovery(4.1), result.ObjectiveRecovery, "Deployment/web"), "4s"),
+			NoRegression, "nothing moved",
+		},
+		"an inconclusive run": {
+			recovery(4.1), web(func(r *result.Result) { r.Verdict = result.Inconclusive }), NotComparable, "B was inconclusive",
+		},
+	} {
+		if got := pair(c.a, c.b); got.Outcome != c.want || !strings.Contains(got.Reason, c.reason) {
+			t.Errorf("%s: got %s (%s), want %s (%s)", name, got.Outcome, got.Reason, c.want, c.reason)
+		}
+	}
+	if text := write(t, pair(deadEndpoint(3.3), deadEndpoint(1.5)), "text"); !strings.Contains(text, "better -1.8s") {
+		t.Errorf("the figure itself should be called better:\n%s", text)
+	}
+}
+
+func TestThePageNamesAndLinksItsRuns(t *testing.T) {
+	c := pair(reporttest.Failing(), fixed())
+	c.Runs[0].Page, c.Runs[1].Page = "runs/a #1/report.html", "javascript:x/report.html"
+	page := write(t, c, "html")
+	for _, want := range []string{
+		`href="runs/a%20%231/report.html"`, `href="./javascript:x/report.html"`, "<th>A: a #1</th>",
+		"20260310-101500-k3f9", "Its only replica was on spot-1.",
+	} {
+		if !strings.Contains(page, want) {
+			t.Errorf("the page lacks %s", want)
+		}
+	}
+}

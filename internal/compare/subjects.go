@@ -21,8 +21,11 @@ func subjects(runs []Run) []Subject {
 	for i, run := range runs {
 		g.addWorkloads(i, run.Result)
 		for _, p := range run.Result.Probes {
-			g.add(p.URL, "longest outage", i, measure(report.LongestOutage(p)))
-			g.add(p.URL, "failed requests", i, shown(report.FailedRequests(run.Result, p.Failed, p.Sent)))
+			failed := shown(report.FailedRequests(run.Result, p.Failed, p.Sent)).under(result.ObjectiveProbe)
+			failed.least = float64(p.Failed)
+			g.add(p.URL, "longest outage", i, measure(report.LongestOutage(p)).under(result.ObjectiveProbe))
+			g.add(p.URL, "failed requests", i, failed)
+			g.add(p.URL, "first to last failure", i, shown(report.Figure(report.ErrorSpan(p))))
 		}
 		if command := run.Result.Command; command != nil {
 			g.add("command", "outage", i, measure(&command.OutageSeconds, nil))
@@ -30,10 +33,11 @@ func subjects(runs []Run) []Subject {
 			g.add("command", "peak nodes", i, shown(strconv.Itoa(command.PeakNodes)))
 		}
 	}
+	g.addObjectives(runs)
 	return g.subjects
 }
 
-// shown is a value that is there to be read, and is never judged.
+// shown is a value that is there to be read, and that the tolerance does not apply to.
 func shown(text string) Value { return Value{Present: true, Text: text} }
 
 func (g *grid) addWorkloads(run int, res *result.Result) {
@@ -50,9 +54,10 @@ func (g *grid) addWorkloads(run int, res *result.Result) {
 		if w.RecoverySeconds == nil && w.Missing+w.Blocked > 0 && (res.Ended == result.EndedTimeout || res.Ended == result.EndedSettled) {
 			recovery = never(w.Recovery())
 		}
-		g.add(name, "recovery", run, recovery)
+		g.add(name, "recovery", run, recovery.under(result.ObjectiveRecovery))
 		g.add(name, "gap", run, gap(w.GapSeconds, w.GapNote))
 		g.add(name, "degraded", run, measure(w.DegradedSeconds, w.DegradedNote))
+		g.add(name, "failed survivors", run, shown(strconv.Itoa(len(w.FailedSurvivors))))
 		if failedJobs[name] {
 			g.add(name, "work", run, never("lost"))
 		} else if w.Kind == "Job" || w.Kind == "CronJob" {
@@ -61,8 +66,12 @@ func (g *grid) addWorkloads(run int, res *result.Result) {
 	}
 	for _, s := range res.Services {
 		for _, workload := range s.Workloads {
-			g.add(say.Subject(s.Namespace, workload), "Service gap", run, gap(s.GapSeconds, s.GapNote))
-			g.add(say.Subject(s.Namespace, workload), "dead endpoint", run, measure(s.DeadEndpointSeconds, s.DeadEndpointNote))
+			name := say.Subject(s.Namespace, workload)
+			g.add(name, "Service gap", run, gap(s.GapSeconds, s.GapNote))
+			g.add(name, "dead endpoint", run, measure(s.DeadEndpointSeconds, s.DeadEndpointNote).under(result.ObjectiveDeadEndpoint))
+			if len(s.NamedPods) > 0 {
+				g.add(name, "named pod gap", run, gap(report.LongestNamedPodGap(s)))
+			}
 		}
 	}
 }

@@ -26,6 +26,8 @@ const (
 	Worse  Change = "worse"
 	// Unsure means that the later run saw too little to rule Worse out.
 	Unsure Change = "unsure"
+	// Tolerated is worse, but within the objectives, in a run that fixed a miss of the first.
+	Tolerated Change = "tolerated"
 )
 
 // Value is one figure in one run.
@@ -41,6 +43,14 @@ type Value struct {
 	measured    bool
 	// strict marks a gap, where none and any differ whatever the tolerance.
 	strict bool
+	// objective is the one that limits the value. Only the row of the objective itself has a status.
+	objective result.Objective
+	status    result.ObjectiveStatus
+}
+
+func (v Value) under(objective result.Objective) Value {
+	v.objective = objective
+	return v
 }
 
 func measure(seconds *float64, note *result.Note) Value {
@@ -60,7 +70,7 @@ func measure(seconds *float64, note *result.Note) Value {
 func gap(seconds *float64, note *result.Note) Value {
 	v := measure(seconds, note)
 	v.strict = true
-	return v
+	return v.under(result.ObjectiveGap)
 }
 
 // never is worse than any time.

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"path"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,28 +32,30 @@ func (c *Comparison) Write(w io.Writer, format string, style report.Style) error
 	case "json":
 		return report.WriteJSON(w, c)
 	case "markdown":
-		return c.document().WriteMarkdown(w)
+		return c.document(true).WriteMarkdown(w)
 	case "html":
-		return c.document().WriteHTML(w)
+		return c.document(true).WriteHTML(w)
 	}
 	return fmt.Errorf("unknown format %q: use one of %s", format, strings.Join(Formats, ", "))
 }
 
-func (c *Comparison) document() report.Document {
+// document leaves the widest columns out unless it is roomy, as a page is and a terminal is not.
+func (c *Comparison) document(roomy bool) report.Document {
 	return report.Document{
 		Tone: outcomeTones[c.Outcome], Headline: strings.ToUpper(strings.ReplaceAll(string(c.Outcome), "-", " ")), Reason: c.Reason,
 		Alerts: c.alerts(),
 		Sections: []report.Section{
-			{Title: "Runs", Table: c.runTable()},
-			{Title: "By workload", Table: c.figureTable(), Help: "Each later run is held against A. Figures that are 0 in every run are left out."},
-			{Title: "Findings", Table: c.findingTable()},
+			{Title: "Runs", Table: c.runTable(roomy)},
+			{Title: "By workload", Table: c.figureTable(roomy), Help: "Each later run is held against A. Figures that are 0 in every run are left out."},
+			{Title: "Findings", Table: c.findingTable(roomy)},
 		},
-		Footer: fmt.Sprintf("A change counts if it passes both %s and %g%%, or if a gap comes or goes.", say.Seconds(c.Tolerance.Seconds), c.Tolerance.Percent),
+		Footer: fmt.Sprintf("A change counts if it crosses an objective, if a gap comes or goes, or if it passes both %s and %g%%.",
+			say.Seconds(c.Tolerance.Seconds), c.Tolerance.Percent),
 	}
 }
 
 func (c *Comparison) writeText(w io.Writer, style report.Style) error {
-	d := c.document()
+	d := c.document(false)
 	lines := style.Wrap(d.Tone, d.Headline+": ", d.Reason)
 	for _, alert := range d.Alerts {
 		lines = append(lines, style.Wrap(alert.Tone, alert.Label+": ", alert.Text)...)
@@ -96,19 +100,37 @@ func (c *Comparison) alerts() (alerts []report.Alert) {
 	return alerts
 }
 
-func (c *Comparison) runTable() report.Table {
+func (c *Comparison) runTable(roomy bool) report.Table {
 	table := report.Table{Header: []string{"Run", "Verdict", "Method", "Nodes", "Recovered", "Started (UTC)"}}
+	if roomy {
+		table.Header = append(table.Header, "Run ID")
+	}
 	for _, run := range c.Runs {
-		table.Add(run.Label+": "+run.Name, string(run.Verdict), run.Method, strconv.Itoa(run.Nodes),
-			fmt.Sprintf("%d of %d", run.Recovered, run.Victims), run.StartedAt.UTC().Format(time.DateOnly+" 15:04"))
+		cells := []string{
+			run.Label + ": " + run.Name, string(run.Verdict), run.Method, strconv.Itoa(run.Nodes),
+			fmt.Sprintf("%d of %d", run.Recovered, run.Victims), run.StartedAt.UTC().Format(time.DateOnly + " 15:04"), run.RunID,
+		}
+		table.Rows = append(table.Rows, report.Row{Cells: cells[:len(table.Header)], Link: run.Page})
 	}
 	return table
 }
 
-func (c *Comparison) figureTable() report.Table {
+// shortName is the name of the run's folder, without its parents.
+func (run Column) shortName() string {
+	if run.Page != "" {
+		return path.Base(path.Dir(run.Page))
+	}
+	return filepath.Base(run.Name)
+}
+
+func (c *Comparison) figureTable(roomy bool) report.Table {
 	table := report.Table{Header: []string{"Workload", "Figure"}}
 	for _, run := range c.Runs {
-		table.Header = append(table.Header, run.Label)
+		heading := run.Label
+		if roomy {
+			heading += ": " + run.shortName()
+		}
+		table.Header = append(table.Header, heading)
 	}
 	table.Header = append(table.Header, "Change")
 	for _, subject := range c.Subjects {
@@ -128,15 +150,15 @@ func (c *Comparison) figureTable() report.Table {
 
 // untouched reports whether no run has anything but a zero or a blank for the figure.
 func (f Figure) untouched() bool {
-	zero := say.Seconds(0)
-	return !slices.ContainsFunc(f.Values, func(v Value) bool { return v.Present && v.Text != zero && v.Text != report.Figure(nil, nil) })
+	blanks := []string{say.Seconds(0), "0", report.Figure(nil, nil)}
+	return !slices.ContainsFunc(f.Values, func(v Value) bool { return v.Present && !slices.Contains(blanks, v.Text) })
 }
 
 func (f Figure) tone() report.Tone {
 	switch {
 	case f.has(Worse):
 		return report.Bad
-	case f.has(Unsure):
+	case f.has(Unsure), f.has(Tolerated):
 		return report.Warn
 	case f.has(Better):
 		return report.Good
@@ -145,10 +167,10 @@ func (f Figure) tone() report.Tone {
 }
 
 func (f Figure) changes() string {
-	base, signed := f.Values[0], map[Change]string{Worse: "worse +", Better: "better -"}
+	base, signed := f.Values[0], map[Change]string{Worse: "worse +", Better: "better -", Tolerated: "within objectives, +"}
 	if len(f.Values) == 2 {
 		later := f.Values[1]
-		if (later.Change == Worse || later.Change == Better) && base.Seconds != nil && later.Seconds != nil {
+		if signed[later.Change] != "" && base.Seconds != nil && later.Seconds != nil {
 			return signed[later.Change] + say.Seconds(math.Abs(*later.Seconds-*base.Seconds))
 		}
 		return string(later.Change)
@@ -162,11 +184,14 @@ func (f Figure) changes() string {
 	return strings.Join(changes, ", ")
 }
 
-func (c *Comparison) findingTable() report.Table {
+func (c *Comparison) findingTable(roomy bool) report.Table {
 	table := report.Table{Header: []string{"Finding on", "Rule", "Change"}}
+	if roomy {
+		table.Header = append(table.Header, "Message")
+	}
 	add := func(tone report.Tone, findings []result.Finding, change string) {
 		for _, f := range findings {
-			table.AddToned(tone, report.FindingSubject(f), f.Rule, change)
+			table.AddToned(tone, []string{report.FindingSubject(f), f.Rule, change, f.Message}[:len(table.Header)]...)
 		}
 	}
 	for _, run := range c.Runs {

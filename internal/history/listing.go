@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/lists"
 	"github.com/spotchaos/spotchaos/internal/report"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
@@ -28,9 +29,19 @@ type Trend struct {
 	GapSeconds      []*float64 `json:"gapSeconds"`
 }
 
-// Listing keeps methods apart in its trends, since their figures cannot be compared, and leaves runs that were cut short out of them.
-func (h History) Listing() Listing {
-	trends := []Trend{}
+// Running stands in a listing for the ending of a drill that has not ended. It is never stored.
+const Running result.Ending = "running"
+
+// Listing is told which runs are alive, because the stored entry of a running drill is the same as a killed one's.
+// It keeps methods apart in its trends, since their figures cannot be compared,
+// and leaves runs that were cut short out of them.
+func (h History) Listing(alive ...string) Listing {
+	runs, trends := slices.Clone(h.Runs), []Trend{}
+	for i, run := range runs {
+		if run.Ended == result.EndedCutOff && slices.Contains(alive, run.RunID) {
+			runs[i].Ended, runs[i].Reason = Running, "the drill is still running"
+		}
+	}
 	position := map[[2]string]int{}
 	for _, run := range h.Runs {
 		if run.Ended != result.EndedSettled && run.Ended != result.EndedTimeout && run.Ended != result.EndedAborted {
@@ -49,7 +60,7 @@ func (h History) Listing() Listing {
 	slices.SortFunc(trends, func(a, b Trend) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Workload, b.Workload), cmp.Compare(a.Method, b.Method))
 	})
-	return Listing{result.APIVersion, "History", h.Runs, trends}
+	return Listing{result.APIVersion, "History", runs, trends}
 }
 
 // WriteText prints the runs, and each workload's latest figures.
@@ -60,7 +71,10 @@ func (l Listing) WriteText(w io.Writer, style report.Style) error {
 	runs := report.Table{Header: []string{"run", "scenario", "method", "verdict", "nodes"}}
 	for _, run := range l.Runs {
 		verdict := string(run.Verdict)
-		if run.Ended != result.EndedSettled {
+		switch {
+		case run.Ended == Running:
+			verdict = string(Running)
+		case run.Ended != result.EndedSettled:
 			verdict += " (" + string(run.Ended) + ")"
 		}
 		runs.Add(run.RunID, run.Scenario, run.Method, verdict, say.Some(run.Nodes, 2))
@@ -69,11 +83,25 @@ func (l Listing) WriteText(w io.Writer, style report.Style) error {
 	for _, trend := range l.Trends {
 		trends.Add(say.Subject(trend.Namespace, trend.Workload), trend.Method, latest(trend.RecoverySeconds), latest(trend.GapSeconds))
 	}
-	lines := runs.Lines(style)
+	lines := append(runs.Lines(style), l.inconclusiveReasons(style)...)
 	if len(l.Trends) > 0 {
 		lines = slices.Concat(lines, []string{""}, trends.Lines(style))
 	}
 	return report.WriteLines(w, lines)
+}
+
+// inconclusiveReasons explains the latest few inconclusive runs. The JSON has the reason of every run.
+func (l Listing) inconclusiveReasons(style report.Style) (lines []string) {
+	const shown = 3
+	runs := lists.Where(l.Runs, func(r Run) bool { return r.Verdict == result.Inconclusive && r.Ended != Running })
+	for _, run := range runs[max(len(runs)-shown, 0):] {
+		reason := run.Reason
+		if run.Ended == result.EndedCutOff {
+			reason = "it stopped before its end. Run `spotchaos cleanup` to undo anything that it left."
+		}
+		lines = append(append(lines, ""), style.Wrap(report.Plain, "", run.RunID+" was inconclusive: "+reason)...)
+	}
+	return lines
 }
 
 func latest(figures []*float64) string {

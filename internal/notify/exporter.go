@@ -15,6 +15,7 @@ import (
 type Exporter struct {
 	totals        *prometheus.Registry
 	nodes, losses *prometheus.CounterVec
+	drills        prometheus.Counter
 	latest        atomic.Pointer[result.Result]
 }
 
@@ -31,11 +32,19 @@ func NewExporter() *Exporter {
 	}
 	e.nodes = counter("nodes_lost_total", "Nodes lost while the watch ran.", "cause", "preemption", "scale-down", "upgrade", "unknown")
 	e.losses = counter("losses_total", "Losses that had victims.", "verdict", string(result.Pass), string(result.Fail), string(result.Inconclusive))
+	e.drills = prometheus.NewCounter(prometheus.CounterOpts{
+		Name: "spotchaos_watch_drills_total", Help: "Losses that were spotchaos's own drills. No other metric counts them.",
+	})
+	e.totals.MustRegister(e.drills)
 	return e
 }
 
 // Add takes the result of one loss, which the caller must not change afterwards.
 func (e *Exporter) Add(res *result.Result) {
+	if res.Drill != "" {
+		e.drills.Inc()
+		return
+	}
 	for _, node := range res.Nodes {
 		e.nodes.WithLabelValues(node.Cause).Inc()
 	}

@@ -16,7 +16,7 @@ import (
 // A message names this many of each thing, in lines no longer than this.
 const (
 	named      = 3
-	lineLength = 400
+	lineLength = 800
 )
 
 // message is the event in a few plain lines.
@@ -48,10 +48,13 @@ func (e event) message() string {
 }
 
 func details(res *result.Result) []string {
-	lines := []string{report.Happened(res)}
+	lines := []string{report.Happened(res), report.ObjectiveSummary(res)}
 	alerts := report.Alerts(res)
 	for _, alert := range lists.First(alerts, named) {
 		lines = append(lines, "• "+alert.Label+": "+alert.Text)
+	}
+	for _, probe := range lists.First(report.FailingProbes(res), named) {
+		lines = append(lines, "• probe "+probe)
 	}
 	for _, f := range lists.First(res.Findings, named) {
 		lines = append(lines, fmt.Sprintf("• %s: %s: %s", f.Severity, report.FindingSubject(f), f.Message))

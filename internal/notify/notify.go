@@ -113,8 +113,11 @@ func (n *Notifier) Stopped(kubeContext string, stop Stop) {
 }
 
 // Ended delivers a result, which the caller must not change afterwards.
+// It drops a drill that a watch saw: that is no real loss, and the drill announces itself.
 func (n *Notifier) Ended(res *result.Result) {
-	n.send(res.Cluster.Context, event{Event: "end", Result: res})
+	if res.Drill == "" {
+		n.send(res.Cluster.Context, event{Event: "end", Result: res})
+	}
 }
 
 // Wait lets the deliveries finish, for at most patience. Call it last, after the restore.

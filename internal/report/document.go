@@ -1,7 +1,6 @@
 package report
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -13,13 +12,17 @@ import (
 type Document struct {
 	Tone     Tone
 	Headline string
-	Reason   string
-	Story    string
-	Alerts   []Alert
-	Tiles    []Tile
-	Findings []result.Finding
-	Sections []Section
-	// Limits are what the reader must know before trusting the figures.
+	// Badge stands beside the headline, on the web page.
+	Badge  string
+	Reason string
+	Story  string
+	Alerts []Alert
+	Tiles  []Tile
+	// Objectives have their status as the label.
+	Objectives []Alert
+	Findings   []result.Finding
+	Sections   []Section
+	// Limits are what the reader must know before trusting the figures. The web page has them beside the objectives.
 	Limits []string
 	Footer string
 }
@@ -34,6 +37,8 @@ type Alert struct {
 type Tile struct {
 	Tone         Tone
 	Label, Value string
+	// Note says what the value belongs to.
+	Note string
 }
 
 // Section is a table with a title. One with no rows is left out.
@@ -49,15 +54,21 @@ func (d Document) filledSections() []Section {
 }
 
 func runDocument(res *result.Result) Document {
+	badge := ""
+	if res.Cluster.Simulated {
+		badge = "simulated kubelets"
+	}
 	return Document{
-		Tone: VerdictTone(res.Verdict), Headline: Headline(res), Reason: res.Reason, Story: story(res),
-		Alerts: Alerts(res), Tiles: tiles(res), Findings: res.Findings, Limits: limits(res),
+		Tone: VerdictTone(res.Verdict), Headline: Headline(res), Badge: badge, Reason: res.Reason, Story: story(res),
+		Alerts: Alerts(res), Tiles: tiles(res), Objectives: objectiveList(res), Findings: res.Findings, Limits: limits(res),
 		Sections: []Section{
 			{Title: "Workloads", Table: workloadTable(res), Help: "Ready is the count at the end, of those wanted. A gap is time with no ready replica; degraded, with too few."},
 			{Title: "Services", Table: serviceTable(res), Help: "A dead endpoint is still sent requests after its pod has stopped answering."},
+			{Title: "Named pods", Table: namedPodTable(res), Help: "Clients of a headless Service may need one certain pod."},
+			{Title: "Failed survivors", Table: survivorTable(res), Help: "These pods were not disrupted, and failed anyway."},
 			{Title: "Probes", Table: probeTable(res)},
 			{Title: "Disruption budgets", Table: budgetTable(res)},
-			{Title: "Percentiles", Table: spreadTable(allSpreads(res.Summary))},
+			{Title: "Percentiles", Table: spreadTable(allSpreads(res))},
 			{Title: "Nodes", Table: nodeTable(res), Folded: true},
 			{Title: "Pods", Table: podTable(res), Folded: true},
 			{Title: "Spared pods", Table: sparedTable(res), Folded: true},
@@ -65,45 +76,4 @@ func runDocument(res *result.Result) Document {
 		Footer: sentence(joined(", ", identity(res), labelled("scenario", res.Scenario), labelled("Kubernetes", res.Cluster.Version),
 			"started "+res.StartedAt.UTC().Format(time.DateTime)+" UTC")),
 	}
-}
-
-func tiles(res *result.Result) []Tile {
-	s := res.Summary
-	if s.Victims == 0 {
-		return nil
-	}
-	recovery := podSpreads(s)[0]
-	all := []Tile{
-		{harmTone(s.Recovered < s.Victims, false), "Pods recovered", fmt.Sprintf("%d of %d", s.Recovered, s.Victims)},
-		{Plain, "Median recovery", recovery.percentile(recovery.P50)},
-		{harmTone(recovery.Unfinished > 0, false), "Slowest recovery", recovery.percentile(recovery.Max)},
-	}
-	all = append(all, serviceTiles(res)...)
-	var sent, failed int
-	for _, p := range res.Probes {
-		sent, failed = sent+p.Sent, failed+p.Failed
-	}
-	if sent == 0 {
-		return append(all, Tile{Faint, "Failed requests", "not probed"})
-	}
-	return append(all, Tile{harmTone(false, failed > 0), "Failed requests", FailedRequests(res, failed, sent)})
-}
-
-// serviceTiles gives the longest gap and, if there was one, the longest dead endpoint.
-func serviceTiles(res *result.Result) []Tile {
-	if len(res.Services) == 0 {
-		return nil
-	}
-	missed := missedSubjects(res)
-	worst := func(label string, of func(result.Service) (*float64, *result.Note)) Tile {
-		s := worstFirst(res.Services, func(s result.Service) []float64 { return []float64{Least(of(s))} })[0]
-		hurt := Least(of(s)) > 0
-		return Tile{harmTone(hurt && missed[serviceName(s)], hurt), label, Figure(of(s))}
-	}
-	gap := worst("Longest Service gap", func(s result.Service) (*float64, *result.Note) { return s.GapSeconds, s.GapNote })
-	dead := worst("Dead endpoint", func(s result.Service) (*float64, *result.Note) { return s.DeadEndpointSeconds, s.DeadEndpointNote })
-	if dead.Tone == Plain {
-		return []Tile{gap}
-	}
-	return []Tile{gap, dead}
 }

@@ -176,3 +176,56 @@ func BenchmarkWrite3000Victims(b *testing.B) {
 		})
 	}
 }
+
+var formatsForPeople = []string{"text", "markdown", "junit", "html"}
+
+// words is a report's text, with its markup and line breaks taken out.
+func words(t *testing.T, format string, res *result.Result) string {
+	text := render(t, format, res, Style{})
+	if format == "markdown" {
+		text = markdownToHTML(t, text)
+	}
+	if format != "text" {
+		_, text = parseHTML(t, text)
+	}
+	return strings.Join(strings.Fields(text), " ")
+}
+
+func TestEveryFormatShowsAllTheHarm(t *testing.T) {
+	for _, format := range formatsForPeople {
+		wantAll(t, words(t, format, reporttest.Harmed()), "batch/render-1 by shop/web-7d9c-next", "shop/web-1 (OOMKilled)",
+			"shop/web-0 (primary) for 4.1s", "(container nginx)", "50%", "50.0s", "802ms", "replacements preempted 1 more")
+	}
+	wantAll(t, render(t, "prometheus", reporttest.Harmed(), Style{}), "probe_error_span_seconds{", "named_pod_gap_seconds{",
+		"workload_failed_survivors{", `objective="dead-endpoint",status="missed"} 1`)
+}
+
+func TestAnInconclusiveRunGivesItsReasonAndNoPass(t *testing.T) {
+	res := reporttest.Inconclusive()
+	for _, format := range formatsForPeople {
+		text := words(t, format, res)
+		wantAll(t, text, "INCONCLUSIVE", res.Reason)
+		if strings.Contains(text, "PASS") {
+			t.Errorf("%s says PASS", format)
+		}
+	}
+}
+
+func TestAJUnitProblemRepeatsItsMessageInItsBody(t *testing.T) {
+	for _, c := range runSuite(reporttest.Failing()).Cases {
+		if failure := c.xml().Failure; failure != nil && !strings.HasPrefix(failure.Detail, failure.Message) {
+			t.Errorf("got %+v", failure)
+		}
+	}
+}
+
+func TestADrillThatAWatchSawIsNoRealLoss(t *testing.T) {
+	res := reporttest.WatchedDrill()
+	for _, format := range formatsForPeople {
+		wantAll(t, words(t, format, res), "DRILL (watch)", res.Drill)
+	}
+	wantAll(t, render(t, "junit", res, Style{}), `tests="7" failures="0" errors="0" skipped="7"`)
+	if metrics := render(t, "prometheus", res, Style{}); strings.Contains(metrics, "gap") || strings.Contains(metrics, "lost") {
+		t.Errorf("an alert could fire on these:\n%s", metrics)
+	}
+}

@@ -7,6 +7,8 @@ import (
 	"encoding/base64"
 	"html/template"
 	"io"
+	"net/url"
+	"path"
 	"strings"
 	"sync"
 
@@ -31,6 +33,7 @@ var (
 const (
 	openAlerts   = 4
 	openFindings = 3
+	openLimits   = 5
 )
 
 var pageTemplate = sync.OnceValue(func() *template.Template {
@@ -45,6 +48,7 @@ type page struct {
 	Doc      Document
 	Alerts   folded[Alert]
 	Findings folded[result.Finding]
+	Limits   folded[string]
 	Sections []Section
 	// Marks explains the marks on the tiles.
 	Marks    string
@@ -74,7 +78,8 @@ func (d Document) writePage(w io.Writer, chart *timeline) error {
 	digest := sha256.Sum256([]byte(script))
 	buffered := bufio.NewWriterSize(w, 1<<16)
 	err := pageTemplate().Execute(buffered, page{
-		Doc: d, Alerts: fold(d.Alerts, openAlerts), Findings: fold(d.Findings, openFindings), Sections: d.filledSections(), Timeline: chart,
+		Doc: d, Alerts: fold(d.Alerts, openAlerts), Findings: fold(d.Findings, openFindings),
+		Limits: fold(d.Limits, openLimits), Sections: d.filledSections(), Timeline: chart,
 		Marks: Legend(Table{Rows: []Row{{Cells: lists.Map(d.Tiles, func(t Tile) string { return t.Value })}}}),
 		CSS:   template.CSS(pageCSS + timelineCSS), Script: template.JS(script), Digest: base64.StdEncoding.EncodeToString(digest[:]),
 	})
@@ -89,8 +94,14 @@ func htmlRows(table Table) template.HTML {
 	var rows strings.Builder
 	for _, row := range table.Rows {
 		rows.WriteString("\n<tr class=\"" + template.HTMLEscapeString(string(row.Tone)) + "\">")
-		for _, cell := range row.Cells {
-			rows.WriteString("<td>" + template.HTMLEscapeString(Safe(cell)) + "</td>")
+		for i, cell := range row.Cells {
+			content := template.HTMLEscapeString(Safe(cell))
+			if i == 0 && row.Link != "" {
+				// As a URL's path, a file's name can never be read as a scheme such as javascript:.
+				target := url.URL{Path: path.Clean(row.Link)}
+				content = `<a href="` + template.HTMLEscapeString(target.String()) + `">` + content + "</a>"
+			}
+			rows.WriteString("<td>" + content + "</td>")
 		}
 		rows.WriteString("</tr>")
 	}

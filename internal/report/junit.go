@@ -22,8 +22,8 @@ func runSuite(res *result.Result) JUnitSuite {
 		if _, known := index[name]; !known {
 			index[name] = len(cases)
 			cases = append(cases, JUnitCase{Class: "spotchaos." + class, Name: name})
-			if res.Verdict == result.Inconclusive {
-				cases[index[name]].Skipped = "the run was inconclusive"
+			if res.Verdict == result.Inconclusive || res.Verdict == result.Skipped {
+				cases[index[name]].Skipped = "the run was " + string(res.Verdict) + ": " + res.Reason
 			}
 		}
 		return &cases[index[name]]
@@ -37,12 +37,14 @@ func runSuite(res *result.Result) JUnitSuite {
 		subject("service", serviceName(s)).Detail = fmt.Sprintf("gap %s, dead endpoint %s\n", Figure(s.GapSeconds, s.GapNote), Figure(s.DeadEndpointSeconds, s.DeadEndpointNote))
 	}
 	for _, p := range res.Probes {
-		subject("probe", p.URL).Detail += fmt.Sprintf("%s failed, longest outage %s\n", FailedRequests(res, p.Failed, p.Sent), Figure(LongestOutage(p)))
+		subject("probe", p.URL).Detail += probeSummary(res, p) + "\n"
 	}
 	for _, miss := range res.Misses {
 		switch c := subject(string(miss.Objective), missSubject(miss)); {
 		case miss.Waived != "":
 			c.Detail += Safe("waived: "+miss.Message+" ("+miss.Waived+")") + "\n"
+		case res.Drill != "":
+			c.Detail += Safe(miss.Message) + "\n" // the drill has a report of its own
 		case miss.Proven:
 			c.Failure = joined("; ", c.Failure, miss.Message)
 		default:
@@ -57,7 +59,8 @@ func runSuite(res *result.Result) JUnitSuite {
 }
 
 func verdictCase(res *result.Result) JUnitCase {
-	details := slices.Concat([]string{story(res)}, limits(res), []string{identity(res), ""})
+	harms := lists.Map(otherHarm(res), func(a Alert) string { return a.Label + ": " + a.Text })
+	details := slices.Concat([]string{story(res)}, harms, objectiveLines(res), limits(res), []string{identity(res), ""})
 	c := JUnitCase{Class: "spotchaos.run", Name: "verdict", Seconds: res.DurationSeconds, Detail: strings.Join(lists.Map(details, Safe), "\n")}
 	switch message := joined(": ", Headline(res), res.Reason); res.Verdict {
 	case result.Pass:

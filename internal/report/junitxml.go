@@ -80,13 +80,17 @@ func WriteJUnit(w io.Writer, suites ...JUnitSuite) error {
 func (c JUnitCase) xml() xmlCase {
 	out := xmlCase{Class: Safe(c.Class), Name: Safe(c.Name), Time: xmlTime(c.Seconds)}
 	detail := strings.Join(SafeLines(c.Detail), "\n")
+	// GitLab shows only the body, and some others only the message.
+	problem := func(message string) *xmlProblem {
+		return &xmlProblem{Safe(message), joined("\n", Safe(message), detail)}
+	}
 	switch {
 	case c.Failure != "":
-		out.Failure = &xmlProblem{Safe(c.Failure), detail}
+		out.Failure = problem(c.Failure)
 	case c.Error != "":
-		out.Error = &xmlProblem{Safe(c.Error), detail}
+		out.Error = problem(c.Error)
 	case c.Skipped != "":
-		out.Skipped = &xmlProblem{Safe(c.Skipped), detail}
+		out.Skipped = problem(c.Skipped)
 	default:
 		out.Output = detail
 	}

@@ -27,10 +27,13 @@ func (d Document) WriteMarkdown(w io.Writer) error {
 		}
 	}
 	block(safeMarkdown(d.Story))
-	block(lists.Map(lists.First(d.Alerts, markdownRows), func(a Alert) string {
-		return "- **" + safeMarkdown(a.Label) + ":** " + safeMarkdown(a.Text)
-	})...)
+	item := func(a Alert) string { return "- **" + safeMarkdown(a.Label) + ":** " + safeMarkdown(a.Text) }
+	block(lists.Map(lists.First(d.Alerts, markdownRows), item)...)
 	rest(len(d.Alerts), markdownRows)
+	if len(d.Objectives) > 0 {
+		block("## Objectives")
+		block(lists.Map(d.Objectives, item)...)
+	}
 	if len(d.Findings) > 0 {
 		block("## What to change")
 		block(findingsMarkdown(lists.First(d.Findings, markdownFindings))...)

@@ -23,8 +23,10 @@ func Completed(res *result.Result) bool {
 }
 
 // Metrics is RunMetrics and, if a node was lost or watched for, FigureMetrics.
+// A drill that a watch saw has no figures, since alerts would take them for a real loss.
 func Metrics(res *result.Result) prometheus.Gatherer {
-	if len(res.Nodes) == 0 && !watched(res) {
+	nothingLost := len(res.Nodes) == 0 && !watched(res)
+	if nothingLost || res.Drill != "" {
 		return RunMetrics(res)
 	}
 	return prometheus.Gatherers{RunMetrics(res), FigureMetrics(res)}
@@ -69,11 +71,15 @@ func FigureMetrics(res *result.Result) prometheus.Gatherer {
 	for _, node := range res.Nodes {
 		nodes.add(1, cmp.Or(node.Cause, "drill"))
 	}
+	objectives := m.gauge("objective_status", "1 for the status of each objective.", "objective", "status")
+	for _, o := range res.Objectives {
+		objectives.set(1, string(o.Objective), string(o.Status))
+	}
 	findings := m.gauge("findings", "Findings, by rule.", "rule", "severity")
 	for _, finding := range res.Findings {
 		findings.add(1, finding.Rule, string(finding.Severity))
 	}
-	for _, s := range podSpreads(res.Summary) {
+	for _, s := range podSpreads(res) {
 		times := m.gauge("pod_"+s.name+"_seconds", "Victims' "+s.name+" time; +Inf where it never ended.", "stat")
 		for stat, seconds := range map[string]*float64{"p50": s.P50, "p95": s.P95, "max": s.Max} {
 			if s.Count > 0 {
@@ -97,8 +103,12 @@ func (m metrics) workloads(res *result.Result) {
 	gap := m.gauge("workload_gap_seconds", "Time with no ready replica.", labels...)
 	degraded := m.gauge("workload_degraded_seconds", "Time with too few ready replicas.", labels...)
 	recovery := m.gauge("workload_recovery_seconds", "Time until the last victim was back; +Inf if one never was.", labels...)
+	survivors := m.gauge("workload_failed_survivors", "Pods that were not disrupted, and failed.", labels...)
 	for _, w := range lists.First(Workloads(res), maxSubjects) {
 		name := w.Kind + "/" + w.Name
+		if len(w.FailedSurvivors) > 0 {
+			survivors.set(float64(len(w.FailedSurvivors)), w.Namespace, name)
+		}
 		gap.figure(w.GapSeconds, w.GapNote, w.Namespace, name)
 		degraded.figure(w.DegradedSeconds, w.DegradedNote, w.Namespace, name)
 		if w.Recovery() == notRecovered {
@@ -112,7 +122,10 @@ func (m metrics) workloads(res *result.Result) {
 func (m metrics) services(res *result.Result) {
 	gap := m.gauge("service_gap_seconds", "Time with no ready endpoint.", "namespace", "service")
 	dead := m.gauge("service_dead_endpoint_seconds", "Time in which an endpoint was listed but did not answer.", "namespace", "service")
+	named := m.gauge("service_named_pod_gap_seconds", "The longest gap of one named pod.", "namespace", "service")
 	for _, s := range lists.First(worstFirst(res.Services, serviceHarm), maxSubjects) {
+		seconds, note := LongestNamedPodGap(s)
+		named.figure(seconds, note, s.Namespace, s.Name)
 		gap.figure(s.GapSeconds, s.GapNote, s.Namespace, s.Name)
 		dead.figure(s.DeadEndpointSeconds, s.DeadEndpointNote, s.Namespace, s.Name)
 	}
@@ -131,12 +144,14 @@ func (m metrics) probes(res *result.Result) {
 	sent := m.gauge("probe_requests", "Requests sent from the first disruption on.", "probe")
 	failed := m.gauge("probe_failed_requests", "Those of them that failed.", "probe")
 	outage := m.gauge("probe_longest_outage_seconds", "The longest stretch of failed requests.", "probe")
+	span := m.gauge("probe_error_span_seconds", "Time from the first failed request to the last.", "probe")
 	// Probes that differ only in their query share a name, so the worst is set last.
 	for _, p := range slices.Backward(lists.First(worstFirst(res.Probes, probeHarm), maxSubjects)) {
 		sent.add(float64(p.Sent), p.URL)
 		failed.add(float64(p.Failed), p.URL)
 		seconds, note := LongestOutage(p)
 		outage.figure(seconds, note, p.URL)
+		span.figure(p.ErrorSpanSeconds, nil, p.URL)
 	}
 }
 

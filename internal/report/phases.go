@@ -15,6 +15,8 @@ var phaseLabels = map[result.PhaseName]string{
 	result.PhasePulling:    "pulling the image",
 	result.PhaseInit:       "init containers",
 	result.PhaseReadiness:  "becoming ready",
+
+	result.PhaseReadinessGate: "waiting for a readiness gate",
 }
 
 // PhaseLabel names a phase for a reader.

@@ -15,9 +15,12 @@ import (
 // watched reports whether a run only observed losses, and caused none.
 func watched(res *result.Result) bool { return res.Method == "watch" }
 
-// Headline is the verdict with its method, as in "FAIL (abrupt)".
+// Headline is the verdict with its method, as in "FAIL (abrupt)". A drill that a watch saw has no verdict here.
 func Headline(res *result.Result) string {
 	verdict := strings.ToUpper(string(res.Verdict))
+	if res.Drill != "" {
+		verdict = "DRILL"
+	}
 	if res.Method == "" {
 		return verdict
 	}
@@ -30,7 +33,10 @@ func Happened(res *result.Result) string {
 		return ""
 	}
 	verb := "Took "
-	if watched(res) {
+	switch {
+	case res.Drill != "":
+		verb = "The drill " + res.Drill + " took "
+	case watched(res):
 		verb = "Lost "
 	}
 	const named = 2
@@ -46,7 +52,12 @@ func Happened(res *result.Result) string {
 	if res.Summary.Victims == 0 {
 		return verb + nodes + ", with no victim."
 	}
-	return fmt.Sprintf("%s%s, with %s: %d of %d recovered.", verb, nodes, say.Count(res.Summary.Victims, "pod"), res.Summary.Recovered, res.Summary.Victims)
+	preempted := len(lists.Where(res.Pods, func(p result.Pod) bool { return p.PreemptedBy != "" && p.Excused == "" }))
+	pods := say.Count(res.Summary.Victims-preempted, "pod")
+	if preempted > 0 {
+		pods += fmt.Sprintf(", and replacements preempted %d more", preempted)
+	}
+	return fmt.Sprintf("%s%s, with %s: %d of %d recovered.", verb, nodes, pods, res.Summary.Recovered, res.Summary.Victims)
 }
 
 // earlyEnd says why a run stopped short, unless the verdict's reason does.
@@ -74,7 +85,7 @@ func story(res *result.Result) string {
 }
 
 // Alerts words what a run left behind, then the objectives that did not hold,
-// proven ones first. It leaves out the one that the verdict's reason repeats.
+// proven ones first, and then other harm. It leaves out the miss that the verdict's reason repeats.
 func Alerts(res *result.Result) []Alert {
 	alerts := lists.Map(res.Leftovers, func(leftover string) Alert { return Alert{Bad, "LEFT BEHIND", leftover} })
 	for _, m := range worstFirst(res.Misses, missHarm) {
@@ -91,7 +102,7 @@ func Alerts(res *result.Result) []Alert {
 		}
 		alerts = append(alerts, alert)
 	}
-	return alerts
+	return append(alerts, otherHarm(res)...)
 }
 
 func spared(res *result.Result, few int) string {
@@ -142,7 +153,9 @@ func simulation(res *result.Result) string {
 // limits lists all that qualifies a result.
 func limits(res *result.Result) []string {
 	const sparedNamed = 20
-	all := slices.Concat([]string{simulation(res), spared(res, sparedNamed), unprobed(res), blindness(res)}, res.Caveats, changes(res))
+	all := slices.Concat(
+		[]string{simulation(res), unprobed(res)}, res.Caveats, []string{spared(res, sparedNamed), blindness(res)}, changes(res),
+	)
 	return slices.DeleteFunc(all, func(limit string) bool { return limit == "" })
 }
 

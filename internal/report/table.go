@@ -19,6 +19,8 @@ type Table struct {
 type Row struct {
 	Tone  Tone
 	Cells []string
+	// Link is the path of a file, which the first cell links to on a web page.
+	Link string
 }
 
 // Add appends a plain row.
@@ -36,10 +38,10 @@ const gutter = "  "
 func (t Table) Lines(style Style) []string {
 	var rows []Row
 	if len(t.Header) > 0 {
-		rows = append(rows, Row{Faint, lists.Map(t.Header, func(cell string) string { return Safe(strings.ToUpper(cell)) })})
+		rows = append(rows, Row{Tone: Faint, Cells: lists.Map(t.Header, func(cell string) string { return Safe(strings.ToUpper(cell)) })})
 	}
 	for _, row := range t.Rows {
-		rows = append(rows, Row{row.Tone, lists.Map(row.Cells, Safe)})
+		rows = append(rows, Row{Tone: row.Tone, Cells: lists.Map(row.Cells, Safe)})
 	}
 	widths := columnWidths(rows, style.Width)
 	return lists.Map(rows, func(row Row) string {

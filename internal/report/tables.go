@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/lists"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
 
@@ -24,7 +26,8 @@ func serviceTable(res *result.Result) Table {
 	missed := missedSubjects(res)
 	for _, s := range worstFirst(res.Services, serviceHarm) {
 		hurt := Least(s.GapSeconds, s.GapNote)+Least(s.DeadEndpointSeconds, s.DeadEndpointNote) > 0
-		cells := availabilityCells(say.Subject(s.Namespace, s.Name), s.Availability, s.ReadyBefore)
+		name := say.Subject(s.Namespace, s.Name) + say.InBrackets(labelled("port", s.Port))
+		cells := availabilityCells(name, s.Availability, s.ReadyBefore)
 		table.AddToned(harmTone(missed[serviceName(s)], hurt), append(cells, Figure(s.DeadEndpointSeconds, s.DeadEndpointNote))...)
 	}
 	return table
@@ -47,14 +50,54 @@ func budgetTable(res *result.Result) Table {
 }
 
 func probeTable(res *result.Result) Table {
-	table := Table{Header: []string{"Probe", "Failed", "Longest outage", "Failed before", "p95 latency", "p95 before"}}
+	table := Table{Header: []string{
+		"Probe", "Failed", "Share", "First to last failure", "Longest outage", "Failed before", "p95 latency", "p95 before",
+	}}
 	missed := missedSubjects(res)
 	for _, p := range worstFirst(res.Probes, probeHarm) {
 		table.AddToned(harmTone(missed[p.URL], p.Failed > 0), probeName(p),
-			FailedRequests(res, p.Failed, p.Sent), Figure(LongestOutage(p)), fmt.Sprintf("%d of %d", p.BaselineFailed, p.BaselineSent),
+			FailedRequests(res, p.Failed, p.Sent), failedShare(p), Figure(ErrorSpan(p)), Figure(LongestOutage(p)),
+			fmt.Sprintf("%d of %d", p.BaselineFailed, p.BaselineSent),
 			Figure(p.LatencyDuring.P95, nil), Figure(p.LatencyBefore.P95, nil))
 	}
 	return table
+}
+
+// probeSummary gives the share and the span too, since the longest outage is short where only some requests fail.
+func probeSummary(res *result.Result, p result.Probe) string {
+	failed := FailedRequests(res, p.Failed, p.Sent) + " failed"
+	if p.Failed > 0 {
+		failed += say.InBrackets(failedShare(p))
+	}
+	if p.Failed > 1 && p.ErrorSpanSeconds != nil {
+		failed += " over " + Figure(ErrorSpan(p))
+	}
+	return failed + ", longest outage " + Figure(LongestOutage(p))
+}
+
+// FailingProbes has a line for each probe that lost a request, the worst first.
+func FailingProbes(res *result.Result) (lines []string) {
+	for _, p := range worstFirst(res.Probes, probeHarm) {
+		if p.Failed > 0 {
+			lines = append(lines, probeName(p)+": "+probeSummary(res, p))
+		}
+	}
+	return lines
+}
+
+// failedShare never rounds some requests to none, or to all.
+func failedShare(p result.Probe) string {
+	if p.Sent == 0 {
+		return notMeasured
+	}
+	switch percent := 100 * float64(p.Failed) / float64(p.Sent); {
+	case percent > 0 && percent < 1:
+		return "under 1%"
+	case percent > 99 && percent < 100:
+		return "over 99%"
+	default:
+		return fmt.Sprintf("%.0f%%", percent)
+	}
 }
 
 // FailedRequests is a lower bound under gke, which withdraws endpoints sooner than the real event does.
@@ -77,10 +120,17 @@ func probeName(p result.Probe) string {
 
 // LongestOutage is a probe's figure, which is a lower bound if the run ended in an outage.
 func LongestOutage(p result.Probe) (*float64, *result.Note) {
-	if p.Failing && p.LongestOutageSeconds != nil && *p.LongestOutageSeconds > 0 {
-		return nil, &result.Note{AtLeastSeconds: p.LongestOutageSeconds}
+	return whileFailing(p, p.LongestOutageSeconds)
+}
+
+// ErrorSpan runs from a probe's first failed request to its last. It too can be a lower bound.
+func ErrorSpan(p result.Probe) (*float64, *result.Note) { return whileFailing(p, p.ErrorSpanSeconds) }
+
+func whileFailing(p result.Probe, seconds *float64) (*float64, *result.Note) {
+	if p.Failing && Least(seconds, nil) > 0 {
+		return nil, &result.Note{AtLeastSeconds: seconds}
 	}
-	return p.LongestOutageSeconds, nil
+	return seconds, nil
 }
 
 // spread is one row of percentiles. Unfinished is what a percentile reads when
@@ -88,25 +138,40 @@ func LongestOutage(p result.Probe) (*float64, *result.Note) {
 type spread struct {
 	result.Spread
 	name, unfinished string
+	// modelled is set if any figure in the spread is.
+	modelled bool
 }
 
-func podSpreads(s result.Summary) []spread {
+func anyModelled[T any](items []T, noteOf func(T) *result.Note) bool {
+	return slices.ContainsFunc(items, func(item T) bool { return noteOf(item) != nil && noteOf(item).Modelled })
+}
+
+func podSpreads(res *result.Result) []spread {
+	s, pods := res.Summary, lists.Where(res.Pods, func(p result.Pod) bool { return p.Excused == "" })
+	of := func(note func(result.Pod) *result.Note) bool { return anyModelled(pods, note) }
 	return []spread{
-		{s.Recovery, "recovery", notRecovered},
-		{s.Pending, "pending", "still pending"},
-		{s.Reschedule, "reschedule", "not scheduled"},
-		{s.Unscheduled, "unscheduled", "not scheduled"},
-		{s.Blocked, "blocked", "still blocked"},
+		{s.Recovery, "recovery", notRecovered, of(func(p result.Pod) *result.Note { return p.RecoveryNote })},
+		{s.Pending, "pending", "still pending", of(func(p result.Pod) *result.Note { return p.PendingNote })},
+		{s.Reschedule, "reschedule", "not scheduled", of(func(p result.Pod) *result.Note { return p.RescheduleNote })},
+		{s.Unscheduled, "unscheduled", "not scheduled", of(func(p result.Pod) *result.Note { return p.UnscheduledNote })},
+		{s.Blocked, "blocked", "still blocked", of(func(p result.Pod) *result.Note { return p.BlockedNote })},
 	}
 }
 
-func allSpreads(s result.Summary) []spread {
-	return append(podSpreads(s),
-		spread{s.WorkloadGap, "workload gap", "not over"},
-		spread{s.ServiceGap, "Service gap", "not over"},
-		spread{s.Degraded, "degraded", "not over"},
-		spread{s.DeadEndpoint, "dead endpoint", "not over"},
-		spread{s.Breached, "budget breached", "not over"},
+func allSpreads(res *result.Result) []spread {
+	const open = "not over"
+	s := res.Summary
+	return append(podSpreads(res),
+		spread{s.WorkloadGap, "workload gap", open,
+			anyModelled(res.Workloads, func(w result.Workload) *result.Note { return w.GapNote })},
+		spread{s.ServiceGap, "Service gap", open,
+			anyModelled(res.Services, func(s result.Service) *result.Note { return s.GapNote })},
+		spread{s.Degraded, "degraded", open,
+			anyModelled(res.Workloads, func(w result.Workload) *result.Note { return w.DegradedNote })},
+		spread{s.DeadEndpoint, "dead endpoint", open,
+			anyModelled(res.Services, func(s result.Service) *result.Note { return s.DeadEndpointNote })},
+		spread{s.Breached, "budget breached", open,
+			anyModelled(res.Budgets, func(b result.Budget) *result.Note { return b.BreachedNote })},
 	)
 }
 
@@ -114,7 +179,7 @@ func (s spread) percentile(seconds *float64) string {
 	if seconds == nil && s.Count > 0 {
 		return s.unfinished
 	}
-	return Figure(seconds, &result.Note{Approximate: s.Approximate})
+	return Figure(seconds, &result.Note{Approximate: s.Approximate, Modelled: s.modelled && Least(seconds, nil) > 0})
 }
 
 func spreadTable(spreads []spread) Table {
@@ -140,13 +205,21 @@ func podTable(res *result.Result) Table {
 	table := Table{Header: []string{"Pod", "Node", "Outcome", "Exit", "Pending", "Recovery", "Replacement on"}}
 	for _, p := range worstFirst(res.Pods, podHarm) {
 		table.AddToned(harmTone(missing(p), p.Exit == result.ExitKilled), say.Subject(p.Namespace, p.Name), p.Node, podOutcome(p),
-			string(p.Exit), Figure(p.PendingSeconds, p.PendingNote), Figure(p.RecoverySeconds, p.RecoveryNote), landing(p.Replacement))
+			podExit(p), Figure(p.PendingSeconds, p.PendingNote), Figure(p.RecoverySeconds, p.RecoveryNote), landing(p.Replacement))
 	}
 	return table
 }
 
+func podExit(p result.Pod) string {
+	return joined(": ", string(p.Exit), say.Some(p.KilledContainers, 3))
+}
+
 func podOutcome(p result.Pod) string {
-	outcome := joined(": ", string(p.Outcome), p.Excused)
+	outcome := joined(", ", joined(": ", string(p.Outcome), p.Excused),
+		labelled("preempted by", p.PreemptedBy), labelled("taken over by", p.TakenOverBy))
+	if p.Placeholder && !strings.Contains(p.Excused, "placeholder") {
+		outcome = "placeholder, " + outcome
+	}
 	if p.RestartedInPlace {
 		outcome += ", restarted in place"
 	}

@@ -117,7 +117,11 @@ func (t *textReport) verdict(allowed allowance) {
 	t.lines = t.style.Wrap(Plain, "", joined(": ", headline, res.Reason))
 	t.lines[0] = strings.Replace(t.lines[0], headline, t.style.Paint(VerdictTone(res.Verdict), headline), 1)
 	t.say(Plain, "", story(res))
-	for _, alert := range shown(t, Alerts(res), len(res.Leftovers)+allowed.misses, "missed objective") {
+	// A pass has to say what was tested. Other verdicts need the room for their causes.
+	if res.Verdict == result.Pass || !allowed.hideRemarks {
+		t.say(Plain, "", ObjectiveSummary(res))
+	}
+	for _, alert := range shown(t, Alerts(res), len(res.Leftovers)+allowed.misses, "problem") {
 		t.say(alert.Tone, alert.Label+": ", alert.Text)
 	}
 }
@@ -140,10 +144,10 @@ func (t *textReport) figures(allowed allowance) string {
 		t.say(row.Tone, "Budget ", fmt.Sprintf("%s: blocked %s, breached %s", row.Cells[0], row.Cells[1], row.Cells[2]))
 	}
 	probes := Table{Rows: shown(t, t.probes.Rows, allowed.probes, "probe")}
-	for _, row := range probes.Rows {
-		t.say(row.Tone, "Probe ", fmt.Sprintf("%s: %s failed, longest outage %s", row.Cells[0], row.Cells[1], row.Cells[2]))
+	for i, p := range lists.First(worstFirst(t.res.Probes, probeHarm), len(probes.Rows)) {
+		t.say(probes.Rows[i].Tone, "Probe ", probeName(p)+": "+probeSummary(t.res, p))
 	}
-	spreads := spreadTable(podSpreads(t.res.Summary)).Top(allowed.spreads)
+	spreads := spreadTable(podSpreads(t.res)).Top(allowed.spreads)
 	var percentiles Table
 	for _, row := range spreads.Rows {
 		percentiles.AddToned(row.Tone, "Pod "+row.Cells[0], "p50 "+row.Cells[1], "p95 "+row.Cells[2], "max "+row.Cells[3])

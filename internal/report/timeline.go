@@ -29,8 +29,10 @@ type lane struct {
 	Name string `json:"name"`
 	Tone Tone   `json:"tone,omitempty"`
 	// Figure stands beside the name. Detail shows under the pointer, and the filter searches it.
-	Figure   string `json:"figure,omitempty"`
-	Detail   string `json:"detail,omitempty"`
+	Figure string `json:"figure,omitempty"`
+	Detail string `json:"detail,omitempty"`
+	// Aliases are the other names under which the page prints the same thing. The filter searches them too.
+	Aliases  string `json:"aliases,omitempty"`
 	Bars     []bar  `json:"bars,omitempty"`
 	Children []lane `json:"children,omitempty"`
 }
@@ -43,6 +45,8 @@ type bar struct {
 	Text string `json:"text,omitempty"`
 	// Fill is the share of the lane's height that a count takes.
 	Fill float64 `json:"fill,omitempty"`
+	// Note qualifies the bar's length, as "modelled" does.
+	Note string `json:"note,omitempty"`
 	// Unfinished is set if the run ended first.
 	Unfinished bool `json:"unfinished,omitempty"`
 }
@@ -59,7 +63,8 @@ func barKinds() []barKind {
 	}
 	for _, phase := range []result.PhaseName{
 		result.PhaseDetection, result.PhaseToleration, result.PhaseOldPod, result.PhaseCreating, result.PhaseNode, result.PhaseScheduling,
-		result.PhaseVolumes, result.PhasePulling, result.PhaseInit, result.PhaseStarting, result.PhaseReadiness, result.PhaseUnknown,
+		result.PhaseVolumes, result.PhasePulling, result.PhaseInit, result.PhaseStarting, result.PhaseReadiness,
+		result.PhaseReadinessGate, result.PhaseUnknown,
 	} {
 		kinds = append(kinds, barKind{string(phase), PhaseLabel(phase)})
 	}
@@ -75,9 +80,11 @@ func newTimeline(res *result.Result) *timeline {
 	if len(res.Blind) > 0 {
 		chart.Lanes = append(chart.Lanes, lane{Name: "Watch", Tone: Warn, Bars: intervalBars("blind", res.Blind)})
 	}
+	missed := missedSubjects(res)
 	for _, p := range res.Probes {
 		chart.Lanes = append(chart.Lanes, lane{
-			Name: Safe(probeName(p)), Tone: harmTone(false, p.Failed > 0), Figure: fmt.Sprint(p.Failed, " failed"), Bars: intervalBars("failed", p.Outages),
+			Name: Safe(probeName(p)), Tone: harmTone(missed[p.URL], p.Failed > 0), Figure: fmt.Sprint(p.Failed, " failed"),
+			Detail: probeSummary(res, p), Bars: intervalBars("failed", p.Outages),
 		})
 	}
 	chart.Lanes = append(chart.Lanes, workloadLanes(res)...)
@@ -141,7 +148,12 @@ func workloadLanes(res *result.Result) []lane {
 	for _, w := range Workloads(res) {
 		name := WorkloadName(w.Workload)
 		index[name] = len(lanes)
-		lanes = append(lanes, lane{Name: Safe(name), Tone: w.Tone(), Figure: w.Recovery(), Bars: levelBars(res, w.Ready, min(w.ReadyBefore, w.Wanted), "replica")})
+		lanes = append(lanes, lane{
+			Name: Safe(name), Aliases: Safe(say.Subject(w.Namespace, w.Name)), Tone: w.Tone(), Figure: w.Recovery(),
+			Detail: fmt.Sprintf("recovery %s, gap %s", explained(w.Recovery(), w.RecoveryNote),
+				explained(Figure(w.GapSeconds, w.GapNote), w.GapNote)),
+			Bars: levelBars(res, w.Ready, min(w.ReadyBefore, w.Wanted), "replica", w.DegradedNote),
+		})
 	}
 	adopt := func(parent string, child lane) {
 		if i, known := index[parent]; known {
@@ -152,13 +164,8 @@ func workloadLanes(res *result.Result) []lane {
 	}
 	missed := missedSubjects(res)
 	for _, s := range res.Services {
-		endpoints := lane{
-			Name: Safe("Service " + s.Name), Tone: harmTone(missed[serviceName(s)], false), Figure: "gap " + Figure(s.GapSeconds, s.GapNote),
-			Detail: "dead endpoint " + Figure(s.DeadEndpointSeconds, s.DeadEndpointNote), Bars: levelBars(res, s.Ready, s.ReadyBefore, "endpoint"),
-		}
-		if Least(s.DeadEndpointSeconds, s.DeadEndpointNote) > Least(s.GapSeconds, s.GapNote) {
-			endpoints.Figure, endpoints.Detail = endpoints.Detail, endpoints.Figure
-		}
+		endpoints := serviceLane(res, s)
+		endpoints.Tone = harmTone(missed[serviceName(s)], false)
 		if len(s.Workloads) == 0 {
 			lanes = append(lanes, endpoints)
 		}
@@ -172,7 +179,56 @@ func workloadLanes(res *result.Result) []lane {
 	return lanes
 }
 
-func levelBars(res *result.Result, levels []result.Level, enough int, noun string) []bar {
+func serviceLane(res *result.Result, s result.Service) lane {
+	gap, dead := "gap "+Figure(s.GapSeconds, s.GapNote), "dead endpoint "+Figure(s.DeadEndpointSeconds, s.DeadEndpointNote)
+	l := lane{
+		Name: Safe("Service " + s.Name), Aliases: Safe(serviceName(s) + " " + say.Subject(s.Namespace, s.Name)),
+		Figure: gap, Detail: explained(gap, s.GapNote) + ", " + explained(dead, s.DeadEndpointNote),
+		Bars: append(levelBars(res, s.Ready, s.ReadyBefore, "endpoint", s.DegradedNote), deadEndpointBars(res, s)...),
+	}
+	if Least(s.DeadEndpointSeconds, s.DeadEndpointNote) > Least(s.GapSeconds, s.GapNote) {
+		l.Figure = dead
+	}
+	return l
+}
+
+// deadEndpointBars lie over a Service's ready counts, in which a dead endpoint still counts as ready.
+func deadEndpointBars(res *result.Result, s result.Service) []bar {
+	bars, note := intervalBars("dead", s.DeadEndpoints), qualifier(s.DeadEndpointNote)
+	if seconds := Least(s.DeadEndpointSeconds, s.DeadEndpointNote); len(bars) == 0 && seconds > 0 && len(res.Nodes) > 0 {
+		// A modelled time has no interval, and neither has a result that an older version stored.
+		from := res.Nodes[0].TakenAtSeconds
+		bars, note = []bar{newBar("dead", from, from+seconds, "")}, joined(", ", note, "its start is not known")
+	}
+	return withNote(bars, note)
+}
+
+// qualifier is the word for the mark that a figure has in the tables.
+func qualifier(note *result.Note) string {
+	switch {
+	case note == nil:
+	case note.Modelled:
+		return "modelled"
+	case note.Approximate:
+		return "approximate"
+	}
+	return ""
+}
+
+// explained spells out a figure's mark, since a tooltip has no legend.
+func explained(figure string, note *result.Note) string {
+	return figure + say.InBrackets(qualifier(note))
+}
+
+func withNote(bars []bar, note string) []bar {
+	for i := range bars {
+		bars[i].Note = note
+	}
+	return bars
+}
+
+// levelBars draws ready counts. The note is that of the time with too few.
+func levelBars(res *result.Result, levels []result.Level, enough int, noun string, note *result.Note) []bar {
 	highest := max(enough, 1)
 	for _, level := range levels {
 		highest = max(highest, level.Count)
@@ -188,9 +244,9 @@ func levelBars(res *result.Result, levels []result.Level, enough int, noun strin
 		switch {
 		case level.Count >= enough:
 		case level.Count == 0:
-			bars[i].Kind, bars[i].Text = "gap", "no ready "+noun
+			bars[i].Kind, bars[i].Text, bars[i].Note = "gap", "no ready "+noun, qualifier(note)
 		default:
-			bars[i].Kind = "short"
+			bars[i].Kind, bars[i].Note = "short", qualifier(note)
 		}
 	}
 	return bars
@@ -198,9 +254,11 @@ func levelBars(res *result.Result, levels []result.Level, enough int, noun strin
 
 func podLane(res *result.Result, p result.Pod) lane {
 	l := lane{
-		Name: Safe(p.Name), Tone: harmTone(missing(p), false), Figure: Figure(p.RecoverySeconds, p.RecoveryNote),
-		Detail: Safe(fmt.Sprintf("%s; was on %s, replacement on %s", podOutcome(p), p.Node, landing(p.Replacement))),
+		Name: Safe(p.Name), Aliases: Safe(say.Subject(p.Namespace, p.Name)), Tone: harmTone(missing(p), killedEarly(p)),
+		Figure: Figure(p.RecoverySeconds, p.RecoveryNote),
 	}
+	l.Detail = Safe(fmt.Sprintf("%s; recovery %s; exit %s; was on %s, replacement on %s",
+		podOutcome(p), explained(l.Figure, p.RecoveryNote), podExit(p), p.Node, landing(p.Replacement)))
 	if p.Outcome != result.Recovered {
 		l.Figure = Safe(string(p.Outcome))
 	}
@@ -218,7 +276,12 @@ func podLane(res *result.Result, p result.Pod) lane {
 		l.Bars = append(l.Bars, newBar("blocked", at-blocked, at, labelled("refused by", say.Some(p.BlockedBy, 2))))
 	}
 	for _, phase := range p.Phases {
-		l.Bars = append(l.Bars, newBar(string(phase.Name), at, at+phase.Seconds, ""))
+		b := newBar(string(phase.Name), at, at+phase.Seconds, "")
+		// Of a modelled recovery, only the waits that a dead node causes were not measured.
+		if phase.Name == result.PhaseDetection || phase.Name == result.PhaseToleration {
+			b.Note = qualifier(p.RecoveryNote)
+		}
+		l.Bars = append(l.Bars, b)
 		at += phase.Seconds
 	}
 	if len(l.Bars) > 0 {
@@ -227,7 +290,7 @@ func podLane(res *result.Result, p result.Pod) lane {
 	// Only under gke is it known when a dead endpoint ends: at the pod's exit.
 	if dead := Least(p.DeadEndpointSeconds, nil); dead > 0 && emulatesShutdown(node) && p.ShutdownSeconds != nil {
 		exit := disrupted + *p.ShutdownSeconds
-		l.Bars = append(l.Bars, newBar("dead", exit-dead, exit, ""))
+		l.Bars = append(l.Bars, withNote([]bar{newBar("dead", exit-dead, exit, "")}, qualifier(p.DeadEndpointNote))...)
 	}
 	return l
 }

@@ -31,7 +31,10 @@ function drawBar(lane, bar) {
   if (bar.fill) node.style.setProperty("--fill", `${100 * bar.fill}%`);
   node.append(element("span", "", text));
   const length = (bar.unfinished ? "at least " : "") + clock(bar.to - bar.from);
-  tips.set(node, [`${text}: ${length}`, `${clock(bar.from)} to ${clock(bar.to)}`, lane.name, lane.detail]);
+  const times = [`${text}: ${length}${bar.note ? ` (${bar.note})` : ""}`, `${clock(bar.from)} to ${clock(bar.to)}`];
+  tips.set(node, [...times, lane.name, lane.detail]);
+  // Tab goes from lane to lane, and the arrow keys from bar to bar.
+  Object.assign(node, { tabIndex: bar === lane.bars[0] ? 0 : -1, role: "img", ariaLabel: times.join(", ") });
   return node;
 }
 
@@ -78,7 +81,7 @@ function drawLane(lane, open) {
 
 function matchingLanes() {
   const wanted = byId("filter").value.trim().toLowerCase();
-  const matches = (lane) => `${lane.name} ${lane.detail ?? ""}`.toLowerCase().includes(wanted);
+  const matches = (lane) => [lane.name, lane.aliases, lane.detail].join(" ").toLowerCase().includes(wanted);
   return timeline.lanes
     .map((lane) => (matches(lane) ? lane : { ...lane, children: lane.children?.filter(matches) }))
     .filter((lane) => matches(lane) || lane.children?.length);
@@ -164,14 +167,48 @@ function dragToZoom(down) {
   }, { signal: drag.signal });
 }
 
-function showTip(event) {
+// Exact times
+
+const hideTip = () => (byId("tip").hidden = true);
+
+function showTip(target, x, y) {
   const tip = byId("tip");
-  const lines = tips.get(event.target.closest(".bar, .label"));
+  const lines = tips.get(target);
   tip.hidden = !lines;
   if (!lines) return;
   tip.textContent = lines.filter(Boolean).join("\n");
-  tip.style.left = `${clamp(event.clientX + 12, 0, document.documentElement.clientWidth - tip.offsetWidth - 8)}px`;
-  tip.style.top = `${event.clientY + 16 + tip.offsetHeight > innerHeight ? event.clientY - tip.offsetHeight - 8 : event.clientY + 16}px`;
+  tip.style.left = `${clamp(x + 12, 0, document.documentElement.clientWidth - tip.offsetWidth - 8)}px`;
+  tip.style.top = `${y + 16 + tip.offsetHeight > innerHeight ? y - tip.offsetHeight - 16 : y + 16}px`;
+}
+
+function showFocusedTip() {
+  const bar = chart.querySelector(".bar:focus");
+  if (!bar) return hideTip();
+  const box = bar.getBoundingClientRect();
+  showTip(bar, Math.max(box.left, chart.getBoundingClientRect().left + labelWidth()), box.top + box.height / 2);
+}
+
+// A finger cannot hit a bar that is two pixels wide, so a tap takes the nearest.
+function focusNearestBar(event) {
+  const track = event.target.closest("#lanes .track");
+  if (!track) return;
+  event.preventDefault(); // it must not also fold the lane
+  const distance = (bar) => {
+    const box = bar.getBoundingClientRect();
+    return Math.max(box.left - event.clientX, event.clientX - box.right);
+  };
+  const nearest = event.target.closest(".bar") ?? [...track.children].sort((a, b) => distance(a) - distance(b))[0];
+  nearest?.focus({ preventScroll: true });
+  showFocusedTip();
+}
+
+function moveFocus(event) {
+  if (event.key === "Escape") hideTip();
+  if (!event.target.matches(".bar")) return;
+  const neighbours = { ArrowLeft: event.target.previousElementSibling, ArrowRight: event.target.nextElementSibling };
+  if (!(event.key in neighbours)) return;
+  event.preventDefault();
+  neighbours[event.key]?.focus();
 }
 
 // Wiring
@@ -188,10 +225,15 @@ byId("zoom-out").addEventListener("click", () => zoomBy(1 / 2));
 byId("zoom-fit").addEventListener("click", showAll);
 chart.addEventListener("scroll", drawTicks);
 chart.addEventListener("pointerdown", dragToZoom);
-chart.addEventListener("pointermove", showTip);
-chart.addEventListener("pointerleave", () => (byId("tip").hidden = true));
-// A drag that ends on a lane must not also fold it.
-chart.addEventListener("click", (event) => event.target.closest(".track") && event.preventDefault());
+chart.addEventListener("pointermove", (event) => {
+  if (event.pointerType !== "touch") showTip(event.target.closest(".bar, .label"), event.clientX, event.clientY);
+});
+chart.addEventListener("pointerleave", (event) => event.pointerType !== "touch" && hideTip());
+chart.addEventListener("click", focusNearestBar);
+chart.addEventListener("keydown", moveFocus);
+chart.addEventListener("focusin", showFocusedTip);
+chart.addEventListener("focusout", hideTip);
+addEventListener("scroll", showFocusedTip, { capture: true });
 chart.addEventListener("wheel", (event) => {
   if (!event.ctrlKey && !event.metaKey) return;
   event.preventDefault();

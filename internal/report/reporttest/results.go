@@ -126,6 +126,75 @@ func Failing() *result.Result {
 	return res
 }
 
+func objectives(recovery, deadEndpoint, probe result.ObjectiveStatus) []result.ObjectiveResult {
+	return []result.ObjectiveResult{
+		{Objective: result.ObjectiveProbe, Limit: "No request fails.", Status: probe},
+		{Objective: result.ObjectiveRecovery, Limit: "Every pod recovers within 5m0s.", Status: recovery},
+		{Objective: result.ObjectiveDeadEndpoint, Limit: "No dead endpoint lasts more than 2s.", Status: deadEndpoint},
+	}
+}
+
+// Inconclusive is a shutdown in which a server's port could not be observed.
+func Inconclusive() *result.Result {
+	res := Passing()
+	const message = "may have kept a dead endpoint for up to 5.0s; add --probe URL to find out"
+	res.Verdict, res.Reason = result.Inconclusive, "shop/Service/web: "+message
+	res.Misses = []result.Miss{{Objective: result.ObjectiveDeadEndpoint, Namespace: "shop", Subject: "Service/web", Message: message}}
+	res.Services[0].DeadEndpointSeconds = nil
+	res.Objectives = objectives(result.Held, result.Unproven, result.NotTested)
+	return res
+}
+
+// Waived is a simulated drain that passes only because its dead endpoint is waived.
+func Waived() *result.Result {
+	res := Passing()
+	res.Cluster.Simulated, res.Caveats = true, []string{"A drain flatters an application."}
+	res.Services[0].DeadEndpointSeconds = new(3.0)
+	res.Misses = []result.Miss{{
+		Objective: result.ObjectiveDeadEndpoint, Namespace: "shop", Subject: "Service/web",
+		Message: "kept a dead endpoint for 3.0s", Proven: true, Waived: "clients retry",
+	}}
+	res.Objectives = objectives(result.Held, result.Waived, result.NotTested)
+	return res
+}
+
+// Harmed is a shutdown with a dead endpoint, scattered failed requests, and each kind of harm to other pods.
+func Harmed() *result.Result {
+	res := Passing()
+	modelled := &result.Note{Modelled: true}
+	res.Method, res.Nodes[0].Method, res.DurationSeconds, res.Nodes[0].BackAtSeconds = "gke", "gke", 60, new(60.0)
+	res.Verdict, res.Reason = result.Fail, "shop/Service/web: kept a dead endpoint for 12.0s"
+	res.Misses = []result.Miss{{
+		Objective: result.ObjectiveDeadEndpoint, Namespace: "shop", Subject: "Service/web",
+		Message: "kept a dead endpoint for 12.0s", Proven: true,
+	}}
+	res.Objectives = objectives(result.Held, result.Missed, result.Held)
+	web := &res.Services[0]
+	web.DeadEndpointSeconds, web.DeadEndpointNote = new(12.0), modelled
+	web.DeadEndpoints = []result.Interval{{FromAtSeconds: 5, ToAtSeconds: 17}}
+	web.NamedPods = []result.NamedPod{{Name: "web-0", Primary: true, GapSeconds: new(4.1)}}
+	res.Summary.DeadEndpoint = spread(1, 12, 12)
+	res.Workloads[0].RecoverySeconds = new(4.8)
+	res.Workloads[0].FailedSurvivors = []result.FailedSurvivor{{Name: "web-1", Node: "spot-2", Reason: "OOMKilled", FailedAtSeconds: 5}}
+	res.Pods[0].Exit, res.Pods[0].KilledContainers, res.Pods[0].GraceSeconds = result.ExitKilled, []string{"nginx"}, new(15.0)
+	pushed := victim("batch", "render", "render-1", "spot-2", startUp(0.5, 1)...)
+	pushed.PreemptedBy = "shop/web-7d9c-next"
+	res.Pods, res.Summary.Victims, res.Summary.Recovered = append(res.Pods, pushed), 2, 2
+	res.Probes = []result.Probe{{
+		URL: "http://shop.example/", Sent: 500, Failed: 250, LongestOutageSeconds: new(0.802), ErrorSpanSeconds: new(50.0),
+		Outages: []result.Interval{{FromAtSeconds: 5, ToAtSeconds: 5.802}, {FromAtSeconds: 54.9, ToAtSeconds: 55}},
+	}}
+	return res
+}
+
+// WatchedDrill is what a watch makes of a failed drill.
+func WatchedDrill() *result.Result {
+	res := Failing()
+	res.Method, res.Drill = "watch", "20260310-101459-d7k2"
+	res.Verdict, res.Reason = result.Skipped, "this was a drill, and no real loss"
+	return res
+}
+
 // Skipped is a scheduled run that was not due.
 func Skipped() *result.Result {
 	res := base("drain")

@@ -1,0 +1,79 @@
+package report
+
+import (
+	"fmt"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/say"
+)
+
+func tiles(res *result.Result) []Tile {
+	s := res.Summary
+	if s.Victims == 0 {
+		return nil
+	}
+	recovery := podSpreads(res)[0]
+	all := []Tile{
+		{Tone: harmTone(s.Recovered < s.Victims, false), Label: "Pods recovered", Value: fmt.Sprintf("%d of %d", s.Recovered, s.Victims)},
+		{Label: "Median pod recovery", Value: recovery.percentile(recovery.P50)},
+	}
+	if len(res.Workloads) > 0 {
+		all = append(all, slowestTile(res))
+	}
+	return append(append(all, serviceTiles(res)...), requestTile(res))
+}
+
+// slowestTile is of a workload, which takes longer than any of its pods when they are disrupted one after another.
+func slowestTile(res *result.Result) Tile {
+	w := worstFirst(Workloads(res), func(w Fared) []float64 {
+		return []float64{flag(w.Missing > 0), flag(w.Blocked > 0), Least(w.RecoverySeconds, w.RecoveryNote)}
+	})[0]
+	return Tile{harmTone(w.Missing+w.Blocked > 0, false), "Slowest recovery", w.Recovery(), WorkloadName(w.Workload)}
+}
+
+// serviceTiles gives the longest gap and, if there was one, the longest dead endpoint.
+func serviceTiles(res *result.Result) []Tile {
+	if len(res.Services) == 0 {
+		return nil
+	}
+	missed := missedSubjects(res)
+	worst := func(label string, of func(result.Service) (*float64, *result.Note)) Tile {
+		s := worstFirst(res.Services, func(s result.Service) []float64 { return []float64{Least(of(s))} })[0]
+		tile := Tile{Label: label, Value: Figure(of(s))}
+		if Least(of(s)) > 0 {
+			tile.Tone, tile.Note = harmTone(missed[serviceName(s)], true), say.Subject(s.Namespace, s.Name)
+		}
+		return tile
+	}
+	gap := worst("Longest Service gap", func(s result.Service) (*float64, *result.Note) { return s.GapSeconds, s.GapNote })
+	dead := worst("Dead endpoint", func(s result.Service) (*float64, *result.Note) {
+		return s.DeadEndpointSeconds, s.DeadEndpointNote
+	})
+	if dead.Tone == Plain {
+		return []Tile{gap}
+	}
+	return []Tile{gap, dead}
+}
+
+func requestTile(res *result.Result) Tile {
+	var total result.Probe
+	missed, anyMissed := missedSubjects(res), false
+	for _, p := range res.Probes {
+		total.Sent, total.Failed = total.Sent+p.Sent, total.Failed+p.Failed
+		anyMissed = anyMissed || missed[p.URL]
+	}
+	if total.Sent == 0 {
+		return Tile{Tone: Faint, Label: "Failed requests", Value: "not probed"}
+	}
+	tile := Tile{
+		Tone: harmTone(anyMissed, total.Failed > 0), Label: "Failed requests",
+		Value: FailedRequests(res, total.Failed, total.Sent),
+	}
+	if total.Failed > 0 {
+		tile.Note = failedShare(total)
+	}
+	if only := res.Probes[0]; len(res.Probes) == 1 && only.Failed > 1 && only.ErrorSpanSeconds != nil {
+		tile.Note += ", over " + Figure(ErrorSpan(only))
+	}
+	return tile
+}
