@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/snapshot"
 )
 
 // BadAnnotation is exported for the annotations that other packages read.

@@ -94,7 +94,7 @@ func probeStartup(a *app, c *corev1.Container) fix {
 			with(a.patchContainer(c.Name, under("startupProbe", fmt.Sprintf("failureThreshold: %d\n", failures))))
 	}
 	add := advise("Add a startupProbe, with the liveness probe's own check, that allows five minutes.")
-	if port := tcpPort(c); port != "" {
+	if port := a.tcpPort(c); port != "" {
 		add.text += " The patch only waits for the port, because spotchaos does not record a probe's path."
 		add.yaml = a.patchContainer(c.Name, under("startupProbe", under("tcpSocket", "port: "+port+"\n")+"periodSeconds: 2\nfailureThreshold: 150\n"))
 	}

@@ -1,6 +1,9 @@
 package rule
 
-import "github.com/spotchaos/spotchaos/chaos/result"
+import (
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/snapshot"
+)
 
 // NotChecked is exported for the objects of which not even pods are known.
 var NotChecked = register(&Rule{

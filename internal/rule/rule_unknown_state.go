@@ -1,12 +1,7 @@
 package rule
 
 import (
-	"regexp"
-
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/spotchaos/spotchaos/chaos/result"
-	"github.com/spotchaos/spotchaos/internal/lists"
 	"github.com/spotchaos/spotchaos/internal/snapshot"
 )
 
