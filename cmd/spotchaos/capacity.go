@@ -49,7 +49,7 @@ func askCapacity(c *cli.Context) error {
 	}
 	in, err := inputOf(c)
 	if err != nil {
-		return err
+		return unanswered(c, format, err, capacity.Untested)
 	}
 	cloud, err := assumedCloud(c, in.Cluster)
 	if err != nil {
@@ -61,7 +61,7 @@ func askCapacity(c *cli.Context) error {
 	}
 	res, err := capacity.Ask(c.Context, cluster, question)
 	if err != nil {
-		return err
+		return unanswered(c, format, err, capacity.Untested)
 	}
 	switch err := writeAnswer(c, format, res); {
 	case err != nil:

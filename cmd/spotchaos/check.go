@@ -1,7 +1,8 @@
 package main
 
 import (
-	"slices"
+	"cmp"
+	"errors"
 	"strconv"
 	"strings"
 	"time"
@@ -11,7 +12,7 @@ import (
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/check"
 	"github.com/spotchaos/spotchaos/internal/fault"
-	"github.com/spotchaos/spotchaos/internal/rule"
+	"github.com/spotchaos/spotchaos/internal/manifest"
 )
 
 func checkCommand() *cli.Command {
@@ -45,21 +46,18 @@ func runCheck(c *cli.Context) error {
 		return err
 	}
 	in, err := inputOf(c)
-	if err != nil {
+	if err != nil && !errors.Is(err, manifest.ErrNoObjects) {
 		return err
 	}
 	answer := check.Run(in.Set, options)
-	// A ComputeClass or a NodePool is worth checking by itself.
-	aboutThePlatform := in.Live == nil && len(in.Cluster.Customs) > 0 ||
-		slices.ContainsFunc(answer.Findings, func(f check.Finding) bool { return f.Rule != rule.DoubtfulInput.Name })
-	if len(answer.Workloads) == 0 && (len(options.Namespaces) > 0 || !aboutThePlatform) {
-		return fault.Refused("nothing was checked: found no workload%s", strings.TrimSuffix(" in "+strings.Join(options.Namespaces, ", "), " in "))
-	}
 	if err := answer.Write(c.App.Writer, check.View{Format: format, Style: stdoutStyle(), Patches: c.Bool("patches")}); err != nil {
 		return err
 	}
-	if answer.Verdict == result.Fail {
+	switch answer.Verdict {
+	case result.Fail:
 		return exitFail
+	case result.Inconclusive:
+		return cmp.Or(err, fault.Refused("nothing was checked"))
 	}
 	return nil
 }

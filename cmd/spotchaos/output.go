@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"io"
 	"os"
 	"slices"
@@ -51,6 +52,14 @@ func writeAnswer(c *cli.Context, format string, a answer) error {
 		return report.WriteJSON(c.App.Writer, a)
 	}
 	return a.WriteText(c.App.Writer, stdoutStyle())
+}
+
+// unanswered also prints a refusal as an answer, so that a script which reads only stdout does not take it for a pass.
+func unanswered[A answer](c *cli.Context, format string, err error, untested func(reason string) A) error {
+	if !errors.Is(err, fault.ErrRefused) {
+		return err
+	}
+	return errors.Join(err, writeAnswer(c, format, untested(err.Error())))
 }
 
 func stdoutStyle() report.Style { return styleOf(os.Stdout) }

@@ -10,7 +10,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/spotchaos/spotchaos/chaos"
+	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/fault"
+	"github.com/spotchaos/spotchaos/internal/record"
 	"github.com/spotchaos/spotchaos/internal/rehearse"
 	"github.com/spotchaos/spotchaos/internal/report"
 	"github.com/spotchaos/spotchaos/internal/runfolder"
@@ -45,23 +47,43 @@ Examples:
 			if err := errors.Join(formatErr, scenarioErr, optsErr, upgradeErr); err != nil {
 				return err
 			}
-			in, err := inputOf(c)
-			if err != nil {
-				return err
+			plan, err := planRehearsal(c, s, opts, upgrade)
+			if errors.Is(err, fault.ErrRefused) && format != "text" {
+				res := runfolder.Unsaved(record.Header{Scenario: s.Name}, record.End{Reason: result.EndedRefused, Detail: err.Error()})
+				return errors.Join(err, report.Write(c.App.Writer, format, res, stdoutStyle()))
 			}
-			if given(c, "save") {
-				return saveCopy(c, in.Cluster)
-			}
-			if opts.Cloud, err = assumedCloud(c, in.Cluster); err != nil {
-				return err
-			}
-			plan, err := rehearse.NewPlan(in.Set, opts)
-			if err != nil {
+			if plan == nil || err != nil {
 				return err
 			}
 			return perform(c, plan, s, upgrade, format)
 		},
 	}
+}
+
+// planRehearsal checks all that needs no sandbox. Under --save it writes the copy, and there is no plan.
+func planRehearsal(c *cli.Context, s *scenario, opts rehearse.Options, upgrade *rehearse.Upgrade) (*rehearse.Plan, error) {
+	in, err := inputOf(c)
+	if err != nil {
+		return nil, err
+	}
+	if given(c, "save") {
+		return nil, saveCopy(c, in.Cluster)
+	}
+	if opts.Cloud, err = assumedCloud(c, in.Cluster); err != nil {
+		return nil, err
+	}
+	plan, err := rehearse.NewPlan(in.Set, opts)
+	switch {
+	case err != nil:
+	case upgrade != nil:
+		err = plan.CheckUpgrade(upgrade)
+	default:
+		err = plan.CheckTargets(s)
+	}
+	if err == nil && given(c, "out") {
+		err = runfolder.CheckFree(c.String("out"))
+	}
+	return plan, err
 }
 
 func saveCopy(c *cli.Context, cluster *snapshot.Cluster) error {
@@ -78,16 +100,6 @@ func saveCopy(c *cli.Context, cluster *snapshot.Cluster) error {
 }
 
 func perform(c *cli.Context, plan *rehearse.Plan, s *scenario, upgrade *rehearse.Upgrade, format string) error {
-	err := plan.CheckTargets(s)
-	if upgrade != nil {
-		err = plan.CheckUpgrade(upgrade)
-	}
-	if err == nil && given(c, "out") {
-		err = runfolder.CheckFree(c.String("out")) // now, and not after a minute of loading
-	}
-	if err != nil {
-		return err
-	}
 	plan.Confine(s)
 	stage, err := plan.Build(c.Context)
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/spotchaos/spotchaos/internal/fault"
 	"github.com/spotchaos/spotchaos/internal/fit"
@@ -29,6 +30,7 @@ Examples:
 			textFlag("memory-overhead", "", "the `AMOUNT` of each node's memory that pods cannot use, if not by the provider's formula"),
 			textFlag("cpu-overhead", "", "the `CORES` of each node that pods cannot use, if not by the provider's formula"),
 			textFlag("provider", "", "the `CLOUD` whose formula gives the overhead: gke, eks or aks; by default the cluster's, or gke"),
+			textFlag("kubernetes-version", "", "the `VERSION` of the nodes, such as 1.37, from which GKE may reserve less"),
 			textFlag("failures", "1", "the `N` nodes that may be lost at once"),
 			textFlag("largest-memory", "", "the `AMOUNT` of memory that the largest pod requests"),
 			textFlag("largest-cpu", "", "the `CORES` that the largest pod requests"),
@@ -52,7 +54,7 @@ func askSize(c *cli.Context) error {
 	if c.IsSet("filename") || !given(c, "memory") && !given(c, "cpu") {
 		in, err := inputOf(c)
 		if err != nil {
-			return err
+			return unanswered(c, format, err, size.NewUntested)
 		}
 		cluster, q = in.Cluster, size.Question{}
 		// What the flags state goes over what was read.
@@ -73,12 +75,18 @@ func askSize(c *cli.Context) error {
 	case cluster == nil:
 		return fault.BadInput("--memory or --cpu must be more than 0")
 	}
-	return fault.Refused("nothing to size: no pod here requests memory or CPU; state the demand with --memory or --cpu")
+	err = fault.Refused("nothing to size: no pod here requests memory or CPU; state the demand with --memory or --cpu")
+	return unanswered(c, format, err, size.NewUntested)
 }
 
 func stateSize(c *cli.Context, q *size.Question) error {
 	const mostPodsOnANode = 1024
-	errs := make([]error, 3)
+	errs := make([]error, 4)
+	if given(c, "kubernetes-version") {
+		if q.Version, errs[3] = version.ParseGeneric(c.String("kubernetes-version")); errs[3] != nil {
+			errs[3] = fault.BadInput("--kubernetes-version: %q is not a version such as 1.37", c.String("kubernetes-version"))
+		}
+	}
 	q.Failures, errs[0] = boundedOf(c, "failures", 1, 0, pool.MaxNodes-1)
 	q.Pods, errs[1] = boundedOf(c, "pods", q.Pods, 1, fit.MaxPods)
 	q.MaxPods, errs[2] = boundedOf(c, "max-pods", 110, 1, mostPodsOnANode)

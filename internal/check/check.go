@@ -6,6 +6,7 @@ package check
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -36,8 +37,10 @@ type Options struct {
 type Report struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
-	// Verdict is fail if an error is neither waived nor in the baseline.
+	// Verdict is fail if an error is neither waived nor in the baseline, and inconclusive if nothing could be checked.
 	Verdict result.Verdict `json:"verdict"`
+	// Reason says why the verdict is inconclusive.
+	Reason string `json:"reason,omitempty"`
 	// Provider is empty where it is not known.
 	Provider        string  `json:"provider"`
 	DiscountPercent float64 `json:"discountPercent"`
@@ -70,6 +73,8 @@ type Workload struct {
 	Demand
 	// SavingPercent is the share of the whole cost that moving its other pods to spot would save.
 	SavingPercent float64 `json:"savingPercent"`
+	// savesNothing is set for a workload that is pinned off spot, and for a placeholder.
+	savesNothing bool
 }
 
 // Finding is a rule's finding, and whether it was known before.
@@ -117,12 +122,34 @@ func Run(input *manifest.Set, options Options) *Report {
 		assessed[a.Ref.UID] = true
 		r.Workloads = append(r.Workloads, Workload{
 			Object: objectOf(input, a.Namespace, a.Ref), Spot: a.Standing, Reasons: append([]string{}, reasons[a.Ref.UID]...),
-			Pods: a.Pods, PodsOnSpot: a.OnSpot, Demand: demandOf(a.Requests),
+			Pods: a.Pods, PodsOnSpot: a.OnSpot, Demand: demandOf(a.Requests), savesNothing: a.PinnedOffSpot || a.Placeholder,
 		})
 	}
 	r.listUnknownKinds(input, options.Namespaces, assessed)
 	r.plan()
+	if r.Verdict == result.Pass && !r.checkedSomething(input.Cluster, assessments, options.Namespaces) {
+		r.Verdict, r.Reason = result.Inconclusive, r.whyNothingChecked(options.Namespaces)
+	}
 	return r
+}
+
+// checkedSomething also holds for input with only ComputeClasses or NodePools, which are worth checking by themselves.
+func (r *Report) checkedSomething(cluster *snapshot.Cluster, assessments []rule.Assessment, namespaces []string) bool {
+	if len(r.Workloads) > 0 || len(namespaces) > 0 {
+		return slices.ContainsFunc(assessments, func(a rule.Assessment) bool { return a.Checked })
+	}
+	return len(cluster.CustomsOf(snapshot.KindComputeClass))+len(cluster.CustomsOf(snapshot.KindNodePool)) > 0
+}
+
+func (r *Report) whyNothingChecked(namespaces []string) string {
+	switch {
+	case len(r.Workloads) > 0:
+		return "Nothing was checked, because no workload in the input has a pod template. " +
+			"Render the release first, as in `helm template NAME CHART | spotchaos check -f -`, or check the cluster in which it runs."
+	case len(namespaces) > 0:
+		return "Nothing was checked, because there is no workload in namespace " + strings.Join(namespaces, " or ") + "."
+	}
+	return "Nothing was checked, because the input holds no workload."
 }
 
 func doubt(warning manifest.Problem) rule.Observation {
@@ -150,14 +177,6 @@ func objectOf(input *manifest.Set, namespace string, ref snapshot.Ref) Object {
 	return o
 }
 
-// podless holds common custom kinds that are known to make no pods.
-var podless = []string{
-	"AKSNodeClass", "AuthorizationPolicy", "BackendConfig", "Certificate", "ClusterIssuer", "ClusterSecretStore", "ClusterTriggerAuthentication",
-	"DestinationRule", "EC2NodeClass", "ExternalSecret", "FrontendConfig", "GRPCRoute", "HTTPRoute", "Issuer", "ManagedCertificate",
-	"PeerAuthentication", "PodMonitor", "PodMonitoring", "PrometheusRule", "SealedSecret", "SecretStore", "ServiceEntry", "ServiceMonitor",
-	"TriggerAuthentication", "VerticalPodAutoscaler", "VirtualService",
-}
-
 // listUnknownKinds counts an object as a workload too, unless its kind is known to make no pods.
 func (r *Report) listUnknownKinds(input *manifest.Set, namespaces []string, assessed map[types.UID]bool) {
 	for _, custom := range input.Cluster.Customs.Sorted() {
@@ -166,7 +185,7 @@ func (r *Report) listUnknownKinds(input *manifest.Set, namespaces []string, asse
 		}
 		object := objectOf(input, custom.Namespace, snapshot.Ref{Kind: custom.Kind, Name: custom.Name, UID: custom.UID})
 		r.NotChecked = append(r.NotChecked, object)
-		if !assessed[custom.UID] && !slices.Contains(podless, custom.Kind) {
+		if !assessed[custom.UID] && custom.MayMakePods() {
 			r.Workloads = append(r.Workloads, Workload{Object: object, Spot: rule.Unknown, Reasons: []string{rule.NotChecked.Name}})
 		}
 	}

@@ -49,7 +49,7 @@ func (r *Report) plan() {
 	}
 	for i := range r.Workloads {
 		w := &r.Workloads[i]
-		if w.Spot == rule.Ready || w.Spot == rule.Fixable {
+		if canMove := w.Spot == rule.Ready || w.Spot == rule.Fixable; canMove && !w.savesNothing {
 			w.SavingPercent = percent(w.cost()*(1-w.shareOnSpot())*discount, bill)
 		}
 		group := &r.Plan[slices.Index(rule.Standings, w.Spot)]

@@ -122,7 +122,7 @@ func (r *Report) sarifInvocation() sarifInvocation {
 		invocation.Notifications = append(invocation.Notifications, sarifNotification{level, sarifMessage(text)})
 	}
 	if !invocation.Successful {
-		notify("error", r.headline()+": "+r.tally())
+		notify("error", r.Reason)
 	}
 	for _, f := range r.Findings {
 		if f.Waived != "" {

@@ -3,6 +3,7 @@ package check
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -39,10 +40,16 @@ func (r *Report) tally() string {
 	if known > 0 {
 		text += fmt.Sprintf("; %d in the baseline", known)
 	}
+	if unknown := r.Plan[slices.Index(rule.Standings, rule.Unknown)].Workloads; unknown > 0 {
+		text += fmt.Sprintf("; %d of %s unknown", unknown, say.Count(len(r.Workloads), "workload"))
+	}
 	return text + "."
 }
 
 func (r *Report) story() string {
+	if r.Reason != "" {
+		return r.Reason
+	}
 	if len(r.Workloads) == 0 {
 		return "The input holds no workload."
 	}

@@ -1,13 +1,18 @@
 package check
 
 import (
+	"bufio"
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
@@ -65,29 +70,39 @@ func (w Waiver) covers(f result.Finding) bool {
 	return w.Matches(f.Namespace, f.Workload)
 }
 
-// ReadWaivers reads a YAML or JSON file with a list under "waivers".
-func ReadWaivers(path string) ([]Waiver, error) {
-	var file struct {
-		APIVersion string   `json:"apiVersion"`
-		Waivers    []Waiver `json:"waivers"`
-	}
+// waiverDocument is one document of a waivers file.
+type waiverDocument struct {
+	APIVersion string   `json:"apiVersion"`
+	Waivers    []Waiver `json:"waivers"`
+}
+
+// ReadWaivers reads a YAML or JSON file in which each document has a list under "waivers".
+func ReadWaivers(path string) (waivers []Waiver, err error) {
 	text, err := manifest.ReadFile(path)
 	if err != nil {
 		return nil, fault.BadInput("--waivers: %w", err)
 	}
-	if err := yaml.UnmarshalStrict(text, &file); err != nil {
-		return nil, fault.BadInput("--waivers: %s: %w; it must hold `waivers`, a list of namespace, workload, rules, reason and expires", path, err)
-	}
-	if file.APIVersion != "" && file.APIVersion != result.APIVersion {
-		return nil, fault.BadInput("--waivers: %s has apiVersion %q, and this program reads %s", path, file.APIVersion, result.APIVersion)
+	for documents := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text))); ; {
+		var document waiverDocument
+		encoded, err := documents.Read()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		if err := cmp.Or(err, yaml.UnmarshalStrict(encoded, &document)); err != nil {
+			return nil, fault.BadInput("--waivers: %s: %w; it must hold `waivers`, a list of namespace, workload, rules, reason and expires", path, err)
+		}
+		if document.APIVersion != "" && document.APIVersion != result.APIVersion {
+			return nil, fault.BadInput("--waivers: %s has apiVersion %q, and this program reads %s", path, document.APIVersion, result.APIVersion)
+		}
+		waivers = append(waivers, document.Waivers...)
 	}
 	var faults []error
-	for i, w := range file.Waivers {
+	for i, w := range waivers {
 		if err := w.validate(); err != nil {
 			faults = append(faults, fault.BadInput("--waivers: %s: waivers[%d]: %w", path, i, err))
 		}
 	}
-	return file.Waivers, errors.Join(faults...)
+	return waivers, errors.Join(faults...)
 }
 
 // waiverBook holds the waivers of the file, and those that workloads carry.

@@ -59,6 +59,9 @@ func (r *Report) junit() report.JUnitSuite {
 		}
 		return &suite.Cases[cases[subject]]
 	}
+	if r.Verdict == result.Inconclusive {
+		caseFor("", "verdict").Error = r.Reason
+	}
 	for _, w := range r.Workloads {
 		c := caseFor(w.Namespace, w.Kind+"/"+w.Name)
 		if c.Detail = "spot: " + string(w.Spot) + "\n"; w.Spot == rule.Unknown {

@@ -3,8 +3,6 @@ package door
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -73,24 +71,10 @@ func ownOptOut(what string, annotations, labels map[string]string) string {
 	if value := annotations[snapshot.OptOut]; strings.EqualFold(value, "true") {
 		return annotated(what, snapshot.OptOut, value)
 	}
-	attempt := cmp.Or(attemptedOptOut("annotation", annotations), attemptedOptOut("label", labels))
+	attempt := snapshot.AttemptedOptOut(annotations, labels)
 	if attempt == "" {
 		return ""
 	}
 	return fmt.Sprintf("%s has the %s, which looks like an opt-out; replace it with the annotation %s=true, or remove it",
 		what, attempt, snapshot.OptOut)
-}
-
-func attemptedOptOut(kind string, pairs map[string]string) string {
-	attempts := map[string]string{}
-	for key, value := range pairs {
-		if snapshot.ResemblesOptOut(key) && !slices.Contains([]string{"false", "no", "off", "0"}, strings.ToLower(value)) {
-			attempts[key] = value
-		}
-	}
-	if len(attempts) == 0 {
-		return ""
-	}
-	key := slices.Min(slices.Collect(maps.Keys(attempts)))
-	return fmt.Sprintf("%s %s=%q", kind, key, attempts[key])
 }

@@ -129,7 +129,7 @@ func (p populator) add(w *snapshot.Workload, suffix, node string) {
 // UnknownKinds lists the kinds of the objects whose pods, if they make any, Populate cannot know.
 func UnknownKinds(x *snapshot.Index) (kinds []string) {
 	for _, c := range x.Customs {
-		if !c.Known() {
+		if c.MayMakePods() {
 			kinds = append(kinds, c.Kind)
 		}
 	}

@@ -51,16 +51,28 @@ func blame(o object, r reader, err error) error {
 	return Problem{o.at(culprit), strings.TrimPrefix(path, ".") + " " + advise(culprit, cmp.Or(own, err))}
 }
 
-var wantedType = regexp.MustCompile(`^json: cannot unmarshal .* of type (.+)$`)
+var (
+	wantedType = regexp.MustCompile(`^json: cannot unmarshal .* of type (.+)$`)
+	quoted     = regexp.MustCompile(`".*"`)
+)
+
+// harmless matches the values that an error may quote: booleans, and short numbers with any unit. Other text may be a password.
+var harmless = regexp.MustCompile(`^(?:true|false|-?[0-9.,]{1,5} ?[A-Za-z%]{0,5})$`)
 
 func advise(value *tree, err error) string {
-	found := [...]string{literalForm: value.text, stringForm: fmt.Sprintf("%.60q", value.text), mappingForm: "a mapping", listForm: "a list"}[value.form]
+	found := [...]string{literalForm: "a number", stringForm: "text", mappingForm: "a mapping", listForm: "a list"}[value.form]
+	if harmless.MatchString(value.text) {
+		found = value.text
+		if value.form == stringForm {
+			found = strconv.Quote(found)
+		}
+	}
 	var wanted string
 	switch match := wantedType.FindStringSubmatch(err.Error()); {
 	case strings.Contains(err.Error(), "quantit"):
 		wanted = "an amount such as 500m or 2Gi"
 	case match == nil:
-		return fmt.Sprintf("cannot be %s: %v", found, err)
+		return fmt.Sprintf("cannot be %s: %s", found, quoted.ReplaceAllString(err.Error(), "…"))
 	case strings.HasPrefix(match[1], "[]"):
 		wanted = "a list"
 	case strings.HasPrefix(match[1], "int"):

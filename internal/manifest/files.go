@@ -59,7 +59,9 @@ func (l *loader) readFolder(root string) {
 		}
 	}
 	for _, b := range builds {
-		if !used[realPath(b.path)] && !b.component {
+		// Kustomizations that use each other are all used, so the failure of the cycle must be reported here.
+		inCycle := b.err != nil && strings.Contains(b.err.Error(), "cycle detected")
+		if !used[realPath(b.path)] && !b.component || inCycle {
 			l.adopt(b)
 		}
 	}

@@ -32,6 +32,9 @@ const (
 	StdinName = "(stdin)"
 )
 
+// ErrNoObjects is the cause of a refusal for input that is readable, but empty.
+var ErrNoObjects = errors.New("there are no Kubernetes objects")
+
 // Source is where something was read.
 type Source struct {
 	File string `json:"file"`
@@ -97,7 +100,7 @@ func Load(paths []string, stdin io.Reader) (*Set, error) {
 	case len(l.problems) > 0:
 		return &l.Set, fault.BadInput("%s", l.account())
 	case l.Objects == 0:
-		return &l.Set, fault.Refused("nothing tested: there are no Kubernetes objects in %s", strings.Join(paths, ", "))
+		return &l.Set, fault.Refused("nothing tested: %w in %s", ErrNoObjects, strings.Join(paths, ", "))
 	}
 	l.Cluster.LendTemplates()
 	l.Cluster.AdmitTemplates()

@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/spotchaos/spotchaos/internal/snapshot"
 )
@@ -170,12 +173,30 @@ func uidOf(kind schema.GroupKind, namespace, name string) types.UID {
 
 // validate refuses what the API server would, where reading on would give a wrong answer.
 func validate(change snapshot.Change) error {
-	w := change.Workload
-	switch {
+	var spec *snapshot.Spec
+	switch w := change.Workload; {
 	case w != nil && w.Replicas != nil && *w.Replicas < 0:
 		return errors.New("its number of replicas is negative")
-	case w != nil && w.Template != nil && len(w.Template.Spec.Containers) == 0, change.Pod != nil && len(change.Pod.Spec.Containers) == 0:
+	case w != nil && w.Template != nil:
+		spec = w.Template.Spec.Spec
+	case change.Pod != nil:
+		spec = change.Pod.Spec.Spec
+	default:
+		return nil
+	}
+	if len(spec.Containers) == 0 {
 		return errors.New("its pod has no containers; if this is a patch, read the kustomization that uses it")
+	}
+	amounts := []corev1.ResourceList{spec.Overhead, ptr.Deref(spec.Resources, corev1.ResourceRequirements{}).Requests}
+	for _, c := range slices.Concat(spec.InitContainers, spec.Containers) {
+		amounts = append(amounts, c.Resources.Requests, c.Resources.Limits)
+	}
+	for _, list := range amounts {
+		for name, amount := range list {
+			if amount.Sign() < 0 {
+				return fmt.Errorf("its pod asks for %s of %s; an amount cannot be negative", &amount, name)
+			}
+		}
 	}
 	return nil
 }

@@ -64,6 +64,8 @@ func yamlParser(file string, text []byte) func() (*yaml.Node, error) {
 		switch {
 		case strings.Contains(message, "exceeded max depth"):
 			message = errTooDeep.Error()
+		case strings.Contains(message, "unknown anchor"): // the library quotes it, and it may be a password
+			message = "not valid YAML: a value begins with *, but names no anchor; put the value in quotes"
 		case strings.Contains(message, "cannot start any token") && bytes.Contains(text, []byte("\n\t")):
 			message += "; indent with spaces, not tabs"
 		case bytes.Contains(text, []byte("\u00a0")):

@@ -14,6 +14,7 @@ import (
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/fault"
+	"github.com/spotchaos/spotchaos/internal/fit"
 	"github.com/spotchaos/spotchaos/internal/manifest"
 	"github.com/spotchaos/spotchaos/internal/pool"
 	"github.com/spotchaos/spotchaos/internal/provider"
@@ -60,7 +61,7 @@ type Plan struct {
 func NewPlan(original *manifest.Set, o Options) (*Plan, error) {
 	p := &Plan{sources: original.Sources, cloud: o.Cloud, cast: castOf(snapshot.NewIndex(original.Cluster)), asSpot: o.AsSpot}
 	if len(p.cast) == 0 {
-		return nil, fault.Refused("nothing tested: there is no workload with any pods to rehearse")
+		return nil, fault.Refused("nothing tested: there is no workload with any pods to rehearse. %s", fit.NotCounted(snapshot.NewIndex(original.Cluster)))
 	}
 	for _, r := range p.cast {
 		r.timing = r.timingFrom(o.Earlier, o.Start)
@@ -143,7 +144,7 @@ func (p *Plan) poolNames() []string {
 
 // caveats say where the likeness differs from its original.
 func (p *Plan) caveats() []string {
-	caveats := append([]string{p.timingCaveat()}, p.confined...)
+	caveats := slices.Concat([]string{p.timingCaveat()}, p.confined, fit.Assumptions(p.index))
 	add := func(format string, names []string) {
 		if len(names) > 0 {
 			caveats = append(caveats, fmt.Sprintf(format, say.Some(slices.Compact(slices.Sorted(slices.Values(names))), 3)))

@@ -8,7 +8,6 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
-	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -42,16 +41,16 @@ func (p *Plan) namespaces() (objects []runtime.Object) {
 
 // surroundings are what must be there before the workloads.
 func (p *Plan) surroundings() (objects []runtime.Object) {
-	priorities, namespaces := map[int32]bool{}, map[string]bool{}
+	priorities, namespaces := map[priority]bool{}, map[string]bool{}
 	for _, r := range p.cast {
-		priorities[p.index.PriorityOf(&r.Template.Spec.PodSpec)], namespaces[r.Namespace] = true, true
+		priorities[priorityOf(p.index.Cluster, &r.Template.Spec.PodSpec)], namespaces[r.Namespace] = true, true
 	}
 	for name := range namespaces {
 		objects = append(objects, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: name, Name: "default"}})
 	}
-	for value := range priorities {
-		if name := priorityClass(value); name != "" && snapshot.SystemPriorities[name] == 0 {
-			objects = append(objects, &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: name}, Value: value})
+	for each := range priorities {
+		if name := each.className(); name != "" && snapshot.SystemPriorities[name] == 0 {
+			objects = append(objects, each.class())
 		}
 	}
 	for _, service := range p.index.Services.Sorted() {

@@ -9,9 +9,11 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/utils/ptr"
 
 	"github.com/spotchaos/spotchaos/internal/snapshot"
@@ -24,7 +26,7 @@ func annotationsOf(all map[string]string) map[string]string {
 	kept := labels.Merge(all, nil)
 	for _, key := range []string{
 		snapshot.OptOut, snapshot.CordonMark, snapshot.DeadlineMark, snapshot.Revision, snapshot.StartupCPUBoost,
-		batchv1.JobCompletionIndexAnnotation, sandboxPrefix + "action",
+		batchv1.JobCompletionIndexAnnotation, batchv1.JobIndexFailureCountAnnotation, sandboxPrefix + "action",
 	} {
 		delete(kept, key)
 	}
@@ -43,7 +45,8 @@ func (r *role) podTemplate(cluster *snapshot.Cluster) *corev1.PodTemplateSpec {
 		pod.Labels = map[string]string{"spotchaos.io/copy-of": fmt.Sprintf("%.62s0", r.Name)} // a selector needs one
 	}
 	spec := &pod.Spec
-	spec.NodeName, spec.PriorityClassName, spec.Priority = r.Template.Node, priorityClass(cluster.PriorityOf(spec)), nil
+	spec.NodeName, spec.PriorityClassName = r.Template.Node, priorityOf(cluster, spec).className()
+	spec.Priority, spec.PreemptionPolicy, spec.RuntimeClassName = nil, nil, nil // admission sets or checks these by their classes
 	// Each of these waits for a controller that the sandbox does not have.
 	spec.SchedulerName, spec.SchedulingGates, spec.ReadinessGates, spec.ResourceClaims = "", nil, nil, nil
 	if len(spec.Overhead) > 0 { // only a RuntimeClass may set it
@@ -66,16 +69,37 @@ func (r *role) podTemplate(cluster *snapshot.Cluster) *corev1.PodTemplateSpec {
 	return pod
 }
 
-func priorityClass(priority int32) string {
+// priority is what a PriorityClass gives to a pod. The copy has one class for each that occurs.
+type priority struct {
+	value         int32
+	neverPreempts bool
+}
+
+func priorityOf(cluster *snapshot.Cluster, spec *corev1.PodSpec) priority {
+	return priority{cluster.PriorityOf(spec), ptr.Deref(spec.PreemptionPolicy, "") == corev1.PreemptNever}
+}
+
+func (p priority) className() string {
 	for name, value := range snapshot.SystemPriorities {
-		if value == priority {
+		if value == p.value {
 			return name
 		}
 	}
-	if priority == 0 {
-		return ""
+	switch {
+	case p.neverPreempts:
+		return fmt.Sprint("never-preempts-", p.value)
+	case p.value != 0:
+		return fmt.Sprint("priority-", p.value)
 	}
-	return fmt.Sprint("priority-", priority)
+	return ""
+}
+
+func (p priority) class() *schedulingv1.PriorityClass {
+	class := &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: p.className()}, Value: p.value}
+	if p.neverPreempts {
+		class.PreemptionPolicy = new(corev1.PreemptNever)
+	}
+	return class
 }
 
 func (r *role) fixVolumes(spec *corev1.PodSpec) {
@@ -125,9 +149,13 @@ func (r *role) object(pod corev1.PodTemplateSpec) runtime.Object {
 		meta.Labels, meta.Annotations = pod.Labels, pod.Annotations
 		return &corev1.Pod{ObjectMeta: meta, Spec: pod.Spec}
 	case snapshot.KindReplicaSet:
-		return &appsv1.ReplicaSet{ObjectMeta: meta, Spec: appsv1.ReplicaSetSpec{Replicas: r.Replicas, Selector: selector, Template: pod}}
+		return &appsv1.ReplicaSet{ObjectMeta: meta, Spec: appsv1.ReplicaSetSpec{
+			Replicas: r.Replicas, Selector: selector, Template: pod, MinReadySeconds: r.MinReadySeconds,
+		}}
 	case snapshot.KindReplicationController:
-		return &corev1.ReplicationController{ObjectMeta: meta, Spec: corev1.ReplicationControllerSpec{Replicas: r.Replicas, Template: &pod}}
+		return &corev1.ReplicationController{ObjectMeta: meta, Spec: corev1.ReplicationControllerSpec{
+			Replicas: r.Replicas, Template: &pod, MinReadySeconds: r.MinReadySeconds,
+		}}
 	case snapshot.KindDaemonSet:
 		return &appsv1.DaemonSet{ObjectMeta: meta, Spec: appsv1.DaemonSetSpec{Selector: selector, Template: pod}}
 	case snapshot.KindStatefulSet:
@@ -136,11 +164,26 @@ func (r *role) object(pod corev1.PodTemplateSpec) runtime.Object {
 		meta.Labels = withoutGenerated(meta.Labels)
 		return &batchv1.Job{ObjectMeta: meta, Spec: r.job(pod)}
 	}
-	return &appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{Replicas: r.Replicas, Selector: selector, Template: pod}}
+	return &appsv1.Deployment{ObjectMeta: meta, Spec: r.deployment(selector, pod)}
+}
+
+// deployment keeps the strategy, since the advice depends on it.
+func (r *role) deployment(selector *metav1.LabelSelector, pod corev1.PodTemplateSpec) appsv1.DeploymentSpec {
+	spec := appsv1.DeploymentSpec{Replicas: r.Replicas, Selector: selector, Template: pod, MinReadySeconds: r.MinReadySeconds}
+	spec.ProgressDeadlineSeconds = new(r.MinReadySeconds + 600) // the API server wants it above minReadySeconds
+	switch {
+	case r.Recreate:
+		spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType
+	case r.NoSurge:
+		spec.Strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.FromInt32(0))}
+	}
+	return spec
 }
 
 func (r *role) statefulSet(selector *metav1.LabelSelector, pod corev1.PodTemplateSpec) appsv1.StatefulSetSpec {
-	spec := appsv1.StatefulSetSpec{Replicas: r.Replicas, Selector: selector, Template: pod}
+	spec := appsv1.StatefulSetSpec{
+		Replicas: r.Replicas, Selector: selector, Template: pod, ServiceName: r.ServiceName, MinReadySeconds: r.MinReadySeconds,
+	}
 	if !r.Ordered {
 		spec.PodManagementPolicy = appsv1.ParallelPodManagement
 	}
@@ -156,8 +199,14 @@ func (r *role) job(pod corev1.PodTemplateSpec) batchv1.JobSpec {
 		Parallelism: r.Replicas, Completions: r.Replicas, Template: pod,
 		BackoffLimit: new(int32(max(r.Job.RetriesLeft(), 0))), PodFailurePolicy: r.Job.FailurePolicy,
 	}
+	if r.Job.Indexed || r.Job.BackoffLimitPerIndex != nil {
+		spec.CompletionMode = new(batchv1.IndexedCompletion)
+	}
 	if r.Job.BackoffLimitPerIndex != nil {
-		spec.CompletionMode, spec.BackoffLimitPerIndex, spec.BackoffLimit = new(batchv1.IndexedCompletion), spec.BackoffLimit, nil
+		spec.BackoffLimitPerIndex, spec.BackoffLimit = spec.BackoffLimit, nil
+		if most := r.Job.MaxFailedIndexes; most != nil {
+			spec.MaxFailedIndexes = new(min(*most, *r.Replicas))
+		}
 	}
 	if r.Job.SetRestarts > 0 { // the nearest that a Job comes to its JobSet's starting over
 		spec.BackoffLimit, spec.PodFailurePolicy = new(max(r.Job.SetRestarts, ptr.Deref(spec.BackoffLimit, 0))), nil

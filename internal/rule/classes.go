@@ -69,7 +69,7 @@ func (c *candidate) notice() time.Duration {
 	defaults := class.ComputeClass.PriorityDefaults.NodeSystemConfig.KubeletConfig
 	for _, p := range lists.Where(class.ComputeClass.Priorities, snapshot.ClassPriority.IsSpot) {
 		own, notice := p.NodeSystemConfig.KubeletConfig, c.cloud.Notice
-		if total := cmp.Or(own.ShutdownSeconds, defaults.ShutdownSeconds); total != nil {
+		if total := cmp.Or(own.ShutdownSeconds, defaults.ShutdownSeconds); total != nil && validShutdown(total) {
 			critical := ptr.Deref(cmp.Or(own.ShutdownCriticalSeconds, defaults.ShutdownCriticalSeconds), int32(c.cloud.CriticalNotice.Seconds()))
 			notice = max(seconds(*total-critical), time.Second)
 		}

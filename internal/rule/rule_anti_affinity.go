@@ -40,7 +40,7 @@ func softenAntiAffinity(f *finding, a *app, r *fit.Reason) *finding {
 	}
 	body := under("affinity.podAntiAffinity", field("requiredDuringSchedulingIgnoredDuringExecution", rest)) + a.spread(required[i].TopologyKey)
 	text, body := "Replace the required podAntiAffinity with topologySpreadConstraints, or keep a spare node.", under("template.spec", body)
-	if a.ref.Kind == snapshot.KindDeployment {
+	if a.ref.Kind == snapshot.KindDeployment && a.workload != nil && !a.workload.Recreate {
 		text += " The old pods still repel the new ones, so the rollout needs a maxUnavailable of 1."
 		body += under("strategy.rollingUpdate", "maxUnavailable: 1\n")
 	}

@@ -38,7 +38,7 @@ var gkeDiskTypes = map[string]string{"standard": "pd-standard", "standard-rwo": 
 
 func cannotAttach(family, disk string) bool {
 	among := func(families string) bool { return slices.Contains(strings.Fields(families), family) }
-	return strings.HasPrefix(disk, "pd-") && among("n4 n4a n4d c4 c4a c4d m4 x4 a4 g4 h4d") ||
+	return strings.HasPrefix(disk, "pd-") && among("e4 e4a n4 n4a n4d c4 c4a c4d c4n m4 x4 a4 a4x g4 h4d z4d ct6e") ||
 		disk == "pd-standard" && among("c3 c3d m3") ||
 		strings.HasPrefix(disk, "hyperdisk-balanced") && among("e2 n1 n2 n2d t2a t2d c2 c2d")
 }

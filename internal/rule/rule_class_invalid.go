@@ -2,6 +2,7 @@ package rule
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -13,7 +14,8 @@ import (
 var _ = register(&Rule{
 	Name: "class-invalid", Severity: result.Error, Topic: Platform, rank: 80,
 	Doc: "GKE would reject the ComputeClass. A name must be a label value that does not begin with `gke` or `autopilot`. " +
-		"`priorityScore` runs from 1 to 1000, is on all rules or none, and is shared by at most three. Some fields of a rule exclude each other.",
+		"`priorityScore` runs from 1 to 1000, is on all rules or none, and is shared by at most three. Some fields of a rule exclude each other. " +
+		"`shutdownGracePeriodSeconds` is 0, 30 or 120, and only for spot rules.",
 	check: eachClass(func(class *snapshot.Custom) *finding {
 		faults := classFaults(class)
 		if len(faults) == 0 {
@@ -38,6 +40,9 @@ func classFaults(class *snapshot.Custom) (faults []string) {
 		sized := p.MinCores > 0 || p.MinMemoryGb > 0
 		fault(p.MachineType != "" && (p.MachineFamily != "" || sized), "priorities[%d] has machineType beside machineFamily, minCores or minMemoryGb", i)
 		fault(len(p.NodePools) > 0 && (p.Family() != "" || sized || p.Spot != nil), "priorities[%d] has nodepools beside machine fields or spot", i)
+		own := p.NodeSystemConfig.KubeletConfig.ShutdownSeconds
+		fault(own != nil && !p.IsSpot(), "priorities[%d] has shutdownGracePeriodSeconds without spot: true", i)
+		fault(!validShutdown(own), "the shutdownGracePeriodSeconds of priorities[%d] is not 0, 30 or 120", i)
 		if p.Score != nil {
 			scored++
 			sharing[*p.Score]++
@@ -46,7 +51,20 @@ func classFaults(class *snapshot.Custom) (faults []string) {
 		}
 	}
 	fault(scored > 0 && scored < len(rules), "only %d of its %d rules have a priorityScore", scored, len(rules))
+	shared := sharedShutdown(class)
+	fault(!validShutdown(shared), "the shutdownGracePeriodSeconds of priorityDefaults is not 0, 30 or 120")
+	fault(shared != nil && !every(rules, snapshot.ClassPriority.IsSpot),
+		"priorityDefaults has shutdownGracePeriodSeconds, but not every rule has spot: true")
 	return faults
+}
+
+// validShutdown follows https://github.com/GoogleCloudPlatform/compute-class-api/blob/main/api/cloud.google.com/v1/types.go
+func validShutdown(seconds *int32) bool {
+	return seconds == nil || slices.Contains([]int32{0, 30, 120}, *seconds)
+}
+
+func sharedShutdown(class *snapshot.Custom) *int32 {
+	return class.ComputeClass.PriorityDefaults.NodeSystemConfig.KubeletConfig.ShutdownSeconds
 }
 
 func reservedClassName(name string) bool {

@@ -1,6 +1,7 @@
 package rule
 
 import (
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,7 +18,7 @@ var _ = register(&Rule{
 		classes := c.required(provider.ComputeClassLabel)
 		controlled := lists.Where([]string{
 			"cloud.google.com/gke-spot", "cloud.google.com/gke-provisioning", "cloud.google.com/machine-family", corev1.LabelInstanceTypeStable,
-		}, func(key string) bool { return len(c.required(key)) > 0 })
+		}, c.namesNodeLabel)
 		// Autopilot's built-in classes, such as Balanced, are meant to be combined with these labels.
 		if len(classes) == 0 || len(controlled) == 0 || !safeName(classes[0]) {
 			return nil
@@ -29,3 +30,12 @@ var _ = register(&Rule{
 		return found("%s selects the ComputeClass %s and also %s, so GKE rejects its pods.", c.name, classes[0], some(controlled)).anywhere().fixedBy(drop)
 	}),
 })
+
+// namesNodeLabel holds for any operator, since GKE also rejects a pod that excludes the label.
+func (a *app) namesNodeLabel(key string) bool {
+	requirements := selectorRequirements(a.spec.NodeSelector)
+	for _, term := range a.nodeTerms() {
+		requirements = append(requirements, term.MatchExpressions...)
+	}
+	return slices.ContainsFunc(requirements, func(r corev1.NodeSelectorRequirement) bool { return r.Key == key })
+}

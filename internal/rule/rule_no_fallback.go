@@ -29,5 +29,9 @@ func lacksFallback(class *snapshot.Custom) bool {
 }
 
 func addFallback(class *snapshot.Custom) fix {
-	return advise("End the priorities of the ComputeClass %s with a rule that has spot: false.", class.Name)
+	add := advise("End the priorities of the ComputeClass %s with a rule that has spot: false.", class.Name)
+	if sharedShutdown(class) != nil {
+		add.text += " First move shutdownGracePeriodSeconds from priorityDefaults into each spot rule, because GKE allows it only for spot."
+	}
+	return add
 }

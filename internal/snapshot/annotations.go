@@ -49,7 +49,7 @@ func allowedAnnotations(all map[string]string) map[string]string {
 	var kept map[string]string
 	for key, value := range all {
 		if strings.HasPrefix(key, "spotchaos.io/") || strings.HasPrefix(key, "sandbox.spotchaos.io/") ||
-			slices.Contains(foreignAnnotations, key) {
+			slices.Contains(foreignAnnotations, key) || resemblesOptOut(key) {
 			if kept == nil {
 				kept = map[string]string{}
 			}

@@ -1,6 +1,9 @@
 package snapshot
 
 import (
+	"cmp"
+	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/xrash/smetrics"
@@ -8,8 +11,26 @@ import (
 
 var separators = strings.NewReplacer("-", "", "_", "", ".", "")
 
-// ResemblesOptOut reports whether a label or annotation key is OptOut, or was probably meant to be.
-func ResemblesOptOut(key string) bool {
+// AttemptedOptOut describes an annotation or label that was probably meant as an opt-out, and is not a valid one.
+func AttemptedOptOut(annotations, labels map[string]string) string {
+	if strings.EqualFold(annotations[OptOut], "true") {
+		return ""
+	}
+	return cmp.Or(attemptedOptOut("annotation", annotations), attemptedOptOut("label", labels))
+}
+
+func attemptedOptOut(kind string, pairs map[string]string) (first string) {
+	for key, value := range pairs {
+		if resemblesOptOut(key) && !slices.Contains([]string{"false", "no", "off", "0"}, strings.ToLower(value)) {
+			attempt := fmt.Sprintf("%s %s=%q", kind, key, value)
+			first = min(cmp.Or(first, attempt), attempt)
+		}
+	}
+	return first
+}
+
+// resemblesOptOut reports whether a label or annotation key is OptOut, or was probably meant to be.
+func resemblesOptOut(key string) bool {
 	// This runs for every annotation of every pod, and nearly all keys end here.
 	if lower := strings.ToLower(key); !strings.Contains(lower, "spot") && !strings.Contains(lower, "chaos") {
 		return false
