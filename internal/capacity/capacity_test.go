@@ -77,6 +77,12 @@ func TestAnswersOnManifests(t *testing.T) {
 {apiVersion: v1, kind: Pod, spec: {nodeName: old, containers: [{name: app}]},
  metadata: {name: logs-x, ownerReferences: [{apiVersion: apps/v1, kind: DaemonSet, name: logs, controller: true}]}}
 `
+	const limitRange = `---
+{apiVersion: v1, kind: LimitRange, metadata: {name: defaults}, spec: {limits: [{type: Container, defaultRequest: {cpu: 2}}]}}
+`
+	unsized := strings.Replace(full, "requests: {cpu: 1}", "", 1)
+	placeholders := strings.Replace(workload("Deployment", "spare", 3, "1", "priorityClassName: low"), "name: app,", "name: app, image: pause,", 1) +
+		"---\n{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: low}, value: -1}\n"
 	for name, c := range map[string]struct {
 		manifests, flags string
 		code             int
@@ -98,6 +104,9 @@ func TestAnswersOnManifests(t *testing.T) {
 		"no such node":        {full, three + " --node n9", 2, `there is no node "n9"`},
 		"two amounts":         {full, three + " --count 1 --percent 5", 2, "give one of them"},
 		"too many pods":       {workload("Deployment", "web", 2_000_000_000, "1", ""), three, 2, "past 150000"},
+		"a LimitRange":        {unsized + limitRange, three, 1, "it needs 2000m of CPU"},
+		"placeholders":        {full + placeholders, three, 0, "3 placeholder pods"},
+		"no pods":             {limitRange, three + " -o json", 3, `"fits": null`},
 		"no objects":          {"# nothing", three, 3, "nothing tested"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -174,6 +183,22 @@ func TestSizeFromTheCommandLine(t *testing.T) {
 	t.Parallel()
 	testcluster.Command(t, "size", "--memory", "60Gi", "--memory-overhead", "2Gi").Expect(0, "6 nodes of 14 GiB", "96 GiB", "85.5 GiB", "89.5 GiB")
 	testcluster.Command(t, "size", "--memory", "60Gi", "--memory-overhead", "2Gi", "-o", "json").Expect(0, `"totalMemoryGiB": 84,`)
+	testcluster.Command(t, "size", "--memory", "600Gi", "--kubernetes-version", "new").Expect(2, "such as 1.37")
 	testcluster.Command(t, "size", "--memory", "60", "--failures", "-1").Expect(2, "such as 16Gi", "--failures")
 	testcluster.Command(t, "size", "--memory", "60Gi", "--pods", "100000", "--max-pods", "1").Expect(2, "raise --max-pods")
+}
+
+func TestItNamesThePodsThatAReplacementWouldPreempt(t *testing.T) {
+	w := testcluster.NewWorld(t)
+	w.Apply("{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: $WORLD}, value: 1000}")
+	const large = "resources: {requests: {cpu: 3}}"
+	w.AddNode("a")
+	w.Deploy(testcluster.App{Name: "urgent", Container: large, PodSpec: "priorityClassName: " + w.Name})
+	w.AddNode("b")
+	w.Deploy(testcluster.App{Name: "dashboard", Container: large})
+
+	res := answer(t, w.Command("capacity", "-o", "json", "--node", w.Name+"-a").With("SPOTCHAOS_SELECTOR=").Expect(3))
+	if len(res.Preempted) != 1 || res.Preempted[0].Workload != "Deployment/dashboard" || !res.Preempted[0].StaysPending {
+		t.Errorf("%+v", res.Preempted)
+	}
 }

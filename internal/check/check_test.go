@@ -246,3 +246,35 @@ kind: PodDisruptionBudget
 metadata: {name: NAME}
 spec: {maxUnavailable: 1, selector: {matchLabels: {app: NAME}}}
 `
+
+func TestNothingCheckedIsInconclusiveInEveryFormat(t *testing.T) {
+	r := run(`{apiVersion: source.toolkit.fluxcd.io/v1, kind: OCIRepository, metadata: {name: web}}
+---
+{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: web}}`, check.Options{})
+	if len(r.Workloads) != 1 || r.Workloads[0].Kind != "HelmRelease" {
+		t.Errorf("the workloads are %+v", r.Workloads)
+	}
+	for format, want := range map[string]string{
+		"text": "1 of 1 workload", "json": `"verdict": "inconclusive"`, "markdown": "helm template",
+		"junit": `errors="1"`, "sarif": `"executionSuccessful": false`,
+	} {
+		if got := written(t, r, check.View{Format: format}); !strings.Contains(got, want) {
+			t.Errorf("%s lacks %s:\n%s", format, want, got)
+		}
+	}
+}
+
+func TestEveryDocumentOfAWaiversFileCounts(t *testing.T) {
+	waivers, err := check.ReadWaivers(saved(t, "---\nwaivers:\n- {workload: a, reason: x}\n---\n# none\n---\r\nwaivers:\n- {workload: b, reason: x}\n"))
+	if err != nil || len(waivers) != 2 {
+		t.Errorf("%+v, %v", waivers, err)
+	}
+}
+
+func TestAWorkloadThatIsPinnedOffSpotSavesNothing(t *testing.T) {
+	r := run(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {template: {spec: {
+  nodeSelector: {karpenter.sh/capacity-type: on-demand}, containers: [{name: main, resources: {requests: {cpu: 1}}}]}}}}`, check.Options{})
+	if w := r.Workloads[0]; w.SavingPercent != 0 || !slices.Contains(w.Reasons, "pinned-off-spot") {
+		t.Errorf("%+v", w)
+	}
+}

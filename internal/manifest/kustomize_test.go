@@ -55,3 +55,13 @@ func TestAKustomizationFetchesNothing(t *testing.T) {
 		expectError(t, err, fault.ErrBadInput, "build it first: kustomize build .")
 	}
 }
+
+func TestKustomizationsThatUseEachOtherAreRefused(t *testing.T) {
+	inFolder(t, map[string]string{
+		"a/kustomization.yaml": "resources: [../b]\n",
+		"b/kustomization.yaml": "resources: [../a]\n",
+		"web.yaml":             web,
+	})
+	_, err := manifest.Load([]string{"."}, nil)
+	expectError(t, err, fault.ErrBadInput, "cycle detected")
+}

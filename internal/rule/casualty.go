@@ -121,6 +121,9 @@ func (v *victim) account() string {
 	if v.RecoverySeconds != nil {
 		return fmt.Sprintf("%s was replaced in %s", v.Name, report.Figure(v.RecoverySeconds, v.RecoveryNote))
 	}
+	if v.Outcome == result.Recovered {
+		return fmt.Sprintf("%s was replaced", v.Name)
+	}
 	return fmt.Sprintf("%s had not recovered after %s (%s)", v.Name, say.Seconds(v.spent()), v.Outcome)
 }
 

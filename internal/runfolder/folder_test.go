@@ -57,6 +57,9 @@ func TestVersion1GivesTheFiguresThatWereStoredWithIt(t *testing.T) {
 		if err := json.Unmarshal(encoded, &judged); err != nil {
 			t.Fatal(err)
 		}
+		for i := range judged.Services {
+			judged.Services[i].DeadEndpoints = nil // version 1 did not store these
+		}
 		if judged.Verdict != result.Fail || !reflect.DeepEqual(judged.Pods, stored.Pods) || !reflect.DeepEqual(judged.Workloads, stored.Workloads) ||
 			!reflect.DeepEqual(judged.Services, stored.Services) || !reflect.DeepEqual(judged.Budgets, stored.Budgets) {
 			t.Errorf("%s: judged anew:\n%s", name, encoded)

@@ -30,8 +30,6 @@ const (
 	passes      = 0
 	fails       = 1
 	interrupted = 3
-	// lag allows for a loaded sandbox, which reports an exit so late that gke takes it for a dead endpoint.
-	lag = "--max-dead-endpoint=1m"
 )
 
 type world struct{ *testcluster.World }

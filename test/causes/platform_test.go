@@ -74,5 +74,5 @@ func TestB3AWebhookThatGatesItsOwnPods(t *testing.T) {
 	w.foresees([]string{"--node", node}, "Deadlock")
 	// Under gke the replacement is made only once the old pod has exited, so it cannot slip past.
 	w.fix(w.names(w.stuck("webhook-deadlock", "policy", "--method=gke"), result.Error, "webhook-deadlock", "namespaceSelector"), "policy")
-	w.drill(passes, "policy", "--method=gke", "--max-gap=1m", lag)
+	w.drill(passes, "policy", "--method=gke", "--max-gap=1m")
 }

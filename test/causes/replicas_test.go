@@ -12,7 +12,7 @@ func TestAHealthyAppGetsNoErrorOrWarning(t *testing.T) {
 	w.Deploy(app{Name: "web", Replicas: 2, Apart: true, Service: true, MinAvailable: 1, Behaviour: "start=500ms"})
 	for _, method := range []string{"drain", "abrupt", "gke"} {
 		w.AwaitReady("web", 2)
-		w.isHealthy(w.drill(passes, "web", "--method", method, lag))
+		w.isHealthy(w.drill(passes, "web", "--method", method))
 	}
 }
 
@@ -32,7 +32,7 @@ func TestReplicasOnOneNodeAgainstAPreemption(t *testing.T) {
 	w.names(res, result.Warning, "budget-ignored", "breached")
 	w.omits(res, "budget-missing", "budget-blocks")
 	w.fix(f, "web")
-	w.isHealthy(w.drill(passes, "web", "--method", "gke", lag))
+	w.isHealthy(w.drill(passes, "web", "--method", "gke"))
 }
 
 func TestABudgetIsAdvisedOnlyWhereItHelps(t *testing.T) {

@@ -21,6 +21,11 @@ func TestBadFlagsExit2AndTouchNothing(t *testing.T) {
 	w := newWorld(t)
 	proxy := faultproxy.Start(t, w.Cluster)
 	for line, message := range map[string]string{
+		"run --namespace=":                         "--namespace is empty",
+		"run --pod-selector=":                      "--pod-selector is empty",
+		"run --node ,":                             "--node is empty",
+		"run --yes --out --dry-run":                "--out",
+		"run --zone a --zone b":                    "--zone is given twice",
 		"run --nope":                               "unknown flag --nope; spotchaos run takes --kubeconfig",
 		"run --method chaos":                       `--method: "chaos" is not one of drain, abrupt, gke, eks, aks, exec`,
 		"run -l a=b=c":                             `--selector: "a=b=c" is not a label selector`,
@@ -49,6 +54,9 @@ func TestBadFlagsExit2AndTouchNothing(t *testing.T) {
 	}
 	faulty := scenarioFile(t, "steps:\n  - take: {methd: gke}\ntimeout: soon\n")
 	w.Command("run", faulty).With(proxy.Env()).Expect(2, `drill.yaml:4: steps[0].take.methd: unknown key; did you mean "method"?`, "drill.yaml:5: timeout")
+	w.Command("run", scenarioFile(t, "targets: {namespaces: []}\nsteps: [{take: {}}]\n")).With(proxy.Env()).Expect(2, "namespaces")
+	w.Command("run", "--yes").With(proxy.Env(), "SPOTCHAOS_NAMESPACE=").Expect(2, "SPOTCHAOS_NAMESPACE is set but empty")
+	w.Command("watch", "--out", filepath.Join(faulty, "runs")).With(proxy.Env()).Expect(2, "--out")
 	equal(t, "requests", len(proxy.Requests()), 0)
 }
 

@@ -110,7 +110,7 @@ func TestWatchReportsEachLossAndChangesNothing(t *testing.T) {
 	w, n1 := apart(t, app{Name: "web", Behaviour: "stop=never"})
 	w.Annotate(n1, "sandbox.spotchaos.io/shutdown-grace", "6s")
 	proxy := faultproxy.Start(t, w.Cluster)
-	watch := w.Command("watch", "-o", "json", "--keep", "1", "--max-dead-endpoint", "1m").With(proxy.Env()).Begin()
+	watch := w.Command("watch", "-o", "json", "--keep", "1").With(proxy.Env()).Begin()
 	watch.AwaitLog("watching")
 	w.Annotate(n1, "sandbox.spotchaos.io/action", "preempt")
 	watch.AwaitLog("measured")
@@ -119,7 +119,8 @@ func TestWatchReportsEachLossAndChangesNothing(t *testing.T) {
 	await(t, "a second result", func() bool { return strings.Count(watch.Err(), "measured") == 2 })
 	must(t, watch.Process.Signal(os.Interrupt))
 
-	results := json.NewDecoder(strings.NewReader(watch.Expect(0).Out()))
+	// watch cannot see when a port closes, so it cannot rule out that the pod was dead before it was killed.
+	results := json.NewDecoder(strings.NewReader(watch.Expect(3).Out()))
 	var preempted, scaledDown result.Result
 	must(t, errors.Join(results.Decode(&preempted), results.Decode(&scaledDown)))
 	equal(t, "first cause", only(t, preempted.Nodes).Cause, "preemption")

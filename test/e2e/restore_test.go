@@ -15,7 +15,7 @@ import (
 
 func TestA1ASignalGivesTheNodeBack(t *testing.T) {
 	t.Parallel()
-	for name, signal := range map[string]os.Signal{"SIGINT": os.Interrupt, "SIGTERM": syscall.SIGTERM} {
+	for name, signal := range map[string]os.Signal{"SIGINT": os.Interrupt, "SIGTERM": syscall.SIGTERM, "SIGQUIT": syscall.SIGQUIT} {
 		t.Run(name, func(t *testing.T) {
 			w, n1 := neverBack(t)
 			run := w.StartDrill("--node", n1)
@@ -103,4 +103,24 @@ func TestA5TheNodeGoesMidRun(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestANodeThatIsRecreatedFromACopyIsUncordoned(t *testing.T) {
+	w, n1 := neverBack(t)
+	run := w.StartDrill("--node", n1)
+	awaitPending(w)
+	copied := w.Node(n1)
+	must(t, w.Client.CoreV1().Nodes().Delete(t.Context(), n1, metav1.DeleteOptions{}))
+	w.CreateNode(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n1, Labels: copied.Labels, Annotations: copied.Annotations}, Spec: corev1.NodeSpec{Unschedulable: true}})
+	must(t, run.Process.Signal(os.Interrupt))
+	run.Expect(3)
+	givenBack(t, w, n1)
+}
+
+func TestCleanupSaysWhenTheLongLockOfADeadRunExpires(t *testing.T) {
+	w, n1 := neverBack(t)
+	run := w.StartDrill("--node", n1, "--lock-duration", "5m")
+	awaitCordon(w, n1)
+	run.Kill()
+	w.Command("cleanup").Expect(4, "is probably dead", "expires only at")
 }

@@ -1,0 +1,88 @@
+package e2e
+
+import (
+	"os"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/testcluster"
+)
+
+// drainByDeleting does what `kubectl drain --disable-eviction` does.
+func drainByDeleting(w *world, node string) {
+	w.T.Helper()
+	w.PatchNode(node, `{"spec":{"unschedulable":true}}`)
+	onNode := metav1.ListOptions{FieldSelector: "spec.nodeName=" + node}
+	must(w.T, w.Client.CoreV1().Pods(w.Name).DeleteCollection(w.T.Context(), metav1.DeleteOptions{}, onNode))
+}
+
+func watchAroundStandIn(t *testing.T, w *world) (*testcluster.Process, standIn) {
+	command := newStandIn(t)
+	watch := startWatch(w, "--", "sh", "-c", command.script("working"))
+	command.awaitCall()
+	return watch, command
+}
+
+func TestWatchSeesADrainThatDeletes(t *testing.T) {
+	w, n1, _ := onOneNode(t, app{Name: "web", Service: true, Behaviour: "start=1s"})
+	watch, command := watchAroundStandIn(t, w)
+	drainByDeleting(w, n1)
+	command.finish()
+	res := watch.Expect(1).Result()
+	equal(t, "node", only(t, res.Nodes).Name, n1)
+	within(t, "gap", only(t, res.Services).GapSeconds, 1, unbounded)
+}
+
+func TestWatchPassesANodeThatIsDrainedAndThenReused(t *testing.T) {
+	w := newWorld(t)
+	n1, n2 := w.AddNode("n1"), w.AddNode("n2")
+	w.Deploy(app{Name: "web"})
+	if w.Pods("")[0].Spec.NodeName == n2 {
+		n1, n2 = n2, n1
+	}
+	watch, command := watchAroundStandIn(t, w)
+	for _, node := range []string{n1, n2} {
+		drainByDeleting(w, node)
+		await(t, "the pod to leave "+node, func() bool { return w.AwaitReady("web", 1)[0].Spec.NodeName != node })
+		w.PatchNode(node, `{"spec":{"unschedulable":null}}`)
+	}
+	command.finish()
+	equal(t, "recovered", watch.Expect(0).Result().Summary.Recovered, 2)
+}
+
+func TestAFailedCommandIsInconclusiveInEveryFormat(t *testing.T) {
+	w, n1 := apart(t, app{Name: "web"})
+	command := newStandIn(t)
+	watch := startWatch(w, "--out", "run", "--", "sh", "-c", command.script("working")+"; exit 7")
+	command.awaitCall()
+	drainByDeleting(w, n1)
+	command.finish()
+	equal(t, "verdict", watch.Expect(3).Result().Verdict, result.Inconclusive)
+	testcluster.Command(t, "report", watch.RunDir(), "-o", "junit").Expect(3, `errors="1"`)
+}
+
+func TestWatchKeepsADrillApartFromRealLosses(t *testing.T) {
+	w, n1, _ := onOneNode(t, app{Name: "web", Service: true, Behaviour: "start=1s"})
+	watch := startWatch(w)
+	drill := w.Drill(1, "--node", n1)
+	watch.AwaitLog("measured")
+	must(t, watch.Process.Signal(os.Interrupt))
+	watch.Code()
+	seen := watch.Result()
+	equal(t, "drill", seen.Drill, drill.RunID)
+	equal(t, "verdict", seen.Verdict, result.Skipped)
+}
+
+func TestWatchPassesAQuickExitOnANodeThatWasJustUncordoned(t *testing.T) {
+	w, n1 := apart(t, app{Name: "web"})
+	w.Annotate(n1, "sandbox.spotchaos.io/shutdown-grace", "4s")
+	watch := startWatch(w)
+	w.PatchNode(n1, `{"spec":{"unschedulable":true}}`)
+	w.PatchNode(n1, `{"spec":{"unschedulable":null}}`)
+	w.Annotate(n1, "sandbox.spotchaos.io/action", "preempt")
+	watch.AwaitLog("measured")
+	must(t, watch.Process.Signal(os.Interrupt))
+	equal(t, "cause", only(t, watch.Expect(0).Result().Nodes).Cause, "preemption")
+}
