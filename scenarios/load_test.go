@@ -41,7 +41,7 @@ func TestVersion1LoadsHoweverItWasSaved(t *testing.T) {
 		t.Fatal(err)
 	}
 	second := want.TargetsOf(want.Takes()[1])
-	if want.Timeout.Or(0) != 90*time.Second || second.Selector != "pool=spot" || second.Zone != "" || want.Waivers[0].Expires != "2027-03-31" ||
+	if want.Timeout.Or(0) != 90*time.Second || second.Selector != "pool=spot" || second.Zone != "zone-a" || want.Waivers[0].Expires != "2027-03-31" ||
 		want.Objectives.Workloads[0].MaxGap.Or(0) != 1500*time.Millisecond || want.Takes()[0].GracePeriod.Or(0) != -time.Second {
 		t.Errorf("misread: %+v", want)
 	}

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
-	"github.com/spotchaos/spotchaos/internal/report/reporttest"
 )
 
 func TestAStoredResultIsReadOrRefusedWithItsCause(t *testing.T) {
@@ -19,7 +18,7 @@ func TestAStoredResultIsReadOrRefusedWithItsCause(t *testing.T) {
 		}
 		return loadResult(path)
 	}
-	stored, _ := json.Marshal(reporttest.Inconclusive())
+	stored, _ := json.Marshal(result.Result{APIVersion: result.APIVersion, Kind: "Result", Verdict: result.Inconclusive})
 	if res, err := load("result.json", string(stored)); err != nil || exitCodeOf(verdictError(res)) != exitInconclusive {
 		t.Errorf("an inconclusive result should be read, and exit 3: %v", err)
 	}

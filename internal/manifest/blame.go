@@ -56,8 +56,9 @@ var (
 	quoted     = regexp.MustCompile(`".*"`)
 )
 
-// harmless matches the values that an error may quote: booleans, and short numbers with any unit. Other text may be a password.
-var harmless = regexp.MustCompile(`^(?:true|false|-?[0-9.,]{1,5} ?[A-Za-z%]{0,5})$`)
+// harmless matches the values that an error may quote: booleans, short numbers with any unit, and
+// variables that were not filled in. Other text may be a password.
+var harmless = regexp.MustCompile(`^(?:true|false|-?[0-9.,]{1,5} ?[A-Za-z%]{0,5}|\$[{(]\w+[})])$`)
 
 func advise(value *tree, err error) string {
 	found := [...]string{literalForm: "a number", stringForm: "text", mappingForm: "a mapping", listForm: "a list"}[value.form]

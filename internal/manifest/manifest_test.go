@@ -121,7 +121,7 @@ func TestWhatCannotBeReadIsNamedWithItsLine(t *testing.T) {
 		`:18: spec.template.spec.containers[0].resources.limits.cpu must be an amount such as 500m or 2Gi`: edit("500m", "2 cores"),
 		`:8: spec.selector.matchLabels.app must be text; put its value in quotes`:                          edit("{app: web}", "{app: true}"),
 		`:14: spec.template.spec.containers must be a list, not a mapping`:                                 edit("- name", "  name"),
-		`:5: spec.instances must be a whole number, not "x"`:                                               "apiVersion: postgresql.cnpg.io/v1\nkind: Cluster\nmetadata: {name: db}\nspec:\n  instances: x",
+		`:5: spec.instances must be a whole number, not text`:                                              "apiVersion: postgresql.cnpg.io/v1\nkind: Cluster\nmetadata: {name: db}\nspec:\n  instances: x",
 		`:6: not valid YAML: found character that cannot start any token; indent with spaces`:              edit("  replicas", "\treplicas"),
 		`:6: a key must be plain text; if this is a template, render it first`:                             edit("2", "{{ .Values.n }}"),
 		`:19: a second object begins here`:                                                                 web + web,

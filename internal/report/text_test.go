@@ -81,7 +81,7 @@ func TestTextKeepsWhatMustNotBeLeftOut(t *testing.T) {
 	res.Spared = []result.SparedPod{{Namespace: "kube-system", Workload: "Deployment/coredns"}}
 	res.Blind = []result.Interval{{FromAtSeconds: 3, ToAtSeconds: 8}}
 	wantAll(t, render(t, "text", res, Style{Width: 120}), "simulated kubelets", "LEFT BEHIND: the cordon on gke-spot-001",
-		"kube-system/Deployment/coredns", "blind for 5.0s", "seed 42", "More in report.html: 29 missed objectives")
+		"kube-system/Deployment/coredns", "blind for 5.0s", "seed 42", "More in report.html: 29 problems")
 }
 
 func TestTheFirstFindingExplainsTheHeadline(t *testing.T) {
@@ -154,4 +154,12 @@ func TestAnUnknownFormatListsTheKnownOnes(t *testing.T) {
 		t.Fatal("no error")
 	}
 	wantAll(t, err.Error(), append([]string{`"pdf"`}, Formats...)...)
+}
+
+func TestAVagueTimeShowsItsUpperBound(t *testing.T) {
+	for most, want := range map[float64]string{0.4: "~100ms", 9.2: "≤9.2s"} {
+		if got := Figure(new(0.1), &result.Note{Approximate: true, AtMostSeconds: &most}); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
 }

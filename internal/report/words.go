@@ -12,11 +12,12 @@ import (
 const (
 	markApproximate = "~"
 	markAtLeast     = "≥"
+	markAtMost      = "≤"
 	markModelled    = "*"
 	notMeasured     = "-"
 )
 
-var figurePattern = regexp.MustCompile(`≥\d|~?\d[\d.hm]*s\*?`)
+var figurePattern = regexp.MustCompile(`[≥≤]\d|~?\d[\d.hm]*s\*?`)
 
 // Figure prints a figure with the marks that its note calls for. One that has
 // no value shows its lower bound, or a dash.
@@ -30,6 +31,8 @@ func Figure(seconds *float64, note *result.Note) string {
 		return notMeasured
 	case seconds == nil:
 		text = markAtLeast + say.Seconds(*note.AtLeastSeconds)
+	case note.Approximate && isVague(*seconds, note):
+		text = markAtMost + say.Seconds(*note.AtMostSeconds)
 	case note.Approximate:
 		text = markApproximate + say.Seconds(*seconds)
 	case note.AtLeastSeconds != nil:
@@ -41,6 +44,11 @@ func Figure(seconds *float64, note *result.Note) string {
 		text += markModelled
 	}
 	return text
+}
+
+// isVague is true if the best estimate would mislead, as 0 s does after a watch was blind for 9 s.
+func isVague(seconds float64, note *result.Note) bool {
+	return note.AtMostSeconds != nil && *note.AtMostSeconds > 2*seconds+1
 }
 
 // Least is the time that a figure is known to have reached: its value, else its
@@ -61,14 +69,14 @@ func Legend(tables ...Table) string {
 	for _, table := range tables {
 		for _, row := range table.Rows {
 			for _, cell := range row.Cells {
-				if strings.ContainsAny(cell, markApproximate+markAtLeast+markModelled) {
+				if strings.ContainsAny(cell, markApproximate+markAtLeast+markAtMost+markModelled) {
 					figures.WriteString(strings.Join(figurePattern.FindAllString(cell, -1), ""))
 				}
 			}
 		}
 	}
 	var parts []string
-	for _, mark := range [][2]string{{markApproximate, "approximate"}, {markAtLeast, "lower bound"}, {markModelled, "modelled"}} {
+	for _, mark := range [][2]string{{markApproximate, "approximate"}, {markAtLeast, "lower bound"}, {markAtMost, "upper bound"}, {markModelled, "modelled"}} {
 		if strings.Contains(figures.String(), mark[0]) {
 			parts = append(parts, mark[0]+" "+mark[1])
 		}

@@ -24,11 +24,12 @@ func (c *casualty) outage() *outage {
 	o.length = report.Figure(c.figures.GapSeconds, c.figures.GapNote)
 	levels := c.figures.Ready
 	for _, front := range c.fronts {
-		if gap := report.Least(front.GapSeconds, front.GapNote); gap > 0 && front.ReadyBefore > 0 && o.front == "" {
+		gap := report.Least(front.GapSeconds, front.GapNote)
+		if hadGap := gap > 0 || c.provenGap(front.Name); hadGap && front.ReadyBefore > 0 && o.front == "" {
 			o.seconds, o.length, o.front, levels = gap, report.Figure(front.GapSeconds, front.GapNote), front.Name, front.Ready
 		}
 	}
-	if o.seconds == 0 || c.figures.ReadyBefore == 0 || !c.replicated() {
+	if noGap := o.seconds == 0 && o.front == ""; noGap || c.figures.ReadyBefore == 0 || !c.replicated() {
 		return nil
 	}
 	o.away = lists.Where(c.victims, func(v *victim) bool { return v.disrupted() && v.pod.Ready && v.Excused == "" })
@@ -49,6 +50,13 @@ func (c *casualty) outage() *outage {
 		return nil
 	}
 	return o
+}
+
+// provenGap also holds for a gap whose length could not be measured.
+func (c *casualty) provenGap(service string) bool {
+	return slices.ContainsFunc(c.missed(result.ObjectiveGap), func(miss *result.Miss) bool {
+		return miss.Proven && miss.Subject == "Service/"+service
+	})
 }
 
 func (o *outage) String() string {
