@@ -1,6 +1,7 @@
 package capacity_test
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/spotchaos/spotchaos/internal/capacity"
+	"github.com/spotchaos/spotchaos/internal/fault"
 	"github.com/spotchaos/spotchaos/internal/testcluster"
 	"github.com/spotchaos/spotchaos/scenarios"
 )
@@ -70,6 +72,13 @@ var unbound = metav1.ListOptions{FieldSelector: "spec.nodeName="}
 
 func (b *batch) add(c *randomCluster) {
 	answer, err := capacity.Ask(b.Context(), c.snapshot(), capacity.Question{Targets: scenarios.Targets{Nodes: c.lost}})
+	movesAPod := slices.ContainsFunc(c.pods, func(pod *corev1.Pod) bool { return slices.Contains(c.lost, pod.Spec.NodeName) })
+	if !movesAPod {
+		if !errors.Is(err, fault.ErrRefused) {
+			b.Errorf("%s: the lost nodes run no pod, so nothing is tested, but the error is %v", c.name, err)
+		}
+		return
+	}
 	testcluster.Must(b, err)
 	b.clusters, b.answers[c.name] = append(b.clusters, c), answer
 }

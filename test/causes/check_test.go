@@ -53,7 +53,7 @@ func TestCheckExitCodes(t *testing.T) {
 		says         string
 	}{
 		{bare, "", fails, "bare-pod"},
-		{"{apiVersion: example.test/v1, kind: Widget, metadata: {name: w}}", "", passes, "Not checked"},
+		{"{apiVersion: example.test/v1, kind: Widget, metadata: {name: w}}", "", nothingTested, "Not checked"},
 		{"# nothing", "", nothingTested, ""},
 		{bare, "-n shop", nothingTested, "no workload in shop"},
 		{"kind: [", "", badInput, "(stdin)"},

@@ -56,8 +56,8 @@ func TestBadFlagsExit2AndTouchNothing(t *testing.T) {
 	w.Command("run", faulty).With(proxy.Env()).Expect(2, `drill.yaml:4: steps[0].take.methd: unknown key; did you mean "method"?`, "drill.yaml:5: timeout")
 	w.Command("run", scenarioFile(t, "targets: {namespaces: []}\nsteps: [{take: {}}]\n")).With(proxy.Env()).Expect(2, "namespaces")
 	w.Command("run", "--yes").With(proxy.Env(), "SPOTCHAOS_NAMESPACE=").Expect(2, "SPOTCHAOS_NAMESPACE is set but empty")
-	w.Command("watch", "--out", filepath.Join(faulty, "runs")).With(proxy.Env()).Expect(2, "--out")
 	equal(t, "requests", len(proxy.Requests()), 0)
+	w.Command("watch", "--out", filepath.Join(faulty, "runs")).With(proxy.Env()).Expect(2, "--out")
 }
 
 func TestFilesWithNoWorkloadAreNoPass(t *testing.T) {

@@ -61,12 +61,13 @@ func TestA12ARejectedReplacementIsNoThirdVictim(t *testing.T) {
 func TestA12RecoveryIsJudgedByTheCountNowWanted(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
-		patch, changed string
-		newNodes, want int
+		patch, changed           string
+		newNodes, want, exitCode int
 	}{
-		{`{"spec":{"replicas":6}}`, "scaled from 4 to 6", 2, 6},
-		{`{"spec":{"replicas":2}}`, "scaled from 4 to 2", 0, 2},
-		{`{"spec":{"template":{"metadata":{"annotations":{"again":"1"}}}}}`, "rolled out", 2, 4},
+		{`{"spec":{"replicas":6}}`, "scaled from 4 to 6", 2, 6, 0},
+		// No replacement is needed any more, so no recovery was tested.
+		{`{"spec":{"replicas":2}}`, "scaled from 4 to 2", 0, 2, 3},
+		{`{"spec":{"template":{"metadata":{"annotations":{"again":"1"}}}}}`, "rolled out", 2, 4, 0},
 	} {
 		t.Run(c.changed, func(t *testing.T) {
 			w, n1 := twoOfFour(t)
@@ -76,7 +77,7 @@ func TestA12RecoveryIsJudgedByTheCountNowWanted(t *testing.T) {
 			for i := range c.newNodes {
 				addOnDemand(w, fmt.Sprint("extra", i), nil)
 			}
-			res := run.Expect(0).Result()
+			res := run.Expect(c.exitCode).Result()
 			web := only(t, res.Workloads)
 			equal(t, "victims", len(res.Pods), 2)
 			equal(t, "changed", web.Changed, c.changed)
