@@ -8,7 +8,7 @@ MODULES := $(dir $(wildcard go.mod */go.mod */*/go.mod))
 STAMP := -ldflags='-s -w -X main.stampedVersion=$(or $(VERSION),$(shell scripts/version))'
 GO_TEST := SPOTCHAOS_TEST_BUILT=1 go test -count=1 -timeout 30m
 # The suites that `make test` leaves to `make test-long`.
-LONG := ./deploy ./internal/capacity ./internal/rehearse ./test/causes ./test/faults
+LONG := ./deploy ./internal/migrate/capacity ./internal/migrate/rehearse ./test/causes ./test/faults
 
 .PHONY: build demo test test-long test-integration test-lab test-scheduler image lint generate test-install test-faults test-race fuzz bench release
 
@@ -35,7 +35,7 @@ test-long: build
 
 # Needs Chromium, kubectl, Helm, Prometheus and its Pushgateway, which .ci/run installs.
 test-integration: build
-	$(GO_TEST) -p 1 -tags integration ./test/install ./test/guides ./internal/report ./deploy
+	$(GO_TEST) -p 1 -tags integration ./test/install ./test/guides ./internal/output/report ./deploy
 
 # The tests and the program that they run, both with the race detector. Needs a C compiler.
 test-race: build
@@ -51,7 +51,7 @@ fuzz:
 
 # capacity against the real scheduler, on 500 random clusters.
 test-scheduler: build
-	$(GO_TEST) ./internal/capacity -v -run TestAgainstTheRealScheduler -clusters 500
+	$(GO_TEST) ./internal/migrate/capacity -v -run TestAgainstTheRealScheduler -clusters 500
 
 # Real kubelets; needs Linux and root. See docs/testing.md.
 test-lab: build
@@ -92,4 +92,4 @@ lint:
 	for module in $(MODULES); do (cd $$module && go vet ./... && golangci-lint run --config $(CURDIR)/.golangci.yml ./...) || exit 1; done
 
 generate:
-	go test ./scenarios ./internal/rule ./cmd/spotchaos -update
+	go test ./scenarios ./internal/analysis/rule ./cmd/spotchaos -update

@@ -10,20 +10,20 @@ import (
 	"time"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
-	"github.com/spotchaos/spotchaos/internal/door"
-	"github.com/spotchaos/spotchaos/internal/fault"
-	"github.com/spotchaos/spotchaos/internal/runfolder"
+	"github.com/spotchaos/spotchaos/internal/analysis/runfolder"
+	"github.com/spotchaos/spotchaos/internal/drill/writer"
+	"github.com/spotchaos/spotchaos/internal/errkind"
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
 // The kinds of error that callers can tell apart, with errors.Is.
 var (
 	// ErrBadInput means that the scenario or the options are wrong, and that nothing was touched.
-	ErrBadInput = fault.ErrBadInput
+	ErrBadInput = errkind.ErrBadInput
 	// ErrRefused means that a guard, the lock, the kill switch or the user said no.
-	ErrRefused = fault.ErrRefused
+	ErrRefused = errkind.ErrRefused
 	// ErrLeftovers means that something could not be undone. The message gives the command that removes it.
-	ErrLeftovers = fault.ErrLeftovers
+	ErrLeftovers = errkind.ErrLeftovers
 )
 
 // Options are what a scenario does not say. The zero value drills kubectl's current cluster without asking.
@@ -88,7 +88,7 @@ func DryRun(ctx context.Context, scenario *scenarios.Scenario, opts Options) (*r
 	if err := r.observe(ctx); err != nil {
 		return nil, err
 	}
-	obstacle = errors.Join(obstacle, door.CheckOtherRuns(ctx, r.conn, r.claim(), r.nodes()))
+	obstacle = errors.Join(obstacle, writer.CheckOtherRuns(ctx, r.conn, r.claim(), r.nodes()))
 	step, err := r.planStep(scenario.Takes()[0])
 	if len(step.Taken) == 0 {
 		return nil, err

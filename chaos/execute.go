@@ -11,19 +11,19 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
-	"github.com/spotchaos/spotchaos/internal/door"
-	"github.com/spotchaos/spotchaos/internal/fault"
-	"github.com/spotchaos/spotchaos/internal/pick"
-	"github.com/spotchaos/spotchaos/internal/record"
-	"github.com/spotchaos/spotchaos/internal/runfolder"
-	"github.com/spotchaos/spotchaos/internal/shell"
-	"github.com/spotchaos/spotchaos/internal/snapshot"
+	"github.com/spotchaos/spotchaos/internal/analysis/record"
+	"github.com/spotchaos/spotchaos/internal/analysis/runfolder"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/drill/pick"
+	"github.com/spotchaos/spotchaos/internal/drill/shell"
+	"github.com/spotchaos/spotchaos/internal/drill/writer"
+	"github.com/spotchaos/spotchaos/internal/errkind"
 )
 
 // drill is a run that holds the lock.
 type drill struct {
 	*run
-	door   *door.Door
+	door   *writer.Door
 	folder *runfolder.Folder
 	// cancel ends the drill early, for a reason.
 	cancel  context.CancelCauseFunc
@@ -49,12 +49,12 @@ func (r *run) endOf(ctx context.Context, cause error) (record.End, error) {
 		return record.End{Reason: result.EndedSettled}, nil
 	case errors.As(cause, &planned):
 		return record.End(*planned), nil
-	case ctx.Err() != nil && !errors.Is(cause, fault.ErrLeftovers):
+	case ctx.Err() != nil && !errors.Is(cause, errkind.ErrLeftovers):
 		cause = fmt.Errorf("interrupted: %w", context.Cause(ctx))
 		return record.End{Reason: result.EndedInterrupted, Detail: cause.Error()}, cause
 	case errors.As(cause, &failed):
 		return record.End{Reason: result.EndedError, Detail: "the command failed: " + failed.Cause.Error()}, cause
-	case errors.Is(cause, fault.ErrRefused):
+	case errors.Is(cause, errkind.ErrRefused):
 		return record.End{Reason: result.EndedRefused, Detail: cause.Error()}, cause
 	}
 	return record.End{Reason: result.EndedError, Detail: cause.Error()}, cause
@@ -62,7 +62,7 @@ func (r *run) endOf(ctx context.Context, cause error) (record.End, error) {
 
 // rootCause is what cancelled the drill, if anything has: that says more than the error that the cancelling caused.
 func rootCause(ctx context.Context, err error) error {
-	if ctx.Err() == nil || errors.Is(err, fault.ErrLeftovers) {
+	if ctx.Err() == nil || errors.Is(err, errkind.ErrLeftovers) {
 		return err
 	}
 	return context.Cause(ctx)
@@ -72,11 +72,11 @@ func (r *run) execute(parent context.Context) (res *result.Result, err error) {
 	ctx, cancel := context.WithCancelCause(parent)
 	defer cancel(nil)
 	d := &drill{run: r, cancel: cancel}
-	if d.door, err = door.Open(ctx, r.conn, r.claim(), cancel); err != nil {
+	if d.door, err = writer.Open(ctx, r.conn, r.claim(), cancel); err != nil {
 		return r.decline(parent, rootCause(ctx, err))
 	}
 	defer func() { err = errors.Join(err, d.door.Close(ctx)) }()
-	door.WatchSwitch(ctx, r.conn, r.StateNamespace, cancel)
+	writer.WatchSwitch(ctx, r.conn, r.StateNamespace, cancel)
 
 	first, err := d.start(ctx)
 	if err != nil {
@@ -104,7 +104,7 @@ func (d *drill) start(ctx context.Context) (step, error) {
 	}
 	first, err := d.agree()
 	if err == nil {
-		err = door.CheckSwitch(ctx, d.conn, d.StateNamespace)
+		err = writer.CheckSwitch(ctx, d.conn, d.StateNamespace)
 	}
 	if err == nil {
 		first.Cluster.KeepPodsOn(pick.Nodes(first.Taken)) // the recording is about to hold them all

@@ -9,8 +9,8 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
-	"github.com/spotchaos/spotchaos/internal/judge"
-	"github.com/spotchaos/spotchaos/internal/runfolder"
+	"github.com/spotchaos/spotchaos/internal/analysis/judge"
+	"github.com/spotchaos/spotchaos/internal/analysis/runfolder"
 )
 
 // monitor judges the recording as it grows. It feeds the steps that wait, the abort limits and the progress.

@@ -11,9 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
-	"github.com/spotchaos/spotchaos/internal/pick"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/drill/pick"
 	"github.com/spotchaos/spotchaos/internal/say"
-	"github.com/spotchaos/spotchaos/internal/snapshot"
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 

@@ -15,15 +15,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
-	"github.com/spotchaos/spotchaos/internal/door"
-	"github.com/spotchaos/spotchaos/internal/fault"
-	"github.com/spotchaos/spotchaos/internal/history"
-	"github.com/spotchaos/spotchaos/internal/kube"
-	"github.com/spotchaos/spotchaos/internal/observe"
-	"github.com/spotchaos/spotchaos/internal/probe"
-	"github.com/spotchaos/spotchaos/internal/record"
-	"github.com/spotchaos/spotchaos/internal/runfolder"
-	"github.com/spotchaos/spotchaos/internal/snapshot"
+	"github.com/spotchaos/spotchaos/internal/analysis/record"
+	"github.com/spotchaos/spotchaos/internal/analysis/runfolder"
+	"github.com/spotchaos/spotchaos/internal/cluster/kube"
+	"github.com/spotchaos/spotchaos/internal/cluster/observe"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/drill/history"
+	"github.com/spotchaos/spotchaos/internal/drill/probe"
+	"github.com/spotchaos/spotchaos/internal/drill/writer"
+	"github.com/spotchaos/spotchaos/internal/errkind"
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
@@ -45,13 +45,13 @@ type run struct {
 
 func connect(ctx context.Context, s *scenarios.Scenario, opts Options) (*run, error) {
 	if err := s.Validate(); err != nil {
-		return nil, fault.BadInput("%w", err)
+		return nil, errkind.BadInput("%w", err)
 	}
 	id := runfolder.NewID(time.Now())
 	opts.Dir = cmp.Or(opts.Dir, filepath.Join(runfolder.DefaultParent, id))
 	opts.StateNamespace = cmp.Or(opts.StateNamespace, metav1.NamespaceDefault)
 	if opts.LockDuration != 0 && opts.LockDuration < time.Second {
-		return nil, fault.BadInput("the lock's duration is %s; the least is 1s", opts.LockDuration)
+		return nil, errkind.BadInput("the lock's duration is %s; the least is 1s", opts.LockDuration)
 	}
 	if err := runfolder.CheckFree(opts.Dir); err != nil {
 		return nil, err
@@ -94,7 +94,7 @@ func methodsOf(s *scenarios.Scenario) string {
 func (r *run) prepare(ctx context.Context) (err error) {
 	waitsForKey := slices.ContainsFunc(r.scenario.Steps, func(s scenarios.Step) bool { return s.Wait != nil && s.Wait.For == scenarios.ForKey })
 	if waitsForKey && r.Continue == nil {
-		return fault.BadInput("the scenario waits for a key, which needs a terminal; wait for a duration instead")
+		return errkind.BadInput("the scenario waits for a key, which needs a terminal; wait for a duration instead")
 	}
 	if err := r.checkRights(ctx); err != nil {
 		return err
@@ -103,9 +103,9 @@ func (r *run) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	r.header.Probes = r.probes.Described()
-	cleanup, err := door.CleanUp(ctx, r.conn, r.claim(), false)
+	cleanup, err := writer.CleanUp(ctx, r.conn, r.claim(), false)
 	logUndone(ctx, cleanup.Undone)
-	if held, isHeld := errors.AsType[*door.HeldError](err); isHeld {
+	if held, isHeld := errors.AsType[*writer.HeldError](err); isHeld {
 		return held // what remains is not this run's, so this is a refusal
 	}
 	if err != nil {
@@ -115,12 +115,12 @@ func (r *run) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	if len(cleanup.Live) > 0 {
-		return &door.HeldError{Namespace: r.StateNamespace, Holder: cleanup.Live[0]}
+		return &writer.HeldError{Namespace: r.StateNamespace, Holder: cleanup.Live[0]}
 	}
 	if err := r.observe(ctx); err != nil {
 		return err
 	}
-	if err := door.CheckOtherRuns(ctx, r.conn, r.claim(), r.nodes()); err != nil {
+	if err := writer.CheckOtherRuns(ctx, r.conn, r.claim(), r.nodes()); err != nil {
 		return err
 	}
 	_, err = r.agree()
@@ -133,8 +133,8 @@ func logUndone(ctx context.Context, undone []string) {
 	}
 }
 
-func (r *run) claim() door.Claim {
-	claim := door.Claim{Namespace: r.StateNamespace, Run: r.header.RunID, By: door.Whoami(), Duration: r.LockDuration}
+func (r *run) claim() writer.Claim {
+	claim := writer.Claim{Namespace: r.StateNamespace, Run: r.header.RunID, By: writer.Whoami(), Duration: r.LockDuration}
 	for _, take := range r.scenario.Takes() {
 		claim.Selectors = append(claim.Selectors, r.scenario.TargetsOf(take).Selector)
 	}
@@ -155,8 +155,8 @@ func (r *run) alsoWatched() []observe.Resource {
 }
 
 func (r *run) checkRights(ctx context.Context) error {
-	return door.Require(ctx, r.conn, slices.Concat(
-		door.RightsToObserve(r.alsoWatched()...), door.RightsToWrite(r.scenario, r.StateNamespace), door.RightsToProbe(r.scenario.Probes)))
+	return writer.Require(ctx, r.conn, slices.Concat(
+		writer.RightsToObserve(r.alsoWatched()...), writer.RightsToWrite(r.scenario, r.StateNamespace), writer.RightsToProbe(r.scenario.Probes)))
 }
 
 func (r *run) observe(ctx context.Context) (err error) {
@@ -199,11 +199,11 @@ func (r *run) agree() (step, error) {
 
 // decline ends a run that has disrupted nothing. Only a scheduled one leaves a folder, since nobody saw why.
 func (r *run) decline(ctx context.Context, cause error) (*result.Result, error) {
-	if errors.Is(cause, fault.ErrBadInput) {
+	if errors.Is(cause, errkind.ErrBadInput) {
 		return nil, cause
 	}
 	end, err := r.endOf(ctx, cause)
-	if end.Reason != result.EndedSkipped && r.Scheduled && errors.As(cause, new(*door.StoppedError)) {
+	if end.Reason != result.EndedSkipped && r.Scheduled && errors.As(cause, new(*writer.StoppedError)) {
 		end, err = record.End{Reason: result.EndedSkipped, Detail: cause.Error()}, nil
 	}
 	if !r.Scheduled {

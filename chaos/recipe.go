@@ -13,12 +13,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/spotchaos/spotchaos/drain"
-	"github.com/spotchaos/spotchaos/internal/fault"
-	"github.com/spotchaos/spotchaos/internal/pick"
-	"github.com/spotchaos/spotchaos/internal/provider"
-	"github.com/spotchaos/spotchaos/internal/record"
-	"github.com/spotchaos/spotchaos/internal/shell"
-	"github.com/spotchaos/spotchaos/internal/snapshot"
+	"github.com/spotchaos/spotchaos/internal/analysis/record"
+	"github.com/spotchaos/spotchaos/internal/cluster/provider"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/drill/pick"
+	"github.com/spotchaos/spotchaos/internal/drill/shell"
+	"github.com/spotchaos/spotchaos/internal/errkind"
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
@@ -188,13 +188,13 @@ func (r *recipe) exec(choice pick.Choice) error {
 		next.shown = shell.Quote(append(append([]string{"env"}, next.env...), next.argv...))
 		if choice.Take.Exec == "" {
 			if unknown != nil {
-				return fault.Refused("node %s: %w; give your own command with --exec", c.Name, unknown)
+				return errkind.Refused("node %s: %w; give your own command with --exec", c.Name, unknown)
 			}
 			next = call{argv: machine.Interrupt, shown: shell.Quote(machine.Interrupt), preset: true}
 		}
 		r.calls[c.UID] = next
 		if _, err := exec.LookPath(next.argv[0]); err != nil {
-			return fault.Refused("node %s needs %s, which is not on PATH; install it, or give your own command with --exec", c.Name, next.argv[0])
+			return errkind.Refused("node %s needs %s, which is not on PATH; install it, or give your own command with --exec", c.Name, next.argv[0])
 		}
 	}
 	return nil

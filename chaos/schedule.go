@@ -9,11 +9,11 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
-	"github.com/spotchaos/spotchaos/internal/door"
-	"github.com/spotchaos/spotchaos/internal/fault"
-	"github.com/spotchaos/spotchaos/internal/history"
-	"github.com/spotchaos/spotchaos/internal/observe"
-	"github.com/spotchaos/spotchaos/internal/record"
+	"github.com/spotchaos/spotchaos/internal/analysis/record"
+	"github.com/spotchaos/spotchaos/internal/cluster/observe"
+	"github.com/spotchaos/spotchaos/internal/drill/history"
+	"github.com/spotchaos/spotchaos/internal/drill/writer"
+	"github.com/spotchaos/spotchaos/internal/errkind"
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
@@ -40,7 +40,7 @@ func (r *run) notDue(reason string) error {
 	if r.Scheduled {
 		return &ending{Reason: result.EndedSkipped, Detail: reason}
 	}
-	return fault.Refused("%s", reason)
+	return errkind.Refused("%s", reason)
 }
 
 // checkWindow is asked again before each step, because the window may close while a run waits.
@@ -61,7 +61,7 @@ func (r *run) pause() time.Duration {
 
 // checkDue says why the run may not start now: the kill switch, the time window or the pause.
 func (r *run) checkDue(ctx context.Context) (err error) {
-	if err := door.CheckSwitch(ctx, r.conn, r.StateNamespace); err != nil {
+	if err := writer.CheckSwitch(ctx, r.conn, r.StateNamespace); err != nil {
 		return err
 	}
 	if r.history, err = history.Read(ctx, r.conn, r.StateNamespace); err != nil {

@@ -11,11 +11,11 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
-	"github.com/spotchaos/spotchaos/internal/fault"
-	"github.com/spotchaos/spotchaos/internal/judge"
-	"github.com/spotchaos/spotchaos/internal/record"
-	"github.com/spotchaos/spotchaos/internal/runfolder"
-	"github.com/spotchaos/spotchaos/internal/snapshot"
+	"github.com/spotchaos/spotchaos/internal/analysis/judge"
+	"github.com/spotchaos/spotchaos/internal/analysis/record"
+	"github.com/spotchaos/spotchaos/internal/analysis/runfolder"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/errkind"
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
@@ -56,7 +56,7 @@ func (d *drill) takeFirst(ctx context.Context, first step) error {
 		return err
 	}
 	if d.Confirm != nil && !sameStakes(d.confirmed, d.describe(now, nil)) {
-		return fault.Refused("the cluster has changed since the plan was shown; run again to see the new one")
+		return errkind.Refused("the cluster has changed since the plan was shown; run again to see the new one")
 	}
 	return d.take(ctx, now)
 }

@@ -16,11 +16,11 @@ import (
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/drain"
-	"github.com/spotchaos/spotchaos/internal/pick"
-	"github.com/spotchaos/spotchaos/internal/probe"
-	"github.com/spotchaos/spotchaos/internal/record"
-	"github.com/spotchaos/spotchaos/internal/runfolder"
-	"github.com/spotchaos/spotchaos/internal/snapshot"
+	"github.com/spotchaos/spotchaos/internal/analysis/record"
+	"github.com/spotchaos/spotchaos/internal/analysis/runfolder"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/drill/pick"
+	"github.com/spotchaos/spotchaos/internal/drill/probe"
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 

@@ -12,9 +12,9 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
-	"github.com/spotchaos/spotchaos/internal/provider"
-	"github.com/spotchaos/spotchaos/internal/snapshot"
-	"github.com/spotchaos/spotchaos/internal/testcluster"
+	"github.com/spotchaos/spotchaos/internal/cluster/provider"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/testutil/testcluster"
 )
 
 func podsOf(t *testing.T, manifests string) (pods []*corev1.Pod) {

@@ -5,7 +5,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/spotchaos/spotchaos/internal/testcluster"
+	"github.com/spotchaos/spotchaos/internal/testutil/testcluster"
 )
 
 func TestMain(m *testing.M) { testcluster.Main(m) }

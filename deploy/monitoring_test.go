@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
-	"github.com/spotchaos/spotchaos/internal/notify"
-	"github.com/spotchaos/spotchaos/internal/report"
-	"github.com/spotchaos/spotchaos/internal/report/reporttest"
-	"github.com/spotchaos/spotchaos/internal/testcluster"
+	"github.com/spotchaos/spotchaos/internal/output/notify"
+	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/testutil/reporttest"
+	"github.com/spotchaos/spotchaos/internal/testutil/testcluster"
 )
 
 const alertRules = "chart/monitoring/alerts.yaml"

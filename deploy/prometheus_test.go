@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spotchaos/spotchaos/internal/testcluster"
+	"github.com/spotchaos/spotchaos/internal/testutil/testcluster"
 )
 
 // tool runs a program to its end, and returns what it printed.

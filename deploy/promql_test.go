@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
-	"github.com/spotchaos/spotchaos/internal/report/reporttest"
-	"github.com/spotchaos/spotchaos/internal/testcluster"
+	"github.com/spotchaos/spotchaos/internal/testutil/reporttest"
+	"github.com/spotchaos/spotchaos/internal/testutil/testcluster"
 )
 
 func (m monitoring) scenario(probe, abort string) string {

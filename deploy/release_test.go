@@ -20,7 +20,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/spotchaos/spotchaos/internal/testcluster"
+	"github.com/spotchaos/spotchaos/internal/testutil/testcluster"
 )
 
 var methods = []string{"drain", "abrupt", "gke", "eks", "aks"}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/spotchaos/spotchaos/internal/fault"
+	"github.com/spotchaos/spotchaos/internal/errkind"
 )
 
 // commandLine is what the user typed. The flag library cannot tell that from a variable, takes any
@@ -49,14 +49,14 @@ func parseCommandLine(app *cli.App, args []string) (*commandLine, error) {
 			swallowsFlag := flagLike.MatchString(flag.value) && findFlag(app, strings.TrimLeft(flag.value, "-")) != nil
 			if !flag.hasValue && takesValue(app, flag.name) {
 				if len(args) == 0 {
-					return nil, fault.BadInput("--%s needs an argument", flag.name)
+					return nil, errkind.BadInput("--%s needs an argument", flag.name)
 				}
 				flag.value, flag.hasValue, args = args[0], true, args[1:]
 				swallowsFlag = flagLike.MatchString(flag.value)
 			}
 			if swallowsFlag {
 				next, _, _ := strings.Cut(flag.value, "=") // its value may be a secret
-				return nil, fault.BadInput("--%s needs a value, but is followed by the flag %s; "+
+				return nil, errkind.BadInput("--%s needs a value, but is followed by the flag %s; "+
 					"if a shell variable was meant to give the value, check that it is set", flag.name, next)
 			}
 			line.flags = append(line.flags, flag)
@@ -114,9 +114,9 @@ func takesValue(app *cli.App, name string) bool {
 func usageError(c *cli.Context, err error, _ bool) error {
 	name, unknown := strings.CutPrefix(err.Error(), "flag provided but not defined: -")
 	if !unknown {
-		return fault.BadInput("%w; see `%s --help`", err, c.Command.HelpName)
+		return errkind.BadInput("%w; see `%s --help`", err, c.Command.HelpName)
 	}
-	return fault.BadInput("unknown flag --%s; %s takes %s",
+	return errkind.BadInput("unknown flag --%s; %s takes %s",
 		name, c.Command.HelpName, strings.Join(flagNamesOf(c.Command), " "))
 }
 
@@ -131,13 +131,13 @@ func checkArgs(c *cli.Context) error {
 	case strings.Contains(usage, "..."):
 		return nil
 	case slices.Contains(c.Args().Slice(), ""):
-		return fault.BadInput("an argument is empty; if a shell variable was meant to give it, check that it is set")
+		return errkind.BadInput("an argument is empty; if a shell variable was meant to give it, check that it is set")
 	case c.NArg() <= most:
 		return nil
 	case slices.Contains(flagNamesOf(c.Command), "--filename"):
-		return fault.BadInput("unexpected argument %q; name each file or folder with -f", c.Args().Get(most))
+		return errkind.BadInput("unexpected argument %q; name each file or folder with -f", c.Args().Get(most))
 	}
-	return fault.BadInput("unexpected argument %q; usage: %s",
+	return errkind.BadInput("unexpected argument %q; usage: %s",
 		c.Args().Get(most), strings.TrimSpace(c.Command.HelpName+" [flags] "+usage))
 }
 

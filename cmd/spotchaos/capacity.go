@@ -6,9 +6,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/spotchaos/spotchaos/internal/capacity"
-	"github.com/spotchaos/spotchaos/internal/fault"
-	"github.com/spotchaos/spotchaos/internal/pool"
+	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/internal/migrate/capacity"
+	"github.com/spotchaos/spotchaos/internal/migrate/nodepool"
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
@@ -43,7 +43,7 @@ Examples:
 func askCapacity(c *cli.Context) error {
 	format, formatErr := outputOf(c, answerFormats...)
 	question, questionErr := capacityQuestion(c)
-	pools, poolErr := pool.ParseAll(c.StringSlice("node-pool"))
+	pools, poolErr := nodepool.ParseAll(c.StringSlice("node-pool"))
 	if err := errors.Join(formatErr, questionErr, poolErr); err != nil {
 		return err
 	}
@@ -55,7 +55,7 @@ func askCapacity(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	cluster, err := pool.AddNodes(in.Cluster, pools, cloud)
+	cluster, err := nodepool.AddNodes(in.Cluster, pools, cloud)
 	if err != nil {
 		return err
 	}
@@ -75,7 +75,7 @@ func askCapacity(c *cli.Context) error {
 }
 
 func capacityQuestion(c *cli.Context) (capacity.Question, error) {
-	count, countErr := boundedOf(c, "count", 0, 1, pool.MaxNodes)
+	count, countErr := boundedOf(c, "count", 0, 1, nodepool.MaxNodes)
 	percent, percentErr := boundedOf(c, "percent", 0, 1, 100)
 	q := capacity.Question{OnDemand: c.Bool("on-demand"), Targets: scenarios.Targets{
 		Nodes: namesOf(c, "node"), Selector: c.String("selector"), Zone: c.String("zone"), Pool: c.String("pool"),
@@ -84,11 +84,11 @@ func capacityQuestion(c *cli.Context) (capacity.Question, error) {
 	amounts := slices.DeleteFunc([]bool{len(q.Nodes) > 0, count > 0, percent > 0, q.Whole != ""}, func(set bool) bool { return !set })
 	switch {
 	case len(amounts) > 1:
-		return q, fault.BadInput("--node, --count, --percent and --whole each say how much is lost; give one of them")
+		return q, errkind.BadInput("--node, --count, --percent and --whole each say how much is lost; give one of them")
 	case len(q.Nodes) > 0 && q.Selector+q.Zone+q.Pool != "":
-		return q, fault.BadInput("--node names the nodes itself; leave out --selector, --zone and --pool")
+		return q, errkind.BadInput("--node names the nodes itself; leave out --selector, --zone and --pool")
 	case !slices.Contains([]scenarios.Whole{"", scenarios.WholeZone, scenarios.WholePool, scenarios.WholeCluster}, q.Whole):
-		return q, fault.BadInput("--whole: %q is not one of zone, pool, cluster", q.Whole)
+		return q, errkind.BadInput("--whole: %q is not one of zone, pool, cluster", q.Whole)
 	}
 	return q, errors.Join(countErr, percentErr)
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
-	"github.com/spotchaos/spotchaos/internal/check"
-	"github.com/spotchaos/spotchaos/internal/fault"
-	"github.com/spotchaos/spotchaos/internal/manifest"
+	"github.com/spotchaos/spotchaos/internal/cluster/manifest"
+	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/internal/migrate/check"
 )
 
 func checkCommand() *cli.Command {
@@ -57,7 +57,7 @@ func runCheck(c *cli.Context) error {
 	case result.Fail:
 		return exitFail
 	case result.Inconclusive:
-		return cmp.Or(err, fault.Refused("nothing was checked"))
+		return cmp.Or(err, errkind.Refused("nothing was checked"))
 	}
 	return nil
 }
@@ -70,7 +70,7 @@ func checkOptionsOf(c *cli.Context) (options check.Options, err error) {
 	// Below 1, a fraction was probably meant, and would give savings a hundred times too small.
 	options.Discount, err = strconv.ParseFloat(strings.TrimSuffix(c.String("discount"), "%"), 64)
 	if inRange := options.Discount == 0 || options.Discount >= 1 && options.Discount <= 100; err != nil || !inRange {
-		return options, fault.BadInput("--discount: %q is not a percentage from 1 to 100, such as 75", c.String("discount"))
+		return options, errkind.BadInput("--discount: %q is not a percentage from 1 to 100, such as 75", c.String("discount"))
 	}
 	if given(c, "waivers") {
 		if options.Waivers, err = check.ReadWaivers(c.String("waivers")); err != nil {

@@ -6,9 +6,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/spotchaos/spotchaos/internal/door"
-	"github.com/spotchaos/spotchaos/internal/report"
-	"github.com/spotchaos/spotchaos/internal/runfolder"
+	"github.com/spotchaos/spotchaos/internal/analysis/runfolder"
+	"github.com/spotchaos/spotchaos/internal/drill/writer"
+	"github.com/spotchaos/spotchaos/internal/output/report"
 )
 
 func cleanupCommand() *cli.Command {
@@ -31,8 +31,8 @@ Examples:
 			if err != nil {
 				return err
 			}
-			claim := door.Claim{Namespace: stateNamespaceOf(c), Run: "cleanup-" + runfolder.NewID(conn.ServerNow()), By: door.Whoami()}
-			done, err := door.CleanUp(c.Context, conn, claim, !given(c, "state-namespace"))
+			claim := writer.Claim{Namespace: stateNamespaceOf(c), Run: "cleanup-" + runfolder.NewID(conn.ServerNow()), By: writer.Whoami()}
+			done, err := writer.CleanUp(c.Context, conn, claim, !given(c, "state-namespace"))
 			if format == "json" {
 				return errors.Join(err, report.WriteJSON(c.App.Writer, done))
 			}

@@ -5,21 +5,21 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/spotchaos/spotchaos/internal/fault"
-	"github.com/spotchaos/spotchaos/internal/pool"
-	"github.com/spotchaos/spotchaos/internal/provider"
-	"github.com/spotchaos/spotchaos/internal/snapshot"
+	"github.com/spotchaos/spotchaos/internal/cluster/provider"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/internal/migrate/nodepool"
 )
 
 func nodePoolFlag() cli.Flag {
-	return listFlag("node-pool", "add a `POOL` of nodes that do not exist, such as "+pool.Example+",zones=3")
+	return listFlag("node-pool", "add a `POOL` of nodes that do not exist, such as "+nodepool.Example+",zones=3")
 }
 
 // namedCloud is the zero Cloud if --provider was not given.
 func namedCloud(c *cli.Context) (provider.Cloud, error) {
 	cloud, known := provider.CloudNamed(strings.ToLower(c.String("provider")))
 	if !known && given(c, "provider") {
-		return cloud, fault.BadInput("--provider: %q is not one of gke, eks, aks", c.String("provider"))
+		return cloud, errkind.BadInput("--provider: %q is not one of gke, eks, aks", c.String("provider"))
 	}
 	return cloud, nil
 }

@@ -8,10 +8,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/spotchaos/spotchaos/internal/compare"
-	"github.com/spotchaos/spotchaos/internal/fault"
-	"github.com/spotchaos/spotchaos/internal/report"
-	"github.com/spotchaos/spotchaos/internal/runfolder"
+	"github.com/spotchaos/spotchaos/internal/analysis/compare"
+	"github.com/spotchaos/spotchaos/internal/analysis/runfolder"
+	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/internal/output/report"
 )
 
 func compareCommand() *cli.Command {
@@ -59,14 +59,14 @@ func toleranceOf(c *cli.Context) (compare.Tolerance, error) {
 		tolerance.Seconds = time.Duration(*length).Seconds()
 	}
 	if tolerance.Seconds < 0 {
-		err = fault.BadInput("--tolerance: %s is negative; give 0 or more", length)
+		err = errkind.BadInput("--tolerance: %s is negative; give 0 or more", length)
 	}
 	return tolerance, errors.Join(err, percentErr)
 }
 
 func loadRuns(folders []string) (runs []compare.Run, err error) {
 	if len(folders) < 2 {
-		return nil, fault.BadInput("name the folders of two runs or more; they are under ./spotchaos-runs unless --out said otherwise")
+		return nil, errkind.BadInput("name the folders of two runs or more; they are under ./spotchaos-runs unless --out said otherwise")
 	}
 	for _, folder := range folders {
 		res, loadErr := loadResult(folder)

@@ -12,9 +12,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/spotchaos/spotchaos/internal/fault"
-	"github.com/spotchaos/spotchaos/internal/kube"
-	"github.com/spotchaos/spotchaos/internal/observe"
+	"github.com/spotchaos/spotchaos/internal/cluster/kube"
+	"github.com/spotchaos/spotchaos/internal/cluster/observe"
+	"github.com/spotchaos/spotchaos/internal/errkind"
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
@@ -38,7 +38,7 @@ Examples:
 		Action: func(c *cli.Context) error {
 			script, err := completionScripts.ReadFile("completions/spotchaos." + c.Args().First())
 			if err != nil {
-				return fault.BadInput("name one of %s", strings.Join(shells, ", "))
+				return errkind.BadInput("name one of %s", strings.Join(shells, ", "))
 			}
 			_, err = c.App.Writer.Write(script)
 			return err

@@ -7,8 +7,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/spotchaos/spotchaos/internal/analysis/runfolder"
 	"github.com/spotchaos/spotchaos/internal/demo"
-	"github.com/spotchaos/spotchaos/internal/runfolder"
 )
 
 func demoCommand() *cli.Command {

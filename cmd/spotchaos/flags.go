@@ -9,8 +9,8 @@ import (
 	"github.com/urfave/cli/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/spotchaos/spotchaos/internal/fault"
-	"github.com/spotchaos/spotchaos/internal/kube"
+	"github.com/spotchaos/spotchaos/internal/cluster/kube"
+	"github.com/spotchaos/spotchaos/internal/errkind"
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
@@ -49,7 +49,7 @@ func durationOf(c *cli.Context, name string) (*scenarios.Duration, error) {
 	}
 	var d scenarios.Duration
 	if err := d.UnmarshalText([]byte(c.String(name))); err != nil {
-		return nil, fault.BadInput("--%s: %w", name, err)
+		return nil, errkind.BadInput("--%s: %w", name, err)
 	}
 	return &d, nil
 }
@@ -61,7 +61,7 @@ func boundedOf(c *cli.Context, name string, fallback, least, most int) (int, err
 	}
 	n, err := strconv.Atoi(strings.TrimSuffix(c.String(name), "%"))
 	if err != nil || n < least || n > most {
-		return 0, fault.BadInput("--%s: %q is not a whole number from %d to %d", name, c.String(name), least, most)
+		return 0, errkind.BadInput("--%s: %q is not a whole number from %d to %d", name, c.String(name), least, most)
 	}
 	return n, nil
 }

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/urfave/cli/v2"
 
-	"github.com/spotchaos/spotchaos/internal/history"
+	"github.com/spotchaos/spotchaos/internal/drill/history"
 )
 
 func historyCommand() *cli.Command {

@@ -4,10 +4,10 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/urfave/cli/v2"
 
-	"github.com/spotchaos/spotchaos/internal/kube"
-	"github.com/spotchaos/spotchaos/internal/manifest"
-	"github.com/spotchaos/spotchaos/internal/observe"
-	"github.com/spotchaos/spotchaos/internal/report"
+	"github.com/spotchaos/spotchaos/internal/cluster/kube"
+	"github.com/spotchaos/spotchaos/internal/cluster/manifest"
+	"github.com/spotchaos/spotchaos/internal/cluster/observe"
+	"github.com/spotchaos/spotchaos/internal/output/report"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
 

@@ -13,8 +13,8 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/klog/v2/textlogger"
 
-	"github.com/spotchaos/spotchaos/internal/fault"
-	"github.com/spotchaos/spotchaos/internal/kube"
+	"github.com/spotchaos/spotchaos/internal/cluster/kube"
+	"github.com/spotchaos/spotchaos/internal/errkind"
 )
 
 func logFlags() []cli.Flag {
@@ -66,7 +66,7 @@ func (r *redirectable) redirect(to io.Writer) {
 func startLogging(c *cli.Context) error {
 	level, err := zerolog.ParseLevel(c.String("log-level"))
 	if err != nil {
-		return fault.BadInput("--log-level: %q is not one of debug, info, warn, error", c.String("log-level"))
+		return errkind.BadInput("--log-level: %q is not one of debug, info, warn, error", c.String("log-level"))
 	}
 	if level == zerolog.NoLevel {
 		level = zerolog.InfoLevel

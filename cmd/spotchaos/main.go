@@ -13,8 +13,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/spotchaos/spotchaos/internal/fault"
-	"github.com/spotchaos/spotchaos/internal/report"
+	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/internal/output/report"
 )
 
 func commands() []*cli.Command {
@@ -86,7 +86,7 @@ func newApp(name string) *cli.App {
 		OnUsageError:              usageError,
 		Action: func(c *cli.Context) error {
 			if c.NArg() > 0 {
-				return fault.BadInput("unknown command %q; the commands are %s", c.Args().First(), commandNames(c.App))
+				return errkind.BadInput("unknown command %q; the commands are %s", c.Args().First(), commandNames(c.App))
 			}
 			return cli.ShowAppHelp(c)
 		},
@@ -125,9 +125,9 @@ func exitCodeOf(err error) (code exitCode) {
 	switch {
 	case err == nil:
 		return exitPass
-	case errors.Is(err, fault.ErrLeftovers):
+	case errors.Is(err, errkind.ErrLeftovers):
 		return exitLeftovers
-	case errors.Is(err, fault.ErrBadInput):
+	case errors.Is(err, errkind.ErrBadInput):
 		return exitBadInput
 	case errors.As(err, &code):
 		return code

@@ -6,9 +6,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/spotchaos/spotchaos/internal/observe"
-	"github.com/spotchaos/spotchaos/internal/pick"
-	"github.com/spotchaos/spotchaos/internal/snapshot"
+	"github.com/spotchaos/spotchaos/internal/cluster/observe"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/drill/pick"
 )
 
 func nodesCommand() *cli.Command {

@@ -11,11 +11,11 @@ import (
 
 	"github.com/spotchaos/spotchaos/chaos"
 	"github.com/spotchaos/spotchaos/chaos/result"
-	"github.com/spotchaos/spotchaos/internal/door"
-	"github.com/spotchaos/spotchaos/internal/fault"
-	"github.com/spotchaos/spotchaos/internal/kube"
-	"github.com/spotchaos/spotchaos/internal/notify"
-	"github.com/spotchaos/spotchaos/internal/shell"
+	"github.com/spotchaos/spotchaos/internal/cluster/kube"
+	"github.com/spotchaos/spotchaos/internal/drill/shell"
+	"github.com/spotchaos/spotchaos/internal/drill/writer"
+	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/internal/output/notify"
 )
 
 func webhookFlags() []cli.Flag {
@@ -67,7 +67,7 @@ func announceStop(c *cli.Context, kubeContext string) {
 		return
 	}
 	defer notifier.Wait()
-	notifier.Stopped(kubeContext, notify.Stop{By: door.Whoami(), Reason: c.String("reason"), ResumeCommand: switchCommand(c, "resume", kubeContext)})
+	notifier.Stopped(kubeContext, notify.Stop{By: writer.Whoami(), Reason: c.String("reason"), ResumeCommand: switchCommand(c, "resume", kubeContext)})
 }
 
 // switchCommand is for another person's computer, so it names no kubeconfig.
@@ -88,7 +88,7 @@ func announceLosses(c *cli.Context, notifier *notify.Notifier) (func(*result.Res
 	if given(c, "metrics-address") {
 		listener, err := net.Listen("tcp", c.String("metrics-address"))
 		if err != nil {
-			return nil, fault.BadInput("--metrics-address: %w; give a free port, as :9090 or 127.0.0.1:9090", err)
+			return nil, errkind.BadInput("--metrics-address: %w; give a free port, as :9090 or 127.0.0.1:9090", err)
 		}
 		log, server := zerolog.Ctx(c.Context), http.Server{Handler: exporter, ReadHeaderTimeout: 10 * time.Second}
 		log.Info().Stringer("address", listener.Addr()).Msg("serving metrics")

@@ -11,8 +11,8 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/term"
 
-	"github.com/spotchaos/spotchaos/internal/fault"
-	"github.com/spotchaos/spotchaos/internal/report"
+	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/internal/output/report"
 )
 
 // outputFlag offers formats, of which the first is the default.
@@ -32,7 +32,7 @@ func withYAML(formats []string) []string {
 func outputOf(c *cli.Context, formats ...string) (string, error) {
 	switch format := cmp.Or(c.String("output"), formats[0]); {
 	case !slices.Contains(withYAML(formats), format):
-		return "", fault.BadInput("--output: %q is not one of %s", format, strings.Join(withYAML(formats), ", "))
+		return "", errkind.BadInput("--output: %q is not one of %s", format, strings.Join(withYAML(formats), ", "))
 	case format == "yaml":
 		c.App.Writer = &yamlWriter{to: c.App.Writer}
 		return "json", nil
@@ -56,7 +56,7 @@ func writeAnswer(c *cli.Context, format string, a answer) error {
 
 // unanswered also prints a refusal as an answer, so that a script which reads only stdout does not take it for a pass.
 func unanswered[A answer](c *cli.Context, format string, err error, untested func(reason string) A) error {
-	if !errors.Is(err, fault.ErrRefused) {
+	if !errors.Is(err, errkind.ErrRefused) {
 		return err
 	}
 	return errors.Join(err, writeAnswer(c, format, untested(err.Error())))

@@ -11,13 +11,13 @@ import (
 
 	"github.com/spotchaos/spotchaos/chaos"
 	"github.com/spotchaos/spotchaos/chaos/result"
-	"github.com/spotchaos/spotchaos/internal/fault"
-	"github.com/spotchaos/spotchaos/internal/record"
-	"github.com/spotchaos/spotchaos/internal/rehearse"
-	"github.com/spotchaos/spotchaos/internal/report"
-	"github.com/spotchaos/spotchaos/internal/runfolder"
+	"github.com/spotchaos/spotchaos/internal/analysis/record"
+	"github.com/spotchaos/spotchaos/internal/analysis/runfolder"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/internal/migrate/rehearse"
+	"github.com/spotchaos/spotchaos/internal/output/report"
 	"github.com/spotchaos/spotchaos/internal/say"
-	"github.com/spotchaos/spotchaos/internal/snapshot"
 )
 
 func rehearseCommand() *cli.Command {
@@ -48,7 +48,7 @@ Examples:
 				return err
 			}
 			plan, err := planRehearsal(c, s, opts, upgrade)
-			if errors.Is(err, fault.ErrRefused) && format != "text" {
+			if errors.Is(err, errkind.ErrRefused) && format != "text" {
 				res := runfolder.Unsaved(record.Header{Scenario: s.Name}, record.End{Reason: result.EndedRefused, Detail: err.Error()})
 				return errors.Join(err, report.Write(c.App.Writer, format, res, stdoutStyle()))
 			}
@@ -89,7 +89,7 @@ func planRehearsal(c *cli.Context, s *scenario, opts rehearse.Options, upgrade *
 func saveCopy(c *cli.Context, cluster *snapshot.Cluster) error {
 	file, err := os.Create(c.String("save"))
 	if err != nil {
-		return fault.BadInput("--save: %w", err)
+		return errkind.BadInput("--save: %w", err)
 	}
 	if err := errors.Join(cluster.Write(file), file.Close()); err != nil {
 		return err

@@ -10,9 +10,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/spotchaos/spotchaos/chaos"
-	"github.com/spotchaos/spotchaos/internal/fault"
-	"github.com/spotchaos/spotchaos/internal/pool"
-	"github.com/spotchaos/spotchaos/internal/rehearse"
+	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/internal/migrate/nodepool"
+	"github.com/spotchaos/spotchaos/internal/migrate/rehearse"
 )
 
 // plainSection is a heading of the help for flags that set nothing in a scenario.
@@ -39,8 +39,8 @@ func likenessSection() section {
 }
 
 func likenessOf(c *cli.Context) (rehearse.Options, error) {
-	pools, poolErr := pool.ParseAll(c.StringSlice("node-pool"))
-	boot, bootErr := waitOf(c, "boot", pool.DefaultBoot)
+	pools, poolErr := nodepool.ParseAll(c.StringSlice("node-pool"))
+	boot, bootErr := waitOf(c, "boot", nodepool.DefaultBoot)
 	start, startErr := waitOf(c, "start", defaultStart)
 	opts := rehearse.Options{Pools: pools, AsSpot: namesOf(c, "as-spot"), Autoscale: map[string]int{}, Boot: boot, Start: start}
 	errs := []error{poolErr, bootErr, startErr}
@@ -48,7 +48,7 @@ func likenessOf(c *cli.Context) (rehearse.Options, error) {
 		name, text, _ := strings.Cut(value, "=")
 		most, err := strconv.Atoi(text)
 		if opts.Autoscale[name] = most; err != nil || most < 1 || most > rehearse.MaxNodes {
-			errs = append(errs, fault.BadInput("--autoscale: %q is not POOL=MAX, with a MAX from 1 to %d", value, rehearse.MaxNodes))
+			errs = append(errs, errkind.BadInput("--autoscale: %q is not POOL=MAX, with a MAX from 1 to %d", value, rehearse.MaxNodes))
 		}
 	}
 	if given(c, "times-from") {
@@ -62,7 +62,7 @@ func likenessOf(c *cli.Context) (rehearse.Options, error) {
 func waitOf(c *cli.Context, name string, fallback time.Duration) (time.Duration, error) {
 	d, err := durationOf(c, name)
 	if wait := d.Or(fallback); wait < 0 || wait > time.Hour {
-		return 0, fault.BadInput("--%s: %s is not from 0s to 1h", name, wait)
+		return 0, errkind.BadInput("--%s: %s is not from 0s to 1h", name, wait)
 	}
 	return d.Or(fallback), err
 }
@@ -82,13 +82,13 @@ func upgradeSection() section {
 func upgradeOf(c *cli.Context) (*rehearse.Upgrade, error) {
 	u := &rehearse.Upgrade{Strategy: c.String("upgrade"), Pool: c.String("pool")}
 	if !slices.Contains([]string{"", rehearse.Surge, rehearse.BlueGreen}, u.Strategy) {
-		return nil, fault.BadInput("--upgrade: %q is not surge or blue-green", u.Strategy)
+		return nil, errkind.BadInput("--upgrade: %q is not surge or blue-green", u.Strategy)
 	}
 	for strategy, flags := range map[string][]string{
 		rehearse.Surge: {"max-surge", "max-unavailable"}, rehearse.BlueGreen: {"batch-size", "batch-soak", "soak"},
 	} {
 		if i := slices.IndexFunc(flags, func(name string) bool { return given(c, name) }); i >= 0 && strategy != u.Strategy {
-			return nil, fault.BadInput("--%s goes with --upgrade %s", flags[i], strategy)
+			return nil, errkind.BadInput("--%s goes with --upgrade %s", flags[i], strategy)
 		}
 	}
 	if u.Strategy == "" {
@@ -104,9 +104,9 @@ func upgradeOf(c *cli.Context) (*rehearse.Upgrade, error) {
 	drillOnly := []string{"method", "node", "count", "percent", "zone", "namespace", "pod-selector", "dry-run"}
 	switch i := slices.IndexFunc(drillOnly, c.IsSet); {
 	case i >= 0:
-		errs = append(errs, fault.BadInput("--%s is for a drill; an upgrade drains every node of --pool", drillOnly[i]))
+		errs = append(errs, errkind.BadInput("--%s is for a drill; an upgrade drains every node of --pool", drillOnly[i]))
 	case errors.Join(errs...) == nil && u.MaxSurge+u.MaxUnavailable == 0:
-		errs = append(errs, fault.BadInput("--max-surge and --max-unavailable cannot both be 0"))
+		errs = append(errs, errkind.BadInput("--max-surge and --max-unavailable cannot both be 0"))
 	}
 	return u, errors.Join(errs...)
 }

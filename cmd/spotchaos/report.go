@@ -5,8 +5,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/spotchaos/spotchaos/internal/fault"
-	"github.com/spotchaos/spotchaos/internal/report"
+	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/internal/output/report"
 )
 
 func reportCommand() *cli.Command {
@@ -27,7 +27,7 @@ Examples:
 				return err
 			}
 			if c.NArg() == 0 {
-				return fault.BadInput("name a run's folder; they are under ./spotchaos-runs unless --out said otherwise")
+				return errkind.BadInput("name a run's folder; they are under ./spotchaos-runs unless --out said otherwise")
 			}
 			res, err := loadResult(c.Args().First())
 			if err != nil {

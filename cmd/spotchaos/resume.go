@@ -7,8 +7,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/spotchaos/spotchaos/internal/door"
-	"github.com/spotchaos/spotchaos/internal/report"
+	"github.com/spotchaos/spotchaos/internal/drill/writer"
+	"github.com/spotchaos/spotchaos/internal/output/report"
 )
 
 func resumeCommand() *cli.Command {
@@ -25,7 +25,7 @@ Examples:
 			if err != nil {
 				return err
 			}
-			resumed, err := door.Resume(c.Context, conn, stateNamespaceOf(c))
+			resumed, err := writer.Resume(c.Context, conn, stateNamespaceOf(c))
 			if err != nil && !resumed.WasStopped {
 				return err
 			}
@@ -34,10 +34,10 @@ Examples:
 	}
 }
 
-func resumedLines(resumed door.Resumed) []string {
-	if slices.Contains(resumed.StillStopped, door.ClusterSwitch) {
+func resumedLines(resumed writer.Resumed) []string {
+	if slices.Contains(resumed.StillStopped, writer.ClusterSwitch) {
 		return []string{"Drills are still stopped in the whole cluster. " +
-			"`spotchaos resume --state-namespace " + door.ClusterSwitch + "` allows them again."}
+			"`spotchaos resume --state-namespace " + writer.ClusterSwitch + "` allows them again."}
 	}
 	lines := []string{"Drills were not stopped."}
 	if resumed.WasStopped {

@@ -11,9 +11,9 @@ import (
 
 	"github.com/spotchaos/spotchaos/chaos"
 	"github.com/spotchaos/spotchaos/chaos/result"
-	"github.com/spotchaos/spotchaos/internal/fault"
-	"github.com/spotchaos/spotchaos/internal/kube"
-	"github.com/spotchaos/spotchaos/internal/report"
+	"github.com/spotchaos/spotchaos/internal/cluster/kube"
+	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/internal/output/report"
 )
 
 func runCommand() *cli.Command {
@@ -97,7 +97,7 @@ func runOrPlan(c *cli.Context, s *scenario, opts chaos.Options, format string) e
 			return err
 		}
 		return errors.Join(report.WritePlan(os.Stderr, withoutCommands(plan, s), report.Style{}), err,
-			fault.BadInput("there is no terminal to ask on; add --yes to carry out this plan"))
+			errkind.BadInput("there is no terminal to ask on; add --yes to carry out this plan"))
 	}
 	ctx, abort := context.WithCancelCause(c.Context)
 	defer abort(nil)
@@ -142,5 +142,5 @@ func verdictError(res *result.Result) error {
 
 // isVerdict tells what a run found, or was told, from a fault of the tool.
 func isVerdict(err error) bool {
-	return exitCodeOf(err) != exitLeftovers && exitCodeOf(err) != exitBadInput && (errors.As(err, new(exitCode)) || errors.Is(err, fault.ErrRefused))
+	return exitCodeOf(err) != exitLeftovers && exitCodeOf(err) != exitBadInput && (errors.As(err, new(exitCode)) || errors.Is(err, errkind.ErrRefused))
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/spotchaos/spotchaos/internal/fault"
+	"github.com/spotchaos/spotchaos/internal/errkind"
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
@@ -151,7 +151,7 @@ func addAllowed(c *cli.Context, s *scenario) error {
 func scenarioOf(c *cli.Context, sections ...section) (*scenario, error) {
 	s, err := scenarios.Load(cmp.Or(c.Args().First(), string(scenarios.Drain)))
 	if err != nil {
-		return nil, fault.BadInput("%w", err)
+		return nil, errkind.BadInput("%w", err)
 	}
 	changeMethod(c, s)
 	clearNodeCount(c, s)

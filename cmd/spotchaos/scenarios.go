@@ -6,7 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/spotchaos/spotchaos/internal/fault"
+	"github.com/spotchaos/spotchaos/internal/errkind"
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
@@ -39,7 +39,7 @@ func printScenario(c *cli.Context, name string) error {
 		_, err = scenarios.Parse(name, source)
 	}
 	if err != nil {
-		return fault.BadInput("%w", err)
+		return errkind.BadInput("%w", err)
 	}
 	_, err = c.App.Writer.Write(source)
 	return err

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spotchaos/spotchaos/internal/fault"
+	"github.com/spotchaos/spotchaos/internal/errkind"
 )
 
 // repeatRule says what a flag means when it is given twice.
@@ -47,14 +47,14 @@ func (l *commandLine) narrowScope() error {
 	var merged []typedFlag
 	for _, flag := range l.flags {
 		if isScopeFlag(flag.name) && isBlank(flag.value) {
-			return fault.BadInput("--%s is empty; give it a value, or leave the flag out", flag.name)
+			return errkind.BadInput("--%s is empty; give it a value, or leave the flag out", flag.name)
 		}
 		earlier := slices.IndexFunc(merged, func(f typedFlag) bool { return f.name == flag.name })
 		switch rule := scopeFlags[flag.name]; {
 		case earlier >= 0 && rule == allMatch:
 			merged[earlier].value += "," + flag.value
 		case earlier >= 0 && rule == mustAgree && merged[earlier].value != flag.value:
-			return fault.BadInput("--%s is given twice, as %q and %q; give only one",
+			return errkind.BadInput("--%s is given twice, as %q and %q; give only one",
 				flag.name, merged[earlier].value, flag.value)
 		default:
 			merged = append(merged, flag)

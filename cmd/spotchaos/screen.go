@@ -14,9 +14,9 @@ import (
 
 	"github.com/spotchaos/spotchaos/chaos"
 	"github.com/spotchaos/spotchaos/chaos/result"
-	"github.com/spotchaos/spotchaos/internal/fault"
-	"github.com/spotchaos/spotchaos/internal/live"
-	"github.com/spotchaos/spotchaos/internal/report"
+	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/internal/output/live"
+	"github.com/spotchaos/spotchaos/internal/output/report"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
 
@@ -157,7 +157,7 @@ func ask(ctx context.Context, question string) error {
 		return context.Cause(ctx)
 	case answer := <-answered:
 		if answer != "y" && answer != "yes" {
-			return fault.Refused("the plan was not confirmed, and nothing was changed")
+			return errkind.Refused("the plan was not confirmed, and nothing was changed")
 		}
 		return nil
 	}

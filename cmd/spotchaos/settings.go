@@ -12,7 +12,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/spotchaos/spotchaos/internal/fault"
+	"github.com/spotchaos/spotchaos/internal/errkind"
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
@@ -77,7 +77,7 @@ func newSetting[T any](flag cli.Flag, f field[T], read func(c *cli.Context, name
 		if variable, _ := variableOf(c, name); variable != "" && slices.ContainsFunc(f(s), differs) {
 			// Either of two limits may be the narrower one, so neither is dropped.
 			if isScopeFlag(name) {
-				return fault.BadInput("%s differs from what the scenario says; unset it, or override both with --%s",
+				return errkind.BadInput("%s differs from what the scenario says; unset it, or override both with --%s",
 					variable, name)
 			}
 			overrule(c, "the scenario", name)
@@ -141,7 +141,7 @@ func seedSetting(names, usage string, f field[*int64]) setting {
 	return newSetting(textFlag(names, "", usage), f, func(c *cli.Context, name string) (*int64, bool, error) {
 		seed, err := strconv.ParseInt(c.String(name), 10, 64)
 		if err != nil && given(c, name) {
-			return nil, false, fault.BadInput("--%s: %q is not a whole number", name, c.String(name))
+			return nil, false, errkind.BadInput("--%s: %q is not a whole number", name, c.String(name))
 		}
 		return &seed, given(c, name), nil
 	})
@@ -183,7 +183,7 @@ func override(c *cli.Context, s *scenario, sections ...section) error {
 	var faults scenarios.Faults
 	if errors.As(s.Validate(), &faults) {
 		for _, f := range faults {
-			errs = append(errs, fault.BadInput("%s", asFlagFault(c, f)))
+			errs = append(errs, errkind.BadInput("%s", asFlagFault(c, f)))
 		}
 	}
 	return errors.Join(errs...)

@@ -7,11 +7,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"github.com/spotchaos/spotchaos/internal/fault"
-	"github.com/spotchaos/spotchaos/internal/fit"
-	"github.com/spotchaos/spotchaos/internal/pool"
-	"github.com/spotchaos/spotchaos/internal/size"
-	"github.com/spotchaos/spotchaos/internal/snapshot"
+	"github.com/spotchaos/spotchaos/internal/cluster/placement"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/internal/migrate/nodepool"
+	"github.com/spotchaos/spotchaos/internal/migrate/size"
 )
 
 func sizeCommand() *cli.Command {
@@ -69,13 +69,13 @@ func askSize(c *cli.Context) error {
 	case q.Memory.Demand+q.CPU.Demand > 0:
 		answer := size.Ask(q)
 		if !answer.Recommended.PodLimitFits {
-			return fault.BadInput("no count of nodes holds these pods and the DaemonSets' at %d to a node; raise --max-pods", q.MaxPods)
+			return errkind.BadInput("no count of nodes holds these pods and the DaemonSets' at %d to a node; raise --max-pods", q.MaxPods)
 		}
 		return writeAnswer(c, format, answer)
 	case cluster == nil:
-		return fault.BadInput("--memory or --cpu must be more than 0")
+		return errkind.BadInput("--memory or --cpu must be more than 0")
 	}
-	err = fault.Refused("nothing to size: no pod here requests memory or CPU; state the demand with --memory or --cpu")
+	err = errkind.Refused("nothing to size: no pod here requests memory or CPU; state the demand with --memory or --cpu")
 	return unanswered(c, format, err, size.NewUntested)
 }
 
@@ -84,11 +84,11 @@ func stateSize(c *cli.Context, q *size.Question) error {
 	errs := make([]error, 4)
 	if given(c, "kubernetes-version") {
 		if q.Version, errs[3] = version.ParseGeneric(c.String("kubernetes-version")); errs[3] != nil {
-			errs[3] = fault.BadInput("--kubernetes-version: %q is not a version such as 1.37", c.String("kubernetes-version"))
+			errs[3] = errkind.BadInput("--kubernetes-version: %q is not a version such as 1.37", c.String("kubernetes-version"))
 		}
 	}
-	q.Failures, errs[0] = boundedOf(c, "failures", 1, 0, pool.MaxNodes-1)
-	q.Pods, errs[1] = boundedOf(c, "pods", q.Pods, 1, fit.MaxPods)
+	q.Failures, errs[0] = boundedOf(c, "failures", 1, 0, nodepool.MaxNodes-1)
+	q.Pods, errs[1] = boundedOf(c, "pods", q.Pods, 1, placement.MaxPods)
 	q.MaxPods, errs[2] = boundedOf(c, "max-pods", 110, 1, mostPodsOnANode)
 	return errors.Join(append(errs, stateResource(c, corev1.ResourceMemory, size.GiB, &q.Memory), stateResource(c, corev1.ResourceCPU, 1, &q.CPU))...)
 }
@@ -98,9 +98,9 @@ func stateResource(c *cli.Context, name corev1.ResourceName, unit float64, r *si
 		if !given(c, flag) {
 			return
 		}
-		amount, err := pool.ParseAmount(name, c.String(flag))
+		amount, err := nodepool.ParseAmount(name, c.String(flag))
 		if err != nil {
-			errs = errors.Join(errs, fault.BadInput("--%s: %w", flag, err))
+			errs = errors.Join(errs, errkind.BadInput("--%s: %w", flag, err))
 		}
 		set(amount.AsApproximateFloat64() / unit)
 	}
@@ -108,7 +108,7 @@ func stateResource(c *cli.Context, name corev1.ResourceName, unit float64, r *si
 	state(string(name)+"-overhead", func(value float64) { r.Overhead = &value })
 	state("largest-"+string(name), func(value float64) { r.Largest, r.LargestPod = value, "" })
 	if errs == nil && given(c, string(name)) && r.Largest > r.Demand {
-		return fault.BadInput("--%s is less than the largest pod requests", name)
+		return errkind.BadInput("--%s is less than the largest pod requests", name)
 	}
 	return errs
 }

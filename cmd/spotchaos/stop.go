@@ -7,8 +7,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/spotchaos/spotchaos/internal/door"
-	"github.com/spotchaos/spotchaos/internal/report"
+	"github.com/spotchaos/spotchaos/internal/drill/writer"
+	"github.com/spotchaos/spotchaos/internal/output/report"
 )
 
 func stopCommand() *cli.Command {
@@ -27,7 +27,7 @@ Examples:
 			if err != nil {
 				return err
 			}
-			stopped, err := door.Stop(c.Context, conn, stateNamespaceOf(c), c.String("reason"))
+			stopped, err := writer.Stop(c.Context, conn, stateNamespaceOf(c), c.String("reason"))
 			if stopped.On {
 				defer announceStop(c, conn.Context)
 			}
@@ -36,10 +36,10 @@ Examples:
 	}
 }
 
-func stoppedLines(stopped door.Stopped, namespace string) (lines []string) {
+func stoppedLines(stopped writer.Stopped, namespace string) (lines []string) {
 	switch {
 	case !stopped.On:
-	case namespace == door.ClusterSwitch:
+	case namespace == writer.ClusterSwitch:
 		lines = append(lines, "Drills are stopped. `spotchaos resume` allows them again.")
 	default:
 		lines = append(lines, fmt.Sprintf(

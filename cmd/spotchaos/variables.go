@@ -8,7 +8,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/urfave/cli/v2"
 
-	"github.com/spotchaos/spotchaos/internal/fault"
+	"github.com/spotchaos/spotchaos/internal/errkind"
 )
 
 type commandLineKey struct{}
@@ -71,9 +71,9 @@ func checkVariables(c *cli.Context) error {
 		switch variable, value := variableOf(c, name); {
 		case variable == "":
 		case flagLike.MatchString(value):
-			errs = append(errs, fault.BadInput("%s holds a flag; set it to the value of --%s, or unset it", variable, name))
+			errs = append(errs, errkind.BadInput("%s holds a flag; set it to the value of --%s, or unset it", variable, name))
 		case isScopeFlag(name) && isBlank(value) && slices.Contains(commandsThatWrite, c.Command.Name):
-			errs = append(errs, fault.BadInput("%s is set but empty; give it a value, or unset it", variable))
+			errs = append(errs, errkind.BadInput("%s is set but empty; give it a value, or unset it", variable))
 		}
 	}
 	return errors.Join(errs...)

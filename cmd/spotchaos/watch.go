@@ -9,9 +9,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
-	"github.com/spotchaos/spotchaos/internal/fault"
-	"github.com/spotchaos/spotchaos/internal/report"
-	"github.com/spotchaos/spotchaos/internal/watcher"
+	"github.com/spotchaos/spotchaos/internal/drill/watch"
+	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/internal/output/report"
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
@@ -40,7 +40,7 @@ Examples:
 			paceCollector()
 			s, err := scenarios.Load(cmp.Or(c.String("scenario"), string(scenarios.Drain)))
 			if err != nil {
-				return fault.BadInput("%w", err)
+				return errkind.BadInput("%w", err)
 			}
 			format, formatErr := outputOf(c, report.Formats...)
 			opts, optsErr := watchOptionsOf(c)
@@ -62,21 +62,21 @@ Examples:
 				}
 				return report.Write(c.App.Writer, format, res, stdoutStyle())
 			}
-			return cmp.Or(watcher.Watch(c.Context, conn, s, opts), worst.err())
+			return cmp.Or(watch.Watch(c.Context, conn, s, opts), worst.err())
 		},
 	}
 }
 
-func watchOptionsOf(c *cli.Context) (watcher.Options, error) {
+func watchOptionsOf(c *cli.Context) (watch.Options, error) {
 	length, lengthErr := durationOf(c, "duration")
 	keep, keepErr := boundedOf(c, "keep", 100, 1, 100_000)
 	switch {
 	case length != nil && c.NArg() > 0:
-		lengthErr = fault.BadInput("--duration and a command each say when the watch ends; give only one")
+		lengthErr = errkind.BadInput("--duration and a command each say when the watch ends; give only one")
 	case length.Or(1) <= 0:
-		lengthErr = fault.BadInput("--duration: %s is too short; give more than 0", length)
+		lengthErr = errkind.BadInput("--duration: %s is too short; give more than 0", length)
 	}
-	return watcher.Options{Duration: length.Or(0), Command: c.Args().Slice(), Dir: c.String("out"), Keep: keep}, errors.Join(lengthErr, keepErr)
+	return watch.Options{Duration: length.Or(0), Command: c.Args().Slice(), Dir: c.String("out"), Keep: keep}, errors.Join(lengthErr, keepErr)
 }
 
 // worstVerdict sums up the losses of a watch. A drill of our own, or a loss that disrupted no pod, says nothing either way.
@@ -103,7 +103,7 @@ func (w *worstVerdict) err() error {
 	case w.unsure > 0:
 		return exitInconclusive
 	case w.tested == 0:
-		return fault.Refused("nothing tested: no node that ran a ready pod was lost while the watch lasted")
+		return errkind.Refused("nothing tested: no node that ran a ready pod was lost while the watch lasted")
 	}
 	return nil
 }

@@ -14,10 +14,10 @@ import (
 
 	"github.com/spotchaos/spotchaos/chaos"
 	"github.com/spotchaos/spotchaos/chaos/result"
-	"github.com/spotchaos/spotchaos/internal/kube"
-	"github.com/spotchaos/spotchaos/internal/observe"
-	"github.com/spotchaos/spotchaos/internal/report"
-	"github.com/spotchaos/spotchaos/internal/runfolder"
+	"github.com/spotchaos/spotchaos/internal/analysis/runfolder"
+	"github.com/spotchaos/spotchaos/internal/cluster/kube"
+	"github.com/spotchaos/spotchaos/internal/cluster/observe"
+	"github.com/spotchaos/spotchaos/internal/output/report"
 	"github.com/spotchaos/spotchaos/internal/sandbox"
 	"github.com/spotchaos/spotchaos/scenarios"
 )

@@ -13,7 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/spotchaos/spotchaos/internal/fault"
+	"github.com/spotchaos/spotchaos/internal/errkind"
 )
 
 // Program is the name of the sandbox's executable.
@@ -40,7 +40,7 @@ func Find() (string, error) {
 	if path, err := exec.LookPath(Program); err == nil {
 		return path, nil
 	}
-	return "", fault.Refused("this needs the %s program, which is neither beside spotchaos nor on PATH; "+
+	return "", errkind.Refused("this needs the %s program, which is neither beside spotchaos nor on PATH; "+
 		"take it from a release archive, run `make build` in a checkout, which puts both in bin/, "+
 		"or run `go install github.com/spotchaos/spotchaos/sandbox/cmd/%[1]s@latest`", Program)
 }

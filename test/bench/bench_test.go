@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/spotchaos/spotchaos/internal/testcluster"
+	"github.com/spotchaos/spotchaos/internal/testutil/testcluster"
 )
 
 var (

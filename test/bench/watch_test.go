@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/spotchaos/spotchaos/internal/testcluster"
+	"github.com/spotchaos/spotchaos/internal/testutil/testcluster"
 )
 
 // measureWatch loses nodes ten at a time, and waits for the result of each ten.

@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
-	"github.com/spotchaos/spotchaos/internal/check"
-	"github.com/spotchaos/spotchaos/internal/rule"
-	"github.com/spotchaos/spotchaos/internal/testcluster"
+	"github.com/spotchaos/spotchaos/internal/analysis/rule"
+	"github.com/spotchaos/spotchaos/internal/migrate/check"
+	"github.com/spotchaos/spotchaos/internal/testutil/testcluster"
 )
 
 func TestCheckOnALiveClusterUntilAllIsFixed(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
-	"github.com/spotchaos/spotchaos/internal/faultproxy"
+	"github.com/spotchaos/spotchaos/internal/testutil/faultproxy"
 )
 
 func TestB6GKEFindsTheDeadEndpointThatADrainHides(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
-	"github.com/spotchaos/spotchaos/internal/faultproxy"
-	"github.com/spotchaos/spotchaos/internal/testcluster"
+	"github.com/spotchaos/spotchaos/internal/testutil/faultproxy"
+	"github.com/spotchaos/spotchaos/internal/testutil/testcluster"
 )
 
 // twoOfFour has two of web's four pods on n1, whose replacements have no node until the test adds one.

@@ -13,8 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
-	"github.com/spotchaos/spotchaos/internal/faultproxy"
-	"github.com/spotchaos/spotchaos/internal/testcluster"
+	"github.com/spotchaos/spotchaos/internal/testutil/faultproxy"
+	"github.com/spotchaos/spotchaos/internal/testutil/testcluster"
 )
 
 // standIn is a command that leaves a file, and the test then does what the real one would.

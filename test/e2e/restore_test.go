@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
-	"github.com/spotchaos/spotchaos/internal/faultproxy"
+	"github.com/spotchaos/spotchaos/internal/testutil/faultproxy"
 )
 
 func TestA1ASignalGivesTheNodeBack(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
-	"github.com/spotchaos/spotchaos/internal/faultproxy"
+	"github.com/spotchaos/spotchaos/internal/testutil/faultproxy"
 )
 
 // probingWeb is a drain with a probe that a busy machine cannot make time out.

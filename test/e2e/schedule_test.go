@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
-	"github.com/spotchaos/spotchaos/internal/faultproxy"
-	"github.com/spotchaos/spotchaos/internal/history"
+	"github.com/spotchaos/spotchaos/internal/drill/history"
+	"github.com/spotchaos/spotchaos/internal/testutil/faultproxy"
 )
 
 func TestAScheduledRunIsSkippedWhenItIsNotDue(t *testing.T) {

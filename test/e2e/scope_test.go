@@ -13,8 +13,8 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
-	"github.com/spotchaos/spotchaos/internal/faultproxy"
-	"github.com/spotchaos/spotchaos/internal/testcluster"
+	"github.com/spotchaos/spotchaos/internal/testutil/faultproxy"
+	"github.com/spotchaos/spotchaos/internal/testutil/testcluster"
 )
 
 func planOf(t *testing.T, p *testcluster.Process) (plan result.Plan) {

@@ -7,7 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
-	"github.com/spotchaos/spotchaos/internal/testcluster"
+	"github.com/spotchaos/spotchaos/internal/testutil/testcluster"
 )
 
 // drainByDeleting does what `kubectl drain --disable-eviction` does.

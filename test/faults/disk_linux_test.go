@@ -5,8 +5,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/spotchaos/spotchaos/internal/faultproxy"
-	"github.com/spotchaos/spotchaos/internal/testcluster"
+	"github.com/spotchaos/spotchaos/internal/testutil/faultproxy"
+	"github.com/spotchaos/spotchaos/internal/testutil/testcluster"
 )
 
 // A limit of 0 on the size of files fails every write as a full disk does, and needs no root.

@@ -17,8 +17,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/spotchaos/spotchaos/internal/faultproxy"
-	"github.com/spotchaos/spotchaos/internal/testcluster"
+	"github.com/spotchaos/spotchaos/internal/testutil/faultproxy"
+	"github.com/spotchaos/spotchaos/internal/testutil/testcluster"
 )
 
 func TestMain(m *testing.M) { testcluster.Main(m, "--unthrottled") }

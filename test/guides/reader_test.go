@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spotchaos/spotchaos/internal/testcluster"
+	"github.com/spotchaos/spotchaos/internal/testutil/testcluster"
 )
 
 // goEnv keeps the go command's caches, which it would otherwise look for in the tests' empty HOME.

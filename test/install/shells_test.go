@@ -13,7 +13,7 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/spotchaos/spotchaos/internal/testcluster"
+	"github.com/spotchaos/spotchaos/internal/testutil/testcluster"
 )
 
 type screen struct {

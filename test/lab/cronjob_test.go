@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
-	"github.com/spotchaos/spotchaos/internal/history"
+	"github.com/spotchaos/spotchaos/internal/drill/history"
 )
 
 func TestTheImageRunsAsTheChartsCronJob(t *testing.T) {

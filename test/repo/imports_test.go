@@ -12,14 +12,14 @@ const module = "github.com/spotchaos/spotchaos/"
 func TestImportsPointOneWay(t *testing.T) {
 	const client = "k8s.io/client-go/"
 	for pkg, forbidden := range map[string][]string{
-		"chaos/result":      {module, "k8s.io/"},
-		"scenarios":         {module, client},
-		"drain":             {module},
-		"internal/snapshot": {module, client},
-		"internal/judge":    {client, module + "internal/rule", module + "internal/report"},
-		"internal/rule":     {client, module + "internal/judge"},
-		"internal/report":   {client, module + "internal/judge", module + "internal/timeline"},
-		"cmd/spotchaos":     {module + "sandbox", "k8s.io/kubernetes/", module + "internal/testcluster"},
+		"chaos/result":              {module, "k8s.io/"},
+		"scenarios":                 {module, client},
+		"drain":                     {module},
+		"internal/cluster/snapshot": {module, client},
+		"internal/analysis/judge":   {client, module + "internal/analysis/rule", module + "internal/output/report"},
+		"internal/analysis/rule":    {client, module + "internal/analysis/judge"},
+		"internal/output/report":    {client, module + "internal/analysis/judge", module + "internal/analysis/timeline"},
+		"cmd/spotchaos":             {module + "sandbox", "k8s.io/kubernetes/", module + "internal/testutil/testcluster"},
 	} {
 		deps, err := exec.Command("go", "list", "-f", `{{join .Deps "\n"}}`, module+pkg).Output()
 		if err != nil {

@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/spotchaos/spotchaos/internal/observe"
+	"github.com/spotchaos/spotchaos/internal/cluster/observe"
 )
 
 func main() {

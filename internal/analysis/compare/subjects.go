@@ -1,0 +1,94 @@
+package compare
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/say"
+)
+
+// grid collects values by subject, figure and run, in the order of first mention.
+type grid struct {
+	runs     int
+	subjects []Subject
+	index    map[string]int
+}
+
+func subjects(runs []Run) []Subject {
+	g := grid{runs: len(runs), subjects: []Subject{}, index: map[string]int{}}
+	for i, run := range runs {
+		g.addWorkloads(i, run.Result)
+		for _, p := range run.Result.Probes {
+			failed := shown(report.FailedRequests(run.Result, p.Failed, p.Sent)).under(result.ObjectiveProbe)
+			failed.least = float64(p.Failed)
+			g.add(p.URL, "longest outage", i, measure(report.LongestOutage(p)).under(result.ObjectiveProbe))
+			g.add(p.URL, "failed requests", i, failed)
+			g.add(p.URL, "first to last failure", i, shown(report.Figure(report.ErrorSpan(p))))
+		}
+		if command := run.Result.Command; command != nil {
+			g.add("command", "outage", i, measure(&command.OutageSeconds, nil))
+			g.add("command", "duration", i, shown(say.Seconds(command.DurationSeconds)))
+			g.add("command", "peak nodes", i, shown(strconv.Itoa(command.PeakNodes)))
+		}
+	}
+	g.addObjectives(runs)
+	return g.subjects
+}
+
+// shown is a value that is there to be read, and that the tolerance does not apply to.
+func shown(text string) Value { return Value{Present: true, Text: text} }
+
+func (g *grid) addWorkloads(run int, res *result.Result) {
+	failedJobs := map[string]bool{}
+	for _, miss := range res.Misses {
+		if miss.Objective == result.ObjectiveJob && miss.Proven {
+			failedJobs[say.Subject(miss.Namespace, miss.Subject)] = true
+		}
+	}
+	for _, w := range report.Workloads(res) {
+		name := report.WorkloadName(w.Workload)
+		recovery := measure(w.RecoverySeconds, w.RecoveryNote)
+		// Only a run that waited to its end shows that a workload does not come back.
+		if w.RecoverySeconds == nil && w.Missing+w.Blocked > 0 && (res.Ended == result.EndedTimeout || res.Ended == result.EndedSettled) {
+			recovery = never(w.Recovery())
+		}
+		g.add(name, "recovery", run, recovery.under(result.ObjectiveRecovery))
+		g.add(name, "gap", run, gap(w.GapSeconds, w.GapNote))
+		g.add(name, "degraded", run, measure(w.DegradedSeconds, w.DegradedNote))
+		g.add(name, "failed survivors", run, shown(strconv.Itoa(len(w.FailedSurvivors))))
+		if failedJobs[name] {
+			g.add(name, "work", run, never("lost"))
+		} else if w.Kind == "Job" || w.Kind == "CronJob" {
+			g.add(name, "work", run, Value{Present: true, Text: "kept", measured: true})
+		}
+	}
+	for _, s := range res.Services {
+		for _, workload := range s.Workloads {
+			name := say.Subject(s.Namespace, workload)
+			g.add(name, "Service gap", run, gap(s.GapSeconds, s.GapNote))
+			g.add(name, "dead endpoint", run, measure(s.DeadEndpointSeconds, s.DeadEndpointNote).under(result.ObjectiveDeadEndpoint))
+			if len(s.NamedPods) > 0 {
+				g.add(name, "named pod gap", run, gap(report.LongestNamedPodGap(s)))
+			}
+		}
+	}
+}
+
+// add keeps the worst value, where a workload stands behind several Services.
+func (g *grid) add(subject, figure string, run int, value Value) {
+	if _, known := g.index[subject]; !known {
+		g.index[subject] = len(g.subjects)
+		g.subjects = append(g.subjects, Subject{Name: subject})
+	}
+	s := &g.subjects[g.index[subject]]
+	i := slices.IndexFunc(s.Figures, func(f Figure) bool { return f.Name == figure })
+	if i < 0 {
+		i = len(s.Figures)
+		s.Figures = append(s.Figures, Figure{Name: figure, Values: slices.Repeat([]Value{{Text: "n/a"}}, g.runs)})
+	}
+	if held := &s.Figures[i].Values[run]; !held.measured || value.least > held.least {
+		*held = value
+	}
+}

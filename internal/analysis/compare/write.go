@@ -1,0 +1,202 @@
+package compare
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/say"
+)
+
+// Formats lists what Write accepts.
+var Formats = []string{"text", "json", "markdown", "html"}
+
+// textRows is how many figures the text shows.
+const textRows = 40
+
+var outcomeTones = map[Outcome]report.Tone{NoRegression: report.Good, Regression: report.Bad, NotComparable: report.Warn}
+
+// Write prints the comparison in one of the Formats.
+func (c *Comparison) Write(w io.Writer, format string, style report.Style) error {
+	switch format {
+	case "text":
+		return c.writeText(w, style)
+	case "json":
+		return report.WriteJSON(w, c)
+	case "markdown":
+		return c.document(true).WriteMarkdown(w)
+	case "html":
+		return c.document(true).WriteHTML(w)
+	}
+	return fmt.Errorf("unknown format %q: use one of %s", format, strings.Join(Formats, ", "))
+}
+
+// document leaves the widest columns out unless it is roomy, as a page is and a terminal is not.
+func (c *Comparison) document(roomy bool) report.Document {
+	return report.Document{
+		Tone: outcomeTones[c.Outcome], Headline: strings.ToUpper(strings.ReplaceAll(string(c.Outcome), "-", " ")), Reason: c.Reason,
+		Alerts: c.alerts(),
+		Sections: []report.Section{
+			{Title: "Runs", Table: c.runTable(roomy)},
+			{Title: "By workload", Table: c.figureTable(roomy), Help: "Each later run is held against A. Figures that are 0 in every run are left out."},
+			{Title: "Findings", Table: c.findingTable(roomy)},
+		},
+		Footer: fmt.Sprintf("A change counts if it crosses an objective, if a gap comes or goes, or if it passes both %s and %g%%.",
+			say.Seconds(c.Tolerance.Seconds), c.Tolerance.Percent),
+	}
+}
+
+func (c *Comparison) writeText(w io.Writer, style report.Style) error {
+	d := c.document(false)
+	lines := style.Wrap(d.Tone, d.Headline+": ", d.Reason)
+	for _, alert := range d.Alerts {
+		lines = append(lines, style.Wrap(alert.Tone, alert.Label+": ", alert.Text)...)
+	}
+	var legend string
+	for _, section := range d.Sections {
+		table := section.Table.Top(textRows)
+		if len(table.Rows) > 0 {
+			lines = append(append(lines, ""), table.Lines(style)...)
+		}
+		if rest := len(section.Table.Rows) - len(table.Rows); rest > 0 {
+			lines = append(lines, fmt.Sprintf("%d more rows are in -o html and -o json.", rest))
+		}
+		legend += report.Legend(table)
+	}
+	lines = append(append(lines, ""), style.Wrap(report.Plain, "", d.Footer)...)
+	if legend != "" {
+		lines = append(lines, legend)
+	}
+	return report.WriteLines(w, lines)
+}
+
+func (c *Comparison) alerts() (alerts []report.Alert) {
+	note := func(text string) { alerts = append(alerts, report.Alert{Tone: report.Warn, Label: "note", Text: text}) }
+	for _, run := range c.Runs {
+		if run.Incomparable != "" && run.Incomparable != c.Reason {
+			note(run.Label + " is not comparable: " + run.Incomparable + ".")
+		}
+	}
+	for _, text := range c.Notes {
+		note(text)
+	}
+	var apart []string
+	for _, subject := range c.Subjects {
+		if slices.ContainsFunc(subject.Figures[0].Values, func(v Value) bool { return !v.Present }) {
+			apart = append(apart, subject.Name)
+		}
+	}
+	if len(apart) > 0 {
+		note("Not in every run: " + say.Some(apart, 3) + ".")
+	}
+	return alerts
+}
+
+func (c *Comparison) runTable(roomy bool) report.Table {
+	table := report.Table{Header: []string{"Run", "Verdict", "Method", "Nodes", "Recovered", "Started (UTC)"}}
+	if roomy {
+		table.Header = append(table.Header, "Run ID")
+	}
+	for _, run := range c.Runs {
+		cells := []string{
+			run.Label + ": " + run.Name, string(run.Verdict), run.Method, strconv.Itoa(run.Nodes),
+			fmt.Sprintf("%d of %d", run.Recovered, run.Victims), run.StartedAt.UTC().Format(time.DateOnly + " 15:04"), run.RunID,
+		}
+		table.Rows = append(table.Rows, report.Row{Cells: cells[:len(table.Header)], Link: run.Page})
+	}
+	return table
+}
+
+// shortName is the name of the run's folder, without its parents.
+func (run Column) shortName() string {
+	if run.Page != "" {
+		return path.Base(path.Dir(run.Page))
+	}
+	return filepath.Base(run.Name)
+}
+
+func (c *Comparison) figureTable(roomy bool) report.Table {
+	table := report.Table{Header: []string{"Workload", "Figure"}}
+	for _, run := range c.Runs {
+		heading := run.Label
+		if roomy {
+			heading += ": " + run.shortName()
+		}
+		table.Header = append(table.Header, heading)
+	}
+	table.Header = append(table.Header, "Change")
+	for _, subject := range c.Subjects {
+		for i, figure := range subject.Figures {
+			if i > 0 && figure.untouched() {
+				continue
+			}
+			cells := []string{subject.Name, figure.Name}
+			for _, value := range figure.Values {
+				cells = append(cells, value.Text)
+			}
+			table.AddToned(figure.tone(), append(cells, figure.changes())...)
+		}
+	}
+	return table
+}
+
+// untouched reports whether no run has anything but a zero or a blank for the figure.
+func (f Figure) untouched() bool {
+	blanks := []string{say.Seconds(0), "0", report.Figure(nil, nil)}
+	return !slices.ContainsFunc(f.Values, func(v Value) bool { return v.Present && !slices.Contains(blanks, v.Text) })
+}
+
+func (f Figure) tone() report.Tone {
+	switch {
+	case f.has(Worse):
+		return report.Bad
+	case f.has(Unsure), f.has(Tolerated):
+		return report.Warn
+	case f.has(Better):
+		return report.Good
+	}
+	return report.Plain
+}
+
+func (f Figure) changes() string {
+	base, signed := f.Values[0], map[Change]string{Worse: "worse +", Better: "better -", Tolerated: "within objectives, +"}
+	if len(f.Values) == 2 {
+		later := f.Values[1]
+		if signed[later.Change] != "" && base.Seconds != nil && later.Seconds != nil {
+			return signed[later.Change] + say.Seconds(math.Abs(*later.Seconds-*base.Seconds))
+		}
+		return string(later.Change)
+	}
+	var changes []string
+	for run, value := range f.Values {
+		if value.Change != "" && value.Change != Same {
+			changes = append(changes, label(run)+" "+string(value.Change))
+		}
+	}
+	return strings.Join(changes, ", ")
+}
+
+func (c *Comparison) findingTable(roomy bool) report.Table {
+	table := report.Table{Header: []string{"Finding on", "Rule", "Change"}}
+	if roomy {
+		table.Header = append(table.Header, "Message")
+	}
+	add := func(tone report.Tone, findings []result.Finding, change string) {
+		for _, f := range findings {
+			table.AddToned(tone, []string{report.FindingSubject(f), f.Rule, change, f.Message}[:len(table.Header)]...)
+		}
+	}
+	for _, run := range c.Runs {
+		add(report.Warn, run.New, "new in "+run.Label)
+		add(report.Good, run.Fixed, "gone in "+run.Label)
+	}
+	return table
+}

@@ -1,0 +1,233 @@
+package judge
+
+import (
+	"slices"
+	"time"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/record"
+	"github.com/spotchaos/spotchaos/internal/analysis/timeline"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/lists"
+)
+
+// member is a pod of a workload, Service or budget, and the times at which the watch showed it ready there.
+type member struct {
+	pod  podHistory
+	seen spans
+}
+
+func membersOf(pods []podHistory) []member {
+	return lists.Map(pods, func(pod podHistory) member { return member{pod, pod.While((*snapshot.Pod).Serving)} })
+}
+
+// group is the members of a workload, Service or budget through a run.
+type group struct {
+	watch   record.Watch
+	members []member
+	victims []*victim
+	// exposed is the times from a victim's disruption until it is back. Harm that begins outside them is not the drill's.
+	exposed spans
+	// ready counts by the best reading, and asSeen by the stamps alone, which keep the true order.
+	ready, asSeen levels
+	// atWorst is asSeen with each shutdown at its earliest, which another watch dates.
+	atWorst levels
+	// whole is set if no change was missed, so that the stamps show every shortfall there was.
+	whole  bool
+	before int
+}
+
+func (t *trial) newGroup(watch record.Watch, members []member, victims []*victim) group {
+	g := group{watch: watch, members: members, victims: victims}
+	var exposed []span
+	for _, v := range victims {
+		if v.disrupted.came() {
+			back := max(v.recovered.latest, v.workload.survivorsBack.latest)
+			exposed = append(exposed, span{From: v.began, To: min(back+t.Header.Settle, t.Now+1)})
+		}
+	}
+	g.exposed = timeline.Union(exposed...)
+	count := func(ready func(member) spans) levels { return overlap(lists.Map(members, ready)).until(t.Now) }
+	g.asSeen = count(func(m member) spans { return t.realistic(m.pod, m.seen, moment.best) })
+	g.ready, g.atWorst, g.whole = g.asSeen, g.asSeen, len(t.lost[watch]) == 0
+	if len(t.blind[watch]) > 0 {
+		g.ready = count(func(m member) spans { return t.realistic(m.pod, t.bridged(watch, m), moment.best) })
+	}
+	if watch != record.Pods && len(t.blind[record.Pods]) > 0 {
+		g.atWorst = count(func(m member) spans { return t.realistic(m.pod, m.seen, moment.soonest) })
+	}
+	g.before = g.ready.at(g.start())
+	return g
+}
+
+// start is the moment that "before" refers to.
+func (g *group) start() time.Duration {
+	if len(g.exposed) == 0 {
+		return g.victims[0].loss.From - 1
+	}
+	return g.exposed[0].From
+}
+
+// sinceStart holds all that a late watch shows of the disruption, where exposed may not.
+func (g *group) sinceStart() span { return span{From: g.start(), To: never} }
+
+// bridged moves what was seen late to where the API's own times, or our requests, put it.
+func (t *trial) bridged(watch record.Watch, m member) spans {
+	if m.pod == nil {
+		return m.seen
+	}
+	return timeline.Union(lists.Map(m.seen, func(s span) span {
+		if ready := m.pod.At(m.pod.FirstFrom(t.seen(watch, s.From, time.Time{}).earliest, (*snapshot.Pod).Serving)); ready != nil {
+			s.From = t.seen(watch, s.From, ready.ReadySince.Time()).at
+		}
+		end := t.seen(watch, s.To, time.Time{})
+		switch v := t.victimOf[m.pod.Last().UID]; {
+		case v == nil || end.latest-end.earliest <= time.Second:
+		case !v.loss.Observed:
+			s.To = min(s.To, max(v.disrupted.at, end.earliest))
+		case !m.pod.Last().Ready:
+			s.To = t.seen(watch, s.To, m.pod.Last().ReadySince.Time()).at
+		}
+		return s
+	})...)
+}
+
+// realistic corrects a victim's ready times for what the API shows otherwise than it is.
+func (t *trial) realistic(pod podHistory, ready spans, reading func(moment) time.Duration) spans {
+	if pod == nil {
+		return ready
+	}
+	switch v := t.victimOf[pod.Last().UID]; {
+	case v == nil || !v.disrupted.came():
+	case v.loss.Shutdown && ready.Contains(v.began):
+		// Our deadline or delete withdraws it at once; in a real shutdown it stays ready until it exits.
+		return ready.Plus(span{From: v.began, To: min(reading(v.stop.at), v.disrupted.at+v.stop.grace+statusDelay, v.history.Deleted())})
+	case v.diedWithNode():
+		back := never
+		if v.inPlace {
+			back = v.recovered.at
+		}
+		return ready.Minus(spans{{From: v.loss.dead.at, To: back}})
+	}
+	return ready
+}
+
+// diedWithNode reports whether a victim was still running when its machine went silent.
+func (v *victim) diedWithNode() bool {
+	return v.loss.dead.came() && v.stop.at.at > v.loss.detected && left(v.history) > v.loss.dead.at
+}
+
+// shortfall gives the times, caused by the drill, at which a count was under a threshold.
+func (t *trial) shortfall(g *group, count, threshold levels) (caused spans) {
+	for _, s := range count.below(threshold) {
+		if hit := g.exposed.Within(s); len(hit) > 0 {
+			caused = append(caused, span{From: hit[0].From, To: min(s.To, t.Now)})
+		}
+	}
+	return timeline.Union(caused...)
+}
+
+// bestShortfall is the shortfall by the best reading, which must not make one where the true order shows none.
+func (t *trial) bestShortfall(g *group, threshold levels) spans {
+	if g.whole && len(g.asSeen.below(threshold).Within(g.sinceStart())) == 0 {
+		return nil
+	}
+	return t.shortfall(g, g.ready, threshold)
+}
+
+// timeBelow measures a shortfall, with the bounds that blind times leave.
+func (t *trial) timeBelow(g *group, threshold levels) figure {
+	best, asSeen := t.bestShortfall(g, threshold), t.shortfall(g, g.asSeen, threshold)
+	f := measured(best.Total())
+	f.least = min(asSeen.Minus(t.blind[g.watch]).Total(), f.value)
+	if f.least == 0 && len(asSeen.Minus(t.lost[g.watch])) > 0 {
+		f.least, f.value = time.Nanosecond, max(f.value, time.Nanosecond) // a late watch still shows that it happened
+	}
+	worst := best.Plus(asSeen...).Plus(t.shortfall(g, g.atWorst, threshold)...)
+	for _, blind := range t.blind[g.watch] {
+		unseen := len(t.lost[g.watch].Within(blind)) > 0 && t.readyThrough(g, blind) < threshold.at(blind.From)
+		if unseen || len(worst.Within(span{From: blind.From - 1, To: blind.To + 1})) > 0 {
+			worst = worst.Plus(g.exposed.Within(blind)...)
+		}
+	}
+	f.most = max(worst.Total(), f.value)
+	if len(best) > 0 && g.ready.last() < threshold.last() {
+		f.most, f.reason = never, "it had not ended when the run did"
+	}
+	for _, v := range g.victims {
+		f.modelled = f.modelled || v.loss.Shutdown && f.value > 0
+		if v.diedWithNode() && f.value > 0 {
+			f.least = max(f.least-heartbeatInterval, min(f.least, time.Nanosecond))
+		}
+	}
+	if f.value > 0 && slices.ContainsFunc(g.victims, func(v *victim) bool { return v.loss.Unnoticed }) {
+		f = t.plusUnnoticed(f, g.victims...)
+	}
+	return f
+}
+
+// readyThrough counts the members that are proven to have stayed ready through a
+// blind time: the same pod on both sides of it, and its Ready condition no younger.
+func (t *trial) readyThrough(g *group, blind span) (count int) {
+	for _, also := range t.lost[record.Pods].Plus(blind) {
+		if also.Contains(blind.From) {
+			blind = also
+		}
+	}
+	if blind.To == never {
+		return 0
+	}
+	for _, m := range g.members {
+		first := m.pod.At(blind.From)
+		if first == nil || !m.seen.Contains(blind.From) || !m.seen.Contains(blind.To) {
+			continue
+		}
+		steady := m.pod.While(func(p *snapshot.Pod) bool { return p.Serving() && p.ReadySince == first.ReadySince })
+		if len(spans{blind}.Minus(steady)) == 0 {
+			count++
+		}
+	}
+	return count
+}
+
+// availability is the gap and degraded time of a group that should have a wanted number ready.
+type availability struct {
+	group
+	gap, degraded figure
+	gaps          spans
+	// gapAsSeen goes by the stamps alone. The best reading of a gap that has not ended includes the watch's lag.
+	gapAsSeen time.Duration
+	// inGap is set while the gap has not ended.
+	inGap bool
+}
+
+func (t *trial) availabilityOf(g group, wanted levels) availability {
+	needed := wanted.with(constant(g.before), lesser)
+	one := needed.with(constant(1), lesser)
+	a := availability{
+		group: g, gap: t.timeBelow(&g, one), degraded: t.timeBelow(&g, needed),
+		gaps: t.bestShortfall(&g, one), gapAsSeen: t.shortfall(&g, g.asSeen, one).Total(),
+	}
+	a.inGap = len(a.gaps) > 0 && g.ready.last() < one.last()
+	return a
+}
+
+func (a *availability) export() result.Availability {
+	out := result.Availability{ReadyBefore: a.before, ReadyAfter: a.ready.last(), MinReady: a.ready.lowest(a.exposed, a.before)}
+	if a.whole {
+		out.MinReady = max(out.MinReady, a.asSeen.lowest(spans{a.sinceStart()}, a.before))
+	}
+	if a.gap.least > 0 {
+		out.MinReady = 0 // the order of the changes proves a gap, even where the best reading of their times has none
+	}
+	out.GapSeconds, out.GapNote = a.gap.export()
+	out.DegradedSeconds, out.DegradedNote = a.degraded.export()
+	from := min(a.start(), 0)
+	out.Ready = []result.Level{{AtSeconds: seconds(from), Count: a.ready.at(from)}}
+	for _, l := range a.ready {
+		if l.at > from {
+			out.Ready = append(out.Ready, result.Level{AtSeconds: seconds(l.at), Count: l.count})
+		}
+	}
+	return out
+}

@@ -1,0 +1,38 @@
+package judge
+
+import (
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+)
+
+// command sums up a watch around a command.
+func (t *trial) command() *result.Command {
+	if t.Command == nil {
+		return nil
+	}
+	var outage spans
+	for _, s := range t.services {
+		outage = outage.Plus(s.gaps...)
+	}
+	for _, p := range t.probes {
+		outage = outage.Plus(p.down...)
+	}
+	selector, err := labels.Parse(t.Header.Selector)
+	if err != nil {
+		selector = labels.Everything() // it was checked before the watch began
+	}
+	var nodes []spans
+	for _, history := range t.Nodes {
+		nodes = append(nodes, history.While(func(n *snapshot.Node) bool { return selector.Matches(labels.Set(n.Labels)) }))
+	}
+	peak := 0
+	for _, l := range overlap(nodes) {
+		peak = max(peak, l.count)
+	}
+	return &result.Command{
+		ExitCode: t.Command.Value.ExitCode, DurationSeconds: seconds(t.Command.Value.Took),
+		OutageSeconds: seconds(outage.Total()), PeakNodes: peak,
+	}
+}

@@ -1,0 +1,155 @@
+package judge
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/spotchaos/spotchaos/internal/analysis/record"
+	"github.com/spotchaos/spotchaos/internal/analysis/timeline"
+	"github.com/spotchaos/spotchaos/internal/cluster/provider"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/lists"
+)
+
+// longestPortInterval is the most time between two connections to a port.
+const longestPortInterval = 500 * time.Millisecond
+
+// deadEndpoint is how long a victim stayed in a Service after it had stopped answering, and when that ended.
+// The time by which a kubelet or a controller was late is left out, because no application can change it.
+func (t *trial) deadEndpoint(s *snapshot.Service, v *victim, endpoint spans) (f figure, until time.Duration) {
+	withdrawn := v.history.First(func(p *snapshot.Pod) bool { return p.Deleting }) <= v.disrupted.latest
+	switch {
+	case !v.disrupted.came():
+		return measured(0), never
+	case v.loss.Unnoticed:
+		return measured(0).plus(provider.Detection, "the time that a dead node goes unnoticed"), never
+	case !v.loss.Shutdown && (!v.loss.Observed || withdrawn):
+		return measured(0), never // an eviction or a delete withdraws the endpoint first
+	}
+	leaves := v.stop.finished
+	if v.loss.Observed {
+		leaves = t.leftService(v, endpoint)
+	}
+	if v.diedWithNode() && v.loss.stops == v.loss.dead {
+		f = t.between(v.loss.dead, leaves, neverLeftReason)
+	} else {
+		f = t.deadInShutdown(s, v, leaves)
+	}
+	return f, min(leaves.at, t.Now)
+}
+
+const neverLeftReason = "it was not seen to leave the Service"
+
+// leftService is when a victim of a real loss stopped being an endpoint, or would have on a cluster that kept up.
+func (t *trial) leftService(v *victim, endpoint spans) moment {
+	withdrawn := t.seen(record.Slices, endpoint.Within(span{From: v.began, To: never})[0].To, time.Time{})
+	unready := min(v.history.FirstFrom(v.began, func(p *snapshot.Pod) bool { return !p.Serving() }), v.history.Deleted())
+	switch {
+	case v.stop.reportedLate && unready == v.stop.at.latest:
+		withdrawn = v.stop.finished
+	case withdrawn.came() && withdrawn.latest-unready > promptReport/2:
+		withdrawn = t.seen(record.Pods, unready, time.Time{})
+	}
+	return earlier(withdrawn, v.recoveredInPlace())
+}
+
+// deadInShutdown runs from the first refused connection, or from the exit, until the pod leaves the Service.
+func (t *trial) deadInShutdown(s *snapshot.Service, v *victim, leaves moment) figure {
+	ports, allTCP := s.TargetPorts(v.before.Spec.Spec)
+	closed, openUntil, unobserved := t.portsClosed(v, ports, leaves.latest)
+	if len(ports) == 0 && !allTCP {
+		unobserved = "only TCP ports can be observed"
+	}
+	signalled := t.signalledFrom(v)
+	if v.loss.Shutdown {
+		// A connection may set out before the pod is signalled, and arrive after it.
+		closed = closed.after(exactly(min(signalled, closed.latest))).after(v.disrupted)
+	}
+	silent := closed
+	if !v.stop.inferred {
+		silent = earlier(closed, v.stop.finished)
+	}
+	f := measured(0)
+	if closed.earliest < leaves.latest || silent.at < leaves.at || !leaves.came() {
+		f = t.between(silent, leaves, neverLeftReason)
+	}
+	if v.stop.reportedLate && f.known {
+		f.reason = lateReportReason
+	}
+	if unobserved != "" && leaves.came() {
+		// It answered for as long as it was seen to, and got no SIGTERM before its preStop hook ended.
+		answered := max(openUntil, signalled+preStopOf(v.before.Spec.Spec, ports))
+		f.known, f.most = false, max(leaves.latest-answered, f.least)
+		f.reason = "not measured, since " + unobserved + "; the time from the end of preStop, or from its last answer, bounds it"
+	}
+	return f
+}
+
+func (v *victim) recoveredInPlace() moment {
+	if v.inPlace {
+		return v.recovered
+	}
+	return notYet
+}
+
+// portsClosed is when the first of a victim's ports refused a connection. If some port was
+// not observed throughout, it says why, and until when all are known to have been open.
+func (t *trial) portsClosed(v *victim, ports []int32, until time.Duration) (closed moment, openUntil time.Duration, unobserved string) {
+	closed, openUntil = notYet, never
+	if len(ports) == 0 {
+		return closed, always, "the Service names no port of the pod"
+	}
+	for _, port := range ports {
+		problem, lastOpen := fmt.Sprintf("port %d was not observed", port), always
+		for _, p := range t.Ports[v.before.UID] {
+			if p.Value.Port != port || p.At >= until {
+				continue
+			}
+			if problem == "" && p.Value.State == record.PortClosed && p.At >= v.loss.From {
+				closed = earlier(closed, refusedAt(p))
+				break
+			}
+			switch p.Value.State {
+			case record.PortOpen:
+				problem = ""
+			case record.PortClosed:
+				problem = fmt.Sprintf("port %d refused connections before the disruption", port)
+			default:
+				if problem == "" {
+					lastOpen = p.At - longestPortInterval
+				}
+				problem = fmt.Sprintf("port %d could not be observed (%s)", port, p.Value.Detail)
+			}
+		}
+		if problem != "" {
+			unobserved, openUntil = problem, min(openUntil, lastOpen)
+		}
+	}
+	return closed, min(openUntil, closed.at), unobserved
+}
+
+// refusedAt dates a refusal by its request. If the answer was slow, the port may have closed at any time until then.
+func refusedAt(p timeline.Timed[record.Port]) moment {
+	m := exactly(p.At)
+	if p.Value.Took > longestPortInterval {
+		m.latest += p.Value.Took
+	}
+	return m
+}
+
+// preStopOf is the shortest known pause of the containers that serve these ports, or of all if none says that it does.
+func preStopOf(spec *snapshot.Spec, ports []int32) time.Duration {
+	serving := slices.DeleteFunc(spec.LongRunning(), func(c corev1.Container) bool {
+		return !slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool { return slices.Contains(ports, p.ContainerPort) })
+	})
+	if len(serving) == 0 {
+		serving = spec.Containers
+	}
+	if len(serving) == 0 {
+		return 0
+	}
+	return slices.Min(lists.Map(serving, func(c corev1.Container) time.Duration { return snapshot.PreStop(&c) }))
+}

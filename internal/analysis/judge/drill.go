@@ -1,0 +1,52 @@
+package judge
+
+import (
+	"cmp"
+	"encoding/json"
+	"regexp"
+	"time"
+
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+)
+
+// drill is the ID of our own run, if a watch saw that run and no real loss.
+func (t *trial) drill() (id string) {
+	if t.Header.Method != "watch" {
+		return ""
+	}
+	for _, l := range t.losses {
+		if id = t.drillBehind(l); id == "" {
+			return ""
+		}
+	}
+	return id
+}
+
+var drillEvent = regexp.MustCompile(`^spotchaos run (\S+)`)
+
+// drillBehind reads the mark that comes with our cordon. Method exec sets no cordon, and leaves only an Event.
+func (t *trial) drillBehind(l *loss) (id string) {
+	if text := l.node.Annotations[snapshot.CordonMark]; text != "" {
+		if l.stops.came() {
+			return "" // no drill that cordons a node stops its machine
+		}
+		var mark struct {
+			Run string `json:"run"`
+		}
+		_ = json.Unmarshal([]byte(text), &mark) // a mark that cannot be read is still ours
+		return cmp.Or(mark.Run, "unknown")
+	}
+	// The Event is sent beside the command, and so may come a little after the first sign.
+	const eventDelay = 10 * time.Second
+	for _, event := range t.Events[l.node.UID] {
+		match := drillEvent.FindStringSubmatch(event.Value.Message)
+		switch {
+		case match == nil:
+		case event.Value.Reason == "DrillStarted" && event.At <= l.stops.latest+eventDelay && event.At < l.To:
+			id = match[1]
+		case event.Value.Reason == "DrillEnded" && event.At < l.From:
+			id = ""
+		}
+	}
+	return id
+}

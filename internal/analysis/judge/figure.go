@@ -1,0 +1,159 @@
+package judge
+
+import (
+	"slices"
+	"time"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/record"
+)
+
+// moment is when something happened: at, by our best reading, and surely from earliest to latest.
+type moment struct{ at, earliest, latest time.Duration }
+
+var notYet = exactly(never)
+
+func exactly(at time.Duration) moment { return moment{at, at, at} }
+
+func (m moment) came() bool { return m.at < never }
+
+func earlier(a, b moment) moment {
+	return moment{min(a.at, b.at), min(a.earliest, b.earliest), min(a.latest, b.latest)}
+}
+
+func (m moment) best() time.Duration    { return m.at }
+func (m moment) soonest() time.Duration { return m.earliest }
+
+// after adds what is known of a moment from its cause.
+func (m moment) after(cause moment) moment {
+	if !m.came() || !cause.came() {
+		return m
+	}
+	return moment{max(m.at, cause.at), max(m.earliest, cause.earliest), max(m.latest, cause.at)}
+}
+
+// seen dates what a watch delivered at a stamp. In a blind time it may be older, and
+// the API's own time, which may be zero, then gives the best reading if it falls inside.
+func (t *trial) seen(watch record.Watch, stamp time.Duration, apiTime time.Time) moment {
+	i := slices.IndexFunc(t.blind[watch], func(s span) bool { return s.Contains(stamp) })
+	if i < 0 {
+		return exactly(stamp)
+	}
+	m := moment{stamp, t.blind[watch][i].From, stamp}
+	if !apiTime.IsZero() && m.latest-m.earliest > time.Second && !t.lateAlike.Contains(stamp) {
+		const half = time.Second / 2 // the API cuts its times to the second
+		bridged := t.Offset(apiTime) - t.Header.ServerAhead + half
+		if m.earliest-half <= bridged && bridged <= m.latest+half {
+			m.at = min(max(bridged, m.earliest), m.latest)
+		}
+	}
+	return m
+}
+
+// sureUntil is the latest moment up to which a watch is known to have shown everything.
+func (t *trial) sureUntil(watch record.Watch) time.Duration {
+	if blind := t.blind[watch]; len(blind) > 0 && blind[len(blind)-1].Contains(t.Now+1) {
+		return min(blind[len(blind)-1].From, t.Now)
+	}
+	return t.Now
+}
+
+// figure is a time that lies from least to most. If it is known, value is the best reading.
+type figure struct {
+	value, least, most time.Duration
+	known              bool
+	modelled           bool
+	reason             string
+}
+
+func measured(d time.Duration) figure { return figure{value: d, least: d, most: d, known: true} }
+
+func unmeasured(reason string) figure { return figure{most: never, reason: reason} }
+
+// between is the time from one moment to another; unended says why the second may not have come.
+func (t *trial) between(from, to moment, unended string) figure {
+	switch {
+	case !from.came():
+		return unmeasured(unended)
+	case !to.came():
+		f := unmeasured(unended)
+		f.least = max(t.sureUntil(record.Pods)-from.latest, 0)
+		return f
+	}
+	to = to.after(from)
+	return figure{value: to.at - from.at, least: max(to.earliest-from.latest, 0), most: to.latest - from.earliest, known: true}
+}
+
+// plus adds a time that the real event would take, and the drill did not.
+func (f figure) plus(d time.Duration, reason string) figure {
+	f.value, f.least, f.most = f.value+d, f.least+d, min(f.most+d, never)
+	f.modelled = true
+	if f.known {
+		f.reason = reason
+	}
+	return f
+}
+
+// longest is the greatest of some figures, and unknown if any is.
+func longest(figures []figure) figure {
+	all := measured(0)
+	for _, f := range figures {
+		if f.reason != "" && (all.known && !f.known || all.reason == "") {
+			all.reason = f.reason
+		}
+		all.value, all.least, all.most = max(all.value, f.value), max(all.least, f.least), max(all.most, f.most)
+		all.known, all.modelled = all.known && f.known, all.modelled || f.modelled
+	}
+	return all
+}
+
+// bestKnown is the best reading, or the lower bound where there is none.
+func (f figure) bestKnown() time.Duration {
+	if f.known {
+		return f.value
+	}
+	return f.least
+}
+
+func (f figure) approximate() bool { return f.known && f.most < never && f.least != f.most }
+
+// export gives the figure as a result holds it.
+func (f figure) export() (*float64, *result.Note) {
+	note := result.Note{Reason: f.reason, Approximate: f.approximate(), Modelled: f.modelled}
+	if f.least != f.most && (f.least > 0 || f.known) {
+		note.AtLeastSeconds = new(seconds(f.least))
+	}
+	if (f.least != f.most || !f.known) && f.most < never {
+		note.AtMostSeconds = new(seconds(f.most))
+	}
+	switch {
+	case !f.known:
+		return nil, &note
+	case note == result.Note{}:
+		return new(seconds(f.value)), nil
+	}
+	return new(seconds(f.value)), &note
+}
+
+// spread ranks what is unknown above all else.
+func spread(figures []figure) result.Spread {
+	s := result.Spread{Count: len(figures)}
+	var values []time.Duration
+	for _, f := range figures {
+		if f.known {
+			values = append(values, f.value)
+		}
+		s.Approximate = s.Approximate || f.approximate()
+	}
+	slices.Sort(values)
+	s.Unfinished = s.Count - len(values)
+	percentile := func(p int) *float64 {
+		rank := (p*s.Count + 99) / 100
+		if rank == 0 || rank > len(values) {
+			return nil
+		}
+		return new(seconds(values[rank-1]))
+	}
+	s.P50, s.P95, s.P99, s.Max = percentile(50), percentile(95), percentile(99), percentile(100)
+	return s
+}

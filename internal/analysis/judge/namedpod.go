@@ -1,0 +1,65 @@
+package judge
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/record"
+	"github.com/spotchaos/spotchaos/internal/analysis/timeline"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/lists"
+)
+
+// namedPod is a victim that clients of a headless Service can ask for by name. Its siblings cannot answer for it.
+type namedPod struct {
+	name    string
+	primary bool
+	gap     figure
+}
+
+func (p namedPod) result() result.NamedPod {
+	out := result.NamedPod{Name: p.name, Primary: p.primary}
+	out.GapSeconds, out.GapNote = p.gap.export()
+	return out
+}
+
+func (t *trial) namedPods(s *service, members []member, victims []*victim) (pods []namedPod) {
+	hasNames := func(slice timeline.History[*snapshot.Slice]) bool {
+		return slice.First(func(s *snapshot.Slice) bool { return s.Named }) < never
+	}
+	// With one pod, the gap of the Service already says it all.
+	if !s.Headless || s.before < 2 || !slices.ContainsFunc(t.SlicesOf(s.Service), hasNames) {
+		return nil
+	}
+	for _, v := range victims {
+		if !v.counts() || !v.disrupted.came() {
+			continue
+		}
+		namesakes := lists.Where(members, func(m member) bool { return m.pod != nil && m.pod.Last().Name == v.before.Name })
+		g := t.newGroup(record.Slices, namesakes, []*victim{v})
+		pods = append(pods, namedPod{name: v.before.Name, primary: t.isPrimary(v), gap: t.timeBelow(&g, constant(1))})
+	}
+	return pods
+}
+
+// singlePrimaryImage matches the databases in which one pod takes all writes, and no other takes over by itself.
+var singlePrimaryImage = regexp.MustCompile(`^(redis|valkey|keydb|postgres|postgresql|mysql|mariadb)([:@]|$)`)
+
+// isPrimary goes by what the pod says of its role. If it says nothing, the first pod of such a database is taken
+// for its primary, because that is how their manifests are usually written.
+func (t *trial) isPrimary(v *victim) bool {
+	if role := t.roleOf(v); role != "" {
+		return role == "primary"
+	}
+	for key, value := range v.before.Labels {
+		isRole := strings.HasSuffix(strings.ToLower(key), "role") || strings.HasSuffix(key, "component")
+		if isRole && slices.Contains([]string{"primary", "master", "replica", "secondary", "slave"}, value) {
+			return value == "primary" || value == "master"
+		}
+	}
+	containers := v.before.Spec.Containers
+	return strings.HasSuffix(v.before.Name, "-0") && len(containers) > 0 && singlePrimaryImage.MatchString(path.Base(containers[0].Image))
+}

@@ -1,0 +1,294 @@
+package judge
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/record"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/say"
+	"github.com/spotchaos/spotchaos/scenarios"
+)
+
+const defaultMaxDeadEndpoint = 2 * time.Second
+
+// miss has the time by which it passed its limit, which is never for what has no limit in time.
+type miss struct {
+	result.Miss
+	by time.Duration
+}
+
+// missList collects the misses of one subject.
+type missList struct {
+	misses             []miss
+	namespace, subject string
+	waived             string
+}
+
+func (m *missList) add(objective result.Objective, proven bool, format string, args ...any) {
+	m.misses = append(m.misses, miss{result.Miss{
+		Objective: objective, Namespace: m.namespace, Subject: m.subject,
+		Message: fmt.Sprintf(format, args...), Proven: proven, Waived: m.waived,
+	}, never})
+}
+
+// limit holds a figure to a limit at its worst reading. what has a %s for the time.
+func (m *missList) limit(objective result.Objective, f figure, limit time.Duration, what string) {
+	allowed := "; the limit is " + limit.String()
+	if limit == 0 {
+		allowed = ""
+	}
+	if f.modelled {
+		allowed = " (modelled)" + allowed
+	}
+	if f.most <= limit {
+		return
+	}
+	proven, why := f.least > limit, ""
+	if !proven && f.reason != "" {
+		why = " (" + f.reason + ")"
+	}
+	m.add(objective, proven, what+allowed+"%s", lengthPast(f, limit), why)
+	m.misses[len(m.misses)-1].by = f.least - limit
+}
+
+// lengthPast words a time that is, or may be, past a limit. It claims no more than is known.
+func lengthPast(f figure, limit time.Duration) string {
+	proven, bounded := f.least > limit, f.most < never
+	switch {
+	case !proven && bounded:
+		return "up to " + short(f.most)
+	case !proven:
+		return "an unknown time"
+	case !f.known || !bounded:
+		return "at least " + short(f.least)
+	case f.most-f.least < f.value/2:
+		return short(f.value)
+	case f.value < time.Millisecond:
+		return "a time that could not be measured, of at most " + short(f.most)
+	}
+	return fmt.Sprintf("about %s (at most %s)", short(f.value), short(f.most))
+}
+
+// short never calls a time 0s that was more.
+func short(d time.Duration) string {
+	if d > 0 {
+		d = max(d, time.Millisecond)
+	}
+	return say.Seconds(d.Seconds())
+}
+
+func (t *trial) misses() []result.Miss {
+	var misses []miss
+	if t.ending() == result.EndedAborted {
+		misses = append(misses, miss{result.Miss{Objective: result.ObjectiveAbort, Message: t.End.Detail, Proven: true}, never})
+	}
+	for _, w := range t.workloads {
+		if t.judges(w) {
+			misses = append(misses, t.workloadMisses(w)...)
+		}
+	}
+	for _, s := range t.services {
+		if !t.vanishing(s.Namespace) {
+			misses = append(misses, t.serviceMisses(s)...)
+		}
+	}
+	for _, p := range t.probes {
+		misses = append(misses, t.probeMisses(p)...)
+	}
+	for i := range misses {
+		// With entries missing, a miss may be as false as a pass.
+		misses[i].Proven = misses[i].Proven && !t.Damaged
+	}
+	slices.SortStableFunc(misses, func(a, b miss) int { return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(b.by, a.by)) })
+	return lists.Map(misses, func(m miss) result.Miss { return m.Miss })
+}
+
+// rank puts proven misses first, then possible ones, then waived ones.
+func (m miss) rank() int {
+	switch {
+	case m.Waived != "":
+		return 2
+	case !m.Proven:
+		return 1
+	}
+	return 0
+}
+
+// limitsFor gives a subject its own limits where it has them, and the scenario's for the rest.
+func (t *trial) limitsFor(namespace, subject string, limits scenarios.Limits) scenarios.Limits {
+	for _, own := range t.Header.Objectives.Workloads {
+		if own.Matches(namespace, subject) {
+			limits = scenarios.Limits{
+				MaxRecovery: cmp.Or(own.MaxRecovery, limits.MaxRecovery), MaxPending: cmp.Or(own.MaxPending, limits.MaxPending),
+				MaxGap: cmp.Or(own.MaxGap, limits.MaxGap), MaxDeadEndpoint: cmp.Or(own.MaxDeadEndpoint, limits.MaxDeadEndpoint),
+			}
+		}
+	}
+	return limits
+}
+
+func (t *trial) waiverFor(namespace, subject string) string {
+	for _, waiver := range t.Header.Waivers {
+		if waiver.Matches(namespace, subject) && !waiver.Expired(t.Header.StartedAt) {
+			return waiver.Reason
+		}
+	}
+	return ""
+}
+
+func (t *trial) workloadMisses(w *workload) []miss {
+	m := missList{namespace: w.namespace, subject: w.String(), waived: t.waiverFor(w.namespace, w.String())}
+	limits := t.limitsFor(w.namespace, w.String(), t.Header.Objectives.Limits)
+	var blocked, missing []*victim
+	var recoveries, pendings []figure
+	early := 0
+	for _, v := range w.victims {
+		switch {
+		case !v.counts():
+		case v.outcome == result.Blocked:
+			blocked = append(blocked, v)
+		case v.finishedEarly:
+			early++
+		case w.failure != "":
+		default:
+			if !v.recovered.came() {
+				missing = append(missing, v)
+			}
+			recoveries = append(recoveries, v.figures.recovery)
+			if v.replacement != nil {
+				pendings = append(pendings, v.figures.pending)
+			}
+		}
+	}
+	if w.failure != "" {
+		m.add(result.ObjectiveJob, true, "failed for good (%s) after its pod was disrupted", w.failure)
+	}
+	if early > 0 {
+		m.add(result.ObjectiveJob, true, "%s exited 0 when stopped, which counts as success with the work undone", say.Count(early, "pod"))
+	}
+	if len(blocked) > 0 {
+		m.add(result.ObjectiveDrain, slices.ContainsFunc(blocked, func(v *victim) bool { return v.gaveUp && v.refused < never }), "%s %s", say.Count(len(blocked), "pod"), whyBlocked(blocked[0]))
+	}
+	timedOut := t.ending() == result.EndedTimeout && t.sureUntil(record.Pods) == t.Now
+	if len(w.survivors) > 0 && len(missing) == 0 {
+		recoveries = append(recoveries, w.recovery)
+	}
+	recovery := longest(recoveries)
+	switch {
+	case len(missing) > 0:
+		proven := timedOut || recovery.least > limits.MaxRecovery.Or(never) || slices.ContainsFunc(missing, func(v *victim) bool { return v.final })
+		m.add(result.ObjectiveRecovery, proven, "%d of %s not recovered after %s: %s", len(missing), say.Count(len(recoveries), "pod"), short(recovery.least), missing[0].whyNot())
+	case w.short && len(w.survivors) > 0:
+		proven := timedOut || w.recovery.least > limits.MaxRecovery.Or(never)
+		m.add(result.ObjectiveRecovery, proven, "has %d ready where it had %d, because %s failed while others were away",
+			w.ready.last(), w.before, say.Count(len(w.survivors), "pod"))
+	case w.short:
+		m.add(result.ObjectiveRecovery, timedOut, "has %d ready of the %d now wanted", w.ready.last(), w.wanted.last())
+	case slices.ContainsFunc(w.victims, t.backTooLate):
+		m.add(result.ObjectiveRecovery, true, "took %s to recover, past the timeout of %s", short(recovery.value), t.Header.Timeout)
+	default:
+		m.limit(result.ObjectiveRecovery, recovery, limits.MaxRecovery.Or(never), "took %s to recover")
+	}
+	if slices.ContainsFunc(w.victims, t.awaitsMinReady) {
+		m.add(result.ObjectiveRecovery, false, "a replacement had not yet been Ready for minReadySeconds when the run ended")
+	}
+	if pending := longest(pendings); pending.known || pending.least > limits.MaxPending.Or(never) {
+		m.limit(result.ObjectivePending, pending, limits.MaxPending.Or(never), "had a replacement Pending for %s")
+	}
+	if w.Kind != snapshot.KindJob {
+		m.limit(result.ObjectiveGap, w.gap, limits.MaxGap.Or(never), "had no ready replica for %s")
+	}
+	return m.misses
+}
+
+func (t *trial) awaitsMinReady(v *victim) bool { return v.counts() && t.Now < v.availableAt }
+
+// backTooLate catches a recovery that came after the timeout, while the run was still busy with something else.
+func (t *trial) backTooLate(v *victim) bool {
+	if !v.counts() || !v.recovered.came() || v.recovered.earliest-v.disrupted.latest <= t.Header.Timeout {
+		return false
+	}
+	return !slices.ContainsFunc(t.victims, func(other *victim) bool {
+		return other.disrupted.at < v.recovered.at && v.recovered.earliest-other.disrupted.latest <= t.Header.Timeout
+	})
+}
+
+func whyBlocked(v *victim) string {
+	switch {
+	case v.refused == never:
+		return "could not be disrupted"
+	case len(v.budgets) > 1:
+		return "could not be evicted: budgets " + strings.Join(v.budgets, " and ") + " overlap"
+	}
+	return strings.TrimSpace("could not be evicted: blocked by budget " + strings.Join(v.budgets, ""))
+}
+
+// serviceMisses holds a Service to its own limits, or else to the strictest of the workloads behind it.
+func (t *trial) serviceMisses(s *service) []miss {
+	subject := "Service/" + s.Name
+	m := missList{namespace: s.Namespace, subject: subject, waived: t.waiverFor(s.Namespace, subject)}
+	maxGap, maxDead := never, never
+	var waivers []string
+	for _, w := range s.workloads {
+		limits := t.limitsFor(s.Namespace, subject, t.limitsFor(s.Namespace, w.String(), t.Header.Objectives.Limits))
+		defaultGap, defaultDead := time.Duration(0), defaultMaxDeadEndpoint
+		if w.placeholder || t.roleOf(w.victims[0]) == "worker" {
+			defaultGap, defaultDead = never, never // no client waits for its answers
+		}
+		maxGap, maxDead = min(maxGap, limits.MaxGap.Or(defaultGap)), min(maxDead, limits.MaxDeadEndpoint.Or(defaultDead))
+		waivers = append(waivers, t.waiverFor(s.Namespace, w.String()))
+	}
+	if !slices.Contains(waivers, "") {
+		m.waived = cmp.Or(m.waived, waivers[0])
+	}
+	gap := "had no ready endpoint for %s"
+	if s.port != "" {
+		gap += " on port " + s.port
+	}
+	m.limit(result.ObjectiveGap, s.gap, maxGap, gap)
+	if s.lagging && len(m.misses) == 0 {
+		m.add(result.ObjectiveGap, false, "its endpoints were not seen to follow its pods")
+	}
+	for _, pod := range s.namedPods {
+		// Only requests can show whether clients need this one pod. Where a probe sent some, the probe decides.
+		if pod.primary && pod.gap.most > maxGap && len(t.probes) == 0 && len(m.misses) == 0 {
+			m.add(result.ObjectiveGap, false, "had no ready pod named %s for %s, and that pod seems to be the primary; "+
+				"add --probe with a URL that needs it, to see whether requests fail", pod.name, lengthPast(pod.gap, maxGap))
+		}
+	}
+	m.limit(result.ObjectiveDeadEndpoint, s.deadEndpoint, maxDead, "kept a dead endpoint for %s")
+	return m.misses
+}
+
+// roleOf is what the owner of a pod states about it, on the workload or on the pod.
+func (t *trial) roleOf(v *victim) string {
+	var ofWorkload string
+	if owner := t.Workloads[v.owner.UID].Last(); owner != nil {
+		ofWorkload = owner.Annotations[snapshot.RoleAnnotation]
+	}
+	return cmp.Or(ofWorkload, v.before.Annotations[snapshot.RoleAnnotation])
+}
+
+func (t *trial) probeMisses(p *probe) []miss {
+	m := missList{subject: p.Label}
+	allowed := p.allowed()
+	if limit := t.Header.Objectives.MaxProbeErrors; limit != nil {
+		allowed = *limit
+	}
+	switch during := p.during; {
+	case t.firstLoss() == never:
+	case during.failed > allowed:
+		m.add(result.ObjectiveProbe, true, "%d of %d requests failed; the limit is %d", during.failed, during.sent, allowed)
+	case during.failed+during.unsure > allowed:
+		m.add(result.ObjectiveProbe, false, "%d of %d requests could not be made", during.unsure, during.sent)
+	case during.sent == 0:
+		m.add(result.ObjectiveProbe, false, "no request was completed")
+	}
+	return m.misses
+}

@@ -1,0 +1,155 @@
+package judge
+
+import (
+	"cmp"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/record"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/lists"
+)
+
+// milestones are the moments of a replacement's way up.
+type milestones struct{ created, bound, running moment }
+
+func (t *trial) milestonesOf(v *victim) milestones {
+	if v.replacement == nil {
+		return milestones{notYet, notYet, notYet}
+	}
+	h, pod := v.replacement, v.replacement.Last()
+	var started time.Time
+	for _, c := range pod.Containers {
+		if c.Restarts == 0 && c.StartedAt.Time().After(started) {
+			started = c.StartedAt.Time()
+		}
+	}
+	var m milestones
+	m.created = t.seen(record.Pods, h.Created(), pod.Created.Time()).after(v.disrupted)
+	m.bound = t.seen(record.Pods, h.First(bound), pod.ScheduledAt.Time()).after(m.created)
+	m.running = t.seen(record.Pods, h.First(func(p *snapshot.Pod) bool { return p.Phase != "" && p.Phase != corev1.PodPending }), started).after(m.bound)
+	// The API's times come from different clocks, and may be out of order.
+	for _, step := range []*moment{&m.created, &m.bound, &m.running} {
+		if step.came() {
+			step.at = max(min(step.at, v.recovered.at), v.disrupted.at)
+		}
+	}
+	return m
+}
+
+// whyNot explains a figure whose moment never came.
+func (v *victim) whyNot() string {
+	switch {
+	case v.inPlace:
+		return "it restarted in place"
+	case v.finishedEarly:
+		return "its exit with code 0 counts as success, so nothing replaces it"
+	case v.outcome == result.NotReady && v.counts() && v.replacement.First((*snapshot.Pod).Serving) < never:
+		return "its replacement did not stay ready"
+	}
+	return cmp.Or(v.excused, map[result.Outcome]string{
+		result.Blocked:     "it was not disrupted",
+		result.NotReplaced: "no replacement was created",
+		result.Pending:     "its replacement is still Pending",
+		result.NotReady:    "its replacement is not ready",
+		result.SameNode:    "its replacement came back on a node that was taken",
+	}[v.outcome])
+}
+
+// sinceDisruption is between, with the delay that the method only models.
+func (t *trial) sinceDisruption(v *victim, from, to moment) figure {
+	if v.inPlace && !to.came() {
+		return unmeasured(v.whyNot())
+	}
+	f := t.between(from, to, v.whyNot())
+	if v.loss.Unnoticed && from.came() {
+		return t.plusUnnoticed(f, v)
+	}
+	return f
+}
+
+// podFigures are a victim's figures, each by its definition in docs/figures.md.
+type podFigures struct{ blocked, reschedule, unscheduled, pending, recovery figure }
+
+func (t *trial) figuresOf(v *victim) podFigures {
+	m := t.milestonesOf(v)
+	return podFigures{
+		blocked:     t.blocked(v),
+		reschedule:  t.sinceDisruption(v, v.disrupted, m.bound),
+		unscheduled: t.between(m.created, m.bound, v.whyNot()),
+		pending:     t.between(m.created, m.running, v.whyNot()),
+		recovery:    t.sinceDisruption(v, v.disrupted, v.recovered),
+	}
+}
+
+func (t *trial) podResult(v *victim) result.Pod {
+	out := result.Pod{
+		Namespace: v.before.Namespace, Name: v.before.Name, UID: string(v.before.UID), Node: v.loss.node.Name,
+		Workload: v.owner.String(), Step: v.loss.Step, Outcome: v.outcome, Excused: v.excused,
+		Replacement: t.landing(v), RestartedInPlace: v.inPlace, StuckOn: t.stuckOn(v),
+		Exit: v.stop.exit, KilledContainers: v.stop.killed, Phases: t.phases(v), Placeholder: v.workload.placeholder,
+	}
+	if v.preemptedBy != nil {
+		out.PreemptedBy = v.preemptedBy.Key()
+	}
+	if v.takeover.by != nil {
+		out.TakenOverBy = v.takeover.by.Name
+	}
+	if v.disrupted.came() {
+		out.DisruptedAt = new(t.Header.StartedAt.Add(v.disrupted.at))
+	}
+	if v.refused < never {
+		out.BlockedBy = v.budgets
+	}
+	if v.stop.grace >= 0 {
+		out.GraceSeconds = new(seconds(v.stop.grace))
+	}
+	f := v.figures
+	out.BlockedSeconds, out.BlockedNote = f.blocked.export()
+	out.RescheduleSeconds, out.RescheduleNote = f.reschedule.export()
+	out.UnscheduledSeconds, out.UnscheduledNote = f.unscheduled.export()
+	out.PendingSeconds, out.PendingNote = f.pending.export()
+	out.RecoverySeconds, out.RecoveryNote = f.recovery.export()
+	out.ShutdownSeconds, out.ShutdownNote = t.shutdown(v).export()
+	dead := unmeasured("it was not a ready endpoint")
+	if len(v.deadEndpoint) > 0 {
+		dead = longest(v.deadEndpoint)
+	}
+	out.DeadEndpointSeconds, out.DeadEndpointNote = dead.export()
+	if v.fellBack && (t.AwaitsSpot || v.returned.came()) {
+		out.ReturnSeconds, out.ReturnNote = t.between(v.disrupted, v.returned, "it is still on on-demand").export()
+	}
+	return out
+}
+
+func (t *trial) summary() result.Summary {
+	var s result.Summary
+	var blocked, reschedule, unscheduled, pending, recovery []figure
+	for _, v := range t.victims {
+		if !v.counts() {
+			continue
+		}
+		s.Victims++
+		if v.recovered.came() {
+			s.Recovered++
+		}
+		f := v.figures
+		recovery = append(recovery, f.recovery)
+		if !v.loss.Observed {
+			blocked = append(blocked, f.blocked)
+		}
+		if !v.inPlace {
+			reschedule, unscheduled, pending = append(reschedule, f.reschedule), append(unscheduled, f.unscheduled), append(pending, f.pending)
+		}
+	}
+	s.Blocked, s.Reschedule, s.Unscheduled = spread(blocked), spread(reschedule), spread(unscheduled)
+	s.Pending, s.Recovery = spread(pending), spread(recovery)
+	s.WorkloadGap = spread(lists.Map(t.workloads, func(w *workload) figure { return w.gap }))
+	s.Degraded = spread(lists.Map(t.workloads, func(w *workload) figure { return w.degraded }))
+	s.ServiceGap = spread(lists.Map(t.services, func(s *service) figure { return s.gap }))
+	s.DeadEndpoint = spread(lists.Map(t.services, func(s *service) figure { return s.deadEndpoint }))
+	s.Breached = spread(lists.Map(t.budgets, func(b *budget) figure { return b.breached }))
+	return s
+}

@@ -1,0 +1,200 @@
+package judge
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/record"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/lists"
+)
+
+// service is a Service that had a victim among its ready endpoints.
+type service struct {
+	*snapshot.Service
+	// availability is that of the port that fared worst. port names it, if the ports lead to different pods.
+	availability
+	port         string
+	workloads    []*workload
+	deadEndpoint figure
+	deadSpans    spans
+	namedPods    []namedPod
+	// lagging is set while its endpoints have not caught up with its pods.
+	lagging bool
+}
+
+func (t *trial) measureServices() {
+	for _, namespace := range t.namespaces() {
+		for _, history := range t.ServicesIn(namespace) {
+			if s := t.measureService(history); s != nil {
+				t.services = append(t.services, s)
+			}
+		}
+	}
+	slices.SortFunc(t.services, func(a, b *service) int { return snapshot.ByName(a.Service, b.Service) })
+}
+
+func (t *trial) measureService(history serviceHistory) *service {
+	s := &service{Service: history.Last()}
+	if len(s.Selector) == 0 {
+		return nil
+	}
+	endpoints := t.endpointsOf(s.Service)
+	var members []member
+	var victims []*victim
+	for _, uid := range slices.Sorted(maps.Keys(endpoints)) {
+		if pod := t.Pods[uid].Last(); pod != nil && !s.Reaches(pod.Spec.Spec) {
+			continue
+		}
+		members = append(members, member{t.Pods[uid], endpoints[uid]})
+		v := t.victimOf[uid]
+		// A pod that has only just become ready may not be in a slice yet, and is lost to the Service all the same.
+		if v != nil && history.At(v.began) != nil && len(endpoints[uid].Within(span{From: v.began, To: never})) > 0 {
+			victims = append(victims, v)
+		}
+	}
+	if len(victims) == 0 {
+		return nil
+	}
+	s.workloads = workloadsOf(victims)
+	s.port, s.availability = t.worstPort(history, members, victims)
+	s.namedPods = t.namedPods(s, members, victims)
+
+	var dead []figure
+	for _, v := range victims {
+		f, until := t.deadEndpoint(s.Service, v, endpoints[v.before.UID])
+		v.deadEndpoint, dead = append(v.deadEndpoint, f), append(dead, f)
+		if until < never {
+			s.deadSpans = s.deadSpans.Plus(span{From: until - f.bestKnown(), To: until})
+		}
+		s.lagging = s.lagging || history.Deleted() == never && s.lags(v, endpoints)
+	}
+	s.deadEndpoint = longest(dead)
+	return s
+}
+
+// worstPort measures each port over the pods that have it. The name is empty if all ports lead to the same pods.
+func (t *trial) worstPort(history serviceHistory, members []member, victims []*victim) (name string, worst availability) {
+	measuredAll, differ := false, false
+	for _, port := range history.Last().Ports {
+		has := func(pod *snapshot.Pod) bool { return pod == nil || pod.Spec.HasPort(port) }
+		behind := lists.Where(members, func(m member) bool { return has(m.pod.Last()) })
+		hit := lists.Where(victims, func(v *victim) bool { return has(v.before) })
+		all := len(behind) == len(members)
+		if differ = differ || !all; len(hit) == 0 || all && measuredAll {
+			continue
+		}
+		measuredAll = measuredAll || all
+		if a := t.measureEndpoints(history, behind, hit); worst.victims == nil || a.worseThan(&worst) {
+			name, worst = port.Name, a
+		}
+	}
+	if worst.victims == nil {
+		worst = t.measureEndpoints(history, members, victims) // a headless Service needs no ports
+	}
+	if !differ {
+		name = ""
+	}
+	return name, worst
+}
+
+func (a *availability) worseThan(b *availability) bool {
+	return cmp.Or(
+		cmp.Compare(a.gap.least, b.gap.least), cmp.Compare(a.gap.most, b.gap.most), cmp.Compare(a.degraded.value, b.degraded.value),
+	) > 0
+}
+
+func (t *trial) measureEndpoints(history serviceHistory, members []member, victims []*victim) availability {
+	workloads := workloadsOf(victims)
+	ofAnother := func(m member) bool {
+		return m.pod == nil || !slices.ContainsFunc(workloads, func(w *workload) bool { return w.UID == t.OwnerOf(m.pod.Last()).UID })
+	}
+	wanted := constant(len(members))
+	if !slices.ContainsFunc(members, ofAnother) {
+		wanted = constant(0)
+		for _, w := range workloads {
+			wanted = wanted.with(w.wanted, add)
+		}
+	}
+	if deleted := history.Deleted(); deleted < never {
+		wanted = wanted.until(deleted).with(constant(len(members)).then(deleted, 0), lesser)
+	}
+	return t.availabilityOf(t.newGroup(record.Slices, members, victims), wanted)
+}
+
+func workloadsOf(victims []*victim) (workloads []*workload) {
+	for _, v := range victims {
+		if !slices.Contains(workloads, v.workload) {
+			workloads = append(workloads, v.workload)
+		}
+	}
+	return workloads
+}
+
+func namesOf(workloads []*workload) []string {
+	return slices.Sorted(slices.Values(lists.Map(workloads, (*workload).String)))
+}
+
+// endpointsOf gives the times at which each pod was a ready endpoint in any of a Service's slices.
+func (t *trial) endpointsOf(s *snapshot.Service) map[types.UID]spans {
+	endpoints := map[types.UID]spans{}
+	for _, history := range t.SlicesOf(s) {
+		since := map[types.UID]time.Duration{}
+		var previous []types.UID
+		change := func(at time.Duration, ready []types.UID) {
+			present := make(map[types.UID]bool, len(ready))
+			for _, uid := range ready {
+				present[uid] = true
+				if _, ok := since[uid]; !ok {
+					since[uid] = at
+				}
+			}
+			for _, uid := range previous {
+				if from, ok := since[uid]; ok && !present[uid] {
+					endpoints[uid] = endpoints[uid].Plus(span{From: from, To: at})
+					delete(since, uid)
+				}
+			}
+			previous = ready
+		}
+		for _, version := range history {
+			if !version.Gone {
+				change(version.At, version.Object.Ready)
+			}
+		}
+		change(history.Deleted(), nil)
+	}
+	return endpoints
+}
+
+// lags reports whether a victim that has left is still an endpoint, or its ready replacement not yet one.
+func (s *service) lags(v *victim, endpoints map[types.UID]spans) bool {
+	isEndpoint := func(uid types.UID) bool { return endpoints[uid].Contains(never - 1) }
+	if left(v.history) < never && isEndpoint(v.before.UID) {
+		return true
+	}
+	pod := v.replacement.At(never)
+	if v.inPlace {
+		pod = v.history.At(never)
+	}
+	return pod != nil && pod.Serving() && s.Selects(pod.Labels) && s.Reaches(pod.Spec.Spec) && !isEndpoint(pod.UID)
+}
+
+func (s *service) result() result.Service {
+	out := result.Service{
+		Namespace: s.Namespace, Name: s.Name, Workloads: namesOf(s.workloads), Availability: s.export(), Port: s.port,
+	}
+	for _, dead := range s.deadSpans {
+		out.DeadEndpoints = append(out.DeadEndpoints, interval(dead, ""))
+	}
+	for _, pod := range s.namedPods {
+		out.NamedPods = append(out.NamedPods, pod.result())
+	}
+	out.DeadEndpointSeconds, out.DeadEndpointNote = s.deadEndpoint.export()
+	return out
+}

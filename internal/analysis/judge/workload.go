@@ -1,0 +1,198 @@
+package judge
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/record"
+	"github.com/spotchaos/spotchaos/internal/analysis/timeline"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/lists"
+)
+
+// workload is an owner that lost a pod.
+type workload struct {
+	snapshot.Ref
+	namespace string
+	// pods is all that it has had, oldest first.
+	pods   []podHistory
+	wanted levels
+	availability
+	changed  string
+	recovery figure
+	// short is set while it has too few Ready pods, because it was scaled up or because a survivor failed.
+	short bool
+	// survivors are the pods that failed while the victims were away, and survivorsBack is when that was over.
+	survivors     []result.FailedSurvivor
+	survivorsBack moment
+	// placeholder is set if its pods only hold room for others, so that nobody misses them.
+	placeholder bool
+	// failure is why a Job has failed for good since its pod was disrupted.
+	failure string
+}
+
+func (t *trial) measureWorkloads() {
+	byOwner := map[types.UID]*workload{}
+	for _, v := range t.victims {
+		w := byOwner[v.owner.UID]
+		if w == nil {
+			w = &workload{
+				Ref: v.owner, namespace: v.before.Namespace, pods: t.PodsOf(v.owner.UID),
+				survivorsBack: exactly(always), placeholder: v.before.Spec.Placeholder(),
+			}
+			byOwner[w.UID], t.workloads = w, append(t.workloads, w)
+		}
+		w.victims, v.workload = append(w.victims, v), w
+	}
+	slices.SortFunc(t.workloads, func(a, b *workload) int {
+		return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.UID, b.UID))
+	})
+	for _, w := range t.workloads {
+		slices.SortStableFunc(w.pods, func(a, b podHistory) int { return cmp.Compare(a.Created(), b.Created()) })
+		t.pair(w)
+		w.wanted = t.wantedBy(w.UID, w.pods, w.victims[0].loss.From)
+		w.availability = t.availabilityOf(t.newGroup(record.Pods, membersOf(w.pods), w.victims), w.wanted)
+		if w.survivors = t.failedSurvivors(w); len(w.survivors) > 0 {
+			// The harm lasts longer than the victims were away, so it is measured again over that longer time.
+			w.survivorsBack = t.backToTarget(w)
+			w.availability = t.availabilityOf(t.newGroup(record.Pods, w.members, w.victims), w.wanted)
+		}
+		w.changed = t.changesTo(w)
+		t.judgeJob(w)
+		t.excuse(w)
+		t.followToSpot(w)
+		for _, v := range w.victims {
+			v.figures = t.figuresOf(v)
+		}
+		w.recovery = t.recoveryOf(w)
+	}
+}
+
+// wantedBy is the count that an owner asks for. Where neither it nor its
+// ReplicaSets tell, as with DaemonSets and most operators, it is the count that it had at a moment.
+func (t *trial) wantedBy(owner types.UID, pods []podHistory, at time.Duration) levels {
+	controllers := t.ReplicaSetsOf(owner)
+	if own := t.Workloads[owner]; own != nil && own.Last().Kind != snapshot.KindDaemonSet {
+		controllers = []timeline.History[*snapshot.Workload]{own}
+	}
+	if len(controllers) == 0 {
+		return constant(countFunc(pods, func(h podHistory) bool { return h.Created() < at && left(h) >= at }))
+	}
+	wanted := constant(0)
+	for _, history := range controllers {
+		own := constant(0)
+		for _, version := range history {
+			own = own.then(version.At, version.Object.Wanted())
+		}
+		if deleted := history.Deleted(); deleted < never {
+			own = own.then(deleted, 0)
+		}
+		wanted = wanted.with(own, add)
+	}
+	return wanted
+}
+
+func countFunc[T any](items []T, holds func(T) bool) (n int) {
+	for _, item := range items {
+		if holds(item) {
+			n++
+		}
+	}
+	return n
+}
+
+func (t *trial) changesTo(w *workload) string {
+	if w.Kind == snapshot.KindJob {
+		return ""
+	}
+	start := w.victims[0].loss.From
+	var changes []string
+	if was, now := w.wanted.at(start), w.wanted.last(); was != now {
+		changes = append(changes, fmt.Sprintf("scaled from %d to %d", was, now))
+	}
+	rolling := slices.ContainsFunc(t.ReplicaSetsOf(w.UID), func(h timeline.History[*snapshot.Workload]) bool { return h.Created() >= start })
+	if was, now := t.Workloads[w.UID].At(start), t.Workloads[w.UID].Last(); was != nil {
+		rolling = rolling || was.Rolling || was.Revision != now.Revision || was.Annotations[snapshot.Revision] != now.Annotations[snapshot.Revision]
+	}
+	if rolling {
+		changes = append(changes, "rolled out")
+	}
+	return strings.Join(changes, " and ")
+}
+
+// excuse marks the victims that the verdict does not wait for.
+func (t *trial) excuse(w *workload) {
+	active := countFunc(w.pods, func(h podHistory) bool { return left(h) == never })
+	target := w.readyTarget()
+	whole := active >= w.wanted.last() && w.ready.last() >= target
+	for _, v := range w.victims {
+		switch {
+		case t.vanishing(w.namespace):
+			v.excused = "its namespace is being deleted"
+		case w.placeholder:
+			v.excused = "it is a placeholder, which only holds room for other pods"
+		case v.outcome == result.Blocked && v.loss.Observed:
+			v.excused = "it was not disrupted"
+		case v.outcome == result.Blocked, v.finishedEarly, w.failure != "":
+		case !v.wasServing:
+			v.excused = "it was not ready before"
+		case v.outcome == result.Recovered:
+		case w.Kind == snapshot.KindPod && v.preemptedBy != nil:
+			v.final = true // nobody agreed to lose it
+		case w.Kind == snapshot.KindPod:
+			v.excused = "it has no owner to replace it"
+		case v.outcome == result.NotReplaced && left(v.history) < never && whole:
+			v.excused = "its owner no longer wants it"
+		}
+	}
+	scaledUp := w.Kind != snapshot.KindJob && w.before > 0 && w.wanted.last() > w.wanted.at(w.start())
+	w.short = (scaledUp || len(w.survivors) > 0) && w.ready.last() < target && t.judges(w)
+}
+
+// judges reports whether the objectives apply to a workload.
+func (t *trial) judges(w *workload) bool { return !w.placeholder && !t.vanishing(w.namespace) }
+
+// readyTarget is the number of Ready pods with which a workload is back to how it was.
+func (w *workload) readyTarget() int {
+	lacked := w.wanted.at(w.start()) - w.before
+	if lacked <= 0 {
+		return w.wanted.last()
+	}
+	// Where some pods were not Ready before, more replicas need not give more Ready pods.
+	return min(w.wanted.last()-lacked, w.before)
+}
+
+func (t *trial) recoveryOf(w *workload) figure {
+	first := notYet
+	var counted []*victim
+	for _, v := range w.victims {
+		if v.counts() || v.recovered.came() {
+			first, counted = earlier(first, v.disrupted), append(counted, v)
+		}
+	}
+	if len(counted) == 0 {
+		return unmeasured(w.victims[0].excused)
+	}
+	figures := lists.Map(counted, func(v *victim) figure { return t.sinceDisruption(v, first, v.recovered) })
+	if w.short {
+		figures = append(figures, t.between(first, notYet, "it has not reached the count now wanted"))
+	} else if len(w.survivors) > 0 && w.survivorsBack.came() {
+		figures = append(figures, t.between(first, w.survivorsBack, ""))
+	}
+	return longest(figures)
+}
+
+func (w *workload) result() result.Workload {
+	out := result.Workload{
+		Namespace: w.namespace, Kind: w.Kind, Name: w.Name, Victims: len(w.victims),
+		Wanted: w.wanted.last(), Changed: w.changed, Availability: w.export(), FailedSurvivors: w.survivors,
+	}
+	out.RecoverySeconds, out.RecoveryNote = w.recovery.export()
+	return out
+}

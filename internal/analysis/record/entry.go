@@ -1,0 +1,235 @@
+// Package record is the format of a recording: all that a run saw and did, one JSON line for each entry.
+package record
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/scenarios"
+)
+
+// Version is the version of the format.
+const Version = 1
+
+// Entry has one of its optional parts. One with none is a tick of the clock.
+// Durations are in nanoseconds.
+type Entry struct {
+	// Seq counts from 1, so that a lost line shows.
+	Seq int `json:"n"`
+	// At is the time of receipt on the monotonic clock, from Header.StartedAt.
+	At time.Duration `json:"t"`
+
+	Header *Header `json:"header,omitempty"`
+	snapshot.Change
+	Spec *snapshot.Spec `json:"spec,omitempty"`
+	// Synced ends the changes that give the cluster as it was at the start.
+	Synced    bool            `json:"synced,omitempty"`
+	Event     *snapshot.Event `json:"event,omitempty"`
+	Heartbeat *Heartbeat      `json:"heartbeat,omitempty"`
+	Blind     *Blind          `json:"blind,omitempty"`
+	Sight     *Sight          `json:"sight,omitempty"`
+	Take      *Take           `json:"take,omitempty"`
+	Act       *Act            `json:"act,omitempty"`
+	Sample    *Sample         `json:"sample,omitempty"`
+	Port      *Port           `json:"port,omitempty"`
+	// AwaitSpot notes that the run waits for pods to move back to spot.
+	AwaitSpot bool     `json:"awaitSpot,omitempty"`
+	Command   *Command `json:"command,omitempty"`
+	End       *End     `json:"end,omitempty"`
+	// Leftovers follows End, and names what could not be undone.
+	Leftovers []string `json:"leftovers,omitempty"`
+}
+
+// Sink takes an entry and the moment of its receipt. It must not block.
+type Sink func(at time.Time, entry Entry)
+
+// Header is the first entry. It holds all that the judge needs from the scenario, and none of its secrets.
+type Header struct {
+	Version   int            `json:"version"`
+	RunID     string         `json:"runId"`
+	Scenario  string         `json:"scenario"`
+	Method    string         `json:"method"`
+	Seed      int64          `json:"seed"`
+	Cluster   result.Cluster `json:"cluster"`
+	StartedAt time.Time      `json:"startedAt"`
+	// ServerAhead is how far the API server's clock is ahead of ours.
+	ServerAhead time.Duration        `json:"serverAhead,omitempty"`
+	Timeout     time.Duration        `json:"timeout"`
+	Settle      time.Duration        `json:"settle"`
+	Objectives  scenarios.Objectives `json:"objectives"`
+	Waivers     []scenarios.Waiver   `json:"waivers,omitempty"`
+	Abort       AbortLimits          `json:"abort"`
+	Probes      []Probe              `json:"probes,omitempty"`
+	// Selector narrows the nodes that a watch counts.
+	Selector string `json:"selector,omitempty"`
+	// Findings were made before the run, about the nodes that it passed over.
+	Findings []result.Finding `json:"findings,omitempty"`
+	// Caveats hold for the whole run.
+	Caveats []string `json:"caveats,omitempty"`
+}
+
+// AbortLimits are nil where there is no limit.
+type AbortLimits struct {
+	Gap         *scenarios.Duration `json:"gap,omitempty"`
+	Pending     *int                `json:"pending,omitempty"`
+	ProbeErrors *int                `json:"probeErrors,omitempty"`
+}
+
+// Probe describes the probe that Samples refer to by its index.
+type Probe struct {
+	Label        string        `json:"label"`
+	Interval     time.Duration `json:"interval"`
+	ViaAPIServer bool          `json:"viaApiServer,omitempty"`
+	// Aborts is set for an abort condition: it fails when the condition holds.
+	Aborts bool `json:"aborts,omitempty"`
+}
+
+// Sample is one request of a probe. Its entry is stamped with the time at which it was sent.
+type Sample struct {
+	Probe   int           `json:"probe"`
+	Latency time.Duration `json:"latency"`
+	Failure string        `json:"failure,omitempty"`
+	// Unsure is set if the request says nothing about its target, as when a query gets no answer.
+	Unsure bool `json:"unsure,omitempty"`
+}
+
+// Heartbeat dates the last sign of life of a node that has gone silent.
+type Heartbeat struct {
+	Node types.UID     `json:"node"`
+	Ago  time.Duration `json:"ago"`
+}
+
+// Watch names a stream of changes: the resource, or Process for all of them.
+type Watch string
+
+// The watches that figures rest on.
+const (
+	Pods    Watch = "pods"
+	Nodes   Watch = "nodes"
+	Slices  Watch = "endpointslices"
+	Jobs    Watch = "jobs"
+	Process Watch = "process"
+)
+
+// Blind opens a time in which a watch delivers nothing.
+type Blind struct {
+	Watch Watch `json:"watch"`
+	// Ago is how long before this entry the watch was last known to work.
+	Ago time.Duration `json:"ago"`
+}
+
+// Sight closes a blind time.
+type Sight struct {
+	Watch  Watch  `json:"watch"`
+	Missed Missed `json:"missed,omitempty"`
+}
+
+// Missed says what a blind time cost. It is empty if nothing changed in it.
+type Missed string
+
+// What a blind time can cost.
+const (
+	// Late means that every change came, in order, but not on time.
+	Late Missed = "late"
+	// Lost means that only the state at the end is known.
+	Lost Missed = "lost"
+)
+
+// Take announces that nodes go.
+type Take struct {
+	Step   int         `json:"step"`
+	Method string      `json:"method"`
+	Nodes  []types.UID `json:"nodes"`
+	// Observed is set if someone else does the disrupting; every pod of the nodes may then be a victim.
+	Observed bool        `json:"observed,omitempty"`
+	Victims  []types.UID `json:"victims,omitempty"`
+	// Shutdown is set if the method stands for a kubelet's shutdown, in which a pod stays ready until it exits.
+	Shutdown bool `json:"shutdown,omitempty"`
+	// Unnoticed is set if the method stands for a machine that dies without a word.
+	Unnoticed bool     `json:"unnoticed,omitempty"`
+	Caveats   []string `json:"caveats,omitempty"`
+}
+
+// Act is a step in one write to the cluster.
+type Act struct {
+	Verb      Verb         `json:"verb"`
+	Namespace string       `json:"namespace,omitempty"`
+	Object    snapshot.Ref `json:"object"`
+	State     ActState     `json:"state"`
+	// Grace is the time that the pod is given to stop.
+	Grace  *time.Duration `json:"grace,omitempty"`
+	Detail string         `json:"detail,omitempty"`
+}
+
+// Verb is a kind of write.
+type Verb string
+
+// The writes that a run makes to nodes and pods.
+const (
+	Cordon   Verb = "cordon"
+	Uncordon Verb = "uncordon"
+	Evict    Verb = "evict"
+	Delete   Verb = "delete"
+	Mark     Verb = "mark"
+	Unmark   Verb = "unmark"
+	Deadline Verb = "deadline"
+	// Remove deletes a pod whose deadline or notice has passed.
+	Remove Verb = "remove"
+	Exec   Verb = "exec"
+)
+
+// ActState is how far a write got.
+type ActState string
+
+// The states of a write. Sent is on disk before an irreversible request leaves.
+const (
+	Sent ActState = "sent"
+	Done ActState = "done"
+	// Blocked means that a budget refused an eviction, and Overlap that several budgets made it impossible.
+	Blocked ActState = "blocked"
+	Overlap ActState = "overlap"
+	// Moot means that the object had gone, or was going with its namespace.
+	Moot   ActState = "moot"
+	Failed ActState = "failed"
+	// GaveUp means that a drain stopped trying to evict the pod.
+	GaveUp ActState = "gave-up"
+)
+
+// Replaced is the Detail of a Moot act on a node whose name another now bears.
+const Replaced = "replaced"
+
+// Port is what a connection to a victim's Service port met. It is stamped with the time of the attempt.
+type Port struct {
+	Pod   types.UID `json:"pod"`
+	Port  int32     `json:"port"`
+	State PortState `json:"state"`
+	// Took is how long the answer took to come. The port had its state at some moment in that time.
+	Took time.Duration `json:"took,omitempty"`
+	// Detail says why the port cannot be observed.
+	Detail string `json:"detail,omitempty"`
+}
+
+// PortState is recorded when it changes.
+type PortState string
+
+// The states of a port.
+const (
+	PortOpen    PortState = "open"
+	PortClosed  PortState = "closed"
+	PortUnknown PortState = "unknown"
+)
+
+// Command is the end of the command that a watch surrounds.
+type Command struct {
+	ExitCode int           `json:"exitCode"`
+	Took     time.Duration `json:"took"`
+}
+
+// End stops the measurement. Whatever follows is the restore, and counts for no figure.
+type End struct {
+	Reason result.Ending `json:"reason"`
+	Detail string        `json:"detail,omitempty"`
+}

@@ -1,0 +1,89 @@
+package rule
+
+import (
+	"cmp"
+	"path"
+	"regexp"
+
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+)
+
+// objection is the reason why a workload must not simply be given one more replica.
+type objection struct {
+	reason string
+	// doubt is set if the signs point that way, and only the owner can tell.
+	doubt bool
+	// holdsData is set if a pause is not all that is at stake.
+	holdsData bool
+	// precaution is set if nothing is wrong with the workload, but neither does anything show that two copies are safe.
+	precaution bool
+}
+
+// singleInstanceName matches the names of programs that act on shared state by themselves.
+var singleInstanceName = regexp.MustCompile(`(?:^|-)(?:operator|controller|controller-manager|scheduler|beat|cron|singleton)$`)
+
+// objectionToReplica weighs all the evidence that a workload holds state or must run alone. It is nil if there is none.
+// Every fix that would add a replica asks here first.
+func (a *app) objectionToReplica() *objection {
+	return cmp.Or(a.objectionByData(), a.objectionBySettings())
+}
+
+func (a *app) objectionByData() *objection {
+	if shared := a.sharedDisks(); len(shared) > 0 {
+		reason := "only one node at a time can use the claim " + some(shared)
+		return &objection{reason: reason, holdsData: !a.role.expendable()}
+	}
+	switch {
+	case a.role == roleReplica:
+		return nil
+	case a.server != nil && a.server.nature != stateless:
+		reason := cmp.Or(a.server.alone, "two copies of "+a.server.name+" would not share their data")
+		return &objection{reason: reason, holdsData: a.store != nil}
+	case a.role.expendable():
+		return nil
+	case a.role != "" || len(a.disks()) > 0:
+		return &objection{reason: "a second copy would not share its data", holdsData: true}
+	case a.suspicion != "":
+		return &objection{reason: a.suspicion + ", and two copies would not share their data", doubt: true, holdsData: true}
+	case a.ref.Kind == snapshot.KindStatefulSet:
+		return &objection{reason: "the pods of a StatefulSet often do not stand in for each other", doubt: true}
+	}
+	// Many stateless images want a scratch folder at /data.
+	kind, folder := a.localDataMount()
+	scratch := kind == "emptyDir" && path.Base(folder) == "data" && !answersOwnProtocol(a.portsOf(a.main()))
+	if kind != "" && !scratch {
+		return &objection{reason: "each copy would have its own " + kind + " at " + folder, doubt: true, holdsData: true}
+	}
+	return nil
+}
+
+func (a *app) objectionBySettings() *objection {
+	w := cmp.Or(a.workload, &snapshot.Workload{})
+	named := singleInstanceName.MatchString(a.name) || singleInstanceName.MatchString(path.Base(repository(a.main().Image)))
+	switch {
+	case w.Recreate: // leader election does not outweigh it: Flux's source-controller has both, and a standby is never Ready
+		return &objection{reason: "its strategy is Recreate, which is how a program is kept from running twice", doubt: true}
+	case a.spec.Has(snapshot.TraitNoLeaderElection):
+		return &objection{reason: "its leader election is turned off", doubt: true}
+	case a.scaler != nil && a.scaler.Max == 1:
+		return &objection{reason: "its " + a.scaler.Kind + " allows one replica at most", doubt: true}
+	case a.spec.Has(snapshot.TraitLeaderElection):
+		return nil
+	case w.NoSurge:
+		return &objection{reason: "its maxSurge of 0 keeps two copies from running at once", doubt: true, precaution: true}
+	case named:
+		reason := "it is named like a controller or a scheduler, and its arguments show no leader election"
+		return &objection{reason: reason, doubt: true, precaution: true}
+	}
+	return nil
+}
+
+// restartLosesData reports whether replacing the pods, as any change to the template does, may lose data.
+func (a *app) restartLosesData() bool {
+	place, _ := a.perishable()
+	if place != "" {
+		return true
+	}
+	objection := a.objectionByData()
+	return objection != nil && objection.doubt && objection.holdsData && len(a.claims()) == 0
+}

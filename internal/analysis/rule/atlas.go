@@ -1,0 +1,106 @@
+package rule
+
+import (
+	"sync"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/spotchaos/spotchaos/internal/cluster/placement"
+	"github.com/spotchaos/spotchaos/internal/cluster/provider"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/lists"
+)
+
+// atlas is what rules look up in a cluster. It is made once for each index,
+// so that a question about one node does not cost a pass over all of them.
+type atlas struct {
+	*snapshot.Index
+	// gates holds, for a Service, the webhooks that reject requests while it is down.
+	gates map[named][]gate
+	dns   []*snapshot.Service
+	// zones counts the nodes of each.
+	zones map[string]int
+	// spot is the label by which this cluster marks spot nodes, if that is known.
+	spot *provider.Label
+
+	// selections holds, for each namespace that was asked about, the pods of each Service and budget.
+	selections map[string]map[types.UID][]*snapshot.Pod
+	selecting  sync.Mutex
+	model      func() *placement.Model
+	placing    sync.Mutex
+}
+
+type named struct{ namespace, name string }
+
+func atlasOf(index *snapshot.Index) *atlas { return snapshot.Derived(index, newAtlas) }
+
+func newAtlas(index *snapshot.Index) *atlas {
+	x := &atlas{
+		Index: index, selections: map[string]map[types.UID][]*snapshot.Pod{},
+		zones: map[string]int{}, gates: gatesOf(index.Cluster), spot: spotLabelOf(index.Cluster),
+		model: sync.OnceValue(func() *placement.Model { return placement.New(index) }),
+	}
+	for _, node := range index.Nodes {
+		if zone := node.Zone(); zone != "" {
+			x.zones[zone]++
+		}
+	}
+	dns := snapshot.Set[*snapshot.Service]{}
+	for uid, service := range index.Services {
+		if isClusterDNS(service) {
+			dns[uid] = service
+		}
+	}
+	x.dns = dns.Sorted()
+	return x
+}
+
+// selected gives the active pods that a Service or a budget selects.
+func (x *atlas) selected(by *snapshot.Meta) []*snapshot.Pod {
+	x.selecting.Lock()
+	defer x.selecting.Unlock()
+	if x.selections[by.Namespace] == nil {
+		x.selections[by.Namespace] = x.selectPods(by.Namespace)
+	}
+	return x.selections[by.Namespace][by.UID]
+}
+
+func (x *atlas) selectPods(namespace string) map[types.UID][]*snapshot.Pod {
+	selected := map[types.UID][]*snapshot.Pod{}
+	for _, pod := range lists.Where(x.PodsIn(namespace), (*snapshot.Pod).Active) {
+		for _, service := range x.ServicesFor(pod.Namespace, pod.Labels) {
+			selected[service.UID] = append(selected[service.UID], pod)
+		}
+		for _, budget := range x.BudgetsFor(pod.Namespace, pod.Labels) {
+			selected[budget.UID] = append(selected[budget.UID], pod)
+		}
+	}
+	return selected
+}
+
+func (x *atlas) endpoints(service *snapshot.Service) []*snapshot.Pod {
+	return lists.Where(x.selected(&service.Meta), func(pod *snapshot.Pod) bool {
+		return pod.Serving() && service.Reaches(pod.Spec.Spec)
+	})
+}
+
+// coverage counts the pods that a budget expects, and those of them that are ready.
+func (x *atlas) coverage(budget *snapshot.Budget) (expected, ready int) {
+	counted := map[types.UID]bool{}
+	for _, pod := range x.selected(&budget.Meta) {
+		if owner := x.OwnerOf(pod).UID; !counted[owner] {
+			counted[owner] = true
+			expected += x.Wanted(owner)
+		}
+		if pod.Ready {
+			ready++
+		}
+	}
+	return expected, ready
+}
+
+func (x *atlas) place(loss placement.Loss) []placement.Placement {
+	x.placing.Lock()
+	defer x.placing.Unlock()
+	return x.model().Place(loss).Placements
+}

@@ -1,0 +1,167 @@
+package rule
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/timeline"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/say"
+)
+
+// casualty is one workload's part in a run.
+type casualty struct {
+	*app
+	*inquest
+	figures result.Workload
+	// victims are in the order of their disruption.
+	victims []*victim
+	fronts  []result.Service
+	guards  []result.Budget
+	misses  []*result.Miss
+}
+
+type victim struct {
+	*result.Pod
+	// pod is its state before the disruption.
+	pod *snapshot.Pod
+	// at is when it was disrupted, or else when that was first tried. Nothing had touched it at before.
+	at, before time.Duration
+	lost       result.Node
+	// heir is the history of the pod that took its place, and is empty if none did.
+	heir timeline.History[*snapshot.Pod]
+}
+
+func newVictim(tl *timeline.Timeline, pod *result.Pod, taken time.Duration) *victim {
+	v := &victim{Pod: pod, at: taken}
+	if pod.DisruptedAt != nil {
+		v.at = tl.Offset(*pod.DisruptedAt)
+	}
+	v.before = min(v.at, taken) - time.Millisecond // a result's times may be rounded
+	history := tl.Pods[types.UID(pod.UID)]
+	if v.pod = stateAt(history, v.before); v.pod == nil {
+		return nil
+	}
+	if pod.RestartedInPlace {
+		v.heir = history
+	} else if pod.Replacement != nil {
+		v.heir = tl.Pods[types.UID(pod.Replacement.UID)]
+	}
+	return v
+}
+
+func (v *victim) disrupted() bool { return v.DisruptedAt != nil }
+
+// missing reports whether the run waited for the pod in vain.
+func (v *victim) missing() bool {
+	return v.disrupted() && v.Outcome != result.Recovered && v.Excused == ""
+}
+
+func anyMissing(victims []*victim) bool { return slices.ContainsFunc(victims, (*victim).missing) }
+
+// spent sums the time in these phases, or in all if none is given.
+func (v *victim) spent(phases ...result.PhaseName) (total float64) {
+	for _, phase := range v.Phases {
+		if len(phases) == 0 || slices.Contains(phases, phase.Name) {
+			total += phase.Seconds
+		}
+	}
+	return total
+}
+
+// heldUpBy reports whether a fix to these phases would show in the recovery. What
+// is a fault, and not a wait that every pod has, counts wherever the pod is still stuck in it.
+func (v *victim) heldUpBy(fault bool, phases ...result.PhaseName) bool {
+	const much, most = 0.25, 0.75
+	spent := v.spent(phases...)
+	switch {
+	case spent == 0:
+		return false
+	case v.stuckIn(phases...):
+		return fault || spent >= much*v.spent()
+	case v.missing() && !fault:
+		return spent >= most*v.spent() // it got past them, and is missing for another reason
+	}
+	return spent >= much*v.spent() || !slices.ContainsFunc(v.Phases, func(p result.Phase) bool { return p.Seconds > spent })
+}
+
+func (v *victim) stuckIn(phases ...result.PhaseName) bool {
+	return v.missing() && len(v.Phases) > 0 && slices.Contains(phases, v.Phases[len(v.Phases)-1].Name)
+}
+
+func (v *victim) heirName() string {
+	if v.Replacement == nil {
+		return v.Name
+	}
+	return v.Replacement.Name
+}
+
+// heirContainer finds the latest status of a container of the replacement, while it was starting, for which holds is true.
+func (v *victim) heirContainer(holds func(snapshot.Container) bool) *snapshot.Container {
+	ready := timeline.Never
+	if v.RecoverySeconds != nil {
+		ready = v.at + time.Duration(*v.RecoverySeconds*float64(time.Second)) + time.Millisecond
+	}
+	for _, version := range slices.Backward(v.heir) {
+		if i := slices.IndexFunc(version.Object.Containers, holds); i >= 0 && version.At >= v.at && version.At <= ready {
+			return &version.Object.Containers[i]
+		}
+	}
+	return nil
+}
+
+// account is the victim's recovery, as evidence.
+func (v *victim) account() string {
+	if v.RecoverySeconds != nil {
+		return fmt.Sprintf("%s was replaced in %s", v.Name, report.Figure(v.RecoverySeconds, v.RecoveryNote))
+	}
+	if v.Outcome == result.Recovered {
+		return fmt.Sprintf("%s was replaced", v.Name)
+	}
+	return fmt.Sprintf("%s had not recovered after %s (%s)", v.Name, say.Seconds(v.spent()), v.Outcome)
+}
+
+func (c *casualty) heirEvents(v *victim, reasons ...string) []snapshot.Event {
+	if len(v.heir) == 0 {
+		return nil
+	}
+	return c.events(v.heir.Last().UID, v.before, reasons...)
+}
+
+// refusals gives the events in which the victim's controller could not make a pod.
+func (c *casualty) refusals(v *victim) []snapshot.Event {
+	if v.pod.Owner == nil {
+		return nil
+	}
+	return c.events(v.pod.Owner.UID, v.before, "FailedCreate")
+}
+
+func (c *casualty) missed(objectives ...result.Objective) []*result.Miss {
+	return lists.Where(c.misses, func(miss *result.Miss) bool { return slices.Contains(objectives, miss.Objective) })
+}
+
+// blame makes f the cause of the workload's misses of these objectives, if it has any.
+func (c *casualty) blame(f *finding, objectives ...result.Objective) *finding {
+	return c.account(f, c.missed(objectives...))
+}
+
+func victimNames(victims []*victim) string {
+	return some(distinct(victims, func(v *victim) string { return v.Name }))
+}
+
+func victimPods(victims []*victim) (pods []*snapshot.Pod) {
+	for _, v := range victims {
+		pods = append(pods, v.pod)
+	}
+	return pods
+}
+
+func victimNodes(victims []*victim) []string {
+	return distinct(victims, func(v *victim) string { return v.Node })
+}

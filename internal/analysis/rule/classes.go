@@ -1,0 +1,79 @@
+package rule
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/utils/ptr"
+
+	"github.com/spotchaos/spotchaos/internal/cluster/provider"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/lists"
+)
+
+// class is the ComputeClass that the workload's nodes come from, if it is known.
+func (c *candidate) class() *snapshot.Custom {
+	if selected := c.required(provider.ComputeClassLabel); len(selected) > 0 {
+		return c.classes[selected[0]]
+	}
+	const byDefault = "cloud.google.com/default-compute-class"
+	if namespace := c.atlas.Namespace(c.namespace); namespace != nil {
+		if name := cmp.Or(namespace.Labels[byDefault], namespace.Labels[byDefault+"-non-daemonset"]); name != "" {
+			return c.classes[name]
+		}
+	}
+	return c.classes["default"]
+}
+
+// ownClasses leaves out those that GKE installs: a cluster holds no others with a reserved name.
+func (s *survey) ownClasses() []*snapshot.Custom {
+	own := lists.Where(slices.Collect(maps.Values(s.classes)), func(class *snapshot.Custom) bool { return class.Created == 0 || !reservedClassName(class.Name) })
+	slices.SortFunc(own, snapshot.ByName)
+	return own
+}
+
+func eachClass(question func(*snapshot.Custom) *finding) func(*survey) []finding {
+	return func(s *survey) (findings []finding) {
+		for _, class := range s.ownClasses() {
+			if f := question(class); f != nil {
+				findings = append(findings, *f.on(subjectOf(class.Kind, &class.Meta)))
+			}
+		}
+		return findings
+	}
+}
+
+// prefersSpot reports whether the rule that a class tries first is for spot.
+func prefersSpot(class *snapshot.Custom) bool {
+	rules := class.ComputeClass.Priorities
+	byScore := func(a, b snapshot.ClassPriority) int {
+		return cmp.Compare(ptr.Deref(a.Score, 0), ptr.Deref(b.Score, 0))
+	}
+	return len(rules) > 0 && slices.MaxFunc(rules, byScore).IsSpot()
+}
+
+func patchClass(class, spec string) string {
+	target := subject{ref: snapshot.Ref{Kind: snapshot.KindComputeClass, Name: class}}
+	return manifest("kubectl patch computeclass "+class+" --type merge --patch-file fix.yaml", target, under("spec", spec))
+}
+
+// notice is the time that the cloud gives the workload's pods to stop. A class can extend it.
+func (c *candidate) notice() time.Duration {
+	class := c.class()
+	if class == nil {
+		return c.cloud.Notice
+	}
+	var least time.Duration
+	defaults := class.ComputeClass.PriorityDefaults.NodeSystemConfig.KubeletConfig
+	for _, p := range lists.Where(class.ComputeClass.Priorities, snapshot.ClassPriority.IsSpot) {
+		own, notice := p.NodeSystemConfig.KubeletConfig, c.cloud.Notice
+		if total := cmp.Or(own.ShutdownSeconds, defaults.ShutdownSeconds); total != nil && validShutdown(total) {
+			critical := ptr.Deref(cmp.Or(own.ShutdownCriticalSeconds, defaults.ShutdownCriticalSeconds), int32(c.cloud.CriticalNotice.Seconds()))
+			notice = max(seconds(*total-critical), time.Second)
+		}
+		least = min(cmp.Or(least, notice), notice)
+	}
+	return cmp.Or(least, c.cloud.Notice)
+}

@@ -1,0 +1,48 @@
+package rule
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/cluster/placement"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+)
+
+var repelled = nearest(placement.AntiAffinity)
+
+var _ = register(&Rule{
+	Name: "anti-affinity", Severity: result.Error, Topic: Place, rank: 280,
+	Doc: "A required pod anti-affinity leaves the replacement no node once every remaining one holds a replica. " +
+		"A spread constraint that honours taints keeps replicas apart as well, and lets them share a node when they must.",
+	foresee: repelled.foresee(softenAntiAffinity),
+	explain: repelled.explain(softenAntiAffinity),
+})
+
+func softenAntiAffinity(f *finding, a *app, r *placement.Reason) *finding {
+	own := func(term corev1.PodAffinityTerm) bool {
+		return (r.Subject == "" || term.TopologyKey == r.Subject) && snapshot.Selector(term.LabelSelector).Matches(labels.Set(a.labels))
+	}
+	var required []corev1.PodAffinityTerm
+	if affinity := a.template().Affinity; affinity != nil && affinity.PodAntiAffinity != nil {
+		required = affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	}
+	i := slices.IndexFunc(required, own)
+	if i < 0 || a.quorum() > 0 {
+		return f.fixedBy(advise("Keep a spare node that the podAntiAffinity allows, or let the autoscaler add one."))
+	}
+	rest := slices.DeleteFunc(slices.Clone(required), own)
+	if len(rest) == 0 {
+		rest = nil // null removes the field
+	}
+	body := under("affinity.podAntiAffinity", field("requiredDuringSchedulingIgnoredDuringExecution", rest)) + a.spread(required[i].TopologyKey)
+	text, body := "Replace the required podAntiAffinity with topologySpreadConstraints, or keep a spare node.", under("template.spec", body)
+	if a.ref.Kind == snapshot.KindDeployment && a.workload != nil && !a.workload.Recreate {
+		text += " The old pods still repel the new ones, so the rollout needs a maxUnavailable of 1."
+		body += under("strategy.rollingUpdate", "maxUnavailable: 1\n")
+	}
+	return f.fixedBy(fix{text, a.patchSpec(body)})
+}

@@ -1,0 +1,138 @@
+package rule
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/say"
+)
+
+var _ = register(&Rule{
+	Name: "budget-blocks", Severity: result.Error, Topic: Survive, rank: 400,
+	Doc: "A PodDisruptionBudget that allows no eviction stalls every drain and upgrade, and on spot only turns a gentle stop into a hard one. " +
+		"Percentages round up, so `minAvailable: 80%` of three pods allows none. " +
+		"Neither does a budget that sets no limit, or `maxUnavailable` or a percentage over pods whose owner cannot be scaled, such as a Job's. A budget that only paces a drain is noted.",
+	check: eachCandidate(func(c *candidate) *finding {
+		for _, budget := range c.budgets {
+			if why := c.jam(budget, c.expected[budget.UID]); why != "" && !c.ownBudgets() && c.ref.Kind != snapshot.KindDaemonSet {
+				return found("The budget %s %s, so no pod of %s can ever be evicted.", budget.Name, why, c.name).fixedBy(c.unjam(budget, c.expected[budget.UID])).anywhere()
+			}
+			if expected := c.expected[budget.UID]; expected > 0 && budget.Required(expected) >= expected && !c.ownBudgets() && c.ref.Kind != snapshot.KindDaemonSet {
+				return found("%s, so no pod of %s can ever be evicted.", allowsNone(budget, expected), c.name).fixedBy(loosen(c.app, budget, expected)).anywhere()
+			}
+		}
+		return nil
+	}),
+	foresee: eachExposure(func(e *exposure) *finding {
+		if !budgetsHold(e.Method) || len(e.budgets) != 1 {
+			return nil
+		}
+		budget, x := e.budgets[0], e.atlas
+		expected, ready := x.coverage(budget)
+		allowed := max(ready-budget.Required(expected), 0)
+		wanted := len(lists.Where(x.selected(&budget.Meta), func(pod *snapshot.Pod) bool { return pod.Ready && e.takes(pod) }))
+		switch why := e.jam(budget, expected); {
+		case why != "" && wanted > 0:
+			return found("The budget %s %s, and will block the eviction of %s.", budget.Name, why, names(e.victims)).fixedBy(e.unjam(budget, expected))
+		case wanted <= allowed:
+			return nil
+		case budget.Required(expected) >= expected:
+			return found("%s, and will block the eviction of %s.", allowsNone(budget, expected), names(e.victims)).fixedBy(loosen(e.app, budget, expected))
+		case allowed == 0:
+			return found("The budget %s will block the eviction of %s until more than %d of its %d pods are ready.", budget.Name, names(e.victims), ready, expected).
+				at(result.Warning).fixedBy(advise("Wait until its pods are ready."))
+		}
+		return found("The budget %s lets %d of its %d victims go at once, and will block the rest until their replacements are ready.", budget.Name, allowed, wanted).at(result.Info)
+	}),
+	explain: eachCasualty(func(c *casualty) *finding {
+		held := lists.Where(c.victims, func(v *victim) bool {
+			return v.Outcome == result.Blocked || report.Least(v.BlockedSeconds, v.BlockedNote) > 0
+		})
+		if len(held) == 0 || len(c.budgets) != 1 || !slices.ContainsFunc(held, func(v *victim) bool { return len(v.BlockedBy) > 0 }) {
+			return nil
+		}
+		worst := slices.MaxFunc(held, func(a, b *victim) int {
+			return cmp.Compare(report.Least(a.BlockedSeconds, a.BlockedNote), report.Least(b.BlockedSeconds, b.BlockedNote))
+		})
+		budget := c.budgets[0]
+		f := found("The budget %s blocked the eviction of %s for %s", budget.Name, worst.Name, report.Figure(worst.BlockedSeconds, worst.BlockedNote))
+		f.pods, f.cost, f.severity = len(held), report.Least(worst.BlockedSeconds, worst.BlockedNote), result.Warning
+		expected, ready := c.before().coverage(budget)
+		switch why := c.jam(budget, expected); {
+		case why != "":
+			f.message += ", because it " + why + "."
+			f.fix = c.unjam(budget, expected)
+		case expected > 0 && budget.Required(expected) >= expected:
+			f.message += ", because it allows none."
+			f.because(allowsNone(budget, expected)).fixedBy(loosen(c.app, budget, expected))
+		case ready < expected:
+			f.message += fmt.Sprintf(", because only %d of its %d pods were ready to begin with.", ready, expected)
+			f.fix = advise("Repair the pods that are not ready, and set unhealthyPodEvictionPolicy to AlwaysAllow so that they never hold up a drain themselves.")
+		case slices.ContainsFunc(c.victims, (*victim).missing):
+			f.message += ", waiting for a replacement that never became ready."
+			f.fix = advise("Leave the budget, which did its job, and fix what holds the replacement up.")
+		default:
+			f.message += ", until a replacement was ready."
+			f.severity, f.fix = result.Info, advise("None is needed for a drain. Fewer of its pods on one node would make it quicker.")
+		}
+		c.blame(f, result.ObjectiveDrain)
+		if worst.Outcome == result.Blocked && !slices.ContainsFunc(c.victims, (*victim).missing) {
+			c.blame(f, result.ObjectiveRecovery)
+		}
+		return f
+	}),
+})
+
+// jam says why the disruption controller allows nothing under a budget, whatever its numbers, or is empty. See its getExpectedPodCount.
+func (a *app) jam(b *snapshot.Budget, expected int) string {
+	unscalable := a.job() != nil || a.bare() && expected <= a.replicas
+	switch {
+	case b.Spec.MinAvailable == nil && b.Spec.MaxUnavailable == nil:
+		return "sets neither minAvailable nor maxUnavailable"
+	case b.NeedsScale() && (unscalable || b.SyncFailed):
+		return "has a limit that needs a replica count, which its pods' owner does not give"
+	}
+	return ""
+}
+
+func (a *app) unjam(b *snapshot.Budget, expected int) fix {
+	if a.scalable() && !b.SyncFailed {
+		return allowOne(b)
+	}
+	least := max(expected-1, 0)
+	return advise("Set minAvailable to a whole number, such as %d, in the budget %s.", least, b.Name).
+		with(patch(subjectOf(kindBudget, &b.Meta), under("spec", fmt.Sprintf("maxUnavailable: null\nminAvailable: %d\n", least))))
+}
+
+// scalable reports whether the pods' owner is known to have the scale subresource.
+func (a *app) scalable() bool { return a.workload != nil && a.job() == nil }
+
+func allowsNone(b *snapshot.Budget, expected int) string {
+	setting := "minAvailable: " + b.Spec.MinAvailable.String()
+	if b.Spec.MaxUnavailable != nil {
+		setting = "maxUnavailable: " + b.Spec.MaxUnavailable.String()
+	}
+	return fmt.Sprintf("The budget %s (%s) needs %d of %s ready", b.Name, setting, b.Required(expected), say.Count(expected, "pod"))
+}
+
+// loosen adds a replica where the budget guards a lone one, since letting that go would only trade the block for a gap.
+func loosen(a *app, b *snapshot.Budget, expected int) fix {
+	if expected > 1 || !a.replicated() || a.role == roleWorker || a.objectionToReplica() != nil {
+		return allowOne(b)
+	}
+	more := outliveNode(a)
+	if b.Required(2) >= 2 {
+		more.text += " Then set maxUnavailable to 1 in the budget."
+	}
+	return more
+}
+
+func allowOne(b *snapshot.Budget) fix {
+	return advise("Set maxUnavailable to 1 in the budget %s, in place of its present limit.", b.Name).
+		with(patch(subjectOf(kindBudget, &b.Meta), under("spec", "minAvailable: null\nmaxUnavailable: 1\n")))
+}

@@ -1,0 +1,56 @@
+package rule
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/record"
+	"github.com/spotchaos/spotchaos/internal/analysis/timeline"
+	"github.com/spotchaos/spotchaos/internal/cluster/provider"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+)
+
+var _ = register(&Rule{
+	Name: "budget-missing", Severity: result.Warning, Topic: Survive, rank: 410,
+	Doc: "Without a PodDisruptionBudget, a drain, an upgrade or an autoscaler may evict every replica at once. " +
+		"A report advises one only where it would have helped, and so never against a GKE preemption.",
+	check: eachCandidate(func(c *candidate) *finding {
+		if !c.replicated() || c.replicas < 2 || c.role == roleWorker || c.ownBudgets() {
+			return nil
+		}
+		if len(c.budgets) == 0 {
+			return found("No budget covers %s, so a drain may evict all %d replicas at once.", c.name, c.replicas).fixedBy(addBudget(c.app))
+		}
+		if budget := c.budgets[0]; len(c.budgets) == 1 && budget.Required(c.expected[budget.UID]) == 0 && c.jam(budget, c.expected[budget.UID]) == "" {
+			return found("The budget %s lets all %d replicas of %s go at once.", budget.Name, c.replicas, c.name).fixedBy(allowOne(budget))
+		}
+		return nil
+	}),
+	explain: eachCasualty(func(c *casualty) *finding {
+		o := c.outage()
+		if o == nil || len(o.away) < 2 || len(c.budgets) > 0 {
+			return nil
+		}
+		v := o.away[0]
+		cloud, hasNotice := provider.CloudNamed(v.lost.Method)
+		evicted := slices.ContainsFunc(c.tl.Acts[v.pod.UID], func(act timeline.Timed[record.Act]) bool { return act.Value.Verb == record.Evict })
+		if !evicted || v.RecoverySeconds == nil || hasNotice && *v.RecoverySeconds >= cloud.Notice.Seconds() {
+			return nil
+		}
+		return o.explains(found("No budget covers %s, so its %d ready pods were evicted at once.", c.name, len(o.away))).fixedBy(addBudget(c.app))
+	}),
+})
+
+func addBudget(a *app) fix {
+	budget := subject{a.namespace, snapshot.Ref{Kind: kindBudget, Name: a.name}}
+	limit := "maxUnavailable: 1"
+	if !a.scalable() {
+		limit = fmt.Sprint("minAvailable: ", max(a.replicas-1, 1))
+	}
+	add := advise("Add a PodDisruptionBudget with %s.", limit)
+	if selector := a.selector(); selector != "" {
+		add.yaml = newObject(budget, under("spec", limit+"\nunhealthyPodEvictionPolicy: AlwaysAllow\n"+under("selector", selector)))
+	}
+	return add
+}

@@ -1,0 +1,40 @@
+package rule
+
+import (
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/lists"
+)
+
+var _ = register(&Rule{
+	Name: "changing", Severity: result.Warning, Topic: Context, rank: 610,
+	Doc: "A workload is in a rollout, is being scaled, or would come back on another revision than it runs now, as a paused Deployment or an `OnDelete` StatefulSet does. " +
+		"A run judges it against the count that it wants at the end.",
+	foresee: eachExposure(func(e *exposure) *finding {
+		w := e.workload
+		if w == nil {
+			return nil
+		}
+		stale := lists.Where(e.victims, func(pod *snapshot.Pod) bool {
+			revision := pod.Labels[appsv1.StatefulSetRevisionLabel]
+			return w.Revision != "" && revision != "" && revision != w.Revision
+		})
+		settle := advise("Finish or undo the rollout first.")
+		switch {
+		case len(stale) > 0:
+			return found("%s would come back on another revision of %s (%s).", names(stale), e.name, w.Revision).harmful(true).fixedBy(settle)
+		case w.Rolling:
+			return found("%s is in the middle of a rollout.", e.name).harmful(true).fixedBy(settle)
+		}
+		return nil
+	}),
+	explain: eachCasualty(func(c *casualty) *finding {
+		if c.figures.Changed == "" {
+			return nil
+		}
+		return found("%s changed during the run (%s), so its figures mix two causes.", c.name, c.figures.Changed).
+			fixedBy(advise("Run again while it is steady."))
+	}),
+})

@@ -1,0 +1,35 @@
+package rule
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/output/report"
+)
+
+var _ = register(&Rule{
+	Name: "dead-endpoint", Severity: result.Error, Topic: Survive, rank: 190,
+	Doc: "In a node's shutdown, as on GKE, a pod stays a ready endpoint until it exits. If it closes its port on SIGTERM and then takes its time, " +
+		"requests fail for that long. A preStop hook does not help, and a drain does not show it.",
+	explain: eachCasualty(func(c *casualty) *finding {
+		dead := lists.Where(c.victims, func(v *victim) bool {
+			return report.Least(v.DeadEndpointSeconds, v.DeadEndpointNote) > 0 && v.spent(result.PhaseDetection) == 0
+		})
+		if len(dead) == 0 {
+			return nil
+		}
+		worst := slices.MaxFunc(dead, func(a, b *victim) int {
+			return cmp.Compare(report.Least(a.DeadEndpointSeconds, a.DeadEndpointNote), report.Least(b.DeadEndpointSeconds, b.DeadEndpointNote))
+		})
+		f := found("%s had stopped answering, yet stayed a ready endpoint for %s: in a shutdown, a pod leaves its Service only when it exits.",
+			worst.Name, report.Figure(worst.DeadEndpointSeconds, worst.DeadEndpointNote))
+		f.pods, f.cost, f.severity = len(dead), report.Least(worst.DeadEndpointSeconds, worst.DeadEndpointNote), result.Info
+		f.fix = advise("Make the program serve until just before it exits, or exit as soon as it has closed its port. Have clients retry refused connections.")
+		if c.blame(f, result.ObjectiveDeadEndpoint); len(f.misses) == 0 && f.cost < notableFault {
+			return nil
+		}
+		return c.blameForProbes(f)
+	}),
+})

@@ -1,0 +1,129 @@
+package rule
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+)
+
+var _ = register(&Rule{
+	Name: "lone-replica", Severity: result.Error, Topic: Survive, rank: 170,
+	Doc: "A workload with one replica is down from the moment that its node goes until a replacement is ready. " +
+		"`check` counts the least that an autoscaler allows, or the count at which it is paused. " +
+		"Where no Service sends it requests this is a warning, and the role `worker` clears it. " +
+		"A second replica is never advised for a workload that holds state or may have to run alone.",
+	check: eachCandidate(func(c *candidate) *finding {
+		if !c.replicated() || c.replicas > 1 || c.role == roleWorker || c.role == roleRemoteWrite || c.singleton() {
+			return nil
+		}
+		if c.replicas == 0 && !c.autoscaled() {
+			return found("%s is scaled to zero, so how it would fare cannot be told.", c.name).at(result.Info).makes(Unknown).
+				fixedBy(advise("Check it with the number of replicas that it runs with."))
+		}
+		f := found("%s has one replica, so each preemption takes it down.", c.name)
+		switch {
+		case c.autoscaled():
+			f = found("%s %s lets %s fall to one replica, and then each preemption takes it down.", c.scaler.Kind, c.scaler.Name, c.name)
+		case c.scaler != nil:
+			f = found("%s %s is paused and leaves %s at one replica, so each preemption takes it down.", c.scaler.Kind, c.scaler.Name, c.name)
+		}
+		f.at(errorIf(c.serves())).makes(Fixable).fixedBy(outliveNode(c.app))
+		objection := c.objectionToReplica()
+		if objection != nil && objection.doubt && !objection.precaution && c.role == "" {
+			f.makes(Unknown).message += " It may have to run alone: " + objection.reason + "."
+		}
+		if objection != nil && c.shunsSpot() {
+			f.at(result.Info).fixedBy(noneWhileOffSpot)
+		}
+		return f
+	}),
+	foresee: eachExposure(func(e *exposure) *finding {
+		if !e.goesDark() || e.replicas > 1 || e.role == roleWorker {
+			return nil
+		}
+		return found("%s has one replica, and will have a gap until its replacement is ready.", e.name).
+			at(errorIf(e.serves())).harmful(true).fixedBy(outliveNode(e.app))
+	}),
+	explain: eachCasualty(func(c *casualty) *finding {
+		o := c.outage()
+		if o == nil || c.replicas > 1 {
+			return nil
+		}
+		return o.explains(found("%s, because %s has a single replica.", o, c.name)).fixedBy(outliveNode(c.app))
+	}),
+})
+
+// autoscaled reports whether an autoscaler sets the count now. An HPA leaves a workload alone that is scaled to zero.
+func (a *app) autoscaled() bool {
+	s := a.scaler
+	if s == nil || s.Paused || s.PausedReplicas != nil {
+		return false
+	}
+	return s.Kind != kindHPA || a.workload == nil || a.workload.Wanted() > 0
+}
+
+// outliveNode is the fix for a workload that one node's loss takes down.
+func outliveNode(a *app) fix {
+	objection := a.objectionToReplica()
+	switch {
+	case a.replicas > 1 && (objection == nil || !objection.holdsData):
+		return spreadOut(a, a.serving())
+	case objection != nil:
+		return stayAlone(a, objection)
+	case a.autoscaled(), a.scaler != nil && a.scaler.PausedReplicas != nil:
+		return raiseMinimum(a.scaler)
+	case a.workload == nil || a.operated() != nil:
+		return advise("Ask for two replicas in the %s, if the program allows it.%s", a.ref.Kind, a.orPause())
+	}
+	text := "Set spec.replicas to 2, on different nodes."
+	switch {
+	case a.spec.Has(snapshot.TraitLeaderElection):
+		text += " It uses leader election, so two copies are safe."
+	case !a.serves():
+		text = "Set spec.replicas to 2, on different nodes, if the program allows it." + a.orPause()
+	}
+	body := "replicas: 2\n"
+	if hard, _ := a.keptApart(corev1.LabelHostname); !hard {
+		body += under("template.spec", a.spread(corev1.LabelHostname))
+	}
+	return fix{text, a.patchSpec(body)}
+}
+
+// orPause is a sentence to append. It is empty for a workload that already has the role.
+func (a *app) orPause() string {
+	if a.role == roleWorker {
+		return ""
+	}
+	return " If a pause is harmless, " + stateRole(roleWorker) + "."
+}
+
+func stayAlone(a *app, objection *objection) fix {
+	text := a.keepOffSpot() + "."
+	if !objection.holdsData {
+		text += a.orPause()
+	}
+	if objection.doubt {
+		text += " Add a replica only if you know that two can run at once: " + objection.reason + "."
+	} else {
+		text += " Do not add a replica: " + objection.reason + "."
+	}
+	return fix{text, a.offSpot()}
+}
+
+func raiseMinimum(s *snapshot.Scaler) fix {
+	const spread = "and spread the pods over nodes"
+	switch {
+	case s.PausedReplicas != nil:
+		return advise("Set the annotation %s to 2 in its %s, %s.", snapshot.KEDAPausedReplicas, s.Kind, spread)
+	case s.Kind != kindHPA:
+		return advise("Set minReplicaCount to 2 in its %s, %s.", s.Kind, spread)
+	case s.Owner != nil: // its owner would undo a patch
+		return advise("Raise the minimum to 2 in the %s %s, %s.", s.Owner.Kind, s.Owner.Name, spread)
+	}
+	body := fmt.Sprintf("minReplicas: 2\nmaxReplicas: %d\n", max(s.Max, 2))
+	return advise("Set minReplicas to 2 in its HorizontalPodAutoscaler, %s.", spread).
+		with(patch(subjectOf(kindHPA, &s.Meta), under("spec", body)))
+}

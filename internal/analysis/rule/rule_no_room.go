@@ -1,0 +1,30 @@
+package rule
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/cluster/placement"
+)
+
+var shortOfRoom = nearest(placement.Resource, placement.PodLimit, placement.HostPort, placement.NoNodes)
+
+var _ = register(&Rule{
+	Name: "no-room", Severity: result.Error, Topic: Place, rank: 270,
+	Doc: "No node that is left has room for the replacement. The finding names the resource and how much is short, counted as the scheduler counts it. " +
+		"`spotchaos capacity` answers the same question with no drill.",
+	foresee: shortOfRoom.foresee(makeRoom),
+	explain: shortOfRoom.explain(makeRoom),
+})
+
+func makeRoom(f *finding, _ *app, r *placement.Reason) *finding {
+	const headroom = "Keep a node's worth of room free, or let the autoscaler add one; spotchaos size says how much that is."
+	f.sharing(string(r.Kind) + r.Subject)
+	switch {
+	case r.Kind == placement.HostPort:
+		return f.fixedBy(advise("Drop hostPort, or keep one more node than there are pods that use the port."))
+	case r.Short > 0 && r.Short < r.Needs/2:
+		return f.fixedBy(advise("%s Or lower resources.requests.%s by %s, if the pod can spare it.", headroom, r.Subject, placement.Format(corev1.ResourceName(r.Subject), r.Short)))
+	}
+	return f.fixedBy(advise(headroom))
+}

@@ -1,0 +1,27 @@
+package rule
+
+import (
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/output/report"
+)
+
+var _ = register(&Rule{
+	Name: "node-name-reused", Severity: result.Warning, Topic: Survive, rank: 210,
+	Doc: "When a new machine registers under a dead node's name before its pods are collected, they start again there and are never replaced. " +
+		"They were down all the same, for as long as the machine took.",
+	explain: eachCasualty(func(c *casualty) *finding {
+		back := lists.Where(c.victims, func(v *victim) bool { return v.RestartedInPlace })
+		if len(back) == 0 {
+			return nil
+		}
+		v := back[0]
+		f := found("%s was restarted in place after %s down, because a new machine reused the name %s before the pod was replaced.",
+			v.Name, report.Figure(v.RecoverySeconds, v.RecoveryNote), v.Node)
+		f.pods, f.cost, f.fix = len(back), v.spent(), tolerateBriefly(c.app)
+		if v.spent(result.PhaseToleration) <= shortToleration {
+			f.fix = advise("It was back before it could have been replaced. Keep a second replica on another node.")
+		}
+		return c.blame(f.sharing(v.Node), result.ObjectiveRecovery, result.ObjectiveDeadEndpoint)
+	}),
+})

@@ -1,0 +1,24 @@
+package rule
+
+import (
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/cluster/placement"
+)
+
+var unselected obstacle = func(s *stranding) *placement.Reason {
+	if first := &s.Reasons[0]; first.Kind == placement.Selector && !first.SpotOnly {
+		return first
+	}
+	return nil
+}
+
+var _ = register(&Rule{
+	Name: "node-selector", Severity: result.Error, Topic: Place, rank: 320,
+	Doc:     "No node that is left matches the pod's `nodeSelector` or required node affinity.",
+	foresee: unselected.foresee(widenSelector),
+	explain: unselected.explain(widenSelector),
+})
+
+func widenSelector(f *finding, _ *app, _ *placement.Reason) *finding {
+	return f.fixedBy(advise("Keep a second node that matches, or widen nodeSelector or nodeAffinity."))
+}

@@ -1,0 +1,32 @@
+package rule
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/cluster/placement"
+)
+
+var partnerless = nearest(placement.PodAffinity)
+
+var _ = register(&Rule{
+	Name: "pod-affinity", Severity: result.Error, Topic: Place, rank: 300,
+	Doc:     "A required pod affinity leaves the replacement no node while the pods that it must run beside are gone too.",
+	foresee: partnerless.foresee(softenAffinity),
+	explain: partnerless.explain(softenAffinity),
+})
+
+func softenAffinity(f *finding, a *app, _ *placement.Reason) *finding {
+	f.fix = advise("Make the podAffinity preferred and not required, or run its partner on more nodes.")
+	if affinity := a.template().Affinity; affinity != nil && affinity.PodAffinity != nil {
+		preferred := slices.Clone(affinity.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
+		for _, term := range affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
+			preferred = append(preferred, corev1.WeightedPodAffinityTerm{Weight: 100, PodAffinityTerm: term})
+		}
+		f.fix.yaml = a.patchPod(under("affinity.podAffinity",
+			"requiredDuringSchedulingIgnoredDuringExecution: null\n"+field("preferredDuringSchedulingIgnoredDuringExecution", preferred)))
+	}
+	return f
+}

@@ -1,0 +1,59 @@
+package rule
+
+import (
+	"fmt"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+)
+
+var _ = register(&Rule{
+	Name: "quorum-loss", Severity: result.Error, Topic: Survive, rank: 50,
+	Doc: "A cluster such as etcd, ZooKeeper or Kafka stops when it loses its majority. Spot nodes often go several at a time, " +
+		"so `check` calls every such cluster unsuitable. That is a warning, since a minority of its members may move, and an error when its budget does not keep a majority.",
+	check: eachCandidate(func(c *candidate) *finding {
+		need := c.quorum()
+		if need == 0 {
+			return nil
+		}
+		if place, _ := c.perishable(); place != "" {
+			return nil
+		}
+		f := found("%s (%s) needs %d of its %d members, and spot nodes often go several at a time.", c.name, c.store.name, need, c.replicas).
+			at(result.Warning).makes(Unsuitable).fixedBy(advise("%s, or at least %d of its members.", c.keepOffSpot(), need).with(c.offSpot()))
+		for _, budget := range c.budgets {
+			if kept := budget.Required(c.replicas); kept < need && c.expected[budget.UID] == c.replicas {
+				f.message += fmt.Sprintf(" Even in a drain, the budget %s lets %d go at once.", budget.Name, c.replicas-kept)
+				loose := allowOne(budget)
+				return f.at(result.Error).anywhere().fixedBy(fix{f.fix.text + " " + loose.text, loose.yaml})
+			}
+		}
+		return f
+	}),
+	foresee: eachExposure(func(e *exposure) *finding {
+		left := max(e.left, e.floor())
+		if need := e.quorum(); left >= need || e.ready < need {
+			return nil
+		}
+		return found("%s will be left with %d of its %d members, and needs %d.", e.name, left, e.replicas, e.quorum()).
+			harmful(true).fixedBy(spreadOut(e.app, e.victims))
+	}),
+	explain: eachCasualty(func(c *casualty) *finding {
+		if need := c.quorum(); c.figures.MinReady >= need || c.figures.ReadyBefore < need {
+			return nil
+		}
+		return found("%s fell to %d of its %d members, and needs %d.", c.name, c.figures.MinReady, c.replicas, c.quorum()).
+			hitting(len(c.victims)).because(victimNames(c.victims) + " went with " + some(victimNodes(c.victims))).fixedBy(spreadOut(c.app, victimPods(c.victims)))
+	}),
+})
+
+// quorum is the majority that the workload needs, or 0 if it needs none.
+func (a *app) quorum() int {
+	const leastToVote = 3 // two Redis pods are a primary and its copy
+	switch {
+	case a.store == nil || a.role.expendable() || a.replicas < 2:
+	case a.store.nature == hasQuorum, a.store.nature == mayKeepData && a.replicas >= leastToVote && a.ref.Kind == snapshot.KindStatefulSet:
+		return a.replicas/2 + 1
+	}
+	return 0
+}

@@ -1,0 +1,123 @@
+package rule
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+)
+
+var _ = register(&Rule{
+	Name: "replicas-together", Severity: result.Error, Topic: Survive, rank: 180,
+	Doc: "Replicas that share a node, or nodes that go together, are lost together. A budget hides this in a drain, but cannot hold off a preemption. " +
+		"`check` warns when nothing keeps the replicas apart, and calls it an error when they are all on one node now.",
+	check: eachCandidate(func(c *candidate) *finding {
+		if !c.replicated() || c.replicas < 2 || c.role == roleWorker {
+			return nil
+		}
+		if serving := c.serving(); len(serving) > 1 && len(nodesOf(serving)) == 1 {
+			return found("All %d ready pods of %s are on %s.", len(serving), c.name, serving[0].Node).at(errorIf(c.serves())).fixedBy(spreadOut(c.app, serving))
+		}
+		if hard, soft := c.keptApart(""); hard || soft {
+			return nil
+		}
+		return found("Nothing keeps the %d replicas of %s off one node.", c.replicas, c.name).at(result.Warning).fixedBy(spreadOut(c.app, nil))
+	}),
+	foresee: eachExposure(func(e *exposure) *finding {
+		if !e.replicated() || e.ready < 2 || e.left > 0 || e.role == roleWorker {
+			return nil
+		}
+		place := fmt.Sprintf("All %d ready pods of %s are on %s", e.ready, e.name, some(nodesOf(e.victims)))
+		f := found("%s, so it will have a gap.", place).at(errorIf(e.serves()))
+		switch {
+		case !e.goesDark():
+			f = found("%s. Its budget holds off this drain, but not a preemption.", place).at(result.Warning)
+		case budgetsHold(e.Method) && len(e.budgets) > 0:
+			f = found("%s, so it will have a gap unless a replacement is ready before the notice ends.", place).at(result.Warning)
+		}
+		return f.harmful(e.goesDark()).fixedBy(spreadOut(e.app, e.victims))
+	}),
+	explain: eachCasualty(func(c *casualty) *finding {
+		o := c.outage()
+		if o == nil || c.replicas < 2 || len(o.away) < 2 {
+			return nil
+		}
+		nodes, first, last := victimNodes(o.away), o.away[0], o.away[len(o.away)-1]
+		if first.Step != last.Step && len(nodes) > 1 {
+			return o.explains(found("%s, because %s went before the pods lost with %s were back.", o, last.Node, first.Node)).
+				fixedBy(advise("Raise spec.replicas above the %d nodes lost in a row, or keep one replica on on-demand nodes.", len(nodes)))
+		}
+		f := found("%s, because all %d ready pods of %s were on %s.", o, len(o.away), c.name, some(nodes))
+		if len(c.guards) > 0 && last.lost.Method != methodDrain {
+			f.message += " A PodDisruptionBudget cannot hold off a preemption."
+		}
+		return o.explains(f).fixedBy(spreadOut(c.app, victimPods(o.away)))
+	}),
+})
+
+// keptApart reports whether a requirement, or a preference, parts the workload's own pods over a topology; an empty key stands for any.
+func (a *app) keptApart(key string) (hard, soft bool) {
+	parts := func(topology string, selector *metav1.LabelSelector) bool {
+		return (key == "" || topology == key) && snapshot.Selector(selector).Matches(labels.Set(a.labels))
+	}
+	for _, c := range a.spec.TopologySpreadConstraints {
+		if parts(c.TopologyKey, c.LabelSelector) {
+			tight := c.WhenUnsatisfiable == corev1.DoNotSchedule && int(c.MaxSkew) < max(a.replicas, 2)
+			hard, soft = hard || tight, soft || c.WhenUnsatisfiable == corev1.ScheduleAnyway
+		}
+	}
+	if a.spec.Affinity != nil && a.spec.Affinity.PodAntiAffinity != nil {
+		for _, term := range a.spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
+			hard = hard || parts(term.TopologyKey, term.LabelSelector)
+		}
+		for _, term := range a.spec.Affinity.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution {
+			soft = soft || parts(term.PodAffinityTerm.TopologyKey, term.PodAffinityTerm.LabelSelector)
+		}
+	}
+	return hard, soft
+}
+
+// spread leaves lost nodes out of the count, so that it never strands a replacement. A pod with any constraint
+// loses the scheduler's default spread over zones, so a spread over nodes brings a preference for zones with it.
+// https://kubernetes.io/docs/concepts/scheduling-eviction/topology-spread-constraints/#internal-default-constraints
+func (a *app) spread(key string) string {
+	constraint := func(key string, action corev1.UnsatisfiableConstraintAction) string {
+		body := "maxSkew: 1\nwhenUnsatisfiable: " + string(action) + "\nnodeTaintsPolicy: Honor\n" + under("labelSelector", a.selector())
+		if a.ref.Kind == snapshot.KindDeployment {
+			body += "matchLabelKeys:\n- pod-template-hash\n"
+		}
+		return "- topologyKey: " + key + "\n" + indent(body)
+	}
+	list := "topologySpreadConstraints:\n" + constraint(key, corev1.DoNotSchedule)
+	overZones := func(c corev1.TopologySpreadConstraint) bool { return c.TopologyKey == corev1.LabelTopologyZone }
+	if key == corev1.LabelHostname && !slices.ContainsFunc(a.template().TopologySpreadConstraints, overZones) {
+		list += constraint(corev1.LabelTopologyZone, corev1.ScheduleAnyway)
+	}
+	return list
+}
+
+// spreadOut is the fix for pods that were lost together. It spreads them over what they shared.
+func spreadOut(a *app, together []*snapshot.Pod) fix {
+	key, over := corev1.LabelHostname, "nodes"
+	if nodes := nodesOf(together); len(nodes) > 1 {
+		zones := distinct(nodes, func(name string) string { return cmp.Or(a.atlas.Node(name), &snapshot.Node{}).Zone() })
+		if len(zones) != 1 || len(a.atlas.zones) < 2 {
+			return advise("Keep some replicas where this loss does not reach: on on-demand nodes, by a topologySpreadConstraint over the capacity type, or in a second Deployment.")
+		}
+		key, over = corev1.LabelTopologyZone, "zones"
+	}
+	if hard, _ := a.keptApart(key); hard {
+		return advise("Its pods are spread only as they are made, and had too few %s to choose from. See that there are enough, then run: kubectl rollout restart.", over)
+	}
+	if key == corev1.LabelHostname {
+		over = "nodes and zones"
+	}
+	return advise("Spread its pods over %s with topologySpreadConstraints.", over).with(a.patchPod(a.spread(key)))
+}

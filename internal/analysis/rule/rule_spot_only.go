@@ -1,0 +1,95 @@
+package rule
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/cluster/placement"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/lists"
+)
+
+// keptFromFallback claims a spot selector that ruled out a node with room, whatever the nearest miss was.
+var keptFromFallback obstacle = func(s *stranding) *placement.Reason {
+	for i, r := range s.Reasons {
+		if r.SpotOnly && (i == 0 || len(r.Roomy) > 0 && s.Reasons[0].Kind != placement.Volume) {
+			return &s.Reasons[i]
+		}
+	}
+	return nil
+}
+
+var _ = register(&Rule{
+	Name: "spot-only", Severity: result.Warning, Topic: Place, rank: 330,
+	Doc: "A pod that must run on spot stays Pending while the cloud has none to give, however idle the on-demand nodes are. A preference moves it just as well, and lets it fall back.",
+	check: eachCandidate(func(c *candidate) *finding {
+		leaning, by := c.leaning()
+		if class := c.class(); class != nil && lacksFallback(class) && c.ref.Kind != snapshot.KindDaemonSet {
+			return found("%s uses the ComputeClass %s, which has no fallback when there is no spot.", c.name, class.Name).fixedBy(addFallback(class))
+		}
+		if leaning != onlySpot || c.ref.Kind == snapshot.KindDaemonSet {
+			return nil
+		}
+		return found("%s must run on spot (%s), so it has no fallback when there is none.", c.name, by.Key).fixedBy(preferSpot(c.app))
+	}),
+	foresee: keptFromFallback.foresee(func(f *finding, a *app, _ *placement.Reason) *finding { return f.fixedBy(preferSpot(a)) }),
+	explain: keptFromFallback.explain(func(f *finding, a *app, _ *placement.Reason) *finding { return f.fixedBy(preferSpot(a)) }),
+})
+
+// spotReason narrows the nodes that a selector rules out to those that the pod would get without its demand for spot.
+func (a *app) spotReason(r placement.Reason) placement.Reason {
+	leaning, spot := a.leaning()
+	if leaning != onlySpot {
+		r.SpotOnly, r.Text = false, fmt.Sprintf("its node selector (%s) rules out %s", r.Subject, some(r.Nodes))
+		return r
+	}
+	relaxed := corev1.PodSpec{
+		NodeSelector: maps.Clone(a.spec.NodeSelector), Tolerations: a.spec.Tolerations,
+		Affinity: &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: a.termsBesidesSpot()}},
+	}
+	delete(relaxed.NodeSelector, spot.Key)
+	r.Roomy = lists.Where(r.Roomy, func(name string) bool {
+		return a.atlas.Node(name) != nil && placement.Admits(a.atlas.Node(name), &relaxed)
+	})
+	r.Text = fmt.Sprintf("its spot selector (%s) rules out any fallback", r.Subject)
+	if len(r.Roomy) > 0 {
+		r.Text = fmt.Sprintf("its spot selector (%s) rules out the fallback to %s, where there is room", r.Subject, some(r.Roomy))
+	}
+	return r
+}
+
+// termsBesidesSpot is the required node affinity without its demand for spot, and nil if that leaves none.
+func (a *app) termsBesidesSpot() (rest *corev1.NodeSelector) {
+	for _, term := range a.nodeTerms() {
+		term.MatchExpressions = lists.Where(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool { return leaningOf(r) != onlySpot })
+		if len(term.MatchExpressions)+len(term.MatchFields) == 0 {
+			return nil
+		}
+		rest = cmp.Or(rest, &corev1.NodeSelector{})
+		rest.NodeSelectorTerms = append(rest.NodeSelectorTerms, term)
+	}
+	return rest
+}
+
+func preferSpot(a *app) fix {
+	_, spot := a.leaning()
+	var body, affinity string
+	if _, selected := a.spec.NodeSelector[spot.Key]; selected {
+		body = under("nodeSelector", scalar(spot.Key)+": null\n")
+	}
+	if len(a.nodeTerms()) > 0 {
+		affinity = field("requiredDuringSchedulingIgnoredDuringExecution", a.termsBesidesSpot())
+	}
+	var preferred []corev1.PreferredSchedulingTerm
+	if a.spec.Affinity != nil && a.spec.Affinity.NodeAffinity != nil {
+		preferred = slices.Clone(a.spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
+	}
+	preferred = append(preferred, corev1.PreferredSchedulingTerm{Weight: 100, Preference: corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{spot}}})
+	affinity += field("preferredDuringSchedulingIgnoredDuringExecution", preferred)
+	return advise("Prefer spot nodes in nodeAffinity, and drop the requirement.").with(a.patchPod(body + under("affinity.nodeAffinity", affinity)))
+}

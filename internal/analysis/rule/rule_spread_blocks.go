@@ -1,0 +1,77 @@
+package rule
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/cluster/placement"
+	"github.com/spotchaos/spotchaos/internal/lists"
+)
+
+// skewed also claims a spread that is not the nearest miss, if lifting it would have been enough.
+var skewed obstacle = func(s *stranding) *placement.Reason {
+	for i, r := range s.Reasons {
+		if r.Kind == placement.Spread && (i == 0 || len(r.Cordoned) > 0 && len(r.Roomy) > 0) {
+			return &s.Reasons[i]
+		}
+	}
+	return nil
+}
+
+var _ = register(&Rule{
+	Name: "spread-blocks", Severity: result.Error, Topic: Place, rank: 290,
+	Doc: "A `DoNotSchedule` spread counts a cordoned or dead node as an empty domain, and so allows the replacement nowhere else. " +
+		"`nodeTaintsPolicy: Honor` leaves such nodes out. `check` only notes it, since the wait ends when the cloud removes the Node.",
+	check: eachCandidate(func(c *candidate) *finding {
+		strict := lists.Where(c.spec.TopologySpreadConstraints, func(t corev1.TopologySpreadConstraint) bool {
+			return countsLostNodes(t) && t.TopologyKey == corev1.LabelHostname
+		})
+		if len(strict) == 0 || !c.replicated() {
+			return nil
+		}
+		return found("The spread of %s over nodes counts one that is cordoned or dead, which can keep a replacement Pending until that Node is removed.", c.name).
+			at(result.Info).fixedBy(honorTaints(c.app))
+	}),
+	foresee: skewed.foresee(relaxSpread),
+	explain: skewed.explain(relaxSpread),
+})
+
+func countsLostNodes(c corev1.TopologySpreadConstraint) bool {
+	return c.WhenUnsatisfiable == corev1.DoNotSchedule && ptr.Deref(c.NodeTaintsPolicy, "") != corev1.NodeInclusionPolicyHonor
+}
+
+func relaxSpread(f *finding, a *app, r *placement.Reason) *finding {
+	// With no Subject, the reason is the scheduler's own, and does not say which nodes were counted.
+	if len(r.Cordoned) > 0 || r.Subject == "" && slices.ContainsFunc(a.spec.TopologySpreadConstraints, countsLostNodes) {
+		return f.fixedBy(honorTaints(a))
+	}
+	return f.fixedBy(advise("Set whenUnsatisfiable to ScheduleAnyway in topologySpreadConstraints, or keep room in every domain.").
+		with(editSpread(a, func(c *corev1.TopologySpreadConstraint) {
+			if r.Subject == "" || c.TopologyKey == r.Subject {
+				c.WhenUnsatisfiable, c.MinDomains = corev1.ScheduleAnyway, nil
+			}
+		})))
+}
+
+func honorTaints(a *app) fix {
+	return advise("Set nodeTaintsPolicy: Honor in topologySpreadConstraints.").with(editSpread(a, func(c *corev1.TopologySpreadConstraint) {
+		if countsLostNodes(*c) {
+			c.NodeTaintsPolicy = new(corev1.NodeInclusionPolicyHonor)
+		}
+	}))
+}
+
+// editSpread replaces the whole list, since a merge by topologyKey could neither drop a field nor tell two constraints on one key apart.
+func editSpread(a *app, edit func(*corev1.TopologySpreadConstraint)) string {
+	constraints := slices.Clone(a.template().TopologySpreadConstraints)
+	if len(constraints) == 0 {
+		return ""
+	}
+	for i := range constraints {
+		edit(&constraints[i])
+	}
+	return a.patchPod(field("topologySpreadConstraints", constraints) + "- $patch: replace\n")
+}

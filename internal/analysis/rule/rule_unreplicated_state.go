@@ -1,0 +1,39 @@
+package rule
+
+import (
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+)
+
+var _ = register(&Rule{
+	Name: "unreplicated-state", Severity: result.Error, Topic: Move, rank: 120,
+	Doc: "A StatefulSet of one pod, or a lone pod with a disk, is down from the notice until its successor has started. " +
+		"The successor cannot be made before the old pod has gone, nor start before the disk has moved.",
+	check: eachCandidate(func(c *candidate) *finding {
+		if !c.singleton() || c.decidedByItsProgram() {
+			return nil
+		}
+		if c.store != nil && c.store.nature == keepsMemory {
+			return found("%s must not be preempted: %s.", c.name, c.store.alone).makes(Unsuitable).
+				fixedBy(advise("%s. The workers can move to spot.", c.keepOffSpot()))
+		}
+		what := "is a StatefulSet of one pod"
+		if disks := c.disks(); len(disks) > 0 {
+			what = "is one pod with the disk " + some(disks)
+		} else if c.store != nil {
+			what = "is one pod of " + c.store.name
+		}
+		return found("%s %s, so each preemption takes it down until a successor has started.", c.name, what).makes(Unsuitable).
+			fixedBy(advise("%s. If it holds nothing and a pause is harmless, %s.", c.keepOffSpot(), stateRole(roleWorker)).with(c.offSpot()))
+	}),
+})
+
+func (a *app) singleton() bool {
+	return a.replicated() && a.replicas == 1 && !a.role.expendable() && (a.ref.Kind == snapshot.KindStatefulSet || a.stateful())
+}
+
+// decidedByItsProgram reports whether a rule that knows the workload's program says if it may move.
+func (a *app) decidedByItsProgram() bool {
+	place, _ := a.perishable()
+	return place != "" || a.role == rolePrimary || a.store != nil && (a.store.nature == hasPrimary || a.store.nature == keepsMetrics)
+}

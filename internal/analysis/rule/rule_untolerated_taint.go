@@ -1,0 +1,76 @@
+package rule
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/cluster/placement"
+	"github.com/spotchaos/spotchaos/internal/cluster/provider"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+)
+
+var tainted = nearest(placement.Taint)
+
+var untoleratedTaint = register(&Rule{
+	Name: "untolerated-taint", Severity: result.Error, Topic: Place, rank: 310,
+	Doc: "The nodes that could take a pod have a taint that it does not tolerate. In `check` this is the spot taint, without which nothing moves: " +
+		"AKS always sets one, and elsewhere it is read from the spot nodes or NodePools.",
+	check: eachCandidate(func(c *candidate) *finding {
+		leaning, _ := c.leaning()
+		taint, barred := c.spotTaint()
+		if !barred || leaning == neverSpot || c.bare() {
+			return nil
+		}
+		f := found("%s does not tolerate %s, the taint of spot nodes, so it cannot move there.", c.name, taint.ToString()).at(result.Warning)
+		switch {
+		case leaning == onlySpot:
+			f = found("%s must run on spot nodes but does not tolerate their taint %s, so it can run nowhere.", c.name, taint.ToString())
+		case c.ref.Kind == snapshot.KindDaemonSet:
+			f.message = fmt.Sprintf("%s does not tolerate %s, so spot nodes run without it.", c.name, taint.ToString())
+		}
+		return f.fixedBy(tolerate(c.app, taint))
+	}),
+	foresee: tainted.foresee(tolerateReason),
+	explain: tainted.explain(tolerateReason),
+})
+
+func tolerateReason(f *finding, a *app, r *placement.Reason) *finding {
+	f.fix = advise("Add the taint to tolerations, or keep room on nodes without it.")
+	// The Subject has the form key=value:effect. The node may have got the taint only during the run.
+	key, _, _ := strings.Cut(strings.ReplaceAll(r.Subject, "=", ":"), ":")
+	if provider.Passing(corev1.Taint{Key: key}) {
+		return f.fixedBy(advise("Keep room on other nodes. Do not tolerate this taint: it marks a node that is leaving or not ready."))
+	}
+	if len(r.Nodes) == 0 {
+		return f
+	}
+	for _, taint := range cmp.Or(a.atlas.Node(r.Nodes[0]), &snapshot.Node{}).Taints {
+		if taint.ToString() == r.Subject && lasting(taint) {
+			f.fix = tolerate(a, taint)
+			f.fix.text += " If those nodes are set aside for other work, keep room elsewhere."
+		}
+	}
+	return f
+}
+
+// lasting reports whether a taint keeps pods away by design, and not for a passing state of the node.
+func lasting(taint corev1.Taint) bool {
+	return taint.Effect != corev1.TaintEffectPreferNoSchedule && !provider.Passing(taint)
+}
+
+func tolerationFor(taint corev1.Taint) corev1.Toleration {
+	return corev1.Toleration{Key: taint.Key, Operator: corev1.TolerationOpEqual, Value: taint.Value, Effect: taint.Effect}
+}
+
+func tolerate(a *app, taint corev1.Taint) fix {
+	list := "tolerations:\n"
+	if existing := a.template().Tolerations; len(existing) > 0 {
+		list = field("tolerations", existing)
+	}
+	list += "- key: " + scalar(taint.Key) + "\n  value: " + scalar(taint.Value) + "\n  effect: " + scalar(string(taint.Effect)) + "\n"
+	return advise("Add %s to tolerations.", taint.ToString()).with(a.patchPod(list))
+}

@@ -1,0 +1,67 @@
+package rule
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/lists"
+)
+
+var _ = register(&Rule{
+	Name: "webhook-deadlock", Severity: result.Error, Topic: Platform, rank: 20,
+	Doc: "A fail-closed webhook that sees the creation of its own pods cannot come back once its last pod has gone. " +
+		"The cluster then stays without the pods that it covers until someone edits the webhook.",
+	check: eachCandidate(func(c *candidate) *finding {
+		return c.deadlock(c.gates(), "The webhook %s must admit the pods of %s, its own server. Once they are all gone, it can never come back.")
+	}),
+	foresee: eachExposure(func(e *exposure) *finding {
+		return e.deadlock(e.lastGates(), "Deadlock: the webhook %s must admit the replacement of %s, its own last endpoint. It will not come back by itself.")
+	}),
+	explain: eachCasualty(func(c *casualty) *finding {
+		d, hook := c.delayedByWebhook()
+		if d == nil || !c.gatesItself(hook) {
+			return nil
+		}
+		f := found("Deadlock: the webhook %s had to admit the replacement of %s, its own server, and for %s could not.", hook, d.worst.Name, d)
+		own := lists.Where(c.gates(), func(g gate) bool { return g.Name == hook })[0]
+		return d.explains(f.because(lastSaying(c.refusals(d.worst), hook)).fixedBy(exemptServer(c.app, own)))
+	}),
+})
+
+func (c *casualty) gatesItself(hook string) bool {
+	return slices.ContainsFunc(c.gates(), func(g gate) bool { return g.Name == hook })
+}
+
+// deadlock words its finding from a format that takes the webhook's name and the workload's.
+func (a *app) deadlock(gates []gate, format string) *finding {
+	namespace := a.atlas.NamespaceLabels(a.namespace)
+	for _, g := range gates {
+		if g.GatesPods() && selectsOrUnset(g.NamespaceSelector, namespace) && selectsOrUnset(g.ObjectSelector, a.labels) {
+			return found(format, g.Name, a.name).anywhere().harmful(true).fixedBy(exemptServer(a, g))
+		}
+	}
+	return nil
+}
+
+func selectsOrUnset(selector *metav1.LabelSelector, set labels.Set) bool {
+	return selector == nil || snapshot.Selector(selector).Matches(set)
+}
+
+func exemptServer(server *app, g gate) fix {
+	selector := cmp.Or(g.NamespaceSelector, &metav1.LabelSelector{}).DeepCopy()
+	selector.MatchExpressions = append(selector.MatchExpressions, metav1.LabelSelectorRequirement{
+		Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: []string{server.namespace},
+	})
+	kind := kindValidating
+	if g.config.Mutating {
+		kind = kindMutating
+	}
+	body := "webhooks:\n- name: " + scalar(g.Name) + "\n" + indent(field("namespaceSelector", selector))
+	return advise("Leave the namespace %s out of the webhook's namespaceSelector.", server.namespace).with(patch(subjectOf(kind, &g.config.Meta), body))
+}

@@ -1,0 +1,163 @@
+package rule
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/spotchaos/spotchaos/internal/cluster/provider"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/lists"
+)
+
+// spotLabels holds every platform's marks of a spot node, by key.
+var spotLabels = func() map[string]provider.Label {
+	labels := map[string]provider.Label{}
+	for _, platform := range provider.Platforms {
+		for _, label := range platform.Spot {
+			labels[label.Key] = label
+		}
+	}
+	return labels
+}()
+
+func spotLabelOf(c *snapshot.Cluster) *provider.Label {
+	for _, platform := range provider.Platforms {
+		for _, label := range platform.Spot {
+			for _, node := range c.Nodes {
+				if label.Matches(node.Labels) {
+					return &label
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// leaning is what a scheduling requirement says about spot nodes.
+type leaning int
+
+const (
+	either leaning = iota
+	onlySpot
+	neverSpot
+)
+
+func leaningOf(r corev1.NodeSelectorRequirement) leaning {
+	label, known := spotLabels[r.Key]
+	isSpot := func(value string) bool { return label.Matches(map[string]string{r.Key: value}) }
+	spot, other := slices.ContainsFunc(r.Values, isSpot), !every(r.Values, isSpot)
+	// Such a label is on spot nodes alone; the others have a value for on-demand too.
+	marks := len(label.Values) == 0 || label.Values[0] == "true"
+	switch op := r.Operator; {
+	case !known:
+	case op == corev1.NodeSelectorOpIn && !other, op == corev1.NodeSelectorOpExists && marks:
+		return onlySpot
+	case op == corev1.NodeSelectorOpIn && !spot, op == corev1.NodeSelectorOpNotIn && spot, op == corev1.NodeSelectorOpDoesNotExist:
+		return neverSpot
+	}
+	return either
+}
+
+// leaning reads the pod's hard requirements, and gives the one that decides.
+func (a *app) leaning() (leaning, corev1.NodeSelectorRequirement) {
+	for _, r := range selectorRequirements(a.spec.NodeSelector) {
+		if l := leaningOf(r); l != either {
+			return l, r
+		}
+	}
+	terms := a.nodeTerms()
+	for _, l := range []leaning{onlySpot, neverSpot} {
+		leans := func(r corev1.NodeSelectorRequirement) bool { return leaningOf(r) == l }
+		if every(terms, func(t corev1.NodeSelectorTerm) bool { return slices.ContainsFunc(t.MatchExpressions, leans) }) {
+			return l, lists.Where(terms[0].MatchExpressions, leans)[0]
+		}
+	}
+	return either, corev1.NodeSelectorRequirement{}
+}
+
+func selectorRequirements(selector map[string]string) (requirements []corev1.NodeSelectorRequirement) {
+	for key, value := range selector {
+		requirements = append(requirements, corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}})
+	}
+	slices.SortFunc(requirements, func(a, b corev1.NodeSelectorRequirement) int { return cmp.Compare(a.Key, b.Key) })
+	return requirements
+}
+
+// nodeTerms are the alternatives of the required node affinity.
+func (a *app) nodeTerms() []corev1.NodeSelectorTerm {
+	if affinity := a.spec.Affinity; affinity != nil && affinity.NodeAffinity != nil {
+		if required := affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution; required != nil {
+			return required.NodeSelectorTerms
+		}
+	}
+	return nil
+}
+
+// required gives the values of a node label that the pod insists on, or none if any will do.
+func (a *app) required(key string) (values []string) {
+	if value, selected := a.spec.NodeSelector[key]; selected {
+		return []string{value}
+	}
+	for _, term := range a.nodeTerms() {
+		i := slices.IndexFunc(slices.Concat(term.MatchExpressions, term.MatchFields), func(r corev1.NodeSelectorRequirement) bool {
+			return r.Key == key && r.Operator == corev1.NodeSelectorOpIn
+		})
+		if i < 0 {
+			return nil
+		}
+		values = append(values, slices.Concat(term.MatchExpressions, term.MatchFields)[i].Values...)
+	}
+	return distinct(values, func(value string) string { return value })
+}
+
+// offSpot is the patch that keeps the pods on on-demand nodes. It is empty
+// where it would have to be woven into terms that the pod already has.
+func (a *app) offSpot() string {
+	label := a.atlas.spot
+	if l, _ := a.leaning(); label == nil || l != either || len(a.nodeTerms()) > 0 || a.customClass() != "" {
+		return ""
+	}
+	expression := "- key: " + label.Key + "\n  operator: DoesNotExist\n"
+	if len(label.Values) > 0 {
+		expression = "- key: " + label.Key + "\n  operator: NotIn\n  values:\n"
+		for _, value := range label.Values {
+			expression += "  - " + scalar(value) + "\n"
+		}
+	}
+	return a.patchPod(under("affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution",
+		"nodeSelectorTerms:\n- matchExpressions:\n"+indent(expression)))
+}
+
+// keepOffSpot says how to keep the pods on on-demand nodes. It is a sentence with no full stop.
+func (a *app) keepOffSpot() string {
+	if class := a.customClass(); class != "" {
+		return "Keep it on on-demand nodes: in place of " + class + ", select a ComputeClass whose priorities all have spot: false"
+	}
+	return "Keep it on on-demand nodes with a required nodeAffinity"
+}
+
+// customClass names the ComputeClass that the pods select, by themselves or through their namespace.
+// GKE refuses a pod that also names the spot label. The classes of Autopilot that allow it begin with a capital.
+// https://cloud.google.com/kubernetes-engine/docs/concepts/about-custom-compute-classes
+func (a *app) customClass() string {
+	const byDefault = "cloud.google.com/default-compute-class"
+	namespace := a.atlas.NamespaceLabels(a.namespace)
+	names := append(a.required(provider.ComputeClassLabel), namespace[byDefault], namespace[byDefault+"-non-daemonset"])
+	if name := cmp.Or(names...); safeName(name) {
+		return name
+	}
+	return ""
+}
+
+// budgetsHold reports whether a method asks budgets, at least until its notice ends.
+func budgetsHold(method string) bool {
+	cloud, _ := provider.CloudNamed(method)
+	return method == methodDrain || cloud.Drains
+}
+
+const (
+	methodDrain  = "drain"
+	methodAbrupt = "abrupt"
+)

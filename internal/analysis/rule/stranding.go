@@ -1,0 +1,244 @@
+package rule
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/timeline"
+	"github.com/spotchaos/spotchaos/internal/cluster/placement"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/say"
+)
+
+// stranding is why a workload's pods have no node, foreseen or after the fact.
+type stranding struct {
+	placement.Placement
+	pods int
+	// delay is set after the fact.
+	delay *delay
+}
+
+// obstacle is a rule's claim on a stranding: it picks the reason that the rule can speak of, or none.
+type obstacle func(*stranding) *placement.Reason
+
+// nearest claims a stranding whose nearest misses failed for one of these kinds.
+func nearest(kinds ...placement.Kind) obstacle {
+	return func(s *stranding) *placement.Reason {
+		if slices.Contains(kinds, s.Reasons[0].Kind) {
+			return &s.Reasons[0]
+		}
+		return nil
+	}
+}
+
+// remedy words a rule's part of a finding: its fix, and any cause that it shares with other workloads.
+type remedy func(*finding, *app, *placement.Reason) *finding
+
+func (claim obstacle) foresee(remedy remedy) func(*forecast) []finding {
+	return func(f *forecast) []finding {
+		return ask(f.exposures, func(e *exposure) *finding {
+			s := f.placed().stranded[e.ref.UID]
+			if s == nil || claim(s) == nil {
+				return nil
+			}
+			verb := "will"
+			if s.Verdict == placement.Unsure {
+				verb = "may"
+			}
+			warning := found("%s of %s %s stay Pending unless a node is added: %s.", say.Count(s.pods, "pod"), e.name, verb, s.whyFor(claim))
+			return remedy(warning.at(result.Warning).hitting(s.pods), e.app, claim(s))
+		})
+	}
+}
+
+func (claim obstacle) explain(remedy remedy) func(*inquest) []finding {
+	return eachCasualty(func(c *casualty) *finding {
+		s := c.stranded()[c.ref.UID]
+		if s == nil || claim(s) == nil {
+			return nil
+		}
+		// Waiting for the autoscaler is what a spot pool is meant to do; node-wait speaks of that.
+		if len(s.delay.misses) == 0 && every(s.delay.victims, gotNewNode) {
+			return nil
+		}
+		f := found("The replacement of %s had no node for %s: %s.", s.delay.worst.Name, s.delay, s.whyFor(claim))
+		f.because("The scheduler said: " + s.Pod.Unschedulable)
+		return remedy(s.delay.explains(f.at(result.Warning)), c.app, claim(s))
+	})
+}
+
+// whyFor gives all reasons to the rule that has the first, and to another only its own.
+func (s *stranding) whyFor(claim obstacle) string {
+	if reason := claim(s); reason != &s.Reasons[0] {
+		return reason.Text
+	}
+	return s.Why()
+}
+
+// telling keeps the reasons that someone could act on. A node that is booting or
+// leaving is no home, and a spot selector is to blame only for nodes that nothing else rules out.
+func (a *app) telling(all []placement.Reason) (reasons []placement.Reason) {
+	for _, r := range all {
+		switch {
+		case r.Kind == placement.Taint && !lasting(corev1.Taint{Key: r.Subject}):
+			if len(reasons) > 0 {
+				continue
+			}
+			r = placement.Reason{Kind: placement.NoNodes, Text: "no pod can go to " + some(r.Nodes) + " at present"}
+		case r.SpotOnly:
+			r = a.spotReason(r)
+		}
+		reasons = append(reasons, r)
+	}
+	return reasons
+}
+
+func gotNewNode(v *victim) bool { return v.Replacement != nil && v.Replacement.NewNode }
+
+// placements is what will become of the victims' replacements, by owner.
+type placements struct {
+	stranded    map[types.UID]*stranding
+	preemptions map[types.UID][]*placement.Preemption
+}
+
+// placeVictims can leave most pods out if it only has to find harm. An autoscaler helps any pod that has no
+// volume, and only a pod that outranks another can preempt it.
+func (f *forecast) placeVictims(harmOnly bool) placements {
+	var loss placement.Loss
+	for _, node := range f.Nodes {
+		loss.Cordoned = append(loss.Cordoned, node.Name)
+	}
+	lowest := snapshot.Derived(f.Index, lowestPriorityIn)
+	mayPreempt := slices.ContainsFunc(f.exposures, func(e *exposure) bool { return priority(f.Index.PriorityOf(&e.spec.PodSpec)) > lowest })
+	for _, e := range f.exposures {
+		if !e.bare() && e.pin() == "" && (!harmOnly || mayPreempt || len(e.claims()) > 0) {
+			loss.Pods = append(loss.Pods, e.victims...)
+		}
+	}
+	placed := placements{stranded: map[types.UID]*stranding{}, preemptions: map[types.UID][]*placement.Preemption{}}
+	if len(loss.Pods) == 0 {
+		return placed
+	}
+	for _, placement := range f.cluster.place(loss) {
+		owner, preemption := f.Index.OwnerOf(placement.Pod).UID, placement.Preemption
+		if preemption != nil {
+			placed.preemptions[owner] = append(placed.preemptions[owner], preemption)
+		}
+		if len(placement.Reasons) == 0 || preemption != nil && preemption.Needed {
+			continue
+		}
+		if placed.stranded[owner] == nil {
+			placement.Reasons = f.cluster.appOf(placement.Pod).telling(placement.Reasons)
+			placed.stranded[owner] = &stranding{Placement: placement}
+		}
+		placed.stranded[owner].pods++
+	}
+	return placed
+}
+
+type priority int32
+
+func lowestPriorityIn(cluster *snapshot.Index) priority {
+	lowest := priority(math.MaxInt32)
+	for _, pod := range cluster.Pods {
+		if own := priority(cluster.PriorityOf(&pod.Spec.PodSpec)); own < lowest && pod.Active() && !pod.Spec.Placeholder() {
+			lowest = own
+		}
+	}
+	return lowest
+}
+
+// Working out a refusal needs the cluster as it was then. Past these counts the scheduler's own words must do.
+const (
+	mostMoments    = 3
+	mostPlacements = 25
+)
+
+func (in *inquest) strand() map[types.UID]*stranding {
+	type moment struct {
+		at    time.Duration
+		atlas *atlas
+	}
+	var moments []moment
+	stranded, placed := map[types.UID]*stranding{}, 0
+	for _, c := range in.casualties {
+		d := c.delayed(notableFault, func(v *victim) bool { return len(in.refused(v)) > 0 }, result.PhaseScheduling, result.PhaseNode)
+		if d == nil || c.pin() != "" {
+			continue
+		}
+		wait := slices.MaxFunc(in.refused(d.worst), func(a, b timeline.Span) int { return cmp.Compare(a.To-a.From, b.To-b.From) })
+		// By the middle of the wait its rivals are bound, and a node that ends it is not yet ready.
+		middle := (wait.From + wait.To) / 2
+		i := slices.IndexFunc(moments, func(m moment) bool { return wait.Contains(m.at) })
+		if i < 0 && len(moments) < mostMoments && placed < mostPlacements {
+			i, moments = len(moments), append(moments, moment{middle, newAtlas(snapshot.NewIndex(in.occupancy(middle)))})
+		}
+		s := &stranding{Placement: placement.Placement{Pod: d.worst.heir.At(middle)}, pods: len(d.victims), delay: d}
+		if i >= 0 && placed < mostPlacements {
+			placed++
+			s.Reasons = c.telling(moments[i].atlas.place(placement.Loss{Pods: []*snapshot.Pod{s.Pod}})[0].Reasons)
+		}
+		if len(s.Reasons) == 0 {
+			s.Reasons = schedulerReasons(s.Pod.Unschedulable)
+		}
+		if len(s.Reasons) > 0 {
+			stranded[c.ref.UID] = s
+		}
+	}
+	return stranded
+}
+
+// refused gives the times in which the scheduler had no node for the victim's replacement.
+func (in *inquest) refused(v *victim) timeline.Spans {
+	waiting := v.heir.While(func(p *snapshot.Pod) bool { return p.Node == "" && p.Unschedulable != "" })
+	return waiting.Within(timeline.Span{From: timeline.Always, To: in.tl.Now + 1})
+}
+
+// occupancy is what decided, at a moment, where one more pod could go.
+func (in *inquest) occupancy(at time.Duration) *snapshot.Cluster {
+	c := in.tl.ClusterAt(at)
+	c.Services, c.Budgets, c.Workloads = nil, nil, nil
+	maps.DeleteFunc(c.Pods, func(_ types.UID, pod *snapshot.Pod) bool { return pod.Node == "" })
+	return c
+}
+
+// schedulerPhrases follows the scheduler's filters from last to first. It reports
+// each node under the first that it fails, so an earlier row means a nearer miss.
+var schedulerPhrases = []struct {
+	phrase string
+	kind   placement.Kind
+}{
+	{"anti-affinity rules", placement.AntiAffinity},
+	{"pod affinity rules", placement.PodAffinity},
+	{"topology spread constraints", placement.Spread},
+	{"PersistentVolume's node affinity", placement.Volume},
+	{"volume node affinity conflict", placement.Volume},
+	{"no available volume zone", placement.Volume},
+	{"Insufficient ", placement.Resource},
+	{"Too many pods", placement.PodLimit},
+	{"free ports", placement.HostPort},
+	{"untolerated taint", placement.Taint},
+	{"node affinity/selector", placement.Selector},
+	{"were unschedulable", placement.NoNodes},
+}
+
+func schedulerReasons(message string) []placement.Reason {
+	_, counts, _ := strings.Cut(message, "available: ")
+	counts, _, _ = strings.Cut(counts, ". ") // what follows is about preemption and devices
+	for _, row := range schedulerPhrases {
+		for clause := range strings.SplitSeq(counts, ", ") {
+			if strings.Contains(clause, row.phrase) {
+				return []placement.Reason{{Kind: row.kind, Text: "the scheduler counts " + strings.TrimSuffix(clause, ".")}}
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,104 @@
+package timeline
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/spotchaos/spotchaos/internal/analysis/record"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+)
+
+// A busy API server can keep a watch open and still deliver it a minute late, with long silences that
+// prove nothing. Only a change whose true time is known shows that: one of our own writes, or a pod's creation.
+
+const (
+	// exactWithin is the error that an exact figure may have.
+	exactWithin = 50 * time.Millisecond
+	// apiClockError is a second for the API's whole seconds, and the rest for our reading of its clock.
+	apiClockError = 2500 * time.Millisecond
+	// overloaded is the lag of the pods' watch from which the others are doubted too.
+	overloaded = time.Second
+	// lagsToCatchUp is how many times its lag a watch is given to catch up, which nothing would show.
+	lagsToCatchUp = 2
+)
+
+// lags is what has shown the watches to be behind.
+type lags struct {
+	pods, all Spans
+	// unshown holds the writes that have been answered, and that the watch has yet to show.
+	unshown map[types.UID]write
+	// newest is the latest creation time that the watch has shown.
+	newest snapshot.Stamp
+}
+
+// write took effect between its request and its reply.
+type write struct {
+	Span
+	verb record.Verb
+}
+
+func (w write) shownBy(pod *snapshot.Pod, gone bool) bool {
+	return gone || pod.Deleting || w.verb == record.Deadline && pod.Annotations[snapshot.DeadlineMark] != ""
+}
+
+// expect is called before an act joins the others.
+func (tl *Timeline) expect(at time.Duration, act *record.Act) {
+	uid := act.Object.UID
+	acts, history := tl.Acts[uid], tl.Pods[uid]
+	_, waiting := tl.lags.unshown[uid]
+	disrupts := act.Verb == record.Evict || act.Verb == record.Delete || act.Verb == record.Deadline
+	if waiting || !disrupts || act.State != record.Done || len(acts) == 0 || len(history) == 0 {
+		return
+	}
+	if w := (write{Span{acts[len(acts)-1].At, at}, act.Verb}); !w.shownBy(history.Last(), history.Deleted() < Never) {
+		tl.lags.unshown[uid] = w
+	}
+}
+
+// noteLag is called before a pod's change joins its history.
+func (tl *Timeline) noteLag(at time.Duration, pod *snapshot.Pod, gone bool) {
+	if w, waiting := tl.lags.unshown[pod.UID]; waiting && w.shownBy(pod, gone) {
+		delete(tl.lags.unshown, pod.UID)
+		if behind, lag := tl.arrived(at, w.Span); lag > overloaded {
+			tl.lags.all = tl.lags.all.Plus(behind)
+		}
+	}
+	// A slow admission webhook looks the same, so this casts no doubt on other watches.
+	if tl.Pods[pod.UID] == nil && pod.Created != 0 {
+		tl.lags.newest = max(tl.lags.newest, pod.Created)
+		created := tl.Offset(tl.lags.newest.Time()) - tl.Header.ServerAhead
+		tl.arrived(at, Span{created, created + apiClockError})
+	}
+}
+
+// arrived notes the lag that no broken watch or stall explains.
+func (tl *Timeline) arrived(at time.Duration, happened Span) (behind Span, lag time.Duration) {
+	if at-happened.To <= exactWithin {
+		return Span{}, 0
+	}
+	broken, _ := tl.recordedBlind(record.Pods)
+	lag = Spans{{happened.To, at}}.Minus(broken).Total()
+	behind = Span{happened.From, at + lagsToCatchUp*lag}
+	if lag > exactWithin {
+		tl.lags.pods = tl.lags.pods.Plus(behind)
+	}
+	return behind, lag
+}
+
+// Behind gives the times in which a watch is taken to have lagged. They end Never while a write is long overdue.
+func (tl *Timeline) Behind(watch record.Watch) Spans {
+	if watch == record.Process {
+		return nil
+	}
+	overdue := Span{Never, Never}
+	for _, w := range tl.lags.unshown {
+		if tl.Now-w.To > overloaded {
+			overdue.From = min(overdue.From, w.From)
+		}
+	}
+	if watch == record.Pods {
+		return tl.lags.pods.Plus(overdue)
+	}
+	return tl.lags.all.Plus(overdue)
+}

@@ -1,0 +1,67 @@
+package manifest_test
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/spotchaos/spotchaos/internal/cluster/manifest"
+	"github.com/spotchaos/spotchaos/internal/errkind"
+)
+
+func TestAFolderOfKustomizationsGivesItsOverlays(t *testing.T) {
+	inFolder(t, map[string]string{
+		"app/base/kustomization.yaml": "\ufeffresources: [all.yaml]\r\n",
+		"app/base/all.yaml":           web + "---\n" + strings.Replace(web, "name: web", "name: web-api", 1),
+		"app/base/old.yaml":           web,
+		"app/prod/kustomization.yaml": "namespace: prod\nnamePrefix: p-\nresources: [../base]\ncomponents: [../more]\n",
+		"app/more/kustomization.yaml": "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\npatches: [{path: five.yaml}]\n",
+		"app/more/five.yaml":          "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web-api}, spec: {replicas: 5}}",
+	})
+	for _, path := range []string{"app", "app/prod", "app/prod/kustomization.yaml"} {
+		set, err := manifest.Load([]string{path}, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		api := set.Cluster.Workloads.Named("prod", "p-web-api")
+		if len(set.Cluster.Workloads) != 2 || api.Wanted() != 5 || set.Sources[api.UID].String() != "app/base/all.yaml:20" {
+			t.Errorf("%s: %v", path, set.Sources)
+		}
+		if path == "app" {
+			expectWarnings(t, set, "app/base/old.yaml: skipped: app/base/kustomization.yaml does not use it")
+		}
+	}
+}
+
+func TestAKustomizationFetchesNothing(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("fetched %s", r.URL) }))
+	defer server.Close()
+	for _, line := range []string{
+		"resources: [URL/web.yaml]",
+		"Resources: ['git::URL/org/repo//base']",
+		"patches: [{path: URL/patch.yaml}]",
+		"configMapGenerator: [{name: c, files: [key=URL/file]}]",
+		"transformers: [patcher.yaml]",
+		"transformers: ['{apiVersion: builtin, kind: PatchTransformer, metadata: {name: p}, path: URL/patch.yaml}']",
+		"helmCharts: [{name: shop, repo: URL}]",
+	} {
+		inFolder(t, map[string]string{
+			"kustomization.yaml":      "resources: [base]\n",
+			"base/kustomization.yaml": strings.ReplaceAll(line, "URL", server.URL),
+			"base/patcher.yaml":       "{apiVersion: builtin, kind: PatchTransformer, metadata: {name: p}, path: " + server.URL + "/patch.yaml}",
+		})
+		_, err := manifest.Load([]string{"kustomization.yaml"}, nil)
+		expectError(t, err, errkind.ErrBadInput, "build it first: kustomize build .")
+	}
+}
+
+func TestKustomizationsThatUseEachOtherAreRefused(t *testing.T) {
+	inFolder(t, map[string]string{
+		"a/kustomization.yaml": "resources: [../b]\n",
+		"b/kustomization.yaml": "resources: [../a]\n",
+		"web.yaml":             web,
+	})
+	_, err := manifest.Load([]string{"."}, nil)
+	expectError(t, err, errkind.ErrBadInput, "cycle detected")
+}

@@ -1,0 +1,202 @@
+package manifest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+)
+
+// object is a document, or an item of a List, that has an apiVersion and a kind.
+type object struct {
+	*tree
+	kind   schema.GroupVersionKind
+	source Source
+	// built is set for kustomize's output, whose own lines are in no file.
+	built bool
+}
+
+func (o object) name() string {
+	return cmp.Or(o.str("metadata", "name"), o.str("metadata", "generateName"))
+}
+
+func (o object) String() string { return strings.TrimSpace(o.kind.Kind + " " + o.name()) }
+
+// at is where one of the object's values stands.
+func (o object) at(value *tree) Source {
+	source := o.source
+	if !o.built && value != nil && value.line > 0 {
+		source.Line = value.line
+	}
+	return source
+}
+
+// eachObject visits the objects of a text, and returns the error that kept it from reaching the end.
+func (l *loader) eachObject(file string, text []byte, visit func(object)) error {
+	for node, err := range documents(file, text) {
+		if err != nil || l.stopped() {
+			return err
+		}
+		document, err := (&expander{loader: l, file: file}).expand(node)
+		if err != nil {
+			return err
+		}
+		l.unwrap(file, document, schema.GroupVersionKind{}, visit)
+	}
+	return nil
+}
+
+// unwrap finds the objects in a document. The items of a typed list may leave their kind implied.
+func (l *loader) unwrap(file string, t *tree, implied schema.GroupVersionKind, visit func(object)) {
+	at := Source{File: file, Line: t.line}
+	apiVersion := cmp.Or(t.str("apiVersion"), implied.GroupVersion().String())
+	kind := schema.FromAPIVersionAndKind(apiVersion, cmp.Or(t.str("kind"), implied.Kind))
+	switch element, isList := strings.CutSuffix(kind.Kind, "List"); {
+	case t.isNull():
+	case len(t.items()) > 0 && t.items()[0].get("kind") != nil:
+		for _, item := range t.items() {
+			l.unwrap(file, item, implied, visit)
+		}
+	case isList && (element == "" || t.get("items") != nil):
+		if items := t.get("items"); !items.isNull() && items.form != listForm {
+			l.fail(at, fmt.Errorf("the items of a %s must be a list", kind.Kind))
+		}
+		for _, item := range t.get("items").items() {
+			l.unwrap(file, item, kind.GroupVersion().WithKind(element), visit)
+		}
+	case kind.Kind != "" && kind.Version != "":
+		t.set(newString("apiVersion", apiVersion))
+		t.set(newString("kind", kind.Kind))
+		visit(object{tree: t, kind: kind, source: at})
+	case t.get("metadata") != nil && (kind.Kind != "" || apiVersion != "" || t.get("spec") != nil):
+		l.fail(at, errors.New("an object needs both a kind and an apiVersion, such as Deployment and apps/v1"))
+	default:
+		l.warn(at, "skipped: not a Kubernetes object")
+	}
+}
+
+// add puts an object in the snapshot, if it has a place there.
+func (l *loader) add(o object) {
+	if o.kind.Group == "spotchaos.io" || o.kind.Group == kustomizeGroup || isHelmTest(o) {
+		return
+	}
+	l.Objects++
+	r, err := l.readerOf(o.kind)
+	if err == nil && o.name() == "" && r.needsName {
+		err = errors.New("it needs a metadata.name")
+	}
+	if name := o.get("metadata", "name"); !name.isNull() && name.form != stringForm {
+		err = errors.New("metadata.name must be text; quote it")
+	}
+	if err != nil {
+		l.fail(o.source, fmt.Errorf("%s: %w", o, err))
+		return
+	}
+	if r.doubtful {
+		l.warn(o.source, "%s has no kind %q that spotchaos knows; check its spelling and capitals", o.kind.GroupVersion(), o.kind.Kind)
+	}
+	uid := l.identify(o, r)
+	if r.reduce == nil {
+		return
+	}
+	upgrade(o)
+	change, unknown, err := r.reduce(o.appendJSON(nil))
+	if err == nil {
+		err = validate(change)
+	}
+	if err != nil {
+		l.fail(o.source, blame(o, r, err))
+		return
+	}
+	for _, path := range unknown {
+		l.warn(o.at(o.find(path)), "%s: ignoring the unknown field %s", o, path)
+	}
+	l.Cluster.Apply(change)
+	l.Sources[uid] = o.source
+}
+
+// isHelmTest reports whether the object runs only under `helm test`.
+func isHelmTest(o object) bool {
+	return strings.HasPrefix(o.str("metadata", "annotations", "helm.sh/hook"), "test")
+}
+
+// identify settles an object's namespace, name and UID, and those by which it refers to others.
+// UIDs come from names, so that a dump and a file that name the same object meet.
+func (l *loader) identify(o object, r reader) types.UID {
+	meta, name := o.get("metadata"), o.name()
+	namespace := o.str("metadata", "namespace")
+	switch {
+	case r.scope == clusterWide:
+		namespace = ""
+	case r.scope == namespaced && namespace == "":
+		namespace = "default"
+	}
+	if given := meta.get("namespace"); given.isNull() || given.form == stringForm {
+		meta.set(newString("namespace", namespace))
+	}
+	uid := uidOf(o.kind.GroupKind(), namespace, name)
+	if meta.str("name") == "" {
+		uid += types.UID(fmt.Sprint("#", l.Objects))
+	}
+	if first, twice := l.named[uid]; twice {
+		l.warn(o.source, "%s is also at %s; this one counts", o, first)
+	}
+	l.named[uid] = o.source
+	meta.set(newString("name", name))
+	meta.set(newString("uid", string(uid)))
+
+	references := meta.get("ownerReferences").items()
+	for _, endpoint := range o.get("endpoints").items() {
+		references = append(references, endpoint.get("targetRef"))
+	}
+	for _, ref := range references {
+		kind := schema.FromAPIVersionAndKind(ref.str("apiVersion"), ref.str("kind")).GroupKind()
+		ref.set(newString("uid", string(uidOf(kind, namespace, ref.str("name")))))
+	}
+	return uid
+}
+
+func uidOf(kind schema.GroupKind, namespace, name string) types.UID {
+	if _, known := snapshot.CustomKindOf(kind); known || isBuiltIn(kind.Group) {
+		return snapshot.ManifestUID(kind.Kind, namespace, name)
+	}
+	return snapshot.ManifestUID(kind.String(), namespace, name)
+}
+
+// validate refuses what the API server would, where reading on would give a wrong answer.
+func validate(change snapshot.Change) error {
+	var spec *snapshot.Spec
+	switch w := change.Workload; {
+	case w != nil && w.Replicas != nil && *w.Replicas < 0:
+		return errors.New("its number of replicas is negative")
+	case w != nil && w.Template != nil:
+		spec = w.Template.Spec.Spec
+	case change.Pod != nil:
+		spec = change.Pod.Spec.Spec
+	default:
+		return nil
+	}
+	if len(spec.Containers) == 0 {
+		return errors.New("its pod has no containers; if this is a patch, read the kustomization that uses it")
+	}
+	amounts := []corev1.ResourceList{spec.Overhead, ptr.Deref(spec.Resources, corev1.ResourceRequirements{}).Requests}
+	for _, c := range slices.Concat(spec.InitContainers, spec.Containers) {
+		amounts = append(amounts, c.Resources.Requests, c.Resources.Limits)
+	}
+	for _, list := range amounts {
+		for name, amount := range list {
+			if amount.Sign() < 0 {
+				return fmt.Errorf("its pod asks for %s of %s; an amount cannot be negative", &amount, name)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,253 @@
+package placement
+
+import (
+	"cmp"
+	"math"
+	"math/big"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/spotchaos/spotchaos/internal/lists"
+)
+
+// prove marks the groups that are safe even if every other pod is put where it does most harm.
+func (t *trial) prove() {
+	arriving := make([][]int64, len(t.resources))
+	for r := range arriving {
+		arriving[r] = make([]int64, len(t.nodes))
+		for _, g := range t.groups {
+			for _, n := range g.homes {
+				arriving[r][n] += g.need[r] * int64(len(g.pods))
+			}
+		}
+	}
+	for _, g := range t.groups {
+		g.safe = !g.rival && siege{t, g, arriving}.fails()
+	}
+}
+
+// siege is the attempt of all the other moving pods to leave one pod of a group without a node.
+type siege struct {
+	*trial
+	g *group
+	// arriving is the most of each resource that moving pods could ask of each node.
+	arriving [][]int64
+}
+
+func (s siege) fails() bool {
+	nodes := s.feasible(s.g, nil)
+	var shifting []*tally // spread rules that other pods' moves can change
+	for _, rule := range s.g.rules {
+		switch moving := rule.movers(s.g) > 0; {
+		case moving && rule.kind == PodAffinity && rule.total == 0:
+			return false // whichever goes first decides for the rest
+		case moving && rule.kind == Spread:
+			shifting = append(shifting, rule)
+		}
+	}
+	if s.holds(s.steady(nodes, shifting)) {
+		return true
+	}
+	for i, rule := range shifting {
+		nodes = slices.DeleteFunc(slices.Clone(s.g.homes), func(n int) bool {
+			return rule.domain[n] == noDomain || slices.ContainsFunc(s.g.rules, func(r *tally) bool { return r != rule && !r.allows(n) })
+		})
+		if s.holdsSomeDomain(rule, s.steady(nodes, slices.Delete(slices.Clone(shifting), i, i+1))) {
+			return true
+		}
+	}
+	return false
+}
+
+// steady keeps the nodes that these spread rules allow wherever the other pods go.
+func (s siege) steady(nodes []int, rules []*tally) []int {
+	for _, rule := range rules {
+		movers := rule.movers(s.g)
+		nodes = slices.DeleteFunc(slices.Clone(nodes), func(n int) bool { return rule.headroom(rule.domain[n], rule.floor) < movers })
+	}
+	return nodes
+}
+
+// holdsSomeDomain relies on the emptiest domain being always allowed. So the pod is stuck only if
+// that is one without sure room, and every domain with sure room has been filled too far above it.
+func (s siege) holdsSomeDomain(rule *tally, nodes []int) bool {
+	byDomain := make([][]int, len(rule.names))
+	for _, n := range nodes {
+		byDomain[rule.domain[n]] = append(byDomain[rule.domain[n]], n)
+	}
+	var sure []int
+	floor := math.MaxInt
+	if len(rule.domains) < rule.minDomains {
+		floor = 0
+	}
+	for _, d := range rule.domains {
+		if s.holds(byDomain[d]) {
+			sure = append(sure, d)
+		} else {
+			floor = min(floor, rule.counts[d])
+		}
+	}
+	if floor == math.MaxInt {
+		return len(sure) > 0
+	}
+	needed := 0
+	for _, d := range sure {
+		needed += max(rule.headroom(d, floor)+1, 0)
+	}
+	return needed > rule.movers(s.g)
+}
+
+// holds reports whether the other pods are too few to close all these nodes.
+//
+// Measure each resource against the nodes' total slack in it, and weigh a pod by its largest share.
+// Filling a node then takes at least the weight of its smallest share. A pod that repels ours
+// closes a whole domain for nothing, so the dearest domains are struck out first.
+func (s siege) holds(nodes []int) bool {
+	if len(nodes) == 0 {
+		return false
+	}
+	others := s.others(nodes)
+	costs := slices.Repeat([]float64{math.Inf(1)}, len(nodes))
+	weights := make([]float64, len(others))
+	for r, need := range s.g.need {
+		var step int64 // any load is a multiple of this
+		for _, other := range others {
+			step = gcd(step, other.need[r])
+		}
+		if need == 0 || step == 0 {
+			continue
+		}
+		fills := func(n int) float64 { return float64(((s.room[r][n]-need)/step + 1) * step) }
+		var scale float64
+		for _, n := range nodes {
+			scale += fills(n)
+		}
+		scarce := false
+		for i, n := range nodes {
+			if s.arriving[r][n] > s.room[r][n] {
+				costs[i], scarce = min(costs[i], fills(n)/scale), true
+			}
+		}
+		for i, other := range others {
+			if scarce {
+				weights[i] = max(weights[i], float64(other.need[r])*float64(other.besides(s.g))/scale)
+			}
+		}
+	}
+	const rounding = 1e-9
+	return s.afterExclusions(nodes, costs, sum(weights)+1) > sum(weights)+rounding
+}
+
+// others lists the groups with a pod that could land on one of the nodes.
+func (s siege) others(nodes []int) (others []*group) {
+	var these, shared big.Int
+	for _, n := range nodes {
+		these.SetBit(&these, n, 1)
+	}
+	for _, other := range s.groups {
+		if other.besides(s.g) > 0 && shared.And(&these, &other.reach).Sign() != 0 {
+			others = append(others, other)
+		}
+	}
+	return others
+}
+
+// afterExclusions is the least cost that is left once repelling pods have closed what they can.
+// No node is counted as dearer than ceiling, which is beyond the other pods' means.
+func (s siege) afterExclusions(nodes []int, costs []float64, ceiling float64) float64 {
+	for i := range costs {
+		costs[i] = min(costs[i], ceiling)
+	}
+	left := sum(costs)
+	for _, rule := range s.g.rules {
+		movers := rule.movers(s.g)
+		if !rule.excludes() || movers == 0 {
+			continue
+		}
+		byDomain := make([]float64, len(rule.names))
+		for i, n := range nodes {
+			if d := rule.domain[n]; d != noDomain {
+				byDomain[d] += costs[i]
+			}
+		}
+		slices.SortFunc(byDomain, func(a, b float64) int { return cmp.Compare(b, a) })
+		left -= sum(lists.First(byDomain, movers))
+	}
+	return left
+}
+
+// failsAlone reports whether g's pods would not all fit even with the cluster to themselves.
+func (t *trial) failsAlone(g *group) bool {
+	if len(g.homes) == 0 {
+		return true
+	}
+	choices := 0 // rules under which one pod's node limits where the next may go
+	for _, rule := range g.rules {
+		if !rule.excludes() && slices.ContainsFunc(rule.feeders, func(other *group) bool { return other != g }) && t.mayOpen(g, rule) {
+			return false
+		}
+		switch {
+		case rule.movers(g) == 0, rule.kind == HostPort, rule.kind == AntiAffinity && rule.key == corev1.LabelHostname:
+		case rule.kind == PodAffinity:
+			choices += 2
+		default:
+			choices++
+		}
+	}
+	homes := t.fill(g, len(g.pods))
+	t.empty(g, homes)
+	return len(homes) == 0 || len(homes) < len(g.pods) && choices <= 1
+}
+
+// mayOpen reports whether other pods' arrival could make the rule allow more.
+// A spread rule cannot while one of its emptiest domains is out of everyone's reach.
+func (t *trial) mayOpen(g *group, rule *tally) bool {
+	if rule.kind != Spread {
+		return true
+	}
+	reached := make([]bool, len(rule.names))
+	for _, feeder := range rule.feeders {
+		for _, n := range feeder.homes {
+			if rule.eligible[n] {
+				reached[rule.domain[n]] = true
+			}
+		}
+	}
+	g.level()
+	return !slices.ContainsFunc(rule.domains, func(d int) bool { return !reached[d] && rule.counts[d] == rule.floor })
+}
+
+// outnumbered reports whether the pods that can go only where g can need more than those nodes have.
+func (t *trial) outnumbered(g *group) bool {
+	spare := make([]int64, len(t.resources))
+	for r := range spare {
+		for _, n := range g.homes {
+			spare[r] += max(t.room[r][n], 0)
+		}
+	}
+	var beyond big.Int
+	for _, other := range t.groups {
+		if other.rival || len(other.homes) == 0 || beyond.AndNot(&other.reach, &g.reach).Sign() != 0 {
+			continue
+		}
+		for r, need := range other.need {
+			spare[r] -= need * int64(len(other.pods))
+		}
+	}
+	return slices.Min(spare) < 0
+}
+
+func gcd(a, b int64) int64 {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return a
+}
+
+func sum(values []float64) (total float64) {
+	for _, value := range values {
+		total += value
+	}
+	return total
+}

@@ -1,0 +1,143 @@
+// Package history is the short account of past runs that a cluster keeps in a ConfigMap.
+package history
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/cluster/kube"
+	"github.com/spotchaos/spotchaos/internal/lists"
+)
+
+// Name is the ConfigMap's.
+const Name = "spotchaos-history"
+
+const (
+	key     = "history.json"
+	version = 1
+	// The oldest runs go first. The size stays well inside a ConfigMap's 1 MiB.
+	maxRuns      = 100
+	maxBytes     = 512 << 10
+	maxWorkloads = 200
+	maxNodes     = 20
+)
+
+// History is past runs, oldest first.
+type History struct {
+	Version int   `json:"version"`
+	Runs    []Run `json:"runs"`
+}
+
+// Run is one drill. One that was killed stays as it was when it began: inconclusive, and cut off.
+type Run struct {
+	RunID           string         `json:"runId"`
+	StartedAt       time.Time      `json:"startedAt"`
+	DurationSeconds float64        `json:"durationSeconds"`
+	Scenario        string         `json:"scenario"`
+	Method          string         `json:"method"`
+	Verdict         result.Verdict `json:"verdict"`
+	Ended           result.Ending  `json:"ended"`
+	Reason          string         `json:"reason"`
+	Nodes           []string       `json:"nodes"`
+	// Workloads holds those with the longest gaps, if there are too many.
+	Workloads []Workload `json:"workloads"`
+}
+
+// Workload is how one workload fared in one run.
+type Workload struct {
+	Namespace       string   `json:"namespace"`
+	Workload        string   `json:"workload"`
+	RecoverySeconds *float64 `json:"recoverySeconds"`
+	GapSeconds      *float64 `json:"gapSeconds"`
+}
+
+// Key is "namespace/Kind/name".
+func (w Workload) Key() string { return w.Namespace + "/" + w.Workload }
+
+// Read returns an empty history where there is none.
+func Read(ctx context.Context, conn *kube.Connection, namespace string) (History, error) {
+	stored, err := conn.Client.CoreV1().ConfigMaps(namespace).Get(ctx, Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return Parse(nil)
+	}
+	if err != nil {
+		return History{}, fmt.Errorf("reading the history: %w", conn.Explain(err))
+	}
+	return Parse(stored.Data)
+}
+
+// Parse reads the ConfigMap's data.
+func Parse(data map[string]string) (History, error) {
+	h := History{Version: version, Runs: []Run{}}
+	if data[key] == "" {
+		return h, nil
+	}
+	err := json.Unmarshal([]byte(data[key]), &h)
+	if h.Version > version {
+		return History{}, fmt.Errorf("the history is from a newer spotchaos (format %d); upgrade to use it", h.Version)
+	}
+	if err != nil {
+		return History{}, fmt.Errorf("the history is damaged (%w); delete the ConfigMap %s to start anew", err, Name)
+	}
+	return h, nil
+}
+
+// Add returns the ConfigMap's data with a run added, or brought up to date.
+func Add(data map[string]string, res *result.Result) (map[string]string, error) {
+	h, err := Parse(data)
+	if err != nil {
+		return nil, err
+	}
+	h.Runs = append(slices.DeleteFunc(h.Runs, func(r Run) bool { return r.RunID == res.RunID }), summarize(res))
+	for h.Runs = h.Runs[max(len(h.Runs)-maxRuns, 0):]; ; h.Runs = h.Runs[1:] {
+		encoded, err := json.Marshal(h)
+		if err != nil || len(encoded) <= maxBytes {
+			return map[string]string{key: string(encoded)}, err
+		}
+	}
+}
+
+func summarize(res *result.Result) Run {
+	run := Run{
+		RunID: res.RunID, StartedAt: res.StartedAt.Truncate(time.Second), DurationSeconds: res.DurationSeconds, Scenario: res.Scenario,
+		Method: res.Method, Verdict: res.Verdict, Ended: res.Ended, Reason: res.Reason, Nodes: []string{}, Workloads: []Workload{},
+	}
+	for _, node := range lists.First(res.Nodes, maxNodes) {
+		run.Nodes = append(run.Nodes, node.Name)
+	}
+	for _, w := range res.Workloads {
+		run.Workloads = append(run.Workloads, Workload{w.Namespace, w.Kind + "/" + w.Name, w.RecoverySeconds, w.GapSeconds})
+	}
+	slices.SortStableFunc(run.Workloads, func(a, b Workload) int { return cmp.Compare(ptr.Deref(b.GapSeconds, 0), ptr.Deref(a.GapSeconds, 0)) })
+	run.Workloads = lists.First(run.Workloads, maxWorkloads)
+	return run
+}
+
+// LastTested says when each workload, by its Key, last lost a pod to a drill.
+func (h History) LastTested() map[string]time.Time {
+	tested := map[string]time.Time{}
+	for _, run := range h.Runs {
+		for _, w := range run.Workloads {
+			tested[w.Key()] = run.StartedAt
+		}
+	}
+	return tested
+}
+
+// LastEnded is when the latest drill ended, or zero.
+func (h History) LastEnded() time.Time {
+	if len(h.Runs) == 0 {
+		return time.Time{}
+	}
+	last := h.Runs[len(h.Runs)-1]
+	return last.StartedAt.Add(time.Duration(last.DurationSeconds * float64(time.Second)))
+}

@@ -1,0 +1,114 @@
+package history
+
+import (
+	"cmp"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/say"
+)
+
+// Listing is the answer of `spotchaos history`.
+type Listing struct {
+	APIVersion string  `json:"apiVersion"`
+	Kind       string  `json:"kind"`
+	Runs       []Run   `json:"runs"`
+	Trends     []Trend `json:"trends"`
+}
+
+// Trend is one workload's figures through the runs that tested it with one method, oldest first.
+type Trend struct {
+	Namespace       string     `json:"namespace"`
+	Workload        string     `json:"workload"`
+	Method          string     `json:"method"`
+	RecoverySeconds []*float64 `json:"recoverySeconds"`
+	GapSeconds      []*float64 `json:"gapSeconds"`
+}
+
+// Running stands in a listing for the ending of a drill that has not ended. It is never stored.
+const Running result.Ending = "running"
+
+// Listing is told which runs are alive, because the stored entry of a running drill is the same as a killed one's.
+// It keeps methods apart in its trends, since their figures cannot be compared,
+// and leaves runs that were cut short out of them.
+func (h History) Listing(alive ...string) Listing {
+	runs, trends := slices.Clone(h.Runs), []Trend{}
+	for i, run := range runs {
+		if run.Ended == result.EndedCutOff && slices.Contains(alive, run.RunID) {
+			runs[i].Ended, runs[i].Reason = Running, "the drill is still running"
+		}
+	}
+	position := map[[2]string]int{}
+	for _, run := range h.Runs {
+		if run.Ended != result.EndedSettled && run.Ended != result.EndedTimeout && run.Ended != result.EndedAborted {
+			continue
+		}
+		for _, w := range run.Workloads {
+			key := [2]string{w.Key(), run.Method}
+			if _, known := position[key]; !known {
+				position[key] = len(trends)
+				trends = append(trends, Trend{Namespace: w.Namespace, Workload: w.Workload, Method: run.Method})
+			}
+			trend := &trends[position[key]]
+			trend.RecoverySeconds, trend.GapSeconds = append(trend.RecoverySeconds, w.RecoverySeconds), append(trend.GapSeconds, w.GapSeconds)
+		}
+	}
+	slices.SortFunc(trends, func(a, b Trend) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Workload, b.Workload), cmp.Compare(a.Method, b.Method))
+	})
+	return Listing{result.APIVersion, "History", runs, trends}
+}
+
+// WriteText prints the runs, and each workload's latest figures.
+func (l Listing) WriteText(w io.Writer, style report.Style) error {
+	if len(l.Runs) == 0 {
+		return report.WriteLines(w, []string{"No drill has been run here yet."})
+	}
+	runs := report.Table{Header: []string{"run", "scenario", "method", "verdict", "nodes"}}
+	for _, run := range l.Runs {
+		verdict := string(run.Verdict)
+		switch {
+		case run.Ended == Running:
+			verdict = string(Running)
+		case run.Ended != result.EndedSettled:
+			verdict += " (" + string(run.Ended) + ")"
+		}
+		runs.Add(run.RunID, run.Scenario, run.Method, verdict, say.Some(run.Nodes, 2))
+	}
+	trends := report.Table{Header: []string{"workload", "method", "recovery, latest last", "gap"}}
+	for _, trend := range l.Trends {
+		trends.Add(say.Subject(trend.Namespace, trend.Workload), trend.Method, latest(trend.RecoverySeconds), latest(trend.GapSeconds))
+	}
+	lines := append(runs.Lines(style), l.inconclusiveReasons(style)...)
+	if len(l.Trends) > 0 {
+		lines = slices.Concat(lines, []string{""}, trends.Lines(style))
+	}
+	return report.WriteLines(w, lines)
+}
+
+// inconclusiveReasons explains the latest few inconclusive runs. The JSON has the reason of every run.
+func (l Listing) inconclusiveReasons(style report.Style) (lines []string) {
+	const shown = 3
+	runs := lists.Where(l.Runs, func(r Run) bool { return r.Verdict == result.Inconclusive && r.Ended != Running })
+	for _, run := range runs[max(len(runs)-shown, 0):] {
+		reason := run.Reason
+		if run.Ended == result.EndedCutOff {
+			reason = "it stopped before its end. Run `spotchaos cleanup` to undo anything that it left."
+		}
+		lines = append(append(lines, ""), style.Wrap(report.Plain, "", run.RunID+" was inconclusive: "+reason)...)
+	}
+	return lines
+}
+
+func latest(figures []*float64) string {
+	const shown = 4
+	var texts []string
+	for _, figure := range figures[max(len(figures)-shown, 0):] {
+		texts = append(texts, report.Figure(figure, nil))
+	}
+	return strings.Join(texts, " ")
+}

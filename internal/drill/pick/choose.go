@@ -1,0 +1,213 @@
+package pick
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/rule"
+	"github.com/spotchaos/spotchaos/internal/cluster/provider"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/drill/writer"
+	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/scenarios"
+)
+
+// ErrTooYoung means that every node that could be taken must first grow older.
+var ErrTooYoung = errors.New("too soon")
+
+// Choice is the answer to a Query.
+type Choice struct {
+	Query
+	Taken, Skipped []Candidate
+	// Findings are about the nodes that were skipped.
+	Findings []result.Finding
+}
+
+// Nodes lists the nodes of some candidates.
+func Nodes(candidates []Candidate) (nodes []*snapshot.Node) {
+	for _, c := range candidates {
+		nodes = append(nodes, c.Node)
+	}
+	return nodes
+}
+
+// Victims lists the victims of some candidates.
+func Victims(candidates []Candidate) (pods []*snapshot.Pod) {
+	for _, c := range candidates {
+		pods = append(pods, c.Victims...)
+	}
+	return pods
+}
+
+// Choose picks nodes. With an error, the Choice still says what was skipped, and what would have been taken.
+func (q Query) Choose() (Choice, error) {
+	choice := Choice{Query: q}
+	candidates, err := q.Survey()
+	if err != nil {
+		return choice, err
+	}
+	q.order(candidates)
+	var eligible []Candidate
+	for _, c := range candidates {
+		if c.Skipped == "" {
+			c.Skipped = choice.harm(c)
+		}
+		if c.Skipped == "" {
+			eligible = append(eligible, c)
+		} else {
+			choice.Skipped = append(choice.Skipped, c)
+		}
+	}
+	choice.Findings = append(choice.Findings, q.neverTested(candidates)...)
+
+	wanted := max(q.Count, writer.ShareOf(len(eligible), q.Percent), 1)
+	switch {
+	case len(q.Nodes) > 0:
+		wanted = len(candidates)
+	case q.Whole != "" && len(eligible) > 0:
+		group := groupOf(q.Whole, eligible[0])
+		if group == "" {
+			return choice, errkind.Refused("node %s has no label that names its %s, so there is no whole %s to take", eligible[0].Name, q.Whole, q.Whole)
+		}
+		eligible = slices.DeleteFunc(eligible, func(c Candidate) bool { return groupOf(q.Whole, c) != group })
+		wanted = len(eligible)
+	}
+	choice.fill(eligible, wanted)
+	slices.SortFunc(choice.Taken, byName)
+	slices.SortFunc(choice.Skipped, byName)
+	return choice, choice.refusal(wanted)
+}
+
+func byName(a, b Candidate) int { return cmp.Compare(a.Name, b.Name) }
+
+func groupOf(whole scenarios.Whole, c Candidate) string {
+	switch whole {
+	case scenarios.WholeZone:
+		return c.Zone()
+	case scenarios.WholePool:
+		return c.Pool
+	}
+	return string(whole)
+}
+
+// fill takes nodes in order. It passes over one that needs consent while another with something at stake does not.
+func (c *Choice) fill(eligible []Candidate, wanted int) {
+	var needConsent []Candidate
+	for _, next := range eligible {
+		if len(c.Taken) == wanted || len(next.Victims) == 0 && len(c.Taken) == 0 && len(needConsent) >= wanted {
+			break
+		}
+		if objections := c.Objections([]*snapshot.Node{next.Node}, next.Victims); len(objections) > 0 {
+			needConsent = append(needConsent, next)
+		} else if next.Skipped = c.harm(append(slices.Clone(c.Taken), next)...); next.Skipped != "" {
+			c.Skipped = append(c.Skipped, next)
+		} else {
+			c.Taken = append(c.Taken, next)
+		}
+	}
+	for _, next := range needConsent {
+		if len(c.Taken) < wanted {
+			c.Taken = append(c.Taken, next)
+			continue
+		}
+		next.Skipped = c.Objections([]*snapshot.Node{next.Node}, next.Victims)[0]
+		c.Skipped = append(c.Skipped, next)
+	}
+}
+
+// Foresee says what taking some candidates together will do.
+func (q Query) Foresee(candidates ...Candidate) []rule.Warning {
+	return rule.Foresee(q.loss(candidates))
+}
+
+// RepairedByAKS reports whether method aks must skip the drain for these nodes.
+// One such node decides, so that a PDB is never credited with protection that it would not give.
+func (q Query) RepairedByAKS(candidates []Candidate) bool {
+	return q.Take.Method == scenarios.AKS && slices.ContainsFunc(Nodes(candidates), provider.AutoProvisionedOnAKS)
+}
+
+func (q Query) loss(candidates []Candidate) rule.Loss {
+	method := cmp.Or(q.Take.Method, scenarios.Drain)
+	if q.Take.DisableEviction || q.Take.NoDrain || q.RepairedByAKS(candidates) {
+		method = scenarios.Abrupt
+	}
+	return rule.Loss{Index: q.Cluster, Nodes: Nodes(candidates), Victims: Victims(candidates), Method: string(method)}
+}
+
+// harm says why a scheduled run must not take these nodes together, and keeps the findings behind that.
+func (c *Choice) harm(candidates ...Candidate) (reason string) {
+	if !c.Scheduled {
+		return ""
+	}
+	for _, warning := range rule.Harms(c.loss(candidates)) {
+		allowed := slices.ContainsFunc(c.Schedule.Allow, func(s scenarios.Subject) bool { return s.Matches(warning.Namespace, warning.Workload) })
+		if allowed {
+			continue
+		}
+		subject := strings.Trim(warning.Namespace+"/"+warning.Workload, "/")
+		reason = cmp.Or(reason, fmt.Sprintf("harm can be foreseen (%s); --allow %s lifts this", warning.Rule, subject))
+		finding := warning.Finding
+		finding.Severity = result.Warning
+		finding.Message = "A scheduled run skips node " + candidates[len(candidates)-1].Name + ": " + finding.Message
+		if !slices.ContainsFunc(c.Findings, func(f result.Finding) bool {
+			return f.Rule == finding.Rule && f.Namespace == finding.Namespace && f.Workload == finding.Workload
+		}) {
+			c.Findings = append(c.Findings, finding)
+		}
+	}
+	return reason
+}
+
+func (q Query) neverTested(candidates []Candidate) []result.Finding {
+	var protected []rule.Protected
+	for _, c := range slices.SortedFunc(slices.Values(candidates), byName) {
+		if c.optedOut {
+			protected = append(protected, rule.Protected{Node: c.Node, Reason: c.Skipped})
+		}
+	}
+	return rule.NeverTested(q.Cluster, q.Fleet(), protected)
+}
+
+// Request is what the door is asked for.
+func (c Choice) Request() writer.Request {
+	return writer.Request{Cluster: c.Cluster, Nodes: Nodes(c.Taken), Named: len(c.Nodes) > 0, Fleet: len(c.Fleet()), Guards: c.Guards}
+}
+
+func (c Choice) refusal(wanted int) error {
+	victims := Victims(c.Taken)
+	var skipped []string
+	for _, s := range c.Skipped {
+		skipped = append(skipped, s.Name+": "+s.Skipped)
+	}
+	switch short := len(c.Taken) < wanted; {
+	case (short || len(victims) == 0) && slices.ContainsFunc(c.Skipped, func(s Candidate) bool { return s.tooYoung }):
+		return errkind.Refused("%w: the nodes are too young%s", ErrTooYoung, listed(skipped))
+	case short && len(c.Taken) == 0:
+		return errkind.Refused("nothing tested: every matching node was skipped%s", listed(skipped))
+	case short:
+		return errkind.Refused("%d nodes were asked for, and only %d can be taken%s", wanted, len(c.Taken), listed(skipped))
+	case len(victims) == 0:
+		return errkind.Refused("nothing tested: no node that can be taken runs a pod that would have to move%s", listed(skipped))
+	}
+	return Refusal(c.Objections(Nodes(c.Taken), victims))
+}
+
+// Refusal is the error for some objections, and nil if there are none.
+func Refusal(objections []string) error {
+	if len(objections) == 0 {
+		return nil
+	}
+	return errkind.Refused("this needs your consent:%s", listed(objections))
+}
+
+func listed(lines []string) string {
+	const few = 10
+	if len(lines) > few {
+		lines = append(lines[:few:few], fmt.Sprintf("and %d more", len(lines)-few))
+	}
+	return strings.Join(append([]string{""}, lines...), "\n  ")
+}

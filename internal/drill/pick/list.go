@@ -1,0 +1,71 @@
+package pick
+
+import (
+	"cmp"
+	"io"
+	"strconv"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/say"
+)
+
+// List is the answer of `spotchaos nodes`.
+type List struct {
+	APIVersion string           `json:"apiVersion"`
+	Kind       string           `json:"kind"`
+	Nodes      []Listed         `json:"nodes"`
+	Findings   []result.Finding `json:"findings"`
+}
+
+// Listed is one candidate.
+type Listed struct {
+	Name     string `json:"name"`
+	UID      string `json:"uid"`
+	Platform string `json:"platform"`
+	Pool     string `json:"pool"`
+	Zone     string `json:"zone"`
+	// Pods counts those that would have to move.
+	Pods int `json:"pods"`
+	// LosesEveryReplica names workloads as "namespace/Kind/name".
+	LosesEveryReplica []string `json:"losesEveryReplica"`
+	// Skipped says why a drill would pass it over.
+	Skipped string `json:"skipped,omitempty"`
+}
+
+// List says what is at stake on each node that matches.
+func (q Query) List() (*List, error) {
+	candidates, err := q.Survey()
+	if err != nil {
+		return nil, err
+	}
+	list := &List{APIVersion: result.APIVersion, Kind: "NodeList", Findings: append([]result.Finding{}, q.neverTested(candidates)...)}
+	for _, c := range candidates {
+		list.Nodes = append(list.Nodes, Listed{
+			Name: c.Name, UID: string(c.UID), Platform: c.Platform, Pool: c.Pool, Zone: c.Zone(), Pods: len(c.Victims),
+			LosesEveryReplica: q.losesAll(c), Skipped: c.Skipped,
+		})
+	}
+	return list, nil
+}
+
+// WriteText prints the list as a table.
+func (l *List) WriteText(w io.Writer, style report.Style) error {
+	table := report.Table{Header: []string{"node", "platform", "pool", "zone", "pods", "would lose every replica"}}
+	var notes []string
+	for _, node := range l.Nodes {
+		table.Add(node.Name, cmp.Or(node.Platform, "-"), cmp.Or(node.Pool, "-"), cmp.Or(node.Zone, "-"), strconv.Itoa(node.Pods),
+			cmp.Or(say.Some(node.LosesEveryReplica, 3), "-"))
+		if node.Skipped != "" {
+			notes = append(notes, style.Wrap(report.Plain, "Skipped  ", node.Name+": "+node.Skipped)...)
+		}
+	}
+	for _, finding := range l.Findings {
+		notes = append(notes, style.Wrap(report.Warn, "Note     ", finding.Message)...)
+	}
+	lines := table.Lines(style)
+	if len(notes) > 0 {
+		lines = append(append(lines, ""), notes...)
+	}
+	return report.WriteLines(w, lines)
+}

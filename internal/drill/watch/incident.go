@@ -1,0 +1,98 @@
+package watch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/rs/zerolog"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/record"
+	"github.com/spotchaos/spotchaos/internal/analysis/runfolder"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+)
+
+// incident is the recording of one or more losses.
+type incident struct {
+	*runfolder.Folder
+	origin  time.Time
+	timeout time.Duration
+	nodes   []types.UID
+	// latest is the last sign of a new loss, or the end of the command.
+	latest time.Time
+	// drilled is set if its nodes bear the cordon of one of our own drills.
+	drilled bool
+}
+
+// joinWithin is how soon a loss must follow an unfinished one to share its
+// result. Nodes that go together hit the same workloads, and are one event.
+const joinWithin = time.Minute
+
+// incidentFor finds or opens the incident that a loss belongs to. A drill and a real loss never share one.
+func (w *watcher) incidentFor(at time.Time, node *snapshot.Node) (*incident, error) {
+	drilled := node.Annotations[snapshot.CordonMark] != ""
+	for _, open := range slices.Backward(w.incidents) {
+		if open.drilled == drilled && at.Sub(open.origin) <= joinWithin {
+			return open, nil
+		}
+	}
+	opened, err := w.open(at, "")
+	if err == nil {
+		opened.drilled = drilled
+	}
+	return opened, err
+}
+
+// open begins a recording with the recent past, in dir or else in a folder of its own.
+func (w *watcher) open(at time.Time, dir string) (*incident, error) {
+	header := w.header
+	header.RunID = runfolder.NewID(at)
+	folder, err := runfolder.Create(cmp.Or(dir, filepath.Join(w.Dir, "loss-"+header.RunID)), at, header, w.recent.base)
+	if err != nil {
+		return nil, err
+	}
+	w.recent.replay(folder.Add)
+	opened := &incident{Folder: folder, origin: at, timeout: header.Timeout, latest: at}
+	w.incidents = append(w.incidents, opened)
+	return opened, nil
+}
+
+func (i *incident) take(ctx context.Context, at time.Time, node *snapshot.Node) {
+	zerolog.Ctx(ctx).Info().Str("node", node.Name).Msg("a node is going")
+	i.nodes, i.latest = append(i.nodes, node.UID), at
+	i.Add(at, record.Entry{Take: &record.Take{Step: len(i.nodes), Method: "watch", Nodes: []types.UID{node.UID}, Observed: true}})
+}
+
+// ending reports whether the incident is over, and how. If the watch is over, so is the incident.
+func (i *incident) ending(watchIsOver bool) (record.End, bool) {
+	status := i.Status()
+	if err := i.Err(); err != nil {
+		return record.End{Reason: result.EndedError, Detail: err.Error()}, true
+	}
+	if end, over := runfolder.Over(status, i.latest, i.timeout); over {
+		return end, true
+	}
+	return record.End{Reason: result.EndedInterrupted, Detail: "the watch ended while waiting for " + status.Waiting}, watchIsOver
+}
+
+var lossFolder = regexp.MustCompile(`^loss-\d{8}-\d{6}-\w{6}$`)
+
+// prune removes the oldest folders of losses, and nothing else.
+func (w *watcher) prune() error {
+	entries, err := os.ReadDir(w.Dir)
+	entries = slices.DeleteFunc(entries, func(entry os.DirEntry) bool {
+		isOpen := slices.ContainsFunc(w.incidents, func(i *incident) bool { return filepath.Base(i.Dir) == entry.Name() })
+		return isOpen || !lossFolder.MatchString(entry.Name())
+	})
+	for _, old := range entries[:max(len(entries)-w.Keep, 0)] {
+		err = errors.Join(err, os.RemoveAll(filepath.Join(w.Dir, old.Name())))
+	}
+	return err
+}

@@ -1,0 +1,50 @@
+package watch
+
+import (
+	"time"
+
+	"github.com/spotchaos/spotchaos/internal/analysis/record"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+)
+
+// A silent death is noticed about a minute late, so a recording must begin before its first sign.
+const (
+	recentSpan    = 2 * time.Minute
+	recentEntries = 20_000
+)
+
+// recent is the last few minutes: the cluster as it was before them, and what has happened since.
+type recent struct {
+	base *snapshot.Cluster
+	// blind holds the watches that were blind at base.
+	blind   map[record.Watch]stamped
+	entries []stamped
+}
+
+func newRecent(base *snapshot.Cluster) *recent {
+	return &recent{base: base, blind: map[record.Watch]stamped{}}
+}
+
+func (r *recent) add(s stamped) {
+	r.entries = append(r.entries, s)
+	for len(r.entries) > recentEntries || s.at.Sub(r.entries[0].at) > recentSpan {
+		old := r.entries[0]
+		r.entries[0], r.entries = stamped{}, r.entries[1:]
+		r.base.Apply(old.entry.Change)
+		if blind := old.entry.Blind; blind != nil {
+			r.blind[blind.Watch] = old
+		}
+		if sight := old.entry.Sight; sight != nil {
+			delete(r.blind, sight.Watch)
+		}
+	}
+}
+
+func (r *recent) replay(sink record.Sink) {
+	for _, s := range r.blind {
+		sink(s.at, s.entry)
+	}
+	for _, s := range r.entries {
+		sink(s.at, s.entry)
+	}
+}

@@ -1,0 +1,132 @@
+package watch
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/spotchaos/spotchaos/internal/analysis/record"
+	"github.com/spotchaos/spotchaos/internal/cluster/provider"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+)
+
+// signs spots the first sign that a node is going. A cordon alone is none: people cordon for many reasons.
+type signs struct {
+	cluster  *snapshot.Cluster
+	selector labels.Selector
+	// measuring holds the nodes of open incidents, and reported those of closed ones that are not back yet.
+	measuring, reported map[types.UID]bool
+}
+
+func newSigns(cluster *snapshot.Cluster, selector labels.Selector) *signs {
+	return &signs{cluster: cluster, selector: selector, measuring: map[types.UID]bool{}, reported: map[types.UID]bool{}}
+}
+
+// read returns the node whose loss an entry begins, or nil.
+func (s *signs) read(entry record.Entry) *snapshot.Node {
+	node := s.suspect(entry)
+	// One loss has many signs. A later one counts only if there is still something to lose.
+	if node != nil && (s.measuring[node.UID] || !s.selector.Matches(labels.Set(node.Labels)) || s.reported[node.UID] && !s.runsPods(node)) {
+		node = nil
+	}
+	if node != nil {
+		s.measuring[node.UID] = true
+	}
+	if now := entry.Node; now != nil && (entry.Gone || provider.InService(now)) {
+		delete(s.reported, now.UID)
+		// A node that is used again can be lost again, even while its first loss is still measured.
+		if before := s.cluster.Nodes[now.UID]; node == nil && before != nil && !provider.InService(before) {
+			delete(s.measuring, now.UID)
+		}
+	}
+	s.cluster.Apply(entry.Change)
+	return node
+}
+
+func (s *signs) release(nodes []types.UID) {
+	for _, uid := range nodes {
+		delete(s.measuring, uid)
+		if node := s.cluster.Nodes[uid]; node != nil && !provider.InService(node) {
+			s.reported[uid] = true
+		}
+	}
+}
+
+func (s *signs) suspect(entry record.Entry) *snapshot.Node {
+	switch {
+	case entry.Node != nil:
+		if before := s.cluster.Nodes[entry.Node.UID]; before != nil && (entry.Gone || isGoing(before, entry.Node)) {
+			return before
+		}
+	case entry.Pod != nil:
+		return s.drainedNode(entry.Pod, entry.Gone)
+	case entry.Event != nil && entry.Event.Object.Kind == "Node":
+		if slices.ContainsFunc(provider.Signs, func(sign provider.Sign) bool { return sign.Certain && sign.In(entry.Event) }) {
+			return s.cluster.Nodes.Named("", entry.Event.Object.Name)
+		}
+	}
+	return nil
+}
+
+// drainedNode returns the node of a pod that has just been stopped because that node is being emptied, or nil.
+func (s *signs) drainedNode(pod *snapshot.Pod, gone bool) *snapshot.Node {
+	before := s.cluster.Pods[pod.UID]
+	if before == nil || !before.Active() || before.NodeAgent() || pod.Active() && !gone {
+		return nil
+	}
+	node := s.cluster.Nodes.Named("", before.Node)
+	switch {
+	case node == nil, s.measuring[node.UID]:
+		return nil
+	case pod.Disruption == reasonTaintManager:
+		return node
+	case provider.InService(node):
+		return nil
+	case pod.Disruption != "":
+		return node
+	case (gone || pod.Deleting) && s.stillWanted(before):
+		return node // a drain that deletes, as kubectl's --disable-eviction does, leaves no mark on the pod
+	}
+	return nil
+}
+
+// reasonTaintManager marks a pod that is deleted because it does not tolerate a NoExecute taint.
+const reasonTaintManager = "DeletionByTaintManager"
+
+// stillWanted tells a delete by someone else from one by the pod's own controller, in a rollout or a scale-down.
+func (s *signs) stillWanted(pod *snapshot.Pod) bool {
+	if pod.Owner == nil {
+		return true
+	}
+	controller := s.cluster.Workloads[pod.Owner.UID]
+	if controller == nil {
+		// Either the controller has been deleted, or it is an operator, whose wishes cannot be read.
+		return !slices.Contains([]string{snapshot.KindReplicaSet, snapshot.KindStatefulSet, snapshot.KindJob}, pod.Owner.Kind)
+	}
+	active := 0
+	for _, other := range s.cluster.Pods {
+		if other.Owner != nil && other.Owner.UID == controller.UID && other.Active() {
+			active++
+		}
+	}
+	return active <= controller.Wanted()
+}
+
+func isGoing(before, now *snapshot.Node) bool {
+	return now.ShuttingDown && !before.ShuttingDown ||
+		now.PreemptScheduled && !before.PreemptScheduled ||
+		now.Ready == corev1.ConditionUnknown && before.Ready != corev1.ConditionUnknown ||
+		before.IsReady() && before.BootID != "" && now.BootID != before.BootID ||
+		slices.ContainsFunc(provider.Signs, func(sign provider.Sign) bool { return sign.Certain && sign.On(now) && !sign.On(before) })
+}
+
+func (s *signs) runsPods(node *snapshot.Node) bool {
+	for _, pod := range s.cluster.Pods {
+		if pod.Node == node.Name && pod.Serving() && !pod.NodeAgent() {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,177 @@
+// Package watch measures the losses of nodes that others cause. It changes nothing.
+package watch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/record"
+	"github.com/spotchaos/spotchaos/internal/analysis/runfolder"
+	"github.com/spotchaos/spotchaos/internal/cluster/kube"
+	"github.com/spotchaos/spotchaos/internal/cluster/observe"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/drill/probe"
+	"github.com/spotchaos/spotchaos/internal/drill/writer"
+	"github.com/spotchaos/spotchaos/scenarios"
+)
+
+// Options say how long to watch, and where the results go.
+type Options struct {
+	// Duration is 0 to watch until the context ends.
+	Duration time.Duration
+	// Command, if any, is run under watch. All that happens around it makes one result.
+	Command []string
+	// Action is measured as a Command would be, in its place.
+	Action func(context.Context) error
+	// Name is the result's scenario, if not "watch". Caveats go into it too.
+	Name    string
+	Caveats []string
+	// Dir is the folder of a command's result, or else the parent of those of the losses, of which Keep stay.
+	Dir  string
+	Keep int
+	// Report gets each result. An error ends the watch.
+	Report func(*result.Result) error
+}
+
+type watcher struct {
+	Options
+	header    record.Header
+	signs     *signs
+	recent    *recent
+	incidents []*incident
+
+	mu    sync.Mutex
+	inbox []stamped
+}
+
+type stamped struct {
+	at    time.Time
+	entry record.Entry
+}
+
+// Watch takes the node selector, probes, objectives and waivers of a valid scenario.
+func Watch(ctx context.Context, conn *kube.Connection, s *scenarios.Scenario, opts Options) error {
+	selector, err := labels.Parse(s.Targets.Selector)
+	if err != nil {
+		return err
+	}
+	w := &watcher{Options: opts, header: runfolder.Header(s, conn)}
+	if err := w.checkOptions(); err != nil {
+		return err
+	}
+	also := []observe.Resource{observe.Events, observe.Heartbeats}
+	if err := writer.Require(ctx, conn, slices.Concat(writer.RightsToObserve(also...), writer.RightsToProbe(s.Probes))); err != nil {
+		return err
+	}
+	withoutAbort := *s
+	withoutAbort.Abort = scenarios.Abort{}
+	probes, err := probe.New(ctx, conn, &withoutAbort)
+	if err != nil {
+		return err
+	}
+	observer, err := observe.Start(ctx, conn, also...)
+	if err != nil {
+		return err
+	}
+	defer observer.Stop()
+	w.header.Scenario, w.header.Method, w.header.Selector, w.header.Probes = cmp.Or(w.Name, "watch"), "watch", s.Targets.Selector, probes.Described()
+	w.header.Caveats = w.Caveats
+	observer.Follow(func(_ time.Time, cluster *snapshot.Cluster) record.Sink {
+		w.header.Cluster.Simulated = runfolder.Simulated(cluster)
+		w.signs, w.recent = newSigns(cluster.Clone(), selector), newRecent(cluster)
+		return w.receive
+	})
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	probes.Start(ctx, w.receive)
+	if err := probes.AwaitBaseline(ctx); err != nil {
+		return err
+	}
+	zerolog.Ctx(ctx).Info().Str("context", conn.Context).Str("server", conn.Server).Msg("watching")
+	if len(opts.Command) > 0 || opts.Action != nil {
+		return w.aroundCommand(ctx)
+	}
+	return w.stream(ctx)
+}
+
+func (w *watcher) receive(at time.Time, entry record.Entry) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.inbox = append(w.inbox, stamped{at, entry})
+}
+
+// digest hands what has arrived to the open incidents, and calls lost just before the first sign of each loss.
+func (w *watcher) digest(lost func(at time.Time, node *snapshot.Node) error) (err error) {
+	w.mu.Lock()
+	arrived := w.inbox
+	w.inbox = nil
+	w.mu.Unlock()
+	for _, s := range arrived {
+		if node := w.signs.read(s.entry); node != nil {
+			err = errors.Join(err, lost(s.at, node))
+		}
+		w.recent.add(s)
+		for _, open := range w.incidents {
+			open.Add(s.at, s.entry)
+		}
+	}
+	return err
+}
+
+// stream reports each loss once its pods have recovered.
+func (w *watcher) stream(ctx context.Context) error {
+	if w.Duration > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, w.Duration)
+		defer cancel()
+	}
+	for {
+		began := time.Now()
+		err := w.digest(func(at time.Time, node *snapshot.Node) error {
+			open, err := w.incidentFor(at, node)
+			if err == nil {
+				open.take(ctx, at, node)
+			}
+			return err
+		})
+		over := err != nil || ctx.Err() != nil
+		for _, open := range slices.Clone(w.incidents) {
+			if end, done := open.ending(over); done {
+				err = errors.Join(err, w.close(ctx, open, end), w.prune())
+			}
+		}
+		if err != nil || over {
+			return err
+		}
+		rest(ctx, began)
+	}
+}
+
+func rest(ctx context.Context, began time.Time) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(runfolder.Rest(time.Since(began))):
+	}
+}
+
+func (w *watcher) close(ctx context.Context, done *incident, end record.End) error {
+	done.Now(record.Entry{End: &end})
+	w.incidents = slices.DeleteFunc(w.incidents, func(i *incident) bool { return i == done })
+	w.signs.release(done.nodes)
+	res, err := done.Finish()
+	zerolog.Ctx(ctx).Info().Str("verdict", string(res.Verdict)).Str("folder", done.Dir).Msg("measured")
+	if reportErr := w.Report(res); reportErr != nil {
+		return errors.Join(err, fmt.Errorf("reporting a result: %w", reportErr))
+	}
+	return err
+}

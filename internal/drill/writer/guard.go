@@ -1,0 +1,92 @@
+package writer
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+
+	"github.com/spotchaos/spotchaos/internal/cluster/provider"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/scenarios"
+)
+
+const (
+	defaultMaxNodes   = 5
+	defaultMaxPercent = 50
+)
+
+// Request asks to take nodes.
+type Request struct {
+	Cluster *snapshot.Index
+	Nodes   []*snapshot.Node
+	// Named is set if the user chose each node by its name.
+	Named bool
+	// Fleet is the number of spot nodes, or of those that the user's selector matches.
+	Fleet  int
+	Guards scenarios.Guards
+}
+
+// Check applies the guards to a request, given that some nodes are held already. A plan calls it too, to say so early.
+func (r Request) Check(held int) error {
+	var refusals []string
+	total := held + len(r.Nodes)
+	if !r.Named && total > 1 {
+		if limit := ptr.Deref(r.Guards.MaxNodes, defaultMaxNodes); total > limit {
+			refusals = append(refusals, fmt.Sprintf("%d nodes are more than the cap of %d; --max-nodes %d lifts it", total, limit, total))
+		}
+		if limit := ptr.Deref(r.Guards.MaxPercent, defaultMaxPercent); total > ShareOf(r.Fleet, limit) && limit < 100 {
+			refusals = append(refusals, fmt.Sprintf("%d of %d spot nodes are more than the cap of %d%%; --max-percent %d lifts it",
+				total, r.Fleet, limit, min((total*100+r.Fleet-1)/max(r.Fleet, 1), 100)))
+		}
+	}
+	if !r.Guards.AllowLastNode && !r.leavesOneOf(r.Cluster.Nodes) {
+		refusals = append(refusals, lastNodeRefusal)
+	}
+	for _, node := range r.Nodes {
+		if reason := OptOut(r.Cluster, node); reason != "" && !r.Guards.IgnoreOptOut {
+			refusals = append(refusals, node.Name+": "+reason)
+		}
+	}
+	if len(refusals) > 0 {
+		return errkind.Refused("%s", strings.Join(refusals, "\n"))
+	}
+	return nil
+}
+
+// ShareOf is a percentage of a count, rounded up.
+func ShareOf(count, percent int) int { return (count*percent + 99) / 100 }
+
+const lastNodeRefusal = "no schedulable node would remain; --allow-last-node lifts this"
+
+func (r Request) leavesOneOf(nodes snapshot.Set[*snapshot.Node]) bool {
+	for _, node := range nodes {
+		reserved := node.ControlPlane() && slices.ContainsFunc(node.Taints, func(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectNoSchedule })
+		taken := slices.ContainsFunc(r.Nodes, func(n *snapshot.Node) bool { return n.UID == node.UID })
+		if node.IsReady() && !provider.Emptying(node) && !reserved && !taken {
+			return true
+		}
+	}
+	return false
+}
+
+// Fleet lists, by name, the nodes that any of some valid label selectors matches. An empty one matches the spot nodes.
+func Fleet(nodes snapshot.Set[*snapshot.Node], selectors ...string) []*snapshot.Node {
+	fleet := snapshot.Set[*snapshot.Node]{}
+	for _, text := range selectors {
+		matches := func(node *snapshot.Node) bool { return provider.Identify(node).Spot }
+		if selector, err := labels.Parse(text); text != "" && err == nil {
+			matches = func(node *snapshot.Node) bool { return selector.Matches(labels.Set(node.Labels)) }
+		}
+		for uid, node := range nodes {
+			if matches(node) {
+				fleet[uid] = node
+			}
+		}
+	}
+	return fleet.Sorted()
+}

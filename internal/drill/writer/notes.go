@@ -1,0 +1,64 @@
+package writer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/drill/history"
+)
+
+// Announce leaves an Event on each node, for whoever wonders what is happening to it.
+func (d *Door) Announce(ctx context.Context, nodes []result.Node, reason, message string) error {
+	ctx, cancel := context.WithTimeout(ctx, notePatience)
+	defer cancel()
+	var errs []error
+	now := metav1.NewTime(d.conn.ServerNow())
+	for _, node := range nodes {
+		event := &corev1.Event{
+			ObjectMeta:     metav1.ObjectMeta{Name: strings.ToLower(fmt.Sprintf("spotchaos.%s.%s.%d.%s", d.lock.Run, node.UID, node.Step, reason))},
+			InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: types.UID(node.UID)},
+			Type:           corev1.EventTypeNormal, Reason: reason, Message: message, Source: corev1.EventSource{Component: fieldManager},
+			FirstTimestamp: now, LastTimestamp: now, Count: 1,
+		}
+		errs = append(errs, persist(ctx, notePatience, func(ctx context.Context) error {
+			// Events about nodes live in the default namespace.
+			_, err := d.conn.Client.CoreV1().Events(metav1.NamespaceDefault).Create(ctx, event, metav1.CreateOptions{})
+			if apierrors.IsAlreadyExists(err) {
+				return nil
+			}
+			return err
+		}))
+	}
+	return errors.Join(errs...)
+}
+
+// Remember adds a run to the history, or brings its entry up to date.
+func (d *Door) Remember(ctx context.Context, res *result.Result) error {
+	configMaps := d.conn.Client.CoreV1().ConfigMaps(d.lock.Namespace)
+	return persist(ctx, notePatience, func(ctx context.Context) error {
+		stored, err := configMaps.Get(ctx, history.Name, metav1.GetOptions{})
+		first := apierrors.IsNotFound(err)
+		if first {
+			stored = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: history.Name}}
+		} else if err != nil {
+			return err
+		}
+		if stored.Data, err = history.Add(stored.Data, res); err != nil {
+			return finalError{err}
+		}
+		if first {
+			_, err = configMaps.Create(ctx, stored, metav1.CreateOptions{FieldManager: fieldManager})
+		} else {
+			_, err = configMaps.Update(ctx, stored, metav1.UpdateOptions{FieldManager: fieldManager})
+		}
+		return err
+	})
+}

@@ -1,0 +1,280 @@
+package check_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"encoding/xml"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/cluster/manifest"
+	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/internal/migrate/check"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden files")
+
+const shopFile = "testdata/shop.yaml"
+
+var today = time.Date(2026, 6, 15, 12, 0, 0, 0, time.UTC)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func shop() string { return string(must(os.ReadFile(shopFile))) }
+
+func run(manifests string, options check.Options) *check.Report {
+	options.Discount, options.Now = 80, today
+	return check.Run(must(manifest.Load([]string{manifest.Stdin}, strings.NewReader(manifests))), options)
+}
+
+func written(t *testing.T, r *check.Report, view check.View) string {
+	t.Helper()
+	var out strings.Builder
+	if err := r.Write(&out, view); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+func saved(t *testing.T, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "file")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func finding(t *testing.T, r *check.Report, rule string) check.Finding {
+	t.Helper()
+	i := slices.IndexFunc(r.Findings, func(f check.Finding) bool { return f.Rule == rule })
+	if i < 0 {
+		t.Fatalf("no finding of %s in %+v", rule, r.Findings)
+	}
+	return r.Findings[i]
+}
+
+func TestA18ShapesOfInputAndThePlan(t *testing.T) {
+	r := run(shop(), check.Options{})
+	var got []string
+	for _, w := range r.Workloads {
+		got = append(got, fmt.Sprint(w.Name, " ", w.Spot, " ", w.SavingPercent))
+	}
+	// The mailer is half of the cost and the cart a quarter, at a discount of 80%.
+	if want := []string{"mailer ready 40", "cart fixable 20", "gadget unknown 0", "orders unsuitable 0"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	if ready := r.Plan[0]; ready.CPUCores != 2 || ready.MemoryGiB != 15 || ready.CPUPercent != 50 || ready.MemoryPercent != 50 {
+		t.Errorf("the ready group is %+v", ready)
+	}
+	if len(r.NotChecked) != 1 || r.NotChecked[0].Kind != "Widget" || r.Provider != "gke" || r.Verdict != result.Fail {
+		t.Errorf("got %+v on %q, and the verdict %s", r.NotChecked, r.Provider, r.Verdict)
+	}
+}
+
+func TestFormats(t *testing.T) {
+	r := check.Run(must(manifest.Load([]string{shopFile}, nil)), check.Options{Discount: 75})
+	for name, view := range map[string]check.View{
+		"shop.txt": {Format: "text"}, "shop-patches.txt": {Format: "text", Patches: true},
+		"shop.json": {Format: "json"}, "shop.md": {Format: "markdown"}, "shop.xml": {Format: "junit"}, "shop.sarif": {Format: "sarif"},
+	} {
+		got, path := written(t, r, view), filepath.Join("testdata", "golden", name)
+		if *update {
+			if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if got != string(must(os.ReadFile(path))) {
+			t.Errorf("%s differs; run with -update and read the diff. Got:\n%s", path, got)
+		}
+	}
+}
+
+func TestUsersTextStaysText(t *testing.T) {
+	r := run(strings.Replace(shop(), "{name: cart,", `{name: "<b>[x](y)\e[2J&",`, 1), check.Options{})
+	for _, format := range check.Formats {
+		out := written(t, r, check.View{Format: format})
+		if strings.Contains(out, "\x1b") || format == "markdown" && (strings.Contains(out, "<b>") || strings.Contains(out, "[x](y)")) {
+			t.Errorf("%s passes markup or an escape on:\n%s", format, out)
+		}
+	}
+	var suites struct{}
+	if err := xml.Unmarshal([]byte(written(t, r, check.View{Format: "junit"})), &suites); err != nil {
+		t.Error(err)
+	}
+	if !json.Valid([]byte(written(t, r, check.View{Format: "sarif"}))) {
+		t.Error("the SARIF is not JSON")
+	}
+}
+
+func TestWaiversFromAFile(t *testing.T) {
+	waivers := must(check.ReadWaivers(saved(t, "\ufeffwaivers:\r\n"+
+		"- {workload: Deployment/cart, reason: sessions are in memory, expires: 2026-06-15}\r\n"+
+		"- {rules: [local-data], namespace: shop, reason: test data, expires: 2026-06-14}\r\n")))
+	r := run(shop(), check.Options{Waivers: waivers})
+	if f := finding(t, r, "lone-replica"); f.Severity != result.Warning || f.Waived != "sessions are in memory" {
+		t.Errorf("on its last day the waiver should hold: %+v", f)
+	}
+	if f := finding(t, r, "local-data"); !f.Fails() || !strings.Contains(f.Message, "expired on 2026-06-14") {
+		t.Errorf("an expired waiver should be named, and waive nothing: %+v", f)
+	}
+	waivers[1].Expires = ""
+	if r = run(shop(), check.Options{Waivers: waivers}); r.Verdict != result.Pass || r.Workloads[3].Spot != "unsuitable" {
+		t.Errorf("waivers should pass the check and change no standing: %s, %+v", r.Verdict, r.Workloads)
+	}
+}
+
+func TestWaiversInAnnotations(t *testing.T) {
+	annotated := func(annotations string) *check.Report {
+		return run(strings.Replace(shop(), "{name: cart,", "{name: cart, annotations: {"+annotations+"},", 1), check.Options{})
+	}
+	r := annotated("spotchaos.io/waive: 'no-prestop, lone-replica', spotchaos.io/waive-reason: retired soon")
+	if finding(t, r, "lone-replica").Waived != "retired soon" || !finding(t, r, "local-data").Fails() {
+		t.Errorf("only the cart's finding should be waived: %+v", r.Findings)
+	}
+	r = annotated("spotchaos.io/waive: lone-replica")
+	if !finding(t, r, "lone-replica").Fails() || !strings.Contains(finding(t, r, "bad-annotation").Message, "no reason") {
+		t.Errorf("a waiver with no reason should be ignored, and said to be: %+v", r.Findings)
+	}
+}
+
+func TestBadWaiversAreRefused(t *testing.T) {
+	for text, want := range map[string]string{
+		"waivers: [{workload: web}]":                                 "no reason",
+		"waivers: [{reason: x}]":                                     "neither a workload nor rules",
+		"waivers: [{rules: [lone], reason: x}]":                      `no rule is named "lone"`,
+		"waivers: [{workload: web, reason: x, expires: 01/02/2027}]": "YYYY-MM-DD",
+		"waivers: [{workload: web, reson: x}]":                       "reson",
+		"{apiVersion: spotchaos.io/v2, waivers: []}":                 "spotchaos.io/v2",
+	} {
+		if _, err := check.ReadWaivers(saved(t, text)); !errors.Is(err, errkind.ErrBadInput) || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestABaselineFailsOnlyWhatIsNew(t *testing.T) {
+	// A redirect in PowerShell writes UTF-16.
+	sample := must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(must(os.ReadFile("testdata/baseline-v1.json"))))
+	options := check.Options{Baseline: must(check.ReadBaseline(saved(t, string(sample))))}
+	if r := run("\n\n"+shop(), options); r.Verdict != result.Pass || !finding(t, r, "local-data").Baseline {
+		t.Errorf("known findings on other lines should pass: %+v", r.Findings)
+	}
+	if r := run(strings.Replace(shop(), "name: orders", "name: users", 1), options); r.Verdict != result.Fail {
+		t.Error("the same rule on another workload should fail")
+	}
+	unserved := strings.Replace(shop(), "spec: {selector: {app: cart}, ports", "spec: {ports", 1)
+	options.Baseline = must(check.ReadBaseline(saved(t, written(t, run(unserved, check.Options{}), check.View{Format: "json"}))))
+	if !finding(t, run(shop(), options), "lone-replica").Fails() {
+		t.Error("a warning that has become an error should fail")
+	}
+	for _, text := range []string{"FAIL (check)", `{"apiVersion": "spotchaos.io/v1", "kind": "Result"}`} {
+		if _, err := check.ReadBaseline(saved(t, text)); !errors.Is(err, errkind.ErrBadInput) {
+			t.Errorf("%s: got %v", text, err)
+		}
+	}
+}
+
+func TestANameGivenTwiceIsAWarning(t *testing.T) {
+	waivers := must(check.ReadWaivers(saved(t, "waivers: [{rules: [doubtful-input], reason: two overlays}]")))
+	if f := finding(t, run(shop()+"---\n"+shop(), check.Options{Waivers: waivers}), "doubtful-input"); f.Waived != "two overlays" {
+		t.Errorf("the waiver does not hold: %+v", f)
+	}
+	if f := finding(t, run(shop()+"---\n"+shop(), check.Options{}), "doubtful-input"); f.Severity != result.Warning || f.Line == 0 {
+		t.Errorf("got %+v", f)
+	}
+}
+
+// BenchmarkCheck has served workloads in one namespace, each with a budget and three findings.
+func BenchmarkCheck(b *testing.B) {
+	for _, workloads := range []int{5_000, 50_000} {
+		b.Run(fmt.Sprint(workloads), func(b *testing.B) {
+			var text bytes.Buffer
+			for i := range workloads {
+				text.WriteString(strings.ReplaceAll(benchmarkApp, "NAME", fmt.Sprint("app-", i)))
+			}
+			var reading time.Duration
+			for b.Loop() {
+				began := time.Now()
+				input := must(manifest.Load([]string{manifest.Stdin}, bytes.NewReader(text.Bytes())))
+				reading += time.Since(began)
+				if err := check.Run(input, check.Options{}).Write(io.Discard, check.View{Format: "json"}); err != nil {
+					b.Fatal(err)
+				}
+			}
+			b.ReportMetric(reading.Seconds()/float64(b.N), "s-reading/op")
+		})
+	}
+}
+
+const benchmarkApp = `---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: NAME}
+spec:
+  replicas: 3
+  selector: {matchLabels: {app: NAME}}
+  template:
+    metadata: {labels: {app: NAME, team: shop}}
+    spec:
+      containers:
+        - {name: main, image: example.test/NAME, ports: [{containerPort: 8080}], resources: {requests: {cpu: 100m, memory: 128Mi}}}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: NAME}
+spec: {selector: {app: NAME, team: shop}, ports: [{port: 8080}]}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: NAME}
+spec: {maxUnavailable: 1, selector: {matchLabels: {app: NAME}}}
+`
+
+func TestNothingCheckedIsInconclusiveInEveryFormat(t *testing.T) {
+	r := run(`{apiVersion: source.toolkit.fluxcd.io/v1, kind: OCIRepository, metadata: {name: web}}
+---
+{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: web}}`, check.Options{})
+	if len(r.Workloads) != 1 || r.Workloads[0].Kind != "HelmRelease" {
+		t.Errorf("the workloads are %+v", r.Workloads)
+	}
+	for format, want := range map[string]string{
+		"text": "1 of 1 workload", "json": `"verdict": "inconclusive"`, "markdown": "helm template",
+		"junit": `errors="1"`, "sarif": `"executionSuccessful": false`,
+	} {
+		if got := written(t, r, check.View{Format: format}); !strings.Contains(got, want) {
+			t.Errorf("%s lacks %s:\n%s", format, want, got)
+		}
+	}
+}
+
+func TestEveryDocumentOfAWaiversFileCounts(t *testing.T) {
+	waivers, err := check.ReadWaivers(saved(t, "---\nwaivers:\n- {workload: a, reason: x}\n---\n# none\n---\r\nwaivers:\n- {workload: b, reason: x}\n"))
+	if err != nil || len(waivers) != 2 {
+		t.Errorf("%+v, %v", waivers, err)
+	}
+}
+
+func TestAWorkloadThatIsPinnedOffSpotSavesNothing(t *testing.T) {
+	r := run(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {template: {spec: {
+  nodeSelector: {karpenter.sh/capacity-type: on-demand}, containers: [{name: main, resources: {requests: {cpu: 1}}}]}}}}`, check.Options{})
+	if w := r.Workloads[0]; w.SavingPercent != 0 || !slices.Contains(w.Reasons, "pinned-off-spot") {
+		t.Errorf("%+v", w)
+	}
+}

@@ -1,0 +1,84 @@
+package check
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/spotchaos/spotchaos/internal/analysis/rule"
+)
+
+// Demand is what pods request.
+type Demand struct {
+	CPUCores  float64 `json:"cpuCores"`
+	MemoryGiB float64 `json:"memoryGiB"`
+}
+
+// gibPerCore is how much memory costs as much as a core. It is about the same on general-purpose machines everywhere.
+const gibPerCore = 7.5
+
+func (d Demand) cost() float64 { return d.CPUCores + d.MemoryGiB/gibPerCore }
+
+func (d *Demand) add(more Demand) {
+	d.CPUCores, d.MemoryGiB = d.CPUCores+more.CPUCores, d.MemoryGiB+more.MemoryGiB
+}
+
+func (d *Demand) round() { d.CPUCores, d.MemoryGiB = rounded(d.CPUCores), rounded(d.MemoryGiB) }
+
+// Group sums the workloads of one standing.
+type Group struct {
+	Spot      rule.Standing `json:"spot"`
+	Workloads int           `json:"workloads"`
+	Demand
+	CPUPercent    float64 `json:"cpuPercent"`
+	MemoryPercent float64 `json:"memoryPercent"`
+	SavingPercent float64 `json:"savingPercent"`
+}
+
+// plan ranks the moves, and sums the groups. Savings are shares of what all requests cost today.
+func (r *Report) plan() {
+	discount := r.DiscountPercent / 100
+	var total Demand
+	var bill float64
+	for _, w := range r.Workloads {
+		total.add(w.Demand)
+		bill += w.cost() * (1 - discount*w.shareOnSpot())
+	}
+	for _, standing := range rule.Standings {
+		r.Plan = append(r.Plan, Group{Spot: standing})
+	}
+	for i := range r.Workloads {
+		w := &r.Workloads[i]
+		if canMove := w.Spot == rule.Ready || w.Spot == rule.Fixable; canMove && !w.savesNothing {
+			w.SavingPercent = percent(w.cost()*(1-w.shareOnSpot())*discount, bill)
+		}
+		group := &r.Plan[slices.Index(rule.Standings, w.Spot)]
+		group.Workloads++
+		group.SavingPercent += w.SavingPercent
+		group.add(w.Demand)
+	}
+	slices.SortStableFunc(r.Workloads, func(a, b Workload) int {
+		return cmp.Or(slices.Index(rule.Standings, a.Spot)-slices.Index(rule.Standings, b.Spot), cmp.Compare(b.SavingPercent, a.SavingPercent))
+	})
+	for i := range r.Workloads {
+		r.Workloads[i].round()
+		r.Workloads[i].SavingPercent = rounded(r.Workloads[i].SavingPercent)
+	}
+	for i := range r.Plan {
+		g := &r.Plan[i]
+		g.CPUPercent, g.MemoryPercent = rounded(percent(g.CPUCores, total.CPUCores)), rounded(percent(g.MemoryGiB, total.MemoryGiB))
+		g.SavingPercent = rounded(g.SavingPercent)
+		g.round()
+	}
+}
+
+func (w Workload) shareOnSpot() float64 { return float64(w.PodsOnSpot) / float64(max(w.Pods, 1)) }
+
+func percent(part, whole float64) float64 {
+	if whole <= 0 {
+		return 0
+	}
+	return 100 * part / whole
+}
+
+func rounded(value float64) float64 { return math.Round(value*1000) / 1000 }

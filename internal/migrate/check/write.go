@@ -1,0 +1,86 @@
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/rule"
+	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/say"
+)
+
+// Formats lists what Write takes, the default first.
+var Formats = []string{"text", "json", "markdown", "junit", "sarif"}
+
+// View says how to print a report.
+type View struct {
+	Format string
+	Style  report.Style
+	// Patches prints each finding of the text format in full, with its fix as YAML.
+	Patches bool
+}
+
+// Write prints the report.
+func (r *Report) Write(w io.Writer, view View) error {
+	switch view.Format {
+	case "json":
+		return report.WriteJSON(w, r)
+	case "markdown":
+		return r.document().WriteMarkdown(w)
+	case "junit":
+		return report.WriteJUnit(w, r.junit())
+	case "sarif":
+		return report.WriteJSON(w, r.sarif())
+	}
+	return r.writeText(w, view)
+}
+
+func (r *Report) document() report.Document {
+	return report.Document{
+		Tone: report.VerdictTone(r.Verdict), Headline: r.headline(), Reason: r.tally(), Story: r.story(), Findings: r.fresh(), Limits: r.limits(),
+		Sections: []report.Section{
+			{Title: "Migration plan", Table: r.groupTable()},
+			{Title: "Moves", Table: r.moveTable(), Help: "Savings are shares of what all requests cost today."},
+		},
+	}
+}
+
+// junit has a case for each workload, and for each other subject that has a finding.
+func (r *Report) junit() report.JUnitSuite {
+	suite := report.JUnitSuite{Name: "spotchaos check"}
+	cases := map[string]int{}
+	caseFor := func(namespace, name string) *report.JUnitCase {
+		subject := say.Subject(namespace, name)
+		if _, known := cases[subject]; !known {
+			cases[subject] = len(suite.Cases)
+			suite.Cases = append(suite.Cases, report.JUnitCase{Class: cmp.Or(namespace, "cluster"), Name: cmp.Or(name, "cluster")})
+		}
+		return &suite.Cases[cases[subject]]
+	}
+	if r.Verdict == result.Inconclusive {
+		caseFor("", "verdict").Error = r.Reason
+	}
+	for _, w := range r.Workloads {
+		c := caseFor(w.Namespace, w.Kind+"/"+w.Name)
+		if c.Detail = "spot: " + string(w.Spot) + "\n"; w.Spot == rule.Unknown {
+			c.Skipped = "whether it may move is unknown"
+		}
+	}
+	for _, f := range r.Findings {
+		c := caseFor(f.Namespace, f.Workload)
+		c.Detail += fmt.Sprintf("%s [%s] %s%s\nFix: %s\n", f.Severity, f.Rule, f.Message, say.InBrackets(place(f.Finding)), f.Fix)
+		if f.Fails() && c.Failure == "" {
+			c.Failure = f.Message
+		}
+	}
+	return suite
+}
+
+func place(f result.Finding) string {
+	if f.Line == 0 {
+		return f.File
+	}
+	return fmt.Sprintf("%s:%d", f.File, f.Line)
+}

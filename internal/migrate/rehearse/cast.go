@@ -1,0 +1,189 @@
+package rehearse
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/spotchaos/spotchaos/internal/cluster/placement"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+)
+
+// role is a workload as the sandbox will play it.
+type role struct {
+	// Workload is the original, with the Template and Replicas to use.
+	snapshot.Workload
+	// playedBy is a kind that the sandbox has a controller for, or Pod.
+	playedBy string
+	// pods are the live ones, in the order of their ordinals. There are none for a manifest.
+	pods []*snapshot.Pod
+	// timing is how its pods start.
+	timing timing
+}
+
+func (r *role) replicas() int { return int(*r.Replicas) }
+
+func (r *role) String() string { return r.Namespace + "/" + r.Ref().String() }
+
+// castOf lists what runs in a cluster, or would run from its manifests.
+func castOf(x *snapshot.Index) (cast []*role) {
+	running := map[types.UID][]*snapshot.Pod{}
+	var firsts []*snapshot.Pod
+	for _, pod := range x.Pods.Sorted() {
+		if node := x.Node(pod.Node); !pod.Active() || node != nil && !copied(node) && pod.NodeAgent() {
+			continue
+		}
+		owner := ownerOf(x, pod).UID
+		if running[owner] == nil {
+			firsts = append(firsts, pod)
+		}
+		running[owner] = append(running[owner], pod)
+	}
+	for _, first := range firsts {
+		cast = append(cast, liveRole(x, running[ownerOf(x, first).UID]))
+	}
+	for _, w := range placement.Standing(x) {
+		if !placement.HasPods(x, w.UID) && *w.Replicas > 0 {
+			cast = append(cast, &role{Workload: *w})
+		}
+	}
+	for _, r := range cast {
+		r.playedBy = r.player()
+	}
+	return cast
+}
+
+// ownerOf takes a mirror pod, which its node owns, for a pod on its own.
+func ownerOf(x *snapshot.Index, pod *snapshot.Pod) snapshot.Ref {
+	if owner := x.OwnerOf(pod); owner.Kind != "Node" {
+		return owner
+	}
+	return snapshot.Ref{Kind: snapshot.KindPod, Name: pod.Name, UID: pod.UID}
+}
+
+// liveRole takes its spec from the newest pod and not from the template, so that what webhooks injected carries over.
+func liveRole(x *snapshot.Index, pods []*snapshot.Pod) *role {
+	slices.SortStableFunc(pods, func(a, b *snapshot.Pod) int { return cmp.Compare(ordinal(a), ordinal(b)) })
+	newest := slices.MaxFunc(pods, func(a, b *snapshot.Pod) int { return cmp.Compare(a.Created, b.Created) })
+	owner := ownerOf(x, newest)
+	r := &role{pods: pods, Workload: snapshot.Workload{
+		Meta: snapshot.Meta{UID: owner.UID, Namespace: newest.Namespace, Name: owner.Name}, Kind: owner.Kind,
+	}}
+	template := snapshot.Template{Labels: sharedLabels(pods), Annotations: newest.Annotations, Spec: newest.Spec}
+	replicas := len(pods)
+	if known := x.Workloads[owner.UID]; known != nil && known.Template != nil {
+		r.Workload, template.Node = *known, known.Template.Node
+		template.Labels = labels.Merge(template.Labels, withoutGenerated(known.Template.Labels))
+		if known.Job == nil {
+			replicas = known.Wanted()
+		}
+		if known.Kind == snapshot.KindDaemonSet { // a snapshot drops its pods' affinity
+			spec := *newest.Spec.Spec
+			spec.Affinity, template.Spec.Spec = known.Template.Spec.Affinity, &spec
+		}
+	}
+	if owner.Kind == snapshot.KindPod {
+		template.Labels, template.Node = newest.Labels, newest.Node
+	}
+	if r.Kind == snapshot.KindJob && r.Job == nil {
+		r.Job = &snapshot.Job{} // only its pods are known
+	}
+	r.Template, r.Replicas = &template, new(int32(replicas))
+	return r
+}
+
+// ordinal is the number at the end of a pod's name, or 0.
+func ordinal(pod *snapshot.Pod) int {
+	n, _ := strconv.Atoi(pod.Name[strings.LastIndex(pod.Name, "-")+1:])
+	return n
+}
+
+// generatedLabels are those that the sandbox's controllers will write afresh.
+var generatedLabels = []string{
+	appsv1.DefaultDeploymentUniqueLabelKey, appsv1.ControllerRevisionHashLabelKey, appsv1.StatefulSetPodNameLabel, appsv1.PodIndexLabel,
+	batchv1.JobNameLabel, batchv1.ControllerUidLabel, batchv1.JobCompletionIndexAnnotation, "job-name", "controller-uid", "pod-template-generation",
+	corev1.LabelTopologyZone, corev1.LabelTopologyRegion,
+}
+
+func withoutGenerated(all map[string]string) map[string]string {
+	kept := maps.Clone(all)
+	maps.DeleteFunc(kept, func(key, _ string) bool { return slices.Contains(generatedLabels, key) })
+	return kept
+}
+
+func sharedLabels(pods []*snapshot.Pod) map[string]string {
+	shared := withoutGenerated(pods[0].Labels)
+	for _, pod := range pods[1:] {
+		keepShared(shared, pod.Labels)
+	}
+	return shared
+}
+
+func keepShared(shared, other map[string]string) {
+	maps.DeleteFunc(shared, func(key, value string) bool {
+		theirs, has := other[key]
+		return !has || theirs != value
+	})
+}
+
+var ownKinds = []string{
+	snapshot.KindDeployment, snapshot.KindReplicaSet, snapshot.KindReplicationController,
+	snapshot.KindStatefulSet, snapshot.KindDaemonSet, snapshot.KindJob, snapshot.KindPod,
+}
+
+// player lets a StatefulSet stand in for an operator whose pods have names or disks of their own, and a Deployment for any other.
+func (r *role) player() string {
+	switch {
+	case slices.Contains(ownKinds, r.Kind):
+		return r.Kind
+	case r.Job != nil:
+		return snapshot.KindJob
+	case r.Kind == snapshot.KindPrometheus, r.Kind == snapshot.KindAlertmanager, len(r.ClaimTemplates) > 0, len(r.ownVolumes()) > 0:
+		return snapshot.KindStatefulSet
+	}
+	return snapshot.KindDeployment
+}
+
+// ownVolumes names the volumes for which each of the role's pods has its own claim.
+func (r *role) ownVolumes() (names []string) {
+	for _, template := range r.ClaimTemplates {
+		names = append(names, template.Name)
+	}
+	if slices.Contains(ownKinds, r.Kind) || r.Kind == snapshot.KindRollout || len(r.pods) == 0 {
+		return names
+	}
+	for _, volume := range r.Template.Spec.Volumes {
+		if volume.PersistentVolumeClaim != nil {
+			names = append(names, volume.Name)
+		}
+	}
+	return names
+}
+
+// livePod is the pod that the role's nth is a copy of, or nil.
+func (r *role) livePod(n int) *snapshot.Pod {
+	if r.Kind == snapshot.KindStatefulSet && len(r.pods) < r.replicas() { // one is missing, and the others keep their places
+		n = slices.IndexFunc(r.pods, func(pod *snapshot.Pod) bool { return ordinal(pod) == n })
+	}
+	if n < 0 || n >= len(r.pods) {
+		return nil
+	}
+	return r.pods[n]
+}
+
+func claimName(volumes []corev1.Volume, volume string) string {
+	for _, v := range volumes {
+		if v.Name == volume && v.PersistentVolumeClaim != nil {
+			return v.PersistentVolumeClaim.ClaimName
+		}
+	}
+	return ""
+}

@@ -1,0 +1,216 @@
+// Package rehearse builds a likeness of a cluster, or of manifests, in the sandbox, so
+// that a drill can run where nothing is at stake. It works from a snapshot alone.
+package rehearse
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/cluster/manifest"
+	"github.com/spotchaos/spotchaos/internal/cluster/placement"
+	"github.com/spotchaos/spotchaos/internal/cluster/provider"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/internal/migrate/nodepool"
+	"github.com/spotchaos/spotchaos/internal/say"
+)
+
+// The largest copy. The sandbox then holds about 2 GB.
+const (
+	maxPods  = 5000
+	MaxNodes = 500
+)
+
+// Options say how the likeness differs from its original.
+type Options struct {
+	Cloud provider.Cloud
+	// Pools are added to the nodes that there are. With neither, default ones are.
+	Pools []nodepool.Pool
+	// AsSpot names pools whose nodes are to count as spot.
+	AsSpot []string
+	// Autoscale gives the most nodes of those of the original's pools that may grow, and Boot how long each takes.
+	Autoscale map[string]int
+	Boot      time.Duration
+	// Earlier is a run from which to take start-up times. Start is for pods of which nothing is known.
+	Earlier *result.Result
+	Start   time.Duration
+}
+
+// Plan is a likeness that has not been built yet.
+type Plan struct {
+	index   *snapshot.Index
+	sources map[types.UID]manifest.Source
+	cloud   provider.Cloud
+	cast    []*role
+	pools   map[string]*nodepool.Pool
+	// defaulted is set if the pools are not the user's.
+	defaulted bool
+	asSpot    []string
+	// confined says what Confine took out of the scenario.
+	confined []string
+}
+
+// NewPlan checks all that can be checked without a sandbox.
+func NewPlan(original *manifest.Set, o Options) (*Plan, error) {
+	p := &Plan{sources: original.Sources, cloud: o.Cloud, cast: castOf(snapshot.NewIndex(original.Cluster)), asSpot: o.AsSpot}
+	if len(p.cast) == 0 {
+		return nil, errkind.Refused("nothing tested: there is no workload with any pods to rehearse. %s", placement.NotCounted(snapshot.NewIndex(original.Cluster)))
+	}
+	for _, r := range p.cast {
+		r.timing = r.timingFrom(o.Earlier, o.Start)
+	}
+	if p.defaulted = len(o.Pools)+len(original.Cluster.Nodes) == 0; p.defaulted {
+		o.Pools = defaultPools(p.cast)
+	}
+	if err := p.checkSize(len(original.Cluster.Nodes), o.Pools); err != nil {
+		return nil, err
+	}
+	cluster, err := nodepool.AddNodes(original.Cluster, o.Pools, o.Cloud)
+	if err != nil {
+		return nil, err
+	}
+	asSpot(cluster, o.AsSpot, o.Cloud)
+	p.index = snapshot.NewIndex(cluster)
+	return p, p.describePools(o)
+}
+
+func (p *Plan) checkSize(nodes int, pools []nodepool.Pool) error {
+	added, pods := 0, 0
+	for _, each := range pools {
+		added += each.Size
+	}
+	for _, r := range p.cast {
+		if r.Kind == snapshot.KindDaemonSet {
+			pods += len(r.pods) + added
+		} else {
+			pods += r.replicas()
+		}
+	}
+	if nodes += added; pods > maxPods || nodes > MaxNodes {
+		return errkind.BadInput("%d pods on %d nodes are past the limit of %d and %d; rehearse a part with -f, or ask `spotchaos capacity`", pods, nodes, maxPods, MaxNodes)
+	}
+	return nil
+}
+
+func (p *Plan) describePools(o Options) error {
+	p.pools = poolsOf(p.index.Cluster)
+	for _, each := range p.pools {
+		each.Boot = o.Boot
+	}
+	for _, described := range o.Pools {
+		if known := p.pools[described.Name]; known != nil && known.Size != described.Size {
+			return errkind.BadInput("--node-pool: there is already a pool %s; give the new one another name", described.Name)
+		}
+		described.Spot = described.Spot || slices.Contains(o.AsSpot, described.Name)
+		if described.Boot < 0 {
+			described.Boot = o.Boot
+		}
+		described.Labels = described.NodeLabels(o.Cloud)
+		p.pools[described.Name] = &described
+	}
+	for _, name := range o.AsSpot {
+		if p.pools[name] == nil {
+			return p.unknownPool("as-spot", name)
+		}
+	}
+	for name, most := range o.Autoscale {
+		if p.pools[name] == nil {
+			return p.unknownPool("autoscale", name)
+		}
+		p.pools[name].Max = most
+	}
+	return nil
+}
+
+func (p *Plan) unknownPool(flag, name string) error {
+	return errkind.BadInput("--%s: there is no pool %q; the pools are: %s", flag, name, cmp.Or(say.Some(p.poolNames(), 10), "none"))
+}
+
+func (p *Plan) hasSpot() bool {
+	return slices.ContainsFunc(p.index.Nodes.Sorted(), func(node *snapshot.Node) bool { return provider.Identify(node).Spot })
+}
+
+// poolNames lists the pools that have nodes.
+func (p *Plan) poolNames() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(p.pools)), func(name string) bool { return p.pools[name].Size == 0 })
+}
+
+// caveats say where the likeness differs from its original.
+func (p *Plan) caveats() []string {
+	caveats := slices.Concat([]string{p.timingCaveat()}, p.confined, placement.Assumptions(p.index))
+	add := func(format string, names []string) {
+		if len(names) > 0 {
+			caveats = append(caveats, fmt.Sprintf(format, say.Some(slices.Compact(slices.Sorted(slices.Values(names))), 3)))
+		}
+	}
+	var standIns, ungated, fixed, skipped, hooks []string
+	for _, r := range p.cast {
+		if r.playedBy != r.Kind {
+			standIns = append(standIns, fmt.Sprintf("%s as a %s", r, r.playedBy))
+		}
+		if spec := r.Template.Spec; len(spec.ReadinessGates)+len(spec.SchedulingGates)+len(spec.ResourceClaims) > 0 {
+			ungated = append(ungated, r.String())
+		}
+	}
+	for name, each := range p.pools {
+		if each.Max <= each.Size {
+			fixed = append(fixed, name)
+		}
+	}
+	for _, c := range p.index.Customs {
+		if !c.Known() || c.Boost != nil {
+			skipped = append(skipped, c.Kind)
+		}
+	}
+	for _, s := range p.index.Scalers {
+		skipped = append(skipped, s.Kind)
+	}
+	for _, config := range p.index.Webhooks {
+		for _, hook := range config.Hooks {
+			if p.webhookService(hook) == nil {
+				hooks = append(hooks, hook.Name)
+			}
+		}
+	}
+	if p.defaulted {
+		spot := p.pools["spot"]
+		caveats = append(caveats, fmt.Sprintf("The pools are a guess: %d spot nodes in two zones, and on-demand ones that take %s to come. Describe yours with --node-pool.",
+			spot.Size, spot.Boot))
+	} else {
+		add("No node is added to %s for Pending pods; see --autoscale.", fixed)
+	}
+	add("The nodes of %s only count as spot: they have no spot taint.", p.asSpot)
+	add("No operator runs, so built-in controllers play %s.", standIns)
+	add("Gates and device claims are left out of %s.", ungated)
+	add("Not simulated: %s.", skipped)
+	add("Left out, since nothing here answers them: the webhooks %s.", hooks)
+	return caveats
+}
+
+func (p *Plan) timingCaveat() string {
+	counts := map[source]int{}
+	var fallback time.Duration
+	for _, r := range p.cast {
+		if counts[r.timing.source]++; r.timing.source == assumed {
+			fallback = r.timing.start
+		}
+	}
+	var parts []string
+	for _, from := range []source{earlier, observed, annotated, assumed} {
+		if n := counts[from]; n > 0 {
+			parts = append(parts, fmt.Sprintf("%s for %s", from, say.Count(n, "workload")))
+		}
+	}
+	text := "Start-up times are " + strings.Join(parts, ", ")
+	if counts[assumed] > 0 {
+		text += fmt.Sprintf(" (%s, and then the probes)", fallback)
+	}
+	return text + ". Programs exit at once on SIGTERM, unless an annotation says otherwise."
+}

@@ -1,0 +1,50 @@
+package rehearse
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/internal/say"
+	"github.com/spotchaos/spotchaos/scenarios"
+)
+
+// Confine takes out of a scenario all that would reach past the sandbox: a copy's
+// nodes have the real ones' names, and a command or an address would find the real ones.
+// It also lifts the guards, which have nothing to protect here.
+func (p *Plan) Confine(s *scenarios.Scenario) {
+	s.Guards = scenarios.Guards{MaxNodes: new(MaxNodes), MaxPercent: new(100), AllowLastNode: true, IgnoreOptOut: true}
+	for _, take := range s.Takes() {
+		if take.Method == scenarios.Exec {
+			*take = scenarios.Take{Method: scenarios.Method(p.cloud.Name), Targets: take.Targets}
+			p.confined = append(p.confined, fmt.Sprintf("No command is run: the method %s stands in for exec.", p.cloud.Name))
+		}
+		take.Force = true
+	}
+	outside := len(s.Probes)
+	s.Probes = slices.DeleteFunc(s.Probes, func(probe scenarios.Probe) bool {
+		_, inside := probe.Service()
+		return !inside
+	})
+	if len(s.Probes) == 0 {
+		s.Objectives.MaxProbeErrors = nil
+	}
+	if outside -= len(s.Probes); s.Abort.PromQL != nil {
+		outside, s.Abort.PromQL = outside+1, nil
+	}
+	if outside > 0 {
+		p.confined = append(p.confined, fmt.Sprintf("Only service:// probes reach the sandbox; left out: %s.", say.Count(outside, "other probe")))
+	}
+	p.confined = slices.Compact(p.confined)
+}
+
+// CheckTargets says before any sandbox starts that a drill would find no node.
+func (p *Plan) CheckTargets(s *scenarios.Scenario) error {
+	if p.hasSpot() || s.TargetsOf(s.Takes()[0]).Selector != "" {
+		return nil
+	}
+	if pools := p.poolNames(); len(pools) > 0 {
+		return errkind.Refused("nothing tested: no node is spot. To see what would happen if a pool were, add --as-spot with one of: %s", say.Some(pools, 10))
+	}
+	return errkind.Refused("nothing tested: no node is spot, and none names its pool; choose nodes with -l KEY=VALUE")
+}

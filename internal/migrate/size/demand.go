@@ -1,0 +1,79 @@
+package size
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/spotchaos/spotchaos/internal/cluster/placement"
+	"github.com/spotchaos/spotchaos/internal/cluster/provider"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/say"
+)
+
+// GiB is the unit of memory here.
+const GiB = 1 << 30
+
+// Scope narrows a demand to the pods of some namespaces, or to those that run on one pool.
+type Scope struct {
+	Namespaces []string
+	Pool       string
+}
+
+// Read sets the question's demand to the requests of a cluster's pods, or of those that manifests promise.
+func (q *Question) Read(cluster *snapshot.Cluster, scope Scope) error {
+	populated, err := placement.Populate(cluster)
+	if err != nil {
+		return err
+	}
+	x := snapshot.NewIndex(populated)
+	model, daemons := placement.New(x), map[string][]*snapshot.Spec{}
+	for _, pod := range x.Pods.Sorted() {
+		node := x.Node(pod.Node)
+		switch {
+		case !pod.Active(), node != nil && node.ControlPlane(), scope.Pool != "" && (node == nil || provider.Identify(node).Pool != scope.Pool):
+		case x.Placeholder(pod.Spec.Spec): // the spare node is what it holds room for
+		case pod.NodeAgent():
+			if node != nil {
+				daemons[pod.Node] = append(daemons[pod.Node], pod.Spec.Spec)
+			}
+		case len(scope.Namespaces) == 0 || slices.Contains(scope.Namespaces, pod.Namespace):
+			requests, name := placement.Requests(&pod.Spec.PodSpec), say.Subject(pod.Namespace, x.OwnerOf(pod).String())
+			q.Pods++
+			// A boost is brief, so it sets how large a node must be and not how much they all hold.
+			q.CPU.add(name, requests.Cpu().AsApproximateFloat64(), float64(model.Needs(pod, corev1.ResourceCPU))/1000)
+			memory := requests.Memory().AsApproximateFloat64() / GiB
+			q.Memory.add(name, memory, memory)
+		}
+	}
+	for _, w := range placement.Standing(x) {
+		if w.Kind == snapshot.KindDaemonSet && len(x.Nodes) == 0 {
+			daemons[""] = append(daemons[""], w.Template.Spec.Spec)
+		}
+	}
+	q.Notes = placement.Assumptions(snapshot.NewIndex(cluster))
+	if kinds := placement.UnknownKinds(x); len(kinds) > 0 {
+		q.Notes = append(q.Notes, "Not counted, if they make pods: "+say.Some(kinds, 5)+".")
+	}
+	for _, specs := range daemons {
+		q.allowFor(specs)
+	}
+	return nil
+}
+
+func (r *Resource) add(pod string, steady, peak float64) {
+	r.Demand += steady
+	if peak > r.Largest {
+		r.Largest, r.LargestPod = peak, pod
+	}
+}
+
+// allowFor makes room on every node for the DaemonSet pods of one.
+func (q *Question) allowFor(daemons []*snapshot.Spec) {
+	var cpu, memory float64
+	for _, spec := range daemons {
+		requests := placement.Requests(&spec.PodSpec)
+		cpu, memory = cpu+requests.Cpu().AsApproximateFloat64(), memory+requests.Memory().AsApproximateFloat64()/GiB
+	}
+	q.CPU.Daemons, q.Memory.Daemons, q.DaemonPods = max(q.CPU.Daemons, cpu), max(q.Memory.Daemons, memory), max(q.DaemonPods, len(daemons))
+}

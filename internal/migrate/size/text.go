@@ -1,0 +1,136 @@
+package size
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/say"
+)
+
+func number(value float64) string { return strconv.FormatFloat(round(value), 'f', -1, 64) }
+
+// amounts writes memory and CPU, without whichever has no demand.
+func (r *Result) amounts(memory, cpu float64) []string {
+	var texts []string
+	if r.Memory.Demand > 0 {
+		texts = append(texts, number(memory)+" GiB")
+	}
+	if r.CPU.Demand > 0 {
+		texts = append(texts, number(cpu)+" CPU")
+	}
+	return texts
+}
+
+func (r *Result) both(memory, cpu float64) string {
+	return strings.Join(r.amounts(memory, cpu), " and ")
+}
+
+// WriteText prints the result for a person.
+func (r *Result) WriteText(w io.Writer, style report.Style) error {
+	best := r.Recommended
+	lines := style.Wrap(report.Good, say.Count(best.Nodes, "node"), fmt.Sprintf(" of %s hold %s with %d of them lost.",
+		r.both(best.NodeMemoryGiB, best.NodeCPU), r.both(r.Memory.Demand, r.CPU.Demand), r.Failures))
+	lines = slices.Concat(lines, []string{""}, r.table().Lines(style), []string{""})
+	for _, note := range r.notes() {
+		lines = append(lines, style.Wrap(report.Plain, "", note)...)
+	}
+	return report.WriteLines(w, lines)
+}
+
+// WriteText prints that there is no answer.
+func (*Untested) WriteText(w io.Writer, style report.Style) error {
+	return report.WriteLines(w, style.Wrap(report.Warn, "NOT SURE  ", "Nothing was sized."))
+}
+
+func (r *Result) table() report.Table {
+	table := report.Table{Header: []string{"Nodes", "Each", "Total"}}
+	if r.question.Pods > 0 {
+		table.Header = append(table.Header, "Pods each")
+	}
+	for _, o := range r.listed() {
+		cells := []string{
+			strconv.Itoa(o.Nodes), strings.Join(r.amounts(o.NodeMemoryGiB, o.NodeCPU), ", "), strings.Join(r.amounts(o.TotalMemoryGiB, o.TotalCPU), ", "),
+		}
+		if r.question.Pods > 0 {
+			cells = append(cells, strconv.Itoa(o.PodsPerNode))
+		}
+		tone, remark := r.remark(o)
+		table.AddToned(tone, append(cells, remark)...)
+	}
+	return table
+}
+
+// listed thins a long list out, keeping the recommended count and the ends of the best range.
+func (r *Result) listed() (options []Option) {
+	const rows = 24
+	step := (len(r.Options) + rows - 1) / rows
+	for i, o := range r.Options {
+		edge := o.Best && (i == 0 || i == len(r.Options)-1 || !r.Options[i-1].Best || !r.Options[i+1].Best)
+		if i%step == 0 || edge || o.Nodes == r.Recommended.Nodes {
+			options = append(options, o)
+		}
+	}
+	return options
+}
+
+func (r *Result) remark(o Option) (report.Tone, string) {
+	switch {
+	case !o.PodLimitFits:
+		return report.Faint, fmt.Sprintf("past the limit of %d pods", r.question.MaxPods)
+	case !o.LargestPodFits:
+		return report.Faint, "too small for the largest pod"
+	case o.Best && o.Nodes == r.Recommended.Nodes:
+		return report.Good, "best"
+	case o.Best:
+		return report.Good, fmt.Sprintf("within %g%% of best", nearBest*100)
+	}
+	return report.Plain, ""
+}
+
+func (r *Result) notes() []string {
+	notes := []string{fmt.Sprintf("A node is demand ÷ (nodes − %d) + overhead.", r.Failures)}
+	for _, each := range []struct {
+		Resource
+		name, unit string
+	}{{r.Memory, "Memory", " GiB"}, {r.CPU, "CPU", " CPU"}} {
+		if each.Demand == 0 {
+			continue
+		}
+		note := fmt.Sprintf("%s: no node is under %d%s, and the overhead is %s's formula", each.name, smallestMachine, each.unit, r.question.Cloud.Title)
+		if each.Overhead != nil {
+			note = fmt.Sprintf("%s: the overhead is %s", each.name, number(*each.Overhead)+each.unit)
+		}
+		if each.Daemons > 0 {
+			note += " plus " + number(each.Daemons) + each.unit + " of DaemonSets"
+		}
+		if each.Largest > 0 {
+			note += "; the largest pod asks for " + number(each.Largest) + each.unit
+		}
+		if each.LargestPod != "" {
+			note += " (" + each.LargestPod + ")"
+		}
+		notes = append(notes, note+".")
+	}
+	switch {
+	case r.raised:
+		notes = append(notes, "No count leaves room for the largest pod, so the nodes in the first line are sized for that pod.")
+	case r.BestForMemory+r.BestForCPU == 0:
+		notes = append(notes, "With no overhead, more nodes always total less, and no count is best.")
+	case r.BestForMemory > 0 && r.BestForCPU > 0 && r.BestForMemory != r.BestForCPU:
+		notes = append(notes, fmt.Sprintf("Memory is best at %d nodes and CPU at %d; the higher count is taken.", r.BestForMemory, r.BestForCPU))
+	}
+	if r.question.Pods == 0 {
+		notes = append(notes, "The pod limit was not checked: give --pods.")
+	}
+	if r.Memory.Largest+r.CPU.Largest == 0 {
+		notes = append(notes, "The largest pod was not checked: give --largest-memory or --largest-cpu.")
+	}
+	if q := r.question; q.Cloud.Name == "gke" && q.Version == nil && r.Memory.Demand > 0 && r.Memory.Overhead == nil {
+		notes = append(notes, "From version 1.37, GKE may reserve less memory on large nodes. To count on that, add --kubernetes-version 1.37.")
+	}
+	return append(notes, r.question.Notes...)
+}

@@ -1,0 +1,177 @@
+package live
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/say"
+)
+
+// frame is one moment of a run.
+type frame struct {
+	res        *result.Result
+	waitingFor string
+}
+
+// section is a table, most urgent row first, and the noun that counts its rows.
+type section struct {
+	report.Table
+	noun string
+}
+
+// lines draws the frame in at most height lines. The last says how to abort.
+func (f frame) lines(style report.Style, height int, hint string) []string {
+	lines := []string{style.Paint(report.Strong, report.Safe(f.title()))}
+	if f.waitingFor != "" {
+		lines = append(lines, report.Safe("Waiting for "+strings.TrimPrefix(f.waitingFor, "waiting for ")))
+	}
+	var hidden []string
+	if f.res != nil {
+		sections := slices.DeleteFunc([]section{nodes(f.res), workloads(f.res), victims(f.res), probes(f.res)},
+			func(s section) bool { return len(s.Rows) == 0 })
+		const headerAndGap = 2
+		for i, rows := range share(sections, height-len(lines)-1-headerAndGap*len(sections)) {
+			s := sections[i]
+			if rows > 0 {
+				lines = append(append(lines, ""), s.Top(rows).Lines(style)...)
+			}
+			if rows < len(s.Rows) {
+				hidden = append(hidden, say.Count(len(s.Rows)-rows, s.noun))
+			}
+		}
+	}
+	if len(hidden) > 0 {
+		hint += " Not shown: " + strings.Join(hidden, ", ") + "."
+	}
+	lines = append(lines, style.Paint(report.Faint, hint))
+	for i, line := range lines {
+		lines[i] = ansi.Truncate(line, style.Width, "…")
+	}
+	return lines
+}
+
+// share deals rows out to the sections in turn, so that none crowds out another.
+func share(sections []section, room int) []int {
+	rows := make([]int, len(sections))
+	for round, turns := 0, room; round < turns; round++ {
+		for i, s := range sections {
+			if room > 0 && rows[i] < len(s.Rows) {
+				rows[i]++
+				room--
+			}
+		}
+	}
+	return rows
+}
+
+func (f frame) title() string {
+	if f.res == nil {
+		return "spotchaos"
+	}
+	res := f.res
+	title := strings.TrimSpace("spotchaos " + res.Method)
+	if res.Cluster.Context != "" {
+		title += " on " + res.Cluster.Context
+	}
+	title += "  " + (time.Duration(res.DurationSeconds) * time.Second).String()
+	if res.Summary.Victims > 0 {
+		title += fmt.Sprintf("  %d of %d recovered", res.Summary.Recovered, res.Summary.Victims)
+	}
+	return title
+}
+
+func nodes(res *result.Result) section {
+	s := section{report.Table{Header: []string{"Node", "Method", "State", "For"}}, "node"}
+	for _, n := range slices.Backward(res.Nodes) {
+		tone, until := report.Warn, res.DurationSeconds
+		if n.BackAtSeconds != nil {
+			tone, until = report.Plain, *n.BackAtSeconds
+		}
+		s.AddToned(tone, n.Name, cmp.Or(n.Cause, n.Method), n.Fate, clock(until-n.TakenAtSeconds))
+	}
+	return s
+}
+
+func workloads(res *result.Result) section {
+	s := section{report.Table{Header: []string{"Workload", "Ready", "", "Gap", "Degraded"}}, "workload"}
+	for _, w := range report.Workloads(res) {
+		tone := report.Good
+		if w.ReadyAfter < w.Wanted {
+			tone = report.Warn
+			if w.ReadyAfter == 0 {
+				tone = report.Bad
+			}
+		}
+		s.AddToned(tone, report.WorkloadName(w.Workload), fmt.Sprintf("%d/%d", w.ReadyAfter, w.Wanted), gauge(w.ReadyAfter, w.Wanted),
+			clock(report.Least(w.GapSeconds, w.GapNote)), clock(report.Least(w.DegradedSeconds, w.DegradedNote)))
+	}
+	return s.urgentFirst()
+}
+
+// gauge has a cell for each replica, up to ten. It is full only if all are ready, and empty only if none is.
+func gauge(ready, wanted int) string {
+	cells := min(wanted, 10)
+	if cells == 0 {
+		return ""
+	}
+	full := min(max(ready*cells/wanted, min(ready, 1)), cells)
+	return strings.Repeat("█", full) + strings.Repeat("░", cells-full)
+}
+
+func victims(res *result.Result) section {
+	s := section{report.Table{Header: []string{"Pod", "Phase", "Clock"}}, "pod"}
+	for _, p := range res.Pods {
+		name := say.Subject(p.Namespace, p.Name)
+		var waited float64
+		phase := "disrupted"
+		for _, part := range p.Phases {
+			waited, phase = waited+part.Seconds, report.PhaseLabel(part.Name)
+		}
+		switch {
+		case p.Outcome == result.Recovered:
+			s.AddToned(report.Good, name, "recovered", clock(report.Least(p.RecoverySeconds, p.RecoveryNote)))
+		case p.Excused != "":
+			s.Add(name, p.Excused)
+		case p.Outcome == result.Blocked && len(p.BlockedBy) > 0:
+			s.AddToned(report.Warn, name, "blocked by "+say.Some(p.BlockedBy, 2), clock(report.Least(p.BlockedSeconds, p.BlockedNote)))
+		case p.Outcome == result.Blocked:
+			s.AddToned(report.Warn, name, "not disrupted yet")
+		case p.Outcome == result.SameNode:
+			s.AddToned(report.Bad, name, "back on a node that was taken", clock(waited))
+		default:
+			s.AddToned(report.Warn, name, phase, clock(waited))
+		}
+	}
+	return s.urgentFirst()
+}
+
+func probes(res *result.Result) section {
+	s := section{report.Table{Header: []string{"Probe", "Now", "Failed"}}, "probe"}
+	for _, p := range res.Probes {
+		tone, now := report.Good, "ok"
+		switch {
+		case p.Failing:
+			tone, now = report.Bad, "FAILING"
+		case p.Sent+p.BaselineSent == 0:
+			tone, now = report.Plain, "no answer yet"
+		}
+		s.AddToned(tone, p.URL, now, fmt.Sprintf("%d of %d", p.Failed, p.Sent))
+	}
+	return s.urgentFirst()
+}
+
+func (s section) urgentFirst() section {
+	urgency := map[report.Tone]int{report.Bad: 2, report.Warn: 1}
+	slices.SortStableFunc(s.Rows, func(a, b report.Row) int { return urgency[b.Tone] - urgency[a.Tone] })
+	return s
+}
+
+// clock keeps one width while it counts, so that columns do not jump.
+func clock(seconds float64) string { return fmt.Sprintf("%5.1fs", seconds) }
