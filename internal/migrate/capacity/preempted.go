@@ -68,8 +68,8 @@ func (s *study) notePreempted(nodes []string, placements []placement.Placement) 
 	if len(victims) == 0 {
 		return
 	}
-	for _, placement := range s.model.Place(placement.Loss{Gone: nodes, Pods: append(victims, moving...)}).Placements[:len(victims)] {
-		if key := s.keyOf(placement.Pod); placement.Verdict == placement.No {
+	for _, placed := range s.model.Place(placement.Loss{Gone: nodes, Pods: append(victims, moving...)}).Placements[:len(victims)] {
+		if key := s.keyOf(placed.Pod); placed.Verdict == placement.No {
 			p := met[key]
 			p.StaysPending = true
 			met[key] = p

@@ -43,9 +43,9 @@ func (s *Stage) awaitReady(ctx context.Context) error {
 			if pod.Unschedulable == "" {
 				return true
 			}
-			placement := model.Explain(pod)
-			hasRoom := placement.Verdict == placement.Yes && placement.Node != ""
-			return hasRoom || placement.Preemption != nil || s.plan.mayGrowFor(pod, x)
+			placed := model.Explain(pod)
+			hasRoom := placed.Verdict == placement.Yes && placed.Node != ""
+			return hasRoom || placed.Preemption != nil || s.plan.mayGrowFor(pod, x)
 		})
 		return !hopeful || time.Since(began) > starting+booting+slack, nil
 	})
