@@ -11,7 +11,7 @@ import (
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/analysis/runfolder"
-	"github.com/spotchaos/spotchaos/internal/drill/writer"
+	"github.com/spotchaos/spotchaos/internal/drill/state"
 	"github.com/spotchaos/spotchaos/internal/errkind"
 	"github.com/spotchaos/spotchaos/scenarios"
 )
@@ -71,7 +71,7 @@ func Run(ctx context.Context, scenario *scenarios.Scenario, opts Options) (*resu
 	}
 	defer r.disconnect()
 	if err := r.prepare(ctx); err != nil {
-		return r.decline(ctx, err)
+		return r.endBeforeDisruption(ctx, err)
 	}
 	return r.execute(ctx)
 }
@@ -84,13 +84,13 @@ func DryRun(ctx context.Context, scenario *scenarios.Scenario, opts Options) (*r
 		return nil, err
 	}
 	defer r.disconnect()
-	obstacle := errors.Join(r.checkRights(ctx), r.checkDue(ctx))
+	obstacle := errors.Join(r.checkPermissions(ctx), r.checkDue(ctx))
 	if err := r.observe(ctx); err != nil {
 		return nil, err
 	}
-	obstacle = errors.Join(obstacle, writer.CheckOtherRuns(ctx, r.conn, r.claim(), r.nodes()))
+	obstacle = errors.Join(obstacle, state.CheckOtherRuns(ctx, r.conn, r.lockOwner(), r.nodes()))
 	step, err := r.planStep(scenario.Takes()[0])
-	if len(step.Taken) == 0 {
+	if len(step.Chosen) == 0 {
 		return nil, err
 	}
 	plan := r.describe(step, err)

@@ -16,6 +16,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/drill/pick"
 	"github.com/spotchaos/spotchaos/internal/drill/shell"
+	"github.com/spotchaos/spotchaos/internal/drill/state"
 	"github.com/spotchaos/spotchaos/internal/drill/writer"
 	"github.com/spotchaos/spotchaos/internal/errkind"
 )
@@ -23,26 +24,26 @@ import (
 // drill is a run that holds the lock.
 type drill struct {
 	*run
-	door   *writer.Door
+	writer *writer.Writer
 	folder *runfolder.Folder
 	// cancel ends the drill early, for a reason.
 	cancel  context.CancelCauseFunc
 	monitor *monitor
-	// notes are the writes that only inform. No disruption or restore waits for them.
-	notes sync.WaitGroup
-	// taken counts the steps that have taken nodes, and tookAt is when the latest began.
-	taken  int
-	tookAt time.Time
+	// publishing are the writes that only inform. No disruption or restore waits for them.
+	publishing sync.WaitGroup
+	// disruptions counts the steps that have taken nodes, and disruptedAt is when the latest began.
+	disruptions int
+	disruptedAt time.Time
 }
 
-// ending is an early end that is no fault: it goes into the result, and not into Run's error.
-type ending record.End
+// earlyEnd is an early end that is no fault: it goes into the result, and not into Run's error.
+type earlyEnd record.End
 
-func (e *ending) Error() string { return e.Detail }
+func (e *earlyEnd) Error() string { return e.Detail }
 
 // endOf says how a run that stopped for a cause, or for none, has ended, and what Run returns.
 func (r *run) endOf(ctx context.Context, cause error) (record.End, error) {
-	var planned *ending
+	var planned *earlyEnd
 	var failed *shell.Error
 	switch {
 	case cause == nil:
@@ -72,15 +73,15 @@ func (r *run) execute(parent context.Context) (res *result.Result, err error) {
 	ctx, cancel := context.WithCancelCause(parent)
 	defer cancel(nil)
 	d := &drill{run: r, cancel: cancel}
-	if d.door, err = writer.Open(ctx, r.conn, r.claim(), cancel); err != nil {
-		return r.decline(parent, rootCause(ctx, err))
+	if d.writer, err = writer.Open(ctx, r.conn, r.lockOwner(), cancel); err != nil {
+		return r.endBeforeDisruption(parent, rootCause(ctx, err))
 	}
-	defer func() { err = errors.Join(err, d.door.Close(ctx)) }()
-	writer.WatchSwitch(ctx, r.conn, r.StateNamespace, cancel)
+	defer func() { err = errors.Join(err, d.writer.Close(ctx)) }()
+	state.WatchSwitch(ctx, r.conn, r.StateNamespace, cancel)
 
 	first, err := d.start(ctx)
 	if err != nil {
-		return r.decline(parent, rootCause(ctx, err))
+		return r.endBeforeDisruption(parent, rootCause(ctx, err))
 	}
 	zerolog.Ctx(ctx).Info().Str("run", r.header.RunID).Str("folder", r.Dir).Msg("recording")
 	if r.Started != nil {
@@ -88,26 +89,26 @@ func (r *run) execute(parent context.Context) (res *result.Result, err error) {
 	}
 	err = d.measure(ctx, first)
 	res, saveErr := d.folder.Finish()
-	d.conclude(context.WithoutCancel(ctx), res)
+	d.publishEnd(context.WithoutCancel(ctx), res)
 	return res, errors.Join(err, saveErr)
 }
 
 // start asks again, under the lock, all that may have changed while the user read the plan.
 func (d *drill) start(ctx context.Context) (step, error) {
-	undone, err := d.door.SweepIfInherited(ctx)
+	undone, err := d.writer.CleanUpIfLockInherited(ctx)
 	logUndone(ctx, undone)
 	if err == nil {
-		err = d.door.ExcludeOtherRuns(ctx, d.nodes())
+		err = d.writer.ExcludeOtherRuns(ctx, d.nodes())
 	}
 	if err != nil {
 		return step{}, err
 	}
-	first, err := d.agree()
+	first, err := d.confirmFirstStep()
 	if err == nil {
-		err = writer.CheckSwitch(ctx, d.conn, d.StateNamespace)
+		err = state.CheckSwitch(ctx, d.conn, d.StateNamespace)
 	}
 	if err == nil {
-		first.Cluster.KeepPodsOn(pick.Nodes(first.Taken)) // the recording is about to hold them all
+		first.Cluster.KeepPodsOn(pick.Nodes(first.Chosen)) // the recording is about to hold them all
 		err = d.record()
 	}
 	return first, err
@@ -118,10 +119,10 @@ func (d *drill) record() (err error) {
 		if d.folder, err = runfolder.Create(d.Dir, now, d.header, cluster); err != nil {
 			return func(time.Time, record.Entry) {}
 		}
-		d.door.RecordIn(d.folder)
+		d.writer.SetJournal(d.folder)
 		return func(at time.Time, entry record.Entry) {
 			d.folder.Add(at, entry)
-			d.door.Saw(entry.Change)
+			d.writer.OnPodEvent(entry.Change)
 		}
 	})
 	return err
@@ -129,7 +130,7 @@ func (d *drill) record() (err error) {
 
 // measure runs the steps, and gives the nodes back however they end.
 func (d *drill) measure(ctx context.Context, first step) (err error) {
-	defer func() { err = errors.Join(err, d.door.Restore(ctx)) }()
+	defer func() { err = errors.Join(err, d.writer.Restore(ctx)) }()
 	d.monitor = d.startMonitor(ctx)
 	defer d.monitor.stop()
 	d.probes.Start(ctx, d.folder.Add)
@@ -138,11 +139,11 @@ func (d *drill) measure(ctx context.Context, first step) (err error) {
 	if cause == nil {
 		cause = d.runSteps(ctx, first)
 	}
-	if cause == nil || errors.As(cause, new(*ending)) {
+	if cause == nil || errors.As(cause, new(*earlyEnd)) {
 		d.probes.Stop()
 	}
 	// An ending, such as an abort rule's, stands even if the steps have just finished.
-	if errors.As(context.Cause(ctx), new(*ending)) {
+	if errors.As(context.Cause(ctx), new(*earlyEnd)) {
 		cause = context.Cause(ctx)
 	}
 	end, err := d.endOf(ctx, cause)
@@ -154,20 +155,20 @@ func (d *drill) measure(ctx context.Context, first step) (err error) {
 	return err
 }
 
-// inform leaves Events on nodes and keeps the history. Their failure changes nothing else.
-func (d *drill) inform(ctx context.Context, res *result.Result, nodes []result.Node, reason, message string) {
+// publish leaves Events on nodes and keeps the history. Their failure changes nothing else.
+func (d *drill) publish(ctx context.Context, res *result.Result, nodes []result.Node, reason, message string) {
 	log := zerolog.Ctx(ctx)
-	if err := d.door.Remember(ctx, res); err != nil {
+	if err := d.writer.SaveHistory(ctx, res); err != nil {
 		log.Warn().Err(err).Msg("the history was not updated")
 	}
-	if err := d.door.Announce(ctx, nodes, reason, message); err != nil {
+	if err := d.writer.EmitEvent(ctx, nodes, reason, message); err != nil {
 		log.Warn().Err(err).Msg("no Event was left on the nodes")
 	}
 }
 
-func (d *drill) conclude(ctx context.Context, res *result.Result) {
-	d.notes.Wait()
+func (d *drill) publishEnd(ctx context.Context, res *result.Result) {
+	d.publishing.Wait()
 	if len(res.Nodes) > 0 {
-		d.inform(ctx, res, res.Nodes, "DrillEnded", fmt.Sprintf("spotchaos run %s ended: %s", res.RunID, strings.ToUpper(string(res.Verdict))))
+		d.publish(ctx, res, res.Nodes, "DrillEnded", fmt.Sprintf("spotchaos run %s ended: %s", res.RunID, strings.ToUpper(string(res.Verdict))))
 	}
 }

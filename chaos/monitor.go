@@ -41,7 +41,7 @@ func (d *drill) startMonitor(ctx context.Context) *monitor {
 			case d.folder.Err() != nil:
 				d.cancel(d.folder.Err())
 			case status.Abort != "":
-				d.cancel(&ending{Reason: result.EndedAborted, Detail: "aborted: " + status.Abort})
+				d.cancel(&earlyEnd{Reason: result.EndedAborted, Detail: "aborted: " + status.Abort})
 			case d.Progress != nil:
 				d.Progress(status.Result, waiting)
 			case waiting != "" && len(status.Result.Nodes) > 0 && (waiting != logged && time.Since(loggedAt) > time.Second || time.Since(loggedAt) > logEvery):
@@ -54,7 +54,7 @@ func (d *drill) startMonitor(ctx context.Context) *monitor {
 			}
 			select {
 			case <-ctx.Done():
-			case <-time.After(runfolder.Rest(time.Since(began))):
+			case <-time.After(runfolder.PollInterval(time.Since(began))):
 			}
 		}
 	}()

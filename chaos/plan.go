@@ -38,7 +38,7 @@ func (r *run) planStep(take *scenarios.Take, landedOn ...string) (step, error) {
 	if errors.Is(err, pick.ErrTooYoung) {
 		err = r.notDue(err.Error())
 	}
-	if len(choice.Taken) == 0 {
+	if len(choice.Chosen) == 0 {
 		return step{Choice: choice}, err
 	}
 	how, recipeErr := recipeFor(choice)
@@ -69,7 +69,7 @@ func (r *run) describe(s step, refusal error) *result.Plan {
 		}
 		return list
 	}
-	for _, c := range s.Taken {
+	for _, c := range s.Chosen {
 		plan.Nodes = append(plan.Nodes, result.PlannedNode{
 			Name: c.Name, UID: string(c.UID), Platform: c.Platform, Pool: c.Pool, Zone: c.Zone(), Command: s.calls[c.UID].shown,
 		})
@@ -78,7 +78,7 @@ func (r *run) describe(s step, refusal error) *result.Plan {
 	for _, c := range s.Skipped {
 		plan.Skipped = append(plan.Skipped, result.SkippedNode{Name: c.Name, Reason: c.Skipped})
 	}
-	for _, warning := range s.Foresee(s.Taken...) {
+	for _, warning := range s.Predict(s.Chosen...) {
 		plan.Findings = append(plan.Findings, warning.Finding)
 	}
 	plan.Findings = append(plan.Findings, s.Findings...)
@@ -131,10 +131,10 @@ func laterSteps(s *scenarios.Scenario) (steps []string) {
 	return steps
 }
 
-// sameStakes reports whether a later plan holds nothing that an agreed one did not: no other node,
+// addsNoRisk reports whether a later plan holds nothing that an agreed one did not: no other node,
 // workload or warning. Pods of the same workloads may come and go, or a busy cluster could never be drilled.
-func sameStakes(agreed, now *result.Plan) bool {
-	stakes := func(plan *result.Plan) (all []string) {
+func addsNoRisk(agreed, now *result.Plan) bool {
+	risks := func(plan *result.Plan) (all []string) {
 		for _, node := range plan.Nodes {
 			all = append(all, node.UID+node.Command)
 		}
@@ -146,6 +146,6 @@ func sameStakes(agreed, now *result.Plan) bool {
 		}
 		return all
 	}
-	known := sets.New(stakes(agreed)...)
-	return agreed.Action == now.Action && known.HasAll(stakes(now)...)
+	known := sets.New(risks(agreed)...)
+	return agreed.Action == now.Action && known.HasAll(risks(now)...)
 }

@@ -22,6 +22,8 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/drill/history"
 	"github.com/spotchaos/spotchaos/internal/drill/probe"
+	"github.com/spotchaos/spotchaos/internal/drill/rbac"
+	"github.com/spotchaos/spotchaos/internal/drill/state"
 	"github.com/spotchaos/spotchaos/internal/drill/writer"
 	"github.com/spotchaos/spotchaos/internal/errkind"
 	"github.com/spotchaos/spotchaos/scenarios"
@@ -96,16 +98,16 @@ func (r *run) prepare(ctx context.Context) (err error) {
 	if waitsForKey && r.Continue == nil {
 		return errkind.BadInput("the scenario waits for a key, which needs a terminal; wait for a duration instead")
 	}
-	if err := r.checkRights(ctx); err != nil {
+	if err := r.checkPermissions(ctx); err != nil {
 		return err
 	}
 	if r.probes, err = probe.New(ctx, r.conn, r.scenario); err != nil {
 		return err
 	}
 	r.header.Probes = r.probes.Described()
-	cleanup, err := writer.CleanUp(ctx, r.conn, r.claim(), false)
+	cleanup, err := writer.CleanUp(ctx, r.conn, r.lockOwner(), false)
 	logUndone(ctx, cleanup.Undone)
-	if held, isHeld := errors.AsType[*writer.HeldError](err); isHeld {
+	if held, isHeld := errors.AsType[*state.HeldError](err); isHeld {
 		return held // what remains is not this run's, so this is a refusal
 	}
 	if err != nil {
@@ -115,15 +117,15 @@ func (r *run) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	if len(cleanup.Live) > 0 {
-		return &writer.HeldError{Namespace: r.StateNamespace, Holder: cleanup.Live[0]}
+		return &state.HeldError{Namespace: r.StateNamespace, Holder: cleanup.Live[0]}
 	}
 	if err := r.observe(ctx); err != nil {
 		return err
 	}
-	if err := writer.CheckOtherRuns(ctx, r.conn, r.claim(), r.nodes()); err != nil {
+	if err := state.CheckOtherRuns(ctx, r.conn, r.lockOwner(), r.nodes()); err != nil {
 		return err
 	}
-	_, err = r.agree()
+	_, err = r.confirmFirstStep()
 	return err
 }
 
@@ -133,8 +135,8 @@ func logUndone(ctx context.Context, undone []string) {
 	}
 }
 
-func (r *run) claim() writer.Claim {
-	claim := writer.Claim{Namespace: r.StateNamespace, Run: r.header.RunID, By: writer.Whoami(), Duration: r.LockDuration}
+func (r *run) lockOwner() state.Owner {
+	claim := state.Owner{Namespace: r.StateNamespace, Run: r.header.RunID, By: state.Whoami(), Duration: r.LockDuration}
 	for _, take := range r.scenario.Takes() {
 		claim.Selectors = append(claim.Selectors, r.scenario.TargetsOf(take).Selector)
 	}
@@ -154,9 +156,9 @@ func (r *run) alsoWatched() []observe.Resource {
 	return []observe.Resource{observe.Events}
 }
 
-func (r *run) checkRights(ctx context.Context) error {
-	return writer.Require(ctx, r.conn, slices.Concat(
-		writer.RightsToObserve(r.alsoWatched()...), writer.RightsToWrite(r.scenario, r.StateNamespace), writer.RightsToProbe(r.scenario.Probes)))
+func (r *run) checkPermissions(ctx context.Context) error {
+	return rbac.Require(ctx, r.conn, slices.Concat(
+		rbac.ToObserve(r.alsoWatched()...), rbac.ToWrite(r.scenario, r.StateNamespace), rbac.ToProbe(r.scenario.Probes)))
 }
 
 func (r *run) observe(ctx context.Context) (err error) {
@@ -169,8 +171,8 @@ func (r *run) observe(ctx context.Context) (err error) {
 // slowPlan is the least that planning must take to be worth saving.
 const slowPlan = 250 * time.Millisecond
 
-// agree plans the first step, and asks, until the user has agreed to what would be done now.
-func (r *run) agree() (step, error) {
+// confirmFirstStep plans the first step, and asks, until the user has agreed to what would be done now.
+func (r *run) confirmFirstStep() (step, error) {
 	for {
 		began := time.Now()
 		if began.Before(r.firstFreshUntil) {
@@ -183,7 +185,7 @@ func (r *run) agree() (step, error) {
 			return first, err
 		}
 		plan := r.describe(first, nil)
-		agreed := r.Confirm == nil || r.confirmed != nil && sameStakes(r.confirmed, plan)
+		agreed := r.Confirm == nil || r.confirmed != nil && addsNoRisk(r.confirmed, plan)
 		r.confirmed, r.first, r.firstFreshUntil = plan, first, time.Time{}
 		if took := time.Since(began); took > slowPlan {
 			r.firstFreshUntil = time.Now().Add(took)
@@ -197,13 +199,13 @@ func (r *run) agree() (step, error) {
 	}
 }
 
-// decline ends a run that has disrupted nothing. Only a scheduled one leaves a folder, since nobody saw why.
-func (r *run) decline(ctx context.Context, cause error) (*result.Result, error) {
+// endBeforeDisruption ends a run that has disrupted nothing. Only a scheduled one leaves a folder, since nobody saw why.
+func (r *run) endBeforeDisruption(ctx context.Context, cause error) (*result.Result, error) {
 	if errors.Is(cause, errkind.ErrBadInput) {
 		return nil, cause
 	}
 	end, err := r.endOf(ctx, cause)
-	if end.Reason != result.EndedSkipped && r.Scheduled && errors.As(cause, new(*writer.StoppedError)) {
+	if end.Reason != result.EndedSkipped && r.Scheduled && errors.As(cause, new(*state.StoppedError)) {
 		end, err = record.End{Reason: result.EndedSkipped, Detail: cause.Error()}, nil
 	}
 	if !r.Scheduled {

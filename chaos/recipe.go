@@ -34,7 +34,7 @@ type recipe struct {
 	method drain.Method
 	calls  map[types.UID]call
 	action string
-	record record.Take
+	record record.Disruption
 }
 
 // call is the command that interrupts one node.
@@ -66,7 +66,7 @@ func (r *recipe) caveat(format string, args ...any) {
 func recipeFor(choice pick.Choice) (recipe, error) {
 	take := choice.Take
 	method := cmp.Or(take.Method, scenarios.Drain)
-	r := recipe{record: record.Take{Method: string(method)}}
+	r := recipe{record: record.Disruption{Method: string(method)}}
 	cloud, _ := provider.CloudNamed(string(method))
 	switch method {
 	case scenarios.Drain:
@@ -120,7 +120,7 @@ func (r *recipe) warnOfGrace(grace time.Duration) {
 // https://kubernetes.io/docs/concepts/cluster-administration/node-shutdown/#non-graceful-node-shutdown
 func (r *recipe) warnOfStatefulSets(choice pick.Choice) {
 	ofStatefulSet := func(pod *snapshot.Pod) bool { return pod.Owner != nil && pod.Owner.Kind == snapshot.KindStatefulSet }
-	if slices.ContainsFunc(pick.Victims(choice.Taken), ofStatefulSet) {
+	if slices.ContainsFunc(pick.Victims(choice.Chosen), ofStatefulSet) {
 		r.caveat("A StatefulSet's pod on a dead node would wait longer. It is replaced only when the Node is deleted " +
 			"or gets the taint node.kubernetes.io/out-of-service, and the drill cannot tell when that would be.")
 	}
@@ -140,7 +140,7 @@ func (r *recipe) interrupt(choice pick.Choice, cloud provider.Cloud) {
 	handler := provider.Handler{Presence: provider.Present, Evidence: cloud.Title + " documents one, on a best-effort basis"}
 	if choice.Take.Method == scenarios.EKS {
 		// Nodes may differ. One that may be drained decides, since the result then says less.
-		for _, c := range choice.Taken {
+		for _, c := range choice.Chosen {
 			if handler = provider.HandlerFor(choice.Cluster.Cluster, c.Node); handler.Presence != provider.Absent {
 				break
 			}
@@ -152,7 +152,7 @@ func (r *recipe) interrupt(choice pick.Choice, cloud provider.Cloud) {
 		r.record.Unnoticed = true
 		r.caveat("With no drain, the dead node would go unnoticed for about %s, and its pods would then tolerate it. The drill does not wait for that: it is added to the figures marked as modelled.", provider.Detection)
 		r.warnOfStatefulSets(choice)
-	case choice.RepairedByAKS(choice.Taken):
+	case choice.RepairedByAKS(choice.Chosen):
 		r.delete(defaultAbruptGrace)
 		r.caveat("No drain was emulated, because AKS node auto-provisioning made the node. On a preemption notice, " +
 			"its node repair deletes the pods with 1s of grace, and PDBs do not hold. " +
@@ -178,7 +178,7 @@ func (r *recipe) exec(choice pick.Choice) error {
 	r.record.Observed, r.calls = true, map[types.UID]call{}
 	r.action = "really interrupt the machine, which CANNOT BE UNDONE"
 	r.caveat("Times count from the first sign in the cluster, not from the command.")
-	for _, c := range choice.Taken {
+	for _, c := range choice.Chosen {
 		machine, unknown := provider.MachineOf(c.ProviderID)
 		// The node's name and labels are someone else's text, so they never become part of a shell line.
 		next := call{argv: shell.Line(choice.Take.Exec), env: []string{

@@ -12,7 +12,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/analysis/record"
 	"github.com/spotchaos/spotchaos/internal/cluster/observe"
 	"github.com/spotchaos/spotchaos/internal/drill/history"
-	"github.com/spotchaos/spotchaos/internal/drill/writer"
+	"github.com/spotchaos/spotchaos/internal/drill/state"
 	"github.com/spotchaos/spotchaos/internal/errkind"
 	"github.com/spotchaos/spotchaos/scenarios"
 )
@@ -38,7 +38,7 @@ func abortLimits(abort scenarios.Abort, scheduled bool) record.AbortLimits {
 // notDue skips a scheduled run, which will come again. Any other run is refused, since it must not look like a pass.
 func (r *run) notDue(reason string) error {
 	if r.Scheduled {
-		return &ending{Reason: result.EndedSkipped, Detail: reason}
+		return &earlyEnd{Reason: result.EndedSkipped, Detail: reason}
 	}
 	return errkind.Refused("%s", reason)
 }
@@ -61,7 +61,7 @@ func (r *run) pause() time.Duration {
 
 // checkDue says why the run may not start now: the kill switch, the time window or the pause.
 func (r *run) checkDue(ctx context.Context) (err error) {
-	if err := writer.CheckSwitch(ctx, r.conn, r.StateNamespace); err != nil {
+	if err := state.CheckSwitch(ctx, r.conn, r.StateNamespace); err != nil {
 		return err
 	}
 	if r.history, err = history.Read(ctx, r.conn, r.StateNamespace); err != nil {

@@ -30,10 +30,10 @@ func (d *drill) runSteps(ctx context.Context, first step) error {
 		var err error
 		d.monitor.doing.Store(new(""))
 		switch {
-		case s.Take != nil && d.taken == 0:
-			err = d.takeFirst(ctx, first)
+		case s.Take != nil && d.disruptions == 0:
+			err = d.disruptFirst(ctx, first)
 		case s.Take != nil:
-			err = d.takeNext(ctx, s.Take)
+			err = d.disruptNext(ctx, s.Take)
 		case s.Restore:
 			err = d.restore(ctx)
 		default:
@@ -46,46 +46,46 @@ func (d *drill) runSteps(ctx context.Context, first step) error {
 	return nil
 }
 
-// takeFirst looks at the cluster again if a baseline or a wait has passed since the plan.
-func (d *drill) takeFirst(ctx context.Context, first step) error {
+// disruptFirst looks at the cluster again if a baseline or a wait has passed since the plan.
+func (d *drill) disruptFirst(ctx context.Context, first step) error {
 	if len(d.header.Probes) == 0 && d.scenario.Steps[0].Take != nil {
-		return d.take(ctx, first)
+		return d.disrupt(ctx, first)
 	}
 	now, err := d.planStep(d.scenario.Takes()[0])
 	if err != nil {
 		return err
 	}
-	if d.Confirm != nil && !sameStakes(d.confirmed, d.describe(now, nil)) {
+	if d.Confirm != nil && !addsNoRisk(d.confirmed, d.describe(now, nil)) {
 		return errkind.Refused("the cluster has changed since the plan was shown; run again to see the new one")
 	}
-	return d.take(ctx, now)
+	return d.disrupt(ctx, now)
 }
 
-func (d *drill) takeNext(ctx context.Context, take *scenarios.Take) error {
+func (d *drill) disruptNext(ctx context.Context, take *scenarios.Take) error {
 	status, err := d.monitor.await(ctx, func(judge.Status) bool { return true })
 	if err != nil {
 		return err
 	}
 	if status.Failed {
 		zerolog.Ctx(ctx).Warn().Msg("an objective has been missed, so no further step is taken")
-		return cmp.Or(d.awaitRecovery(ctx), error(&ending{Reason: result.EndedSettled, Detail: "a failed step stopped the rest"}))
+		return cmp.Or(d.awaitRecovery(ctx), error(&earlyEnd{Reason: result.EndedSettled, Detail: "a failed step stopped the rest"}))
 	}
 	var landedOn []string
 	for _, pod := range status.Result.Pods {
-		if pod.Step == d.taken && pod.Replacement != nil {
+		if pod.Step == d.disruptions && pod.Replacement != nil {
 			landedOn = append(landedOn, pod.Replacement.Node)
 		}
 	}
 	next, err := d.planStep(take, landedOn...)
 	if err != nil {
-		return fmt.Errorf("step %d: %w", d.taken+1, err)
+		return fmt.Errorf("step %d: %w", d.disruptions+1, err)
 	}
-	return d.take(ctx, next)
+	return d.disrupt(ctx, next)
 }
 
 // restore returns once the watch has shown the nodes back, so that the next step may pick them.
 func (d *drill) restore(ctx context.Context) error {
-	if err := d.door.Restore(ctx); err != nil {
+	if err := d.writer.Restore(ctx); err != nil {
 		return err
 	}
 	return d.observer.Await(ctx, func(cluster *snapshot.Cluster) bool {
@@ -125,11 +125,11 @@ func (d *drill) wait(ctx context.Context, wait *scenarios.Wait) error {
 func (d *drill) awaitRecovery(ctx context.Context) error {
 	var end record.End
 	_, err := d.monitor.await(ctx, func(s judge.Status) (over bool) {
-		end, over = runfolder.Over(s, d.tookAt, d.header.Timeout)
+		end, over = runfolder.RecoveryWaitEnded(s, d.disruptedAt, d.header.Timeout)
 		return over
 	})
 	if err == nil && end.Reason == result.EndedTimeout {
-		return (*ending)(&end)
+		return (*earlyEnd)(&end)
 	}
 	return err
 }

@@ -24,17 +24,17 @@ import (
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
-func (d *drill) take(ctx context.Context, s step) error {
-	if err := cmp.Or(d.checkWindow(), s.Request().Check(d.door.Held())); err != nil {
+func (d *drill) disrupt(ctx context.Context, s step) error {
+	if err := cmp.Or(d.checkWindow(), s.Request().Check(d.writer.DisruptedNodes())); err != nil {
 		return err
 	}
 	log := zerolog.Ctx(ctx)
 	for _, c := range s.Skipped {
 		log.Debug().Str("node", c.Name).Msg("skipped: " + c.Skipped)
 	}
-	d.taken++
-	s.record.Step = d.taken
-	for _, c := range s.Taken {
+	d.disruptions++
+	s.record.Step = d.disruptions
+	for _, c := range s.Chosen {
 		s.record.Nodes = append(s.record.Nodes, c.UID)
 		log.Info().Str("node", c.Name).Str("method", s.record.Method).Int("pods", len(c.Victims)).Msg("taking a node")
 	}
@@ -44,31 +44,31 @@ func (d *drill) take(ctx context.Context, s step) error {
 	return d.emulate(ctx, s)
 }
 
-// begin records that the step's nodes go, and tells the cluster's other users.
-func (d *drill) begin(ctx context.Context, s step) {
-	d.tookAt = time.Now()
-	d.folder.Add(d.tookAt, record.Entry{Take: &s.record})
+// recordStart records that the step's nodes go, and tells the cluster's other users.
+func (d *drill) recordStart(ctx context.Context, s step) {
+	d.disruptedAt = time.Now()
+	d.folder.Add(d.disruptedAt, record.Entry{Disruption: &s.record})
 	soFar := runfolder.Unsaved(d.header, record.End{Reason: result.EndedCutOff})
-	for _, c := range s.Taken {
+	for _, c := range s.Chosen {
 		soFar.Nodes = append(soFar.Nodes, result.Node{Name: c.Name, UID: string(c.UID), Step: s.record.Step})
 	}
-	d.notes.Go(func() {
-		d.inform(context.WithoutCancel(ctx), soFar, soFar.Nodes, "DrillStarted",
+	d.publishing.Go(func() {
+		d.publish(context.WithoutCancel(ctx), soFar, soFar.Nodes, "DrillStarted",
 			fmt.Sprintf("spotchaos run %s takes this node (%s); `spotchaos stop` ends it", d.header.RunID, s.record.Method))
 	})
 }
 
 // interrupt runs the command for each node. What follows is only observed.
 func (d *drill) interrupt(ctx context.Context, s step) error {
-	if err := d.tryWrites(ctx, s, pick.Victims(s.Taken)); err != nil {
+	if err := d.dryRunWrites(ctx, s, pick.Victims(s.Chosen)); err != nil {
 		return err
 	}
-	probe.WatchPorts(ctx, d.conn, s.Cluster, pick.Victims(s.Taken), d.folder.Add)
-	d.begin(ctx, s)
+	probe.WatchPorts(ctx, d.conn, s.Cluster, pick.Victims(s.Chosen), d.folder.Add)
+	d.recordStart(ctx, s)
 	d.monitor.doing.Store(new("the command to end"))
 	ctx, cancel := context.WithTimeoutCause(ctx, d.header.Timeout, fmt.Errorf("it still ran after %s (--timeout)", d.header.Timeout))
 	defer cancel()
-	return d.door.Interrupt(ctx, s.Request(), func(ctx context.Context, node *snapshot.Node) error {
+	return d.writer.Interrupt(ctx, s.Request(), func(ctx context.Context, node *snapshot.Node) error {
 		return s.calls[node.UID].run(ctx, node.Name)
 	})
 }
@@ -79,7 +79,7 @@ func (d *drill) emulate(ctx context.Context, s step) error {
 	if err != nil {
 		return err
 	}
-	if err := d.tryWrites(ctx, s, victims); err != nil {
+	if err := d.dryRunWrites(ctx, s, victims); err != nil {
 		return err
 	}
 	if s.record.Shutdown {
@@ -88,7 +88,7 @@ func (d *drill) emulate(ctx context.Context, s step) error {
 		defer func() { time.AfterFunc(2*time.Second, stop) }()
 		probe.WatchPorts(ports, d.conn, s.Cluster, victims, d.folder.Add)
 	}
-	if err := d.door.Cordon(ctx, s.Request()); err != nil {
+	if err := d.writer.Cordon(ctx, s.Request()); err != nil {
 		return err
 	}
 	if d.othersArrived(s, victims) {
@@ -96,27 +96,27 @@ func (d *drill) emulate(ctx context.Context, s step) error {
 			return err
 		}
 	}
-	if err := d.door.Aim(victims); err != nil {
+	if err := d.writer.SetTargets(victims); err != nil {
 		return err
 	}
 	for _, pod := range victims {
 		s.record.Victims = append(s.record.Victims, pod.UID)
 	}
-	d.begin(ctx, s)
-	return s.method.Take(ctx, d.door, podsToTake(s.Cluster, victims))
+	d.recordStart(ctx, s)
+	return s.method.Take(ctx, d.writer, toDrainPods(s.Cluster, victims))
 }
 
-// tryWrites has the API server judge the step's writes. The nodes of later steps are not chosen yet, so before
+// dryRunWrites has the API server judge the step's writes. The nodes of later steps are not chosen yet, so before
 // the first disruption their kinds of write are tried on this step's nodes and pods.
-func (d *drill) tryWrites(ctx context.Context, s step, victims []*snapshot.Pod) error {
+func (d *drill) dryRunWrites(ctx context.Context, s step, victims []*snapshot.Pod) error {
 	takes := []*scenarios.Take{&s.Take}
-	if d.taken == 1 {
+	if d.disruptions == 1 {
 		takes = d.scenario.Takes()
 	}
 	for _, take := range takes {
 		scope := pick.Query{Targets: d.scenario.TargetsOf(take)}
 		pods := slices.DeleteFunc(slices.Clone(victims), func(pod *snapshot.Pod) bool { return !scope.InScope(pod.Namespace) })
-		if err := d.door.TryWrites(ctx, take, pick.Nodes(s.Taken), podsToTake(s.Cluster, pods)); err != nil {
+		if err := d.writer.DryRun(ctx, take, pick.Nodes(s.Chosen), toDrainPods(s.Cluster, pods)); err != nil {
 			return err
 		}
 	}
@@ -125,10 +125,10 @@ func (d *drill) tryWrites(ctx context.Context, s step, victims []*snapshot.Pod) 
 
 // choosePods asks the drain library, and then checks that the user has consented to the loss of each pod.
 func (d *drill) choosePods(ctx context.Context, s step) ([]*snapshot.Pod, error) {
-	byNode := make([][]corev1.Pod, len(s.Taken))
+	byNode := make([][]corev1.Pod, len(s.Chosen))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(16)
-	for i, c := range s.Taken {
+	for i, c := range s.Chosen {
 		group.Go(func() (err error) {
 			byNode[i], err = drain.Choose(ctx, d.conn.Client, c.Name, s.PodSelector)
 			return err
@@ -144,13 +144,13 @@ func (d *drill) choosePods(ctx context.Context, s step) ([]*snapshot.Pod, error)
 			victims = append(victims, change.Pod)
 		}
 	}
-	return victims, pick.Refusal(s.Objections(pick.Nodes(s.Taken), victims))
+	return victims, pick.Refusal(s.Objections(pick.Nodes(s.Chosen), victims))
 }
 
 // othersArrived reports whether the watch shows a pod on the step's nodes that was bound after they were listed.
 func (d *drill) othersArrived(s step, victims []*snapshot.Pod) (arrived bool) {
 	nodes, known := sets.New[string](), sets.New[types.UID]()
-	for _, c := range s.Taken {
+	for _, c := range s.Chosen {
 		nodes.Insert(c.Name)
 		for _, pod := range slices.Concat(victims, c.Spared) {
 			known.Insert(pod.UID)
@@ -167,7 +167,7 @@ func (d *drill) othersArrived(s step, victims []*snapshot.Pod) (arrived bool) {
 // systemCriticalPriority is the least priority of the pods that a kubelet stops last.
 const systemCriticalPriority = 2_000_000_000
 
-func podsToTake(cluster *snapshot.Index, victims []*snapshot.Pod) (pods []drain.Pod) {
+func toDrainPods(cluster *snapshot.Index, victims []*snapshot.Pod) (pods []drain.Pod) {
 	for _, pod := range victims {
 		pods = append(pods, drain.Pod{
 			Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Grace: pod.Spec.Grace(),

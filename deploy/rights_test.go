@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/spotchaos/spotchaos/internal/cluster/observe"
-	"github.com/spotchaos/spotchaos/internal/drill/writer"
+	"github.com/spotchaos/spotchaos/internal/drill/rbac"
 	"github.com/spotchaos/spotchaos/internal/testutil/testcluster"
 	"github.com/spotchaos/spotchaos/scenarios"
 )
@@ -23,7 +23,7 @@ func rolesOf(t *testing.T, manifests, account string) []rbacv1.Role {
 	})
 }
 
-func rightsIn(namespace string, rules ...rbacv1.PolicyRule) (rights []writer.Right) {
+func rightsIn(namespace string, rules ...rbacv1.PolicyRule) (rights []rbac.Permission) {
 	for _, rule := range rules {
 		names := rule.ResourceNames
 		if len(names) == 0 {
@@ -32,7 +32,7 @@ func rightsIn(namespace string, rules ...rbacv1.PolicyRule) (rights []writer.Rig
 		for _, resource := range rule.Resources {
 			for _, verb := range rule.Verbs {
 				for _, name := range names {
-					rights = append(rights, writer.Right{Verb: verb, Group: strings.Join(rule.APIGroups, ","), Resource: resource, Name: name, Namespace: namespace})
+					rights = append(rights, rbac.Permission{Verb: verb, Group: strings.Join(rule.APIGroups, ","), Resource: resource, Name: name, Namespace: namespace})
 				}
 			}
 		}
@@ -40,7 +40,7 @@ func rightsIn(namespace string, rules ...rbacv1.PolicyRule) (rights []writer.Rig
 	return rights
 }
 
-func spelled(rights []writer.Right) (texts []string) {
+func spelled(rights []rbac.Permission) (texts []string) {
 	for _, right := range rights {
 		texts = append(texts, right.String())
 	}
@@ -53,11 +53,11 @@ func checkLeastRights(t *testing.T, manifests, stateNamespace string) {
 	t.Helper()
 	s, err := scenarios.Load(writeTemp(t, "scenario.yaml", objectsOf[corev1.ConfigMap](t, manifests, "ConfigMap")[0].Data["scenario.yaml"]))
 	testcluster.Must(t, err)
-	for account, needed := range map[string][]writer.Right{
-		"spotchaos-drill": slices.Concat(writer.RightsToObserve(observe.Events), writer.RightsToWrite(s, stateNamespace), writer.RightsToProbe(s.Probes)),
-		"spotchaos-watch": writer.RightsToObserve(observe.Events, observe.Heartbeats),
+	for account, needed := range map[string][]rbac.Permission{
+		"spotchaos-drill": slices.Concat(rbac.ToObserve(observe.Events), rbac.ToWrite(s, stateNamespace), rbac.ToProbe(s.Probes)),
+		"spotchaos-watch": rbac.ToObserve(observe.Events, observe.Heartbeats),
 	} {
-		var granted []writer.Right
+		var granted []rbac.Permission
 		for _, role := range rolesOf(t, manifests, account) {
 			granted = append(granted, rightsIn(role.Namespace, role.Rules...)...)
 		}

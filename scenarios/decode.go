@@ -52,7 +52,7 @@ func (d *decoder) lineOf(path string) int {
 	}
 }
 
-func (d *decoder) spent(node *yaml.Node) bool {
+func (d *decoder) overLimit(node *yaml.Node) bool {
 	if d.nodes++; d.nodes == maxNodes {
 		d.fault(node, "", "aliases expand to more than %d values", maxNodes)
 	}
@@ -61,7 +61,7 @@ func (d *decoder) spent(node *yaml.Node) bool {
 
 func (d *decoder) decode(node *yaml.Node, into reflect.Value, path string) {
 	node = cmp.Or(node.Alias, node)
-	if d.spent(node) {
+	if d.overLimit(node) {
 		return
 	}
 	if into.Kind() == reflect.Pointer {
@@ -96,7 +96,7 @@ func (d *decoder) decodeStruct(node *yaml.Node, into reflect.Value, path string)
 	}
 	pairs := slices.Collect(slices.Chunk(node.Content, 2))
 	for _, pair := range pairs {
-		if pair[0].ShortTag() == "!!merge" && !d.spent(node) {
+		if pair[0].ShortTag() == "!!merge" && !d.overLimit(node) {
 			d.decode(pair[1], into, path) // first, so that the mapping's own keys win
 		}
 	}

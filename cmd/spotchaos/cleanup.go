@@ -7,6 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/spotchaos/spotchaos/internal/analysis/runfolder"
+	"github.com/spotchaos/spotchaos/internal/drill/state"
 	"github.com/spotchaos/spotchaos/internal/drill/writer"
 	"github.com/spotchaos/spotchaos/internal/output/report"
 )
@@ -31,7 +32,7 @@ Examples:
 			if err != nil {
 				return err
 			}
-			claim := writer.Claim{Namespace: stateNamespaceOf(c), Run: "cleanup-" + runfolder.NewID(conn.ServerNow()), By: writer.Whoami()}
+			claim := state.Owner{Namespace: stateNamespaceOf(c), Run: "cleanup-" + runfolder.NewID(conn.ServerNow()), By: state.Whoami()}
 			done, err := writer.CleanUp(c.Context, conn, claim, !given(c, "state-namespace"))
 			if format == "json" {
 				return errors.Join(err, report.WriteJSON(c.App.Writer, done))

@@ -7,10 +7,10 @@ import (
 	"runtime/metrics"
 )
 
-// paceCollector is for the commands that run in a pod with a memory limit.
+// limitHeapGrowth is for the commands that run in a pod with a memory limit.
 // It lets a small heap double between collections, as Go does, and a large one grow by less.
 // A memory limit would not do: it acts only once garbage has left holes in the heap, and then collects without pause.
-func paceCollector() {
+func limitHeapGrowth() {
 	const garbage, leastPercent, mostPercent = 40 << 20, 15, 100
 	if os.Getenv("GOGC") != "" {
 		return
@@ -19,5 +19,5 @@ func paceCollector() {
 	metrics.Read(sample)
 	live := max(sample[0].Value.Uint64(), 1)
 	debug.SetGCPercent(int(min(max(garbage*100/live, leastPercent), mostPercent)))
-	runtime.AddCleanup(new(*int), func(struct{}) { paceCollector() }, struct{}{}) // again after the next collection
+	runtime.AddCleanup(new(*int), func(struct{}) { limitHeapGrowth() }, struct{}{}) // again after the next collection
 }

@@ -49,7 +49,7 @@ func main() {
 		os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGABRT)
 	err := runApp(ctx, newApp(programName(os.Args[0])), os.Args[1:])
 	stop()
-	complain(err)
+	printError(err)
 	os.Exit(int(exitCodeOf(err)))
 }
 
@@ -61,8 +61,8 @@ func runApp(ctx context.Context, app *cli.App, args []string) error {
 	return app.RunContext(context.WithValue(ctx, commandLineKey{}, line), line.args(app))
 }
 
-// complain prints an error, which may quote the cluster or a command.
-func complain(err error) {
+// printError prints an error, which may quote the cluster or a command.
+func printError(err error) {
 	if err != nil && err.Error() != "" {
 		fmt.Fprintln(os.Stderr, "spotchaos:", strings.Join(report.SafeLines(err.Error()), "\n"))
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/cluster/kube"
 	"github.com/spotchaos/spotchaos/internal/drill/shell"
-	"github.com/spotchaos/spotchaos/internal/drill/writer"
+	"github.com/spotchaos/spotchaos/internal/drill/state"
 	"github.com/spotchaos/spotchaos/internal/errkind"
 	"github.com/spotchaos/spotchaos/internal/output/notify"
 )
@@ -44,16 +44,16 @@ func notifierOf(c *cli.Context) (*notify.Notifier, error) {
 // announceRun has a run announce its start, and returns what announces its end. Whoever
 // ran a drill that never started has seen why; of a scheduled one, nobody has.
 func announceRun(c *cli.Context, notifier *notify.Notifier, opts *chaos.Options) (ended func(*result.Result)) {
-	newsworthy, alsoOnStart := opts.Scheduled, opts.Started
+	worthSending, alsoOnStart := opts.Scheduled, opts.Started
 	opts.Started = func(plan *result.Plan) {
 		if alsoOnStart != nil {
 			alsoOnStart(plan)
 		}
-		newsworthy = true
+		worthSending = true
 		notifier.Started(plan, switchCommand(c, "stop", plan.Cluster.Context))
 	}
 	return func(res *result.Result) {
-		if newsworthy {
+		if worthSending {
 			notifier.Ended(res)
 		}
 	}
@@ -67,7 +67,7 @@ func announceStop(c *cli.Context, kubeContext string) {
 		return
 	}
 	defer notifier.Wait()
-	notifier.Stopped(kubeContext, notify.Stop{By: writer.Whoami(), Reason: c.String("reason"), ResumeCommand: switchCommand(c, "resume", kubeContext)})
+	notifier.Stopped(kubeContext, notify.Stop{By: state.Whoami(), Reason: c.String("reason"), ResumeCommand: switchCommand(c, "resume", kubeContext)})
 }
 
 // switchCommand is for another person's computer, so it names no kubeconfig.

@@ -38,11 +38,11 @@ Examples:
 			boolFlag("dry-run", false, "build the sandbox and print the plan, but disrupt nothing"),
 			&cli.BoolFlag{Name: "yes", Aliases: []string{"y"}, Hidden: true}, // nothing is asked, but a line for run should work here
 			outputFlag(report.Formats...), outFlag(),
-		}, flagsOf(append([]section{likenessSection(), upgradeSection()}, drill...)...)),
+		}, flagsOf(append([]section{sandboxSection(), upgradeSection()}, drill...)...)),
 		Action: func(c *cli.Context) error {
 			format, formatErr := outputOf(c, report.Formats...)
 			s, scenarioErr := scenarioOf(c, drill...)
-			opts, optsErr := likenessOf(c)
+			opts, optsErr := sandboxOptionsOf(c)
 			upgrade, upgradeErr := upgradeOf(c)
 			if err := errors.Join(formatErr, scenarioErr, optsErr, upgradeErr); err != nil {
 				return err

@@ -26,7 +26,7 @@ func plainSection(title string, flags ...cli.Flag) section {
 
 const defaultStart = 3 * time.Second
 
-func likenessSection() section {
+func sandboxSection() section {
 	return plainSection("The sandbox's cluster",
 		nodePoolFlag(),
 		listFlag("as-spot", "what if the nodes of this `POOL` were spot"),
@@ -38,7 +38,7 @@ func likenessSection() section {
 	)
 }
 
-func likenessOf(c *cli.Context) (rehearse.Options, error) {
+func sandboxOptionsOf(c *cli.Context) (rehearse.Options, error) {
 	pools, poolErr := nodepool.ParseAll(c.StringSlice("node-pool"))
 	boot, bootErr := waitOf(c, "boot", nodepool.DefaultBoot)
 	start, startErr := waitOf(c, "start", defaultStart)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/spotchaos/spotchaos/internal/drill/state"
 	"github.com/spotchaos/spotchaos/internal/drill/writer"
 	"github.com/spotchaos/spotchaos/internal/output/report"
 )
@@ -35,9 +36,9 @@ Examples:
 }
 
 func resumedLines(resumed writer.Resumed) []string {
-	if slices.Contains(resumed.StillStopped, writer.ClusterSwitch) {
+	if slices.Contains(resumed.StillStopped, state.ClusterSwitch) {
 		return []string{"Drills are still stopped in the whole cluster. " +
-			"`spotchaos resume --state-namespace " + writer.ClusterSwitch + "` allows them again."}
+			"`spotchaos resume --state-namespace " + state.ClusterSwitch + "` allows them again."}
 	}
 	lines := []string{"Drills were not stopped."}
 	if resumed.WasStopped {

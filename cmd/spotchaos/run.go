@@ -38,7 +38,7 @@ Examples:
 			outputFlag(report.Formats...), outFlag(), stateFlag(), lockFlag(), ownNodeFlag(), pushgatewayFlag(),
 		}, webhookFlags(), flagsOf(sections...)),
 		Action: func(c *cli.Context) error {
-			paceCollector()
+			limitHeapGrowth()
 			format, formatErr := outputOf(c, report.Formats...)
 			s, scenarioErr := scenarioOf(c, sections...)
 			opts, optsErr := optionsOf(c)
@@ -47,7 +47,7 @@ Examples:
 			}
 			err := runOrPlan(c, s, opts, format)
 			if c.Bool("ignore-verdict") && isVerdict(err) {
-				complain(err)
+				printError(err)
 				return nil
 			}
 			return err
@@ -101,7 +101,7 @@ func runOrPlan(c *cli.Context, s *scenario, opts chaos.Options, format string) e
 	}
 	ctx, abort := context.WithCancelCause(c.Context)
 	defer abort(nil)
-	screen := attend(ctx, s, &opts, agreed, abort)
+	screen := attachScreen(ctx, s, &opts, agreed, abort)
 	announceEnd := announceRun(c, notifier, &opts)
 	res, err := chaos.Run(kube.WithLoginWatcher(ctx, screen.yieldToLogin), s, opts)
 	screen.close()

@@ -32,8 +32,8 @@ type screen struct {
 
 func interactive() bool { return isTerminal(os.Stdin) && isTerminal(os.Stderr) }
 
-// attend hooks a screen into a run. Off a terminal the plan is logged, and so is the progress.
-func attend(
+// attachScreen hooks a screen into a run. Off a terminal the plan is logged, and so is the progress.
+func attachScreen(
 	ctx context.Context, drill *scenario, opts *chaos.Options, agreed bool, abort context.CancelCauseFunc,
 ) *screen {
 	s := &screen{}

@@ -183,7 +183,7 @@ func override(c *cli.Context, s *scenario, sections ...section) error {
 	var faults scenarios.Faults
 	if errors.As(s.Validate(), &faults) {
 		for _, f := range faults {
-			errs = append(errs, errkind.BadInput("%s", asFlagFault(c, f)))
+			errs = append(errs, errkind.BadInput("%s", describeByFlag(c, f)))
 		}
 	}
 	return errors.Join(errs...)
@@ -200,8 +200,8 @@ var (
 	}
 )
 
-// asFlagFault names the flag, or the variable, that set a faulty field.
-func asFlagFault(c *cli.Context, f scenarios.Fault) string {
+// describeByFlag names the flag, or the variable, that set a faulty field.
+func describeByFlag(c *cli.Context, f scenarios.Fault) string {
 	path := strings.TrimPrefix(listIndex.ReplaceAllString(f.Path, ""), "steps.take.")
 	flag, special := flagsByPath[path]
 	if !special {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/spotchaos/spotchaos/internal/drill/state"
 	"github.com/spotchaos/spotchaos/internal/drill/writer"
 	"github.com/spotchaos/spotchaos/internal/output/report"
 )
@@ -39,7 +40,7 @@ Examples:
 func stoppedLines(stopped writer.Stopped, namespace string) (lines []string) {
 	switch {
 	case !stopped.On:
-	case namespace == writer.ClusterSwitch:
+	case namespace == state.ClusterSwitch:
 		lines = append(lines, "Drills are stopped. `spotchaos resume` allows them again.")
 	default:
 		lines = append(lines, fmt.Sprintf(

@@ -37,7 +37,7 @@ Examples:
 			metricsFlag(),
 		}, webhookFlags(), flagsOf(sections...)),
 		Action: func(c *cli.Context) error {
-			paceCollector()
+			limitHeapGrowth()
 			s, err := scenarios.Load(cmp.Or(c.String("scenario"), string(scenarios.Drain)))
 			if err != nil {
 				return errkind.BadInput("%w", err)

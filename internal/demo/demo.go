@@ -22,25 +22,25 @@ import (
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
-// act is one drill, and the Services that it is meant to catch out.
-type act struct {
-	method     scenarios.Method
-	story      string
-	catchesOut []string
+// drill is one drill, and the Services that it is meant to catch out.
+type drill struct {
+	method         scenarios.Method
+	explanation    string
+	expectedMisses []string
 }
 
-var acts = []act{
+var drills = []drill{
 	{scenarios.Drain, "A polite drain. Budgets hold, so pods move one at a time, and all looks well.", nil},
 	{scenarios.Abrupt, "The node goes at once. storefront is sound; checkout has both replicas on it.", []string{"Service/checkout"}},
 	{scenarios.GKE, "What GKE really does. search passed the drain, but now gets traffic after closing its port.", []string{"Service/checkout", "Service/search"}},
 }
 
-// patience only bounds a demo that has gone wrong.
-const patience = 5 * time.Minute
+// timeout only bounds a demo that has gone wrong.
+const timeout = 5 * time.Minute
 
 // Run keeps each drill's folder under dir. It is an error if a drill does not come out as meant.
 func Run(ctx context.Context, out io.Writer, style report.Style, dir string) (err error) {
-	for _, a := range acts {
+	for _, a := range drills {
 		if err := runfolder.CheckFree(filepath.Join(dir, string(a.method))); err != nil {
 			return err
 		}
@@ -49,7 +49,7 @@ func Run(ctx context.Context, out io.Writer, style report.Style, dir string) (er
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	tell := func(tone report.Tone, label, text string) error {
 		return report.WriteLines(out, append(style.Wrap(tone, label, text), ""))
@@ -71,16 +71,16 @@ func Run(ctx context.Context, out io.Writer, style report.Style, dir string) (er
 		return err
 	}
 	defer s.observer.Stop()
-	if err := s.open(ctx); err != nil {
+	if err := s.deploy(ctx); err != nil {
 		return err
 	}
 	err = tell(report.Plain, "", fmt.Sprintf("Ready in %.1f s: a shop of three applications, on one system node and two spot nodes.", time.Since(began).Seconds()))
 
-	for i, a := range acts {
-		if err = errors.Join(err, tell(report.Warn, fmt.Sprintf("== %d of %d, --method %s. ", i+1, len(acts), a.method), a.story)); err != nil {
+	for i, a := range drills {
+		if err = errors.Join(err, tell(report.Warn, fmt.Sprintf("== %d of %d, --method %s. ", i+1, len(drills), a.method), a.explanation)); err != nil {
 			return err
 		}
-		res, drillErr := a.drill(ctx, s, box.Kubeconfig, dir)
+		res, drillErr := a.run(ctx, s, box.Kubeconfig, dir)
 		if res != nil {
 			err = errors.Join(report.Write(out, "text", res, style), report.WriteLines(out, []string{""}))
 		}
@@ -96,13 +96,13 @@ func Run(ctx context.Context, out io.Writer, style report.Style, dir string) (er
 	})
 }
 
-func (a act) drill(ctx context.Context, s shop, kubeconfig, dir string) (*result.Result, error) {
+func (a drill) run(ctx context.Context, s shop, kubeconfig, dir string) (*result.Result, error) {
 	scenario, err := scenarios.Load(string(a.method))
 	if err != nil {
 		return nil, err
 	}
 	scenario.Targets.Pick = scenarios.PickBusiest
-	if err := s.awaitCalm(ctx); err != nil {
+	if err := s.awaitStable(ctx); err != nil {
 		return nil, err
 	}
 	quiet := zerolog.Ctx(ctx).Level(zerolog.WarnLevel).WithContext(ctx)
@@ -110,13 +110,13 @@ func (a act) drill(ctx context.Context, s shop, kubeconfig, dir string) (*result
 	if err != nil {
 		return res, err
 	}
-	var caughtOut []string
+	var missed []string
 	for _, miss := range res.Misses {
-		caughtOut = append(caughtOut, miss.Subject)
+		missed = append(missed, miss.Subject)
 	}
-	slices.Sort(caughtOut)
-	if !slices.Equal(slices.Compact(caughtOut), a.catchesOut) || res.Verdict == result.Inconclusive {
-		return res, fmt.Errorf("the %s drill was meant to catch out %v, and ended: %s", a.method, a.catchesOut, res.Reason)
+	slices.Sort(missed)
+	if !slices.Equal(slices.Compact(missed), a.expectedMisses) || res.Verdict == result.Inconclusive {
+		return res, fmt.Errorf("the %s drill was meant to catch out %v, and ended: %s", a.method, a.expectedMisses, res.Reason)
 	}
 	return res, nil
 }

@@ -33,13 +33,13 @@ type shop struct {
 	observer *observe.Observer
 }
 
-// open starts the shop on one spot node, and adds the second afterwards, as a pool that has just grown.
-func (s shop) open(ctx context.Context) error {
+// deploy starts the shop on one spot node, and adds the second afterwards, as a pool that has just grown.
+func (s shop) deploy(ctx context.Context) error {
 	steps := []func() error{
 		func() error { return s.addNode(ctx, "system-1", "system") },
 		func() error { return s.addNode(ctx, "spot-1", "spot") },
 		func() error { return s.apply(ctx) },
-		func() error { return s.awaitCalm(ctx) },
+		func() error { return s.awaitStable(ctx) },
 		func() error { return s.addNode(ctx, "spot-2", "spot") },
 	}
 	for _, step := range steps {
@@ -85,8 +85,8 @@ func (s shop) apply(ctx context.Context) error {
 	}
 }
 
-// awaitCalm waits until every replica is a ready endpoint, and nothing is left of the last drill.
-func (s shop) awaitCalm(ctx context.Context) error {
+// awaitStable waits until every replica is a ready endpoint, and nothing is left of the last drill.
+func (s shop) awaitStable(ctx context.Context) error {
 	return s.observer.Await(ctx, func(cluster *snapshot.Cluster) bool {
 		endpoints := 0
 		for _, slice := range cluster.Slices {

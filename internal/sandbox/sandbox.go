@@ -23,7 +23,7 @@ const Program = "spotchaos-sandbox"
 type Sandbox struct {
 	Kubeconfig string
 	process    *exec.Cmd
-	lifeline   io.Closer
+	stdin      io.Closer
 }
 
 // Find looks for the program beside this one, and then on PATH.
@@ -48,9 +48,9 @@ func Find() (string, error) {
 // Start runs the program with these flags, and returns once its cluster is ready.
 func Start(ctx context.Context, program string, flags ...string) (*Sandbox, error) {
 	process := exec.Command(program, append([]string{"up"}, flags...)...)
-	var complaints bytes.Buffer
-	process.Stderr = &complaints
-	lifeline, err := process.StdinPipe() // the sandbox stops when this closes
+	var stderr bytes.Buffer
+	process.Stderr = &stderr
+	stdin, err := process.StdinPipe() // the sandbox stops when this closes
 	if err != nil {
 		return nil, err
 	}
@@ -61,12 +61,12 @@ func Start(ctx context.Context, program string, flags ...string) (*Sandbox, erro
 	if err := process.Start(); err != nil {
 		return nil, fmt.Errorf("cannot start the sandbox: %w", err)
 	}
-	s := &Sandbox{process: process, lifeline: lifeline}
-	defer context.AfterFunc(ctx, func() { _ = lifeline.Close() })()
+	s := &Sandbox{process: process, stdin: stdin}
+	defer context.AfterFunc(ctx, func() { _ = stdin.Close() })()
 	line, err := bufio.NewReader(output).ReadString('\n')
 	if err != nil {
 		err = errors.Join(ctx.Err(), s.Stop())
-		return nil, fmt.Errorf("the sandbox did not come up: %w\n%s", err, complaints.String())
+		return nil, fmt.Errorf("the sandbox did not come up: %w\n%s", err, stderr.String())
 	}
 	s.Kubeconfig = strings.TrimSpace(line)
 	return s, nil
@@ -74,6 +74,6 @@ func Start(ctx context.Context, program string, flags ...string) (*Sandbox, erro
 
 // Stop ends the cluster and waits until its processes have gone.
 func (s *Sandbox) Stop() error {
-	_ = s.lifeline.Close() // it may be closed already
+	_ = s.stdin.Close() // it may be closed already
 	return s.process.Wait()
 }

@@ -22,7 +22,7 @@ type budget struct {
 
 func (t *trial) measureBudgets() {
 	for _, namespace := range t.namespaces() {
-		budgets := t.BudgetsIn(namespace)
+		budgets := t.PDBsIn(namespace)
 		if len(budgets) == 0 {
 			continue
 		}

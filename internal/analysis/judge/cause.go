@@ -35,7 +35,7 @@ func (t *trial) cause(l *loss) (provider.Cause, []string) {
 	note(ever(func(n *snapshot.Node) bool { return n.PreemptScheduled }), provider.Preemption, "a condition announced a Preempt")
 	for _, sign := range provider.Signs {
 		note(ever(sign.On), sign.Cause, "taint "+sign.Taint)
-		note(slices.ContainsFunc(events, sign.In), sign.Cause, strings.TrimSpace("event "+sign.Event+" "+sign.Saying))
+		note(slices.ContainsFunc(events, sign.In), sign.Cause, strings.TrimSpace("event "+sign.Event+" "+sign.MessageContains))
 	}
 	cordoned := ever(func(n *snapshot.Node) bool { return n.Unschedulable })
 	note(cordoned, provider.Unknown, "the node was cordoned")

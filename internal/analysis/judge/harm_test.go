@@ -65,7 +65,7 @@ func TestAStandbyThatTakesOverIsARecovery(t *testing.T) {
 func shutdownReportedLate(finishedAt float64) *result.Result {
 	s := newScript(replicaSet, 1, 1)
 	s.add(0.5, record.Entry{Port: &record.Port{Pod: "old-0", Port: 8080, State: record.PortOpen}})
-	s.add(1, record.Entry{Take: &record.Take{Step: 1, Method: "gke", Shutdown: true, Nodes: []types.UID{"n1"}, Victims: []types.UID{"old-0"}}})
+	s.add(1, record.Entry{Disruption: &record.Disruption{Step: 1, Method: "gke", Shutdown: true, Nodes: []types.UID{"n1"}, Victims: []types.UID{"old-0"}}})
 	s.act(1, record.Deadline, "old-0", record.Sent)
 	s.act(1, record.Deadline, "old-0", record.Done)
 	s.pod(1, "old-0", false, func(p *snapshot.Pod) { p.Annotations = map[string]string{snapshot.DeadlineMark: "{}"} })

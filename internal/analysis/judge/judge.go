@@ -68,10 +68,10 @@ type trial struct {
 func Judge(tl *timeline.Timeline) Status {
 	t := &trial{Timeline: tl, blind: map[record.Watch]spans{}, lost: map[record.Watch]spans{}, victimOf: map[types.UID]*victim{}}
 	for _, watch := range []record.Watch{record.Pods, record.Nodes, record.Slices, record.Jobs, record.Process} {
-		t.blind[watch], t.lost[watch] = tl.BlindTo(watch)
+		t.blind[watch], t.lost[watch] = tl.GapsOf(watch)
 	}
-	t.behind = tl.Behind(record.Pods)
-	if slices.ContainsFunc(tl.Takes, func(take timeline.Timed[record.Take]) bool { return take.Value.Observed }) {
+	t.behind = tl.DelaysOf(record.Pods)
+	if slices.ContainsFunc(tl.Disruptions, func(take timeline.Timed[record.Disruption]) bool { return take.Value.Observed }) {
 		t.lateAlike = t.behind
 	}
 	t.findLosses()
@@ -148,7 +148,7 @@ func (t *trial) vanishing(namespace string) bool {
 
 func (t *trial) blindIntervals() (intervals []result.Interval) {
 	byCost := map[record.Missed][]span{record.Late: slices.Clone(t.behind)}
-	for _, b := range t.Blind {
+	for _, b := range t.WatchGaps {
 		byCost[b.Missed] = append(byCost[b.Missed], b.Span)
 	}
 	// A watch that was paused sees the first sign of a loss only afterwards, so a loss can begin before time 0.

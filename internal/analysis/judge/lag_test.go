@@ -98,7 +98,7 @@ func TestWholeSecondsMakeNoGapWhereTheOrderShowsNone(t *testing.T) {
 // shutDown stops old-0 as method gke does. It closes its port and exits at 2 s, and its replacement is ready at 5 s.
 func shutDown(survivors int) *script {
 	s := newScript(replicaSet, 1, survivors)
-	s.add(1, record.Entry{Take: &record.Take{Step: 1, Method: "gke", Shutdown: true, Nodes: []types.UID{"n1"}, Victims: []types.UID{"old-0"}}})
+	s.add(1, record.Entry{Disruption: &record.Disruption{Step: 1, Method: "gke", Shutdown: true, Nodes: []types.UID{"n1"}, Victims: []types.UID{"old-0"}}})
 	s.add(0.5, record.Entry{Port: &record.Port{Pod: "old-0", Port: 8080, State: record.PortOpen}})
 	s.add(1, record.Entry{Act: &record.Act{Verb: record.Deadline, Object: snapshot.Ref{UID: "old-0"}, State: record.Sent, Grace: new(15 * time.Second)}})
 	s.act(1, record.Deadline, "old-0", record.Done)

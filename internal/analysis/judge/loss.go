@@ -15,7 +15,7 @@ import (
 
 // loss is one node, from when it is taken until it is back.
 type loss struct {
-	record.Take
+	record.Disruption
 	span
 	history timeline.History[*snapshot.Node]
 	node    *snapshot.Node
@@ -34,14 +34,14 @@ type loss struct {
 const heartbeatInterval = 10 * time.Second
 
 func (t *trial) findLosses() {
-	for _, take := range t.Takes {
+	for _, take := range t.Disruptions {
 		for _, uid := range take.Value.Nodes {
 			history := t.Nodes[uid]
 			if history == nil {
 				continue // only in a damaged recording
 			}
 			l := &loss{
-				Take: take.Value, span: span{From: take.At, To: never}, history: history, node: history.Last(),
+				Disruption: take.Value, span: span{From: take.At, To: never}, history: history, node: history.Last(),
 				stops: notYet, dead: notYet, detected: never,
 			}
 			if node := history.At(take.At - 1); node != nil {
@@ -84,8 +84,8 @@ func (t *trial) observeLoss(l *loss) {
 	isUnknown := func(n *snapshot.Node) bool { return n.Ready == corev1.ConditionUnknown }
 	isRebooted := func(n *snapshot.Node) bool { return n.BootID != l.node.BootID }
 
-	left := min(first(isShuttingDown), first(isUnknown), first(isRebooted), first(provider.Emptying))
-	if provider.Emptying(l.node) {
+	left := min(first(isShuttingDown), first(isUnknown), first(isRebooted), first(provider.BeingEmptied))
+	if provider.BeingEmptied(l.node) {
 		left = l.From // a drain is noticed by its first eviction, which follows the cordon
 	}
 	if back := l.history.FirstFrom(left, provider.InService); back < l.history.Deleted() {
@@ -141,7 +141,7 @@ func (t *trial) nodeResult(l *loss) result.Node {
 }
 
 func (t *trial) fate(l *loss) string {
-	moot := slices.IndexFunc(t.Acts[l.node.UID], func(act timeline.Timed[record.Act]) bool { return act.Value.State == record.Moot })
+	moot := slices.IndexFunc(t.Acts[l.node.UID], func(act timeline.Timed[record.Act]) bool { return act.Value.State == record.AlreadyGone })
 	switch {
 	case l.restored:
 		return "restored"

@@ -86,7 +86,7 @@ func (t *trial) addIfPreempted(pod, replacement podHistory) {
 	own := &loss{history: node, node: node.Last(), stops: notYet, dead: notYet, detected: never}
 	for _, l := range t.losses {
 		if l.From <= replacement.Created() {
-			own.Take, own.span = record.Take{Step: l.Step}, span{From: l.From, To: never}
+			own.Disruption, own.span = record.Disruption{Step: l.Step}, span{From: l.From, To: never}
 		}
 	}
 	if v := t.newVictim(own, pod); v != nil {

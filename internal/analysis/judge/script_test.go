@@ -125,13 +125,13 @@ func (s *script) act(seconds float64, verb record.Verb, uid string, state record
 
 // take announces, at 1 s, that n1 goes.
 func (s *script) take(observed bool) {
-	take := record.Take{Step: 1, Method: "drain", Nodes: []types.UID{"n1"}, Observed: observed}
+	take := record.Disruption{Step: 1, Method: "drain", Nodes: []types.UID{"n1"}, Observed: observed}
 	for uid, pod := range s.pods {
 		if pod.Node == "n1" && !observed {
 			take.Victims = append(take.Victims, types.UID(uid))
 		}
 	}
-	s.add(1, record.Entry{Take: &take})
+	s.add(1, record.Entry{Disruption: &take})
 }
 
 func (s *script) evict(seconds float64, uid string) {
@@ -170,8 +170,8 @@ func (s *script) blind(watch record.Watch, from, to float64, missed record.Misse
 		kept = append(kept, e)
 	}
 	s.entries = kept
-	s.add(from, record.Entry{Blind: &record.Blind{Watch: watch}})
-	s.add(to, record.Entry{Sight: &record.Sight{Watch: watch, Missed: missed}})
+	s.add(from, record.Entry{WatchGapStart: &record.WatchGapStart{Watch: watch}})
+	s.add(to, record.Entry{WatchGapEnd: &record.WatchGapEnd{Watch: watch, Missed: missed}})
 }
 
 // lag delays all that the two watches show, as a busy API server does.

@@ -92,7 +92,7 @@ func (t *trial) caveats() []string {
 			caveats = append(caveats, caveat)
 		}
 	}
-	for _, take := range t.Takes {
+	for _, take := range t.Disruptions {
 		for _, caveat := range take.Value.Caveats {
 			add(caveat)
 		}

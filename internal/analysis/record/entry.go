@@ -26,15 +26,15 @@ type Entry struct {
 	snapshot.Change
 	Spec *snapshot.Spec `json:"spec,omitempty"`
 	// Synced ends the changes that give the cluster as it was at the start.
-	Synced    bool            `json:"synced,omitempty"`
-	Event     *snapshot.Event `json:"event,omitempty"`
-	Heartbeat *Heartbeat      `json:"heartbeat,omitempty"`
-	Blind     *Blind          `json:"blind,omitempty"`
-	Sight     *Sight          `json:"sight,omitempty"`
-	Take      *Take           `json:"take,omitempty"`
-	Act       *Act            `json:"act,omitempty"`
-	Sample    *Sample         `json:"sample,omitempty"`
-	Port      *Port           `json:"port,omitempty"`
+	Synced        bool            `json:"synced,omitempty"`
+	Event         *snapshot.Event `json:"event,omitempty"`
+	Heartbeat     *Heartbeat      `json:"heartbeat,omitempty"`
+	WatchGapStart *WatchGapStart  `json:"blind,omitempty"`
+	WatchGapEnd   *WatchGapEnd    `json:"sight,omitempty"`
+	Disruption    *Disruption     `json:"take,omitempty"`
+	Act           *Act            `json:"act,omitempty"`
+	Sample        *Sample         `json:"sample,omitempty"`
+	Port          *Port           `json:"port,omitempty"`
 	// AwaitSpot notes that the run waits for pods to move back to spot.
 	AwaitSpot bool     `json:"awaitSpot,omitempty"`
 	Command   *Command `json:"command,omitempty"`
@@ -114,15 +114,15 @@ const (
 	Process Watch = "process"
 )
 
-// Blind opens a time in which a watch delivers nothing.
-type Blind struct {
+// WatchGapStart opens a time in which a watch delivers nothing.
+type WatchGapStart struct {
 	Watch Watch `json:"watch"`
 	// Ago is how long before this entry the watch was last known to work.
 	Ago time.Duration `json:"ago"`
 }
 
-// Sight closes a blind time.
-type Sight struct {
+// WatchGapEnd closes a blind time.
+type WatchGapEnd struct {
 	Watch  Watch  `json:"watch"`
 	Missed Missed `json:"missed,omitempty"`
 }
@@ -138,8 +138,8 @@ const (
 	Lost Missed = "lost"
 )
 
-// Take announces that nodes go.
-type Take struct {
+// Disruption announces that nodes go.
+type Disruption struct {
 	Step   int         `json:"step"`
 	Method string      `json:"method"`
 	Nodes  []types.UID `json:"nodes"`
@@ -191,9 +191,9 @@ const (
 	// Blocked means that a budget refused an eviction, and Overlap that several budgets made it impossible.
 	Blocked ActState = "blocked"
 	Overlap ActState = "overlap"
-	// Moot means that the object had gone, or was going with its namespace.
-	Moot   ActState = "moot"
-	Failed ActState = "failed"
+	// AlreadyGone means that the object had gone, or was going with its namespace.
+	AlreadyGone ActState = "moot"
+	Failed      ActState = "failed"
 	// GaveUp means that a drain stopped trying to evict the pod.
 	GaveUp ActState = "gave-up"
 )

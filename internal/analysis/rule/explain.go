@@ -106,7 +106,7 @@ func newInquest(tl *timeline.Timeline, res *result.Result) *inquest {
 
 func (in *inquest) gatherVictims() map[named]*casualty {
 	takenAt := map[int]time.Duration{}
-	for _, take := range slices.Backward(in.tl.Takes) {
+	for _, take := range slices.Backward(in.tl.Disruptions) {
 		takenAt[take.Value.Step] = take.At
 		in.began = min(in.began, take.At-1)
 	}

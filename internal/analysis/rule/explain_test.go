@@ -32,7 +32,7 @@ type script struct {
 
 const taken = time.Second
 
-func newScript(t testing.TB, manifests string, header record.Header, take record.Take, nodes ...string) *script {
+func newScript(t testing.TB, manifests string, header record.Header, take record.Disruption, nodes ...string) *script {
 	s := &script{Timeline: timeline.New(), index: load(t, manifests)}
 	header.StartedAt, header.Method = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), take.Method
 	header.Timeout = 10 * time.Minute
@@ -50,7 +50,7 @@ func newScript(t testing.TB, manifests string, header record.Header, take record
 			}
 		}
 	}
-	s.add(taken, record.Entry{Take: &take})
+	s.add(taken, record.Entry{Disruption: &take})
 	if take.Observed {
 		return s
 	}
@@ -91,7 +91,7 @@ func (s *script) explain(reason result.Ending) []result.Finding {
 }
 
 var (
-	abrupt   = record.Take{Method: "abrupt"}
+	abrupt   = record.Disruption{Method: "abrupt"}
 	twoNodes = node("n1", spot, "") + node("n2", spot, "")
 )
 
@@ -145,7 +145,7 @@ func TestB7ADeadNodeIsSplitIntoDetectionAndToleration(t *testing.T) {
 	header := record.Header{Objectives: scenarios.Objectives{Limits: scenarios.Limits{MaxRecovery: new(scenarios.Duration(2 * time.Minute))}}}
 	manifests := app{}.on("n1", "n2") + twoNodes
 	drill := func(manifests string) []result.Finding {
-		s := newScript(t, manifests, header, record.Take{Method: "aks", Unnoticed: true}, "n1")
+		s := newScript(t, manifests, header, record.Disruption{Method: "aks", Unnoticed: true}, "n1")
 		s.replace(time.Second, readyOn("n2"))
 		return s.explain(result.EndedSettled)
 	}
@@ -171,7 +171,7 @@ func TestB8LeftoversAreNotedOnce(t *testing.T) {
 }
 
 func TestB9ARestartInPlaceIsBlamedOnTheReusedName(t *testing.T) {
-	s := newScript(t, app{}.on("n1", "n2")+twoNodes, record.Header{}, record.Take{Method: "watch", Observed: true}, "n1")
+	s := newScript(t, app{}.on("n1", "n2")+twoNodes, record.Header{}, record.Disruption{Method: "watch", Observed: true}, "n1")
 	reborn, restarted := *s.index.Node("n1"), *s.victims[0]
 	reborn.BootID, restarted.ReadySince = "another", snapshot.StampOf(s.Header.StartedAt.Add(taken+55*time.Second))
 	s.add(taken+40*time.Second, record.Entry{Heartbeat: &record.Heartbeat{Node: reborn.UID, Ago: 40 * time.Second}})

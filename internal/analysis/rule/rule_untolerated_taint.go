@@ -42,7 +42,7 @@ func tolerateReason(f *finding, a *app, r *placement.Reason) *finding {
 	f.fix = advise("Add the taint to tolerations, or keep room on nodes without it.")
 	// The Subject has the form key=value:effect. The node may have got the taint only during the run.
 	key, _, _ := strings.Cut(strings.ReplaceAll(r.Subject, "=", ":"), ":")
-	if provider.Passing(corev1.Taint{Key: key}) {
+	if provider.IsTemporary(corev1.Taint{Key: key}) {
 		return f.fixedBy(advise("Keep room on other nodes. Do not tolerate this taint: it marks a node that is leaving or not ready."))
 	}
 	if len(r.Nodes) == 0 {
@@ -59,7 +59,7 @@ func tolerateReason(f *finding, a *app, r *placement.Reason) *finding {
 
 // lasting reports whether a taint keeps pods away by design, and not for a passing state of the node.
 func lasting(taint corev1.Taint) bool {
-	return taint.Effect != corev1.TaintEffectPreferNoSchedule && !provider.Passing(taint)
+	return taint.Effect != corev1.TaintEffectPreferNoSchedule && !provider.IsTemporary(taint)
 }
 
 func tolerationFor(taint corev1.Taint) corev1.Toleration {

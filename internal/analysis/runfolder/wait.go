@@ -9,11 +9,11 @@ import (
 	"github.com/spotchaos/spotchaos/internal/analysis/record"
 )
 
-// Rest is how long to wait before the next Status, given how long the last took. Judging gets a fifth of a core at most.
-func Rest(took time.Duration) time.Duration { return max(100*time.Millisecond, 4*took) }
+// PollInterval is how long to wait before the next Status, given how long the last took. Judging gets a fifth of a core at most.
+func PollInterval(took time.Duration) time.Duration { return max(100*time.Millisecond, 4*took) }
 
-// Over reports whether the wait for recovery has ended, and how. The timeout counts from the last disruption, or from since if that is later.
-func Over(status judge.Status, since time.Time, timeout time.Duration) (record.End, bool) {
+// RecoveryWaitEnded reports whether the wait for recovery has ended, and how. The timeout counts from the last disruption, or from since if that is later.
+func RecoveryWaitEnded(status judge.Status, since time.Time, timeout time.Duration) (record.End, bool) {
 	for _, pod := range status.Result.Pods {
 		if pod.DisruptedAt != nil && pod.DisruptedAt.After(since) {
 			since = *pod.DisruptedAt

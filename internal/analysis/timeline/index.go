@@ -12,8 +12,8 @@ import (
 // index relates every object that was ever seen, in the order of first sight,
 // so that judging costs as much as the victims and not as the cluster.
 type index struct {
-	podsOf, childrenOf                                          map[types.UID]members
-	podsOn, podsIn, nodesNamed, slicesOf, servicesIn, budgetsIn map[string]members
+	podsOf, childrenOf                                       map[types.UID]members
+	podsOn, podsIn, nodesNamed, slicesOf, servicesIn, pdbsIn map[string]members
 }
 
 // members holds objects by their first versions, which take half the room of their UIDs.
@@ -24,7 +24,7 @@ func newIndex() index {
 		podsOf: map[types.UID]members{}, childrenOf: map[types.UID]members{},
 		podsOn: map[string]members{}, podsIn: map[string]members{},
 		nodesNamed: map[string]members{}, slicesOf: map[string]members{},
-		servicesIn: map[string]members{}, budgetsIn: map[string]members{},
+		servicesIn: map[string]members{}, pdbsIn: map[string]members{},
 	}
 }
 
@@ -34,30 +34,30 @@ func (x index) note(tl *Timeline, c snapshot.Change) {
 	case c.Pod != nil:
 		pod, history := c.Pod, tl.Pods[c.Pod.UID]
 		if history == nil {
-			file(x.podsIn, pod.Namespace, &pod.Meta)
+			addTo(x.podsIn, pod.Namespace, &pod.Meta)
 		}
 		if pod.Node != "" && history.First(func(p *snapshot.Pod) bool { return p.Node != "" }) == Never {
-			file(x.podsOn, pod.Node, &pod.Meta)
+			addTo(x.podsOn, pod.Node, &pod.Meta)
 		}
 		if pod.Owner != nil && history.First(ownedBy[*snapshot.Pod](pod.Owner.UID)) == Never {
-			file(x.podsOf, pod.Owner.UID, &pod.Meta)
+			addTo(x.podsOf, pod.Owner.UID, &pod.Meta)
 		}
 	case c.Workload != nil:
 		if w := c.Workload; w.Owner != nil && tl.Workloads[w.UID].First(ownedBy[*snapshot.Workload](w.Owner.UID)) == Never {
-			file(x.childrenOf, w.Owner.UID, &w.Meta)
+			addTo(x.childrenOf, w.Owner.UID, &w.Meta)
 		}
 	case c.Node != nil && tl.Nodes[c.Node.UID] == nil:
-		file(x.nodesNamed, c.Node.Name, &c.Node.Meta)
+		addTo(x.nodesNamed, c.Node.Name, &c.Node.Meta)
 	case c.Slice != nil && tl.Slices[c.Slice.UID] == nil:
-		file(x.slicesOf, c.Slice.Namespace+"/"+c.Slice.Service, &c.Slice.Meta)
+		addTo(x.slicesOf, c.Slice.Namespace+"/"+c.Slice.Service, &c.Slice.Meta)
 	case c.Service != nil && tl.Services[c.Service.UID] == nil:
-		file(x.servicesIn, c.Service.Namespace, &c.Service.Meta)
-	case c.Budget != nil && tl.Budgets[c.Budget.UID] == nil:
-		file(x.budgetsIn, c.Budget.Namespace, &c.Budget.Meta)
+		addTo(x.servicesIn, c.Service.Namespace, &c.Service.Meta)
+	case c.Budget != nil && tl.PDBs[c.Budget.UID] == nil:
+		addTo(x.pdbsIn, c.Budget.Namespace, &c.Budget.Meta)
 	}
 }
 
-func file[K comparable](lists map[K]members, key K, object *snapshot.Meta) {
+func addTo[K comparable](lists map[K]members, key K, object *snapshot.Meta) {
 	lists[key] = append(lists[key], object)
 }
 
@@ -135,7 +135,7 @@ func (tl *Timeline) ServicesIn(namespace string) []History[*snapshot.Service] {
 	return lookUp(tl.Services, tl.index.servicesIn[namespace])
 }
 
-// BudgetsIn lists every budget that a namespace has had.
-func (tl *Timeline) BudgetsIn(namespace string) []History[*snapshot.Budget] {
-	return lookUp(tl.Budgets, tl.index.budgetsIn[namespace])
+// PDBsIn lists every budget that a namespace has had.
+func (tl *Timeline) PDBsIn(namespace string) []History[*snapshot.Budget] {
+	return lookUp(tl.PDBs, tl.index.pdbsIn[namespace])
 }

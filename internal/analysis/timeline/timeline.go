@@ -23,10 +23,10 @@ type Timeline struct {
 	Nodes     map[types.UID]History[*snapshot.Node]
 	Workloads map[types.UID]History[*snapshot.Workload]
 	Slices    map[types.UID]History[*snapshot.Slice]
-	Budgets   map[types.UID]History[*snapshot.Budget]
+	PDBs      map[types.UID]History[*snapshot.Budget]
 	Services  map[types.UID]History[*snapshot.Service]
 
-	Takes []Timed[record.Take]
+	Disruptions []Timed[record.Disruption]
 	// Acts, Events and Ports are by the UID of the object that they are about.
 	Acts   map[types.UID][]Timed[record.Act]
 	Events map[types.UID][]Timed[snapshot.Event]
@@ -34,8 +34,8 @@ type Timeline struct {
 	// Heartbeats holds, for each time that a node was found dead, its last sign of life.
 	Heartbeats map[types.UID][]Timed[time.Duration]
 	// Samples are by probe, in the order in which they ended.
-	Samples map[int][]Timed[record.Sample]
-	Blind   []Blind
+	Samples   map[int][]Timed[record.Sample]
+	WatchGaps []WatchGap
 	// Damaged is set if entries are missing, so that nothing is sure.
 	Damaged    bool
 	AwaitsSpot bool
@@ -62,12 +62,12 @@ func New() *Timeline {
 		Latest: snapshot.New(),
 		Pods:   map[types.UID]History[*snapshot.Pod]{}, Nodes: map[types.UID]History[*snapshot.Node]{},
 		Workloads: map[types.UID]History[*snapshot.Workload]{}, Slices: map[types.UID]History[*snapshot.Slice]{},
-		Budgets: map[types.UID]History[*snapshot.Budget]{}, Services: map[types.UID]History[*snapshot.Service]{},
+		PDBs: map[types.UID]History[*snapshot.Budget]{}, Services: map[types.UID]History[*snapshot.Service]{},
 		Acts: map[types.UID][]Timed[record.Act]{}, Events: map[types.UID][]Timed[snapshot.Event]{},
 		Ports: map[types.UID][]Timed[record.Port]{}, Heartbeats: map[types.UID][]Timed[time.Duration]{},
 		Samples: map[int][]Timed[record.Sample]{},
 		index:   newIndex(),
-		lags:    lags{unshown: map[types.UID]write{}},
+		lags:    lags{unseen: map[types.UID]write{}},
 	}
 }
 
@@ -105,12 +105,12 @@ func (tl *Timeline) Add(e *record.Entry) {
 		tl.addEvent(e.At, *e.Event)
 	case e.Heartbeat != nil:
 		tl.Heartbeats[e.Heartbeat.Node] = append(tl.Heartbeats[e.Heartbeat.Node], Timed[time.Duration]{e.At, e.At - e.Heartbeat.Ago})
-	case e.Blind != nil:
-		tl.openBlind(e.At, *e.Blind)
-	case e.Sight != nil:
-		tl.closeBlind(e.At, *e.Sight)
-	case e.Take != nil:
-		tl.Takes = append(tl.Takes, Timed[record.Take]{e.At, *e.Take})
+	case e.WatchGapStart != nil:
+		tl.openGap(e.At, *e.WatchGapStart)
+	case e.WatchGapEnd != nil:
+		tl.closeGap(e.At, *e.WatchGapEnd)
+	case e.Disruption != nil:
+		tl.Disruptions = append(tl.Disruptions, Timed[record.Disruption]{e.At, *e.Disruption})
 	case e.Sample != nil:
 		tl.Samples[e.Sample.Probe] = append(tl.Samples[e.Sample.Probe], Timed[record.Sample]{e.At, *e.Sample})
 	case e.Port != nil:
@@ -140,7 +140,7 @@ func (tl *Timeline) change(at time.Duration, c snapshot.Change) {
 	extend(tl.Nodes, at, c.Node, c.Gone)
 	extend(tl.Workloads, at, c.Workload, c.Gone)
 	extend(tl.Slices, at, c.Slice, c.Gone)
-	extend(tl.Budgets, at, c.Budget, c.Gone)
+	extend(tl.PDBs, at, c.Budget, c.Gone)
 	extend(tl.Services, at, c.Service, c.Gone)
 }
 
@@ -167,7 +167,7 @@ func (tl *Timeline) addEvent(at time.Duration, event snapshot.Event) {
 func (tl *Timeline) ClusterAt(t time.Duration) *snapshot.Cluster {
 	c := tl.Latest.Clone()
 	c.Pods, c.Nodes, c.Workloads = setAt(tl.Pods, t), setAt(tl.Nodes, t), setAt(tl.Workloads, t)
-	c.Slices, c.Budgets, c.Services = setAt(tl.Slices, t), setAt(tl.Budgets, t), setAt(tl.Services, t)
+	c.Slices, c.Budgets, c.Services = setAt(tl.Slices, t), setAt(tl.PDBs, t), setAt(tl.Services, t)
 	return c
 }
 

@@ -83,8 +83,8 @@ func (o *Observer) listAll(ctx context.Context, resources []Resource) ([]*stream
 			switch err := s.list(ctx); {
 			case err == nil:
 				streams[i] = s
-			case resource.Lost != "" && (apierrors.IsForbidden(err) || apierrors.IsNotFound(err)):
-				zerolog.Ctx(ctx).Warn().Msgf("cannot list %s; going without %s", resource.Resource, resource.Lost)
+			case resource.Feature != "" && (apierrors.IsForbidden(err) || apierrors.IsNotFound(err)):
+				zerolog.Ctx(ctx).Warn().Msgf("cannot list %s; going without %s", resource.Resource, resource.Feature)
 			default:
 				return fmt.Errorf("listing %s: %w", resource.Resource, o.conn.Explain(err))
 			}
@@ -131,7 +131,7 @@ func (o *Observer) Follow(begin func(now time.Time, cluster *snapshot.Cluster) r
 	now, cluster := time.Now(), o.cluster.Clone()
 	o.sink = func(at time.Time, entry record.Entry) { backlog = append(backlog, stamped{at, entry}) }
 	for watch, since := range o.blindSince {
-		o.sink(now, record.Entry{Blind: &record.Blind{Watch: watch, Ago: now.Sub(since)}})
+		o.sink(now, record.Entry{WatchGapStart: &record.WatchGapStart{Watch: watch, Ago: now.Sub(since)}})
 	}
 	o.mu.Unlock()
 

@@ -19,14 +19,14 @@ type Resource struct {
 	schema.GroupVersionResource
 	// Namespace is empty for all of them.
 	Namespace string
-	// Lost says what goes without it. It is empty for a resource that figures rest on.
-	Lost string
+	// Feature says what goes without it. It is empty for a resource that figures rest on.
+	Feature string
 }
 
 func (r Resource) watch() record.Watch { return record.Watch(r.Resource) }
 
 func resource(group schema.GroupVersion, name, lost string) Resource {
-	return Resource{GroupVersionResource: group.WithResource(name), Lost: lost}
+	return Resource{GroupVersionResource: group.WithResource(name), Feature: lost}
 }
 
 var nodes = resource(corev1.SchemeGroupVersion, "nodes", "")
@@ -59,5 +59,5 @@ var Events = resource(corev1.SchemeGroupVersion, "events", "the causes of slow r
 // Heartbeats are the Leases that kubelets renew.
 var Heartbeats = Resource{
 	GroupVersionResource: coordinationv1.SchemeGroupVersion.WithResource("leases"),
-	Namespace:            corev1.NamespaceNodeLease, Lost: "the moment of a node's silent death",
+	Namespace:            corev1.NamespaceNodeLease, Feature: "the moment of a node's silent death",
 }

@@ -35,8 +35,8 @@ func (o *Observer) noticeStalls(ctx context.Context) {
 			missed = record.Lost
 		}
 		o.locked(func() {
-			o.sink(now, record.Entry{Blind: &record.Blind{Watch: record.Process, Ago: slept}})
-			o.sink(now.Add(stallCheck), record.Entry{Sight: &record.Sight{Watch: record.Process, Missed: missed}})
+			o.sink(now, record.Entry{WatchGapStart: &record.WatchGapStart{Watch: record.Process, Ago: slept}})
+			o.sink(now.Add(stallCheck), record.Entry{WatchGapEnd: &record.WatchGapEnd{Watch: record.Process, Missed: missed}})
 		})
 	}
 }

@@ -228,7 +228,7 @@ func (s *stream) receive(at time.Time, event watch.Event) error {
 }
 
 func (s *stream) goBlind(ctx context.Context, cause error) {
-	if s.broken || s.Lost != "" {
+	if s.broken || s.Feature != "" {
 		return
 	}
 	s.broken, s.missed = true, ""
@@ -236,7 +236,7 @@ func (s *stream) goBlind(ctx context.Context, cause error) {
 	s.locked(func() {
 		now := time.Now()
 		s.blindSince[s.watch()] = s.heard
-		s.sink(now, record.Entry{Blind: &record.Blind{Watch: s.watch(), Ago: now.Sub(s.heard)}})
+		s.sink(now, record.Entry{WatchGapStart: &record.WatchGapStart{Watch: s.watch(), Ago: now.Sub(s.heard)}})
 	})
 }
 
@@ -247,6 +247,6 @@ func (s *stream) regainSight(at time.Time) {
 	s.broken = false
 	s.locked(func() {
 		delete(s.blindSince, s.watch())
-		s.sink(at, record.Entry{Sight: &record.Sight{Watch: s.watch(), Missed: s.missed}})
+		s.sink(at, record.Entry{WatchGapEnd: &record.WatchGapEnd{Watch: s.watch(), Missed: s.missed}})
 	})
 }

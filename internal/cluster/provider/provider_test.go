@@ -18,7 +18,7 @@ func TestTheTaintsOfALeavingNodeAreNotOnesToTolerate(t *testing.T) {
 		"kubernetes.azure.com/scalesetpriority":         false,
 	} {
 		taint := corev1.Taint{Key: key, Effect: corev1.TaintEffectNoSchedule}
-		if Passing(taint) != leaving || Emptying(&snapshot.Node{Taints: []corev1.Taint{taint}}) != leaving {
+		if IsTemporary(taint) != leaving || BeingEmptied(&snapshot.Node{Taints: []corev1.Taint{taint}}) != leaving {
 			t.Errorf("%s: want leaving to be %t", key, leaving)
 		}
 	}

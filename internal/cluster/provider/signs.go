@@ -24,8 +24,8 @@ const (
 type Sign struct {
 	Cause        Cause
 	Taint, Event string
-	// Saying is a part of the event's message, where its reason alone does not tell.
-	Saying string
+	// MessageContains is a part of the event's message, where its reason alone does not tell.
+	MessageContains string
 	// Certain is set if the node is sure to go. Other signs only explain a loss that is seen otherwise.
 	Certain bool
 	// Planned is set if a controller is removing the node on purpose, which explains a later shutdown.
@@ -42,7 +42,7 @@ var Signs = []Sign{
 	{Cause: Preemption, Taint: "aws-node-termination-handler/rebalance-recommendation"},
 	{Cause: ScaleDown, Taint: "ToBeDeletedByClusterAutoscaler", Certain: true, Planned: true},
 	{Cause: ScaleDown, Event: "ScaleDown", Planned: true},
-	{Cause: Upgrade, Event: "DisruptionTerminating", Saying: "Drift", Planned: true},
+	{Cause: Upgrade, Event: "DisruptionTerminating", MessageContains: "Drift", Planned: true},
 	{Cause: ScaleDown, Event: "DisruptionTerminating", Planned: true},
 	{Cause: Upgrade, Event: "Upgrade", Planned: true},
 	{Cause: Upgrade, Event: "Surge", Planned: true},
@@ -71,11 +71,11 @@ func (s Sign) On(node *snapshot.Node) bool {
 
 // In reports whether an event is the sign's.
 func (s Sign) In(event *snapshot.Event) bool {
-	return event.Reason == s.Event && strings.Contains(event.Message, s.Saying)
+	return event.Reason == s.Event && strings.Contains(event.Message, s.MessageContains)
 }
 
-// Emptying reports whether something keeps new pods off a node in order to remove it.
-func Emptying(node *snapshot.Node) bool {
+// BeingEmptied reports whether something keeps new pods off a node in order to remove it.
+func BeingEmptied(node *snapshot.Node) bool {
 	return node.Unschedulable || slices.ContainsFunc(Signs, func(s Sign) bool { return s.On(node) })
 }
 
@@ -95,14 +95,14 @@ func ShutdownCause(node *snapshot.Node, events []*snapshot.Event) Cause {
 	return Preemption
 }
 
-// passingTaints are prefixes. The taints of Signs count as well.
-var passingTaints = []string{
+// temporaryTaints are prefixes. The taints of Signs count as well.
+var temporaryTaints = []string{
 	"node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "DeletionCandidateOfClusterAutoscaler",
 	"karpenter.sh/unregistered", "aws-node-termination-handler/", "autoscaling.gke.io/defrag-soft-candidate",
 }
 
-// Passing reports whether a taint tells of a node's present state, and not of what the node is for.
-func Passing(taint corev1.Taint) bool {
+// IsTemporary reports whether a taint tells of a node's present state, and not of what the node is for.
+func IsTemporary(taint corev1.Taint) bool {
 	return slices.ContainsFunc(Signs, func(s Sign) bool { return s.Taint != "" && s.Taint == taint.Key }) ||
-		slices.ContainsFunc(passingTaints, func(prefix string) bool { return strings.HasPrefix(taint.Key, prefix) })
+		slices.ContainsFunc(temporaryTaints, func(prefix string) bool { return strings.HasPrefix(taint.Key, prefix) })
 }

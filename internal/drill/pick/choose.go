@@ -11,7 +11,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/analysis/rule"
 	"github.com/spotchaos/spotchaos/internal/cluster/provider"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
-	"github.com/spotchaos/spotchaos/internal/drill/writer"
+	"github.com/spotchaos/spotchaos/internal/drill/guard"
 	"github.com/spotchaos/spotchaos/internal/errkind"
 	"github.com/spotchaos/spotchaos/scenarios"
 )
@@ -22,7 +22,7 @@ var ErrTooYoung = errors.New("too soon")
 // Choice is the answer to a Query.
 type Choice struct {
 	Query
-	Taken, Skipped []Candidate
+	Chosen, Skipped []Candidate
 	// Findings are about the nodes that were skipped.
 	Findings []result.Finding
 }
@@ -46,7 +46,7 @@ func Victims(candidates []Candidate) (pods []*snapshot.Pod) {
 // Choose picks nodes. With an error, the Choice still says what was skipped, and what would have been taken.
 func (q Query) Choose() (Choice, error) {
 	choice := Choice{Query: q}
-	candidates, err := q.Survey()
+	candidates, err := q.Candidates()
 	if err != nil {
 		return choice, err
 	}
@@ -54,7 +54,7 @@ func (q Query) Choose() (Choice, error) {
 	var eligible []Candidate
 	for _, c := range candidates {
 		if c.Skipped == "" {
-			c.Skipped = choice.harm(c)
+			c.Skipped = choice.predictedHarm(c)
 		}
 		if c.Skipped == "" {
 			eligible = append(eligible, c)
@@ -64,7 +64,7 @@ func (q Query) Choose() (Choice, error) {
 	}
 	choice.Findings = append(choice.Findings, q.neverTested(candidates)...)
 
-	wanted := max(q.Count, writer.ShareOf(len(eligible), q.Percent), 1)
+	wanted := max(q.Count, guard.ShareOf(len(eligible), q.Percent), 1)
 	switch {
 	case len(q.Nodes) > 0:
 		wanted = len(candidates)
@@ -77,7 +77,7 @@ func (q Query) Choose() (Choice, error) {
 		wanted = len(eligible)
 	}
 	choice.fill(eligible, wanted)
-	slices.SortFunc(choice.Taken, byName)
+	slices.SortFunc(choice.Chosen, byName)
 	slices.SortFunc(choice.Skipped, byName)
 	return choice, choice.refusal(wanted)
 }
@@ -98,20 +98,20 @@ func groupOf(whole scenarios.Whole, c Candidate) string {
 func (c *Choice) fill(eligible []Candidate, wanted int) {
 	var needConsent []Candidate
 	for _, next := range eligible {
-		if len(c.Taken) == wanted || len(next.Victims) == 0 && len(c.Taken) == 0 && len(needConsent) >= wanted {
+		if len(c.Chosen) == wanted || len(next.Victims) == 0 && len(c.Chosen) == 0 && len(needConsent) >= wanted {
 			break
 		}
 		if objections := c.Objections([]*snapshot.Node{next.Node}, next.Victims); len(objections) > 0 {
 			needConsent = append(needConsent, next)
-		} else if next.Skipped = c.harm(append(slices.Clone(c.Taken), next)...); next.Skipped != "" {
+		} else if next.Skipped = c.predictedHarm(append(slices.Clone(c.Chosen), next)...); next.Skipped != "" {
 			c.Skipped = append(c.Skipped, next)
 		} else {
-			c.Taken = append(c.Taken, next)
+			c.Chosen = append(c.Chosen, next)
 		}
 	}
 	for _, next := range needConsent {
-		if len(c.Taken) < wanted {
-			c.Taken = append(c.Taken, next)
+		if len(c.Chosen) < wanted {
+			c.Chosen = append(c.Chosen, next)
 			continue
 		}
 		next.Skipped = c.Objections([]*snapshot.Node{next.Node}, next.Victims)[0]
@@ -119,8 +119,8 @@ func (c *Choice) fill(eligible []Candidate, wanted int) {
 	}
 }
 
-// Foresee says what taking some candidates together will do.
-func (q Query) Foresee(candidates ...Candidate) []rule.Warning {
+// Predict says what taking some candidates together will do.
+func (q Query) Predict(candidates ...Candidate) []rule.Warning {
 	return rule.Foresee(q.loss(candidates))
 }
 
@@ -138,8 +138,8 @@ func (q Query) loss(candidates []Candidate) rule.Loss {
 	return rule.Loss{Index: q.Cluster, Nodes: Nodes(candidates), Victims: Victims(candidates), Method: string(method)}
 }
 
-// harm says why a scheduled run must not take these nodes together, and keeps the findings behind that.
-func (c *Choice) harm(candidates ...Candidate) (reason string) {
+// predictedHarm says why a scheduled run must not take these nodes together, and keeps the findings behind that.
+func (c *Choice) predictedHarm(candidates ...Candidate) (reason string) {
 	if !c.Scheduled {
 		return ""
 	}
@@ -169,31 +169,31 @@ func (q Query) neverTested(candidates []Candidate) []result.Finding {
 			protected = append(protected, rule.Protected{Node: c.Node, Reason: c.Skipped})
 		}
 	}
-	return rule.NeverTested(q.Cluster, q.Fleet(), protected)
+	return rule.NeverTested(q.Cluster, q.MatchingNodes(), protected)
 }
 
 // Request is what the door is asked for.
-func (c Choice) Request() writer.Request {
-	return writer.Request{Cluster: c.Cluster, Nodes: Nodes(c.Taken), Named: len(c.Nodes) > 0, Fleet: len(c.Fleet()), Guards: c.Guards}
+func (c Choice) Request() guard.Request {
+	return guard.Request{Cluster: c.Cluster, Nodes: Nodes(c.Chosen), Named: len(c.Nodes) > 0, Matching: len(c.MatchingNodes()), Guards: c.Guards}
 }
 
 func (c Choice) refusal(wanted int) error {
-	victims := Victims(c.Taken)
+	victims := Victims(c.Chosen)
 	var skipped []string
 	for _, s := range c.Skipped {
 		skipped = append(skipped, s.Name+": "+s.Skipped)
 	}
-	switch short := len(c.Taken) < wanted; {
+	switch short := len(c.Chosen) < wanted; {
 	case (short || len(victims) == 0) && slices.ContainsFunc(c.Skipped, func(s Candidate) bool { return s.tooYoung }):
 		return errkind.Refused("%w: the nodes are too young%s", ErrTooYoung, listed(skipped))
-	case short && len(c.Taken) == 0:
+	case short && len(c.Chosen) == 0:
 		return errkind.Refused("nothing tested: every matching node was skipped%s", listed(skipped))
 	case short:
-		return errkind.Refused("%d nodes were asked for, and only %d can be taken%s", wanted, len(c.Taken), listed(skipped))
+		return errkind.Refused("%d nodes were asked for, and only %d can be taken%s", wanted, len(c.Chosen), listed(skipped))
 	case len(victims) == 0:
 		return errkind.Refused("nothing tested: no node that can be taken runs a pod that would have to move%s", listed(skipped))
 	}
-	return Refusal(c.Objections(Nodes(c.Taken), victims))
+	return Refusal(c.Objections(Nodes(c.Chosen), victims))
 }
 
 // Refusal is the error for some objections, and nil if there are none.

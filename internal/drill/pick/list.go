@@ -35,7 +35,7 @@ type Listed struct {
 
 // List says what is at stake on each node that matches.
 func (q Query) List() (*List, error) {
-	candidates, err := q.Survey()
+	candidates, err := q.Candidates()
 	if err != nil {
 		return nil, err
 	}

@@ -14,9 +14,9 @@ import (
 // order sorts candidates by preference. Those with something at stake always come first.
 func (q Query) order(candidates []Candidate) {
 	type rank struct {
-		stake int
-		since time.Time
-		lot   string
+		impact   int
+		since    time.Time
+		tieBreak string
 	}
 	how := q.Pick
 	if how == "" && q.Scheduled {
@@ -25,14 +25,14 @@ func (q Query) order(candidates []Candidate) {
 	ranks := map[*snapshot.Node]rank{}
 	for _, c := range candidates {
 		// A node's lot depends on nothing but the seed and its name, so other nodes coming and going do not move it.
-		lot := sha256.Sum256(fmt.Appendf(nil, "%d/%s", q.RunSeed, c.Name))
-		r := rank{stake: min(len(c.Victims), 1), lot: string(lot[:])}
+		tieBreak := sha256.Sum256(fmt.Appendf(nil, "%d/%s", q.RunSeed, c.Name))
+		r := rank{impact: min(len(c.Victims), 1), tieBreak: string(tieBreak[:])}
 		if slices.ContainsFunc(c.Victims, (*snapshot.Pod).Serving) {
-			r.stake++
+			r.impact++
 		}
 		switch how {
 		case scenarios.PickBusiest:
-			r.stake += len(c.Victims)
+			r.impact += len(c.Victims)
 		case scenarios.PickOldest:
 			r.since = c.Created.Time()
 		case scenarios.PickLeastTested:
@@ -42,7 +42,7 @@ func (q Query) order(candidates []Candidate) {
 	}
 	slices.SortFunc(candidates, func(x, y Candidate) int {
 		a, b := ranks[x.Node], ranks[y.Node]
-		return cmp.Or(cmp.Compare(b.stake, a.stake), a.since.Compare(b.since), cmp.Compare(a.lot, b.lot))
+		return cmp.Or(cmp.Compare(b.impact, a.impact), a.since.Compare(b.since), cmp.Compare(a.tieBreak, b.tieBreak))
 	})
 }
 

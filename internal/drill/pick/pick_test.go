@@ -40,7 +40,7 @@ func (c cluster) choose(targets scenarios.Targets, seed int64) (pick.Choice, str
 		return choice, err.Error()
 	}
 	var names []string
-	for _, taken := range choice.Taken {
+	for _, taken := range choice.Chosen {
 		names = append(names, taken.Name)
 	}
 	return choice, strings.Join(names, " ")

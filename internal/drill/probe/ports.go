@@ -21,10 +21,10 @@ import (
 )
 
 const (
-	// maxPorts and portBudget, the time that each port adds to the interval, bound the load on the API server and the kubelet.
-	maxPorts     = 100
-	portBudget   = 5 * time.Millisecond
-	portInterval = 100 * time.Millisecond
+	// maxPorts and intervalPerPort, the time that each port adds to the interval, bound the load on the API server and the kubelet.
+	maxPorts        = 100
+	intervalPerPort = 5 * time.Millisecond
+	portInterval    = 100 * time.Millisecond
 	// A refusal comes at once, so a connection that has lasted this long was accepted.
 	acceptedAfter = time.Second
 	// portBaseline bounds the wait for the first answers.
@@ -48,7 +48,7 @@ func WatchPorts(ctx context.Context, conn *kube.Connection, cluster *snapshot.In
 			}
 		}
 	}
-	interval := max(portInterval, time.Duration(len(watches))*portBudget)
+	interval := max(portInterval, time.Duration(len(watches))*intervalPerPort)
 	baseline, giveUp := context.WithTimeout(ctx, portBaseline)
 	defer giveUp()
 	answered := make(chan struct{}, len(watches))
@@ -70,8 +70,8 @@ type portWatch struct {
 	sink record.Sink
 }
 
-// knock is one connection. Its answer is a state, and the detail of an unknown one.
-type knock struct {
+// connection is one connection. Its answer is a state, and the detail of an unknown one.
+type connection struct {
 	at     time.Time
 	answer chan record.Port
 }
@@ -89,18 +89,18 @@ func (w portWatch) follow(ctx context.Context, interval time.Duration, answered 
 	defer tunnel.Close()
 
 	// Knocks overlap, since an accepted one takes a while to tell. They are read in order.
-	knocks := make(chan knock, int(acceptedAfter/portInterval)*2)
+	connections := make(chan connection, int(acceptedAfter/portInterval)*2)
 	go func() {
 		for id := 0; ; id++ {
-			k := knock{time.Now(), make(chan record.Port, 1)}
+			k := connection{time.Now(), make(chan record.Port, 1)}
 			select {
-			case knocks <- k:
+			case connections <- k:
 			case <-ctx.Done():
-				close(knocks)
+				close(connections)
 				return
 			}
 			go func() {
-				answer := w.knock(tunnel, id)
+				answer := w.connect(tunnel, id)
 				answer.Took = time.Since(k.at)
 				k.answer <- answer
 			}()
@@ -108,11 +108,11 @@ func (w portWatch) follow(ctx context.Context, interval time.Duration, answered 
 		}
 	}()
 	first := true
-	for k := range knocks {
+	for k := range connections {
 		answer := <-k.answer
 		// A runtime may close the tunnel on a refusal, which then breaks an earlier knock that was slower.
-		for later := len(knocks); answer.State == record.PortUnknown && later > 0; later-- {
-			next := <-knocks
+		for later := len(connections); answer.State == record.PortUnknown && later > 0; later-- {
+			next := <-connections
 			if refusal := <-next.answer; refusal.State == record.PortClosed {
 				answer = refusal
 				answer.Took += next.at.Sub(k.at)
@@ -150,8 +150,8 @@ func (w portWatch) dial() (httpstream.Connection, error) {
 	return tunnel, err
 }
 
-// knock speaks the protocol itself, because client-go's PortForwarder needs a local listener and hides the refusal.
-func (w portWatch) knock(tunnel httpstream.Connection, id int) record.Port {
+// connect speaks the protocol itself, because client-go's PortForwarder needs a local listener and hides the refusal.
+func (w portWatch) connect(tunnel httpstream.Connection, id int) record.Port {
 	broken := record.Port{State: record.PortUnknown, Detail: "the port-forward broke"}
 	var streams []httpstream.Stream
 	defer func() {
@@ -173,13 +173,13 @@ func (w portWatch) knock(tunnel httpstream.Connection, id int) record.Port {
 		_ = stream.Close() // we have nothing to send; a broken tunnel shows in the next knock
 	}
 	go func() { _, _ = io.Copy(io.Discard, streams[1]) }() // a greeting that nobody read would block the tunnel
-	complaint := make(chan string, 1)
+	runtimeError := make(chan string, 1)
 	go func() {
 		text, _ := io.ReadAll(streams[0])
-		complaint <- string(text)
+		runtimeError <- string(text)
 	}()
 	select {
-	case text := <-complaint:
+	case text := <-runtimeError:
 		return portStateOf(text)
 	case <-time.After(acceptedAfter):
 		return record.Port{State: record.PortOpen}
@@ -187,12 +187,12 @@ func (w portWatch) knock(tunnel httpstream.Connection, id int) record.Port {
 }
 
 // portStateOf reads a runtime's complaint. A reset comes after the connection was accepted.
-func portStateOf(complaint string) record.Port {
+func portStateOf(runtimeError string) record.Port {
 	says := func(phrases ...string) bool {
-		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(strings.ToLower(complaint), phrase) })
+		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(strings.ToLower(runtimeError), phrase) })
 	}
 	switch {
-	case complaint == "", says("reset by peer", "broken pipe"):
+	case runtimeError == "", says("reset by peer", "broken pipe"):
 		return record.Port{State: record.PortOpen}
 	case says("connection refused", "is closed", "not found", "not running", "does not exist"):
 		return record.Port{State: record.PortClosed}

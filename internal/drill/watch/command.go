@@ -49,8 +49,8 @@ func (w *watcher) aroundCommand(ctx context.Context) error {
 			running, all.latest = false, now
 		default:
 		}
-		_ = w.digest(func(at time.Time, node *snapshot.Node) error { // this callback never fails
-			all.take(ctx, at, node)
+		_ = w.processEntries(func(at time.Time, node *snapshot.Node) error { // this callback never fails
+			all.addLoss(ctx, at, node)
 			return nil
 		})
 		end, done := all.ending(ctx.Err() != nil)
@@ -61,7 +61,7 @@ func (w *watcher) aroundCommand(ctx context.Context) error {
 			}
 			return errors.Join(w.close(ctx, all, end), commandErr)
 		}
-		rest(context.WithoutCancel(ctx), now)
+		pause(context.WithoutCancel(ctx), now)
 	}
 }
 

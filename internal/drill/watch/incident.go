@@ -64,10 +64,10 @@ func (w *watcher) open(at time.Time, dir string) (*incident, error) {
 	return opened, nil
 }
 
-func (i *incident) take(ctx context.Context, at time.Time, node *snapshot.Node) {
+func (i *incident) addLoss(ctx context.Context, at time.Time, node *snapshot.Node) {
 	zerolog.Ctx(ctx).Info().Str("node", node.Name).Msg("a node is going")
 	i.nodes, i.latest = append(i.nodes, node.UID), at
-	i.Add(at, record.Entry{Take: &record.Take{Step: len(i.nodes), Method: "watch", Nodes: []types.UID{node.UID}, Observed: true}})
+	i.Add(at, record.Entry{Disruption: &record.Disruption{Step: len(i.nodes), Method: "watch", Nodes: []types.UID{node.UID}, Observed: true}})
 }
 
 // ending reports whether the incident is over, and how. If the watch is over, so is the incident.
@@ -76,7 +76,7 @@ func (i *incident) ending(watchIsOver bool) (record.End, bool) {
 	if err := i.Err(); err != nil {
 		return record.End{Reason: result.EndedError, Detail: err.Error()}, true
 	}
-	if end, over := runfolder.Over(status, i.latest, i.timeout); over {
+	if end, over := runfolder.RecoveryWaitEnded(status, i.latest, i.timeout); over {
 		return end, true
 	}
 	return record.End{Reason: result.EndedInterrupted, Detail: "the watch ended while waiting for " + status.Waiting}, watchIsOver

@@ -16,13 +16,13 @@ const (
 // recent is the last few minutes: the cluster as it was before them, and what has happened since.
 type recent struct {
 	base *snapshot.Cluster
-	// blind holds the watches that were blind at base.
-	blind   map[record.Watch]stamped
-	entries []stamped
+	// openGaps holds the watches that were blind at base.
+	openGaps map[record.Watch]stamped
+	entries  []stamped
 }
 
 func newRecent(base *snapshot.Cluster) *recent {
-	return &recent{base: base, blind: map[record.Watch]stamped{}}
+	return &recent{base: base, openGaps: map[record.Watch]stamped{}}
 }
 
 func (r *recent) add(s stamped) {
@@ -31,17 +31,17 @@ func (r *recent) add(s stamped) {
 		old := r.entries[0]
 		r.entries[0], r.entries = stamped{}, r.entries[1:]
 		r.base.Apply(old.entry.Change)
-		if blind := old.entry.Blind; blind != nil {
-			r.blind[blind.Watch] = old
+		if gapStart := old.entry.WatchGapStart; gapStart != nil {
+			r.openGaps[gapStart.Watch] = old
 		}
-		if sight := old.entry.Sight; sight != nil {
-			delete(r.blind, sight.Watch)
+		if gapEnd := old.entry.WatchGapEnd; gapEnd != nil {
+			delete(r.openGaps, gapEnd.Watch)
 		}
 	}
 }
 
 func (r *recent) replay(sink record.Sink) {
-	for _, s := range r.blind {
+	for _, s := range r.openGaps {
 		sink(s.at, s.entry)
 	}
 	for _, s := range r.entries {

@@ -20,7 +20,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/observe"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/drill/probe"
-	"github.com/spotchaos/spotchaos/internal/drill/writer"
+	"github.com/spotchaos/spotchaos/internal/drill/rbac"
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
@@ -45,7 +45,7 @@ type Options struct {
 type watcher struct {
 	Options
 	header    record.Header
-	signs     *signs
+	detector  *lossDetector
 	recent    *recent
 	incidents []*incident
 
@@ -69,7 +69,7 @@ func Watch(ctx context.Context, conn *kube.Connection, s *scenarios.Scenario, op
 		return err
 	}
 	also := []observe.Resource{observe.Events, observe.Heartbeats}
-	if err := writer.Require(ctx, conn, slices.Concat(writer.RightsToObserve(also...), writer.RightsToProbe(s.Probes))); err != nil {
+	if err := rbac.Require(ctx, conn, slices.Concat(rbac.ToObserve(also...), rbac.ToProbe(s.Probes))); err != nil {
 		return err
 	}
 	withoutAbort := *s
@@ -87,7 +87,7 @@ func Watch(ctx context.Context, conn *kube.Connection, s *scenarios.Scenario, op
 	w.header.Caveats = w.Caveats
 	observer.Follow(func(_ time.Time, cluster *snapshot.Cluster) record.Sink {
 		w.header.Cluster.Simulated = runfolder.Simulated(cluster)
-		w.signs, w.recent = newSigns(cluster.Clone(), selector), newRecent(cluster)
+		w.detector, w.recent = newLossDetector(cluster.Clone(), selector), newRecent(cluster)
 		return w.receive
 	})
 
@@ -110,14 +110,14 @@ func (w *watcher) receive(at time.Time, entry record.Entry) {
 	w.inbox = append(w.inbox, stamped{at, entry})
 }
 
-// digest hands what has arrived to the open incidents, and calls lost just before the first sign of each loss.
-func (w *watcher) digest(lost func(at time.Time, node *snapshot.Node) error) (err error) {
+// processEntries hands what has arrived to the open incidents, and calls lost just before the first sign of each loss.
+func (w *watcher) processEntries(lost func(at time.Time, node *snapshot.Node) error) (err error) {
 	w.mu.Lock()
 	arrived := w.inbox
 	w.inbox = nil
 	w.mu.Unlock()
 	for _, s := range arrived {
-		if node := w.signs.read(s.entry); node != nil {
+		if node := w.detector.read(s.entry); node != nil {
 			err = errors.Join(err, lost(s.at, node))
 		}
 		w.recent.add(s)
@@ -137,10 +137,10 @@ func (w *watcher) stream(ctx context.Context) error {
 	}
 	for {
 		began := time.Now()
-		err := w.digest(func(at time.Time, node *snapshot.Node) error {
+		err := w.processEntries(func(at time.Time, node *snapshot.Node) error {
 			open, err := w.incidentFor(at, node)
 			if err == nil {
-				open.take(ctx, at, node)
+				open.addLoss(ctx, at, node)
 			}
 			return err
 		})
@@ -153,21 +153,21 @@ func (w *watcher) stream(ctx context.Context) error {
 		if err != nil || over {
 			return err
 		}
-		rest(ctx, began)
+		pause(ctx, began)
 	}
 }
 
-func rest(ctx context.Context, began time.Time) {
+func pause(ctx context.Context, began time.Time) {
 	select {
 	case <-ctx.Done():
-	case <-time.After(runfolder.Rest(time.Since(began))):
+	case <-time.After(runfolder.PollInterval(time.Since(began))):
 	}
 }
 
 func (w *watcher) close(ctx context.Context, done *incident, end record.End) error {
 	done.Now(record.Entry{End: &end})
 	w.incidents = slices.DeleteFunc(w.incidents, func(i *incident) bool { return i == done })
-	w.signs.release(done.nodes)
+	w.detector.release(done.nodes)
 	res, err := done.Finish()
 	zerolog.Ctx(ctx).Info().Str("verdict", string(res.Verdict)).Str("folder", done.Dir).Msg("measured")
 	if reportErr := w.Report(res); reportErr != nil {

@@ -17,6 +17,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/kube"
 	"github.com/spotchaos/spotchaos/internal/cluster/observe"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/drill/state"
 	"github.com/spotchaos/spotchaos/internal/errkind"
 )
 
@@ -31,7 +32,7 @@ type Cleanup struct {
 // CleanUp undoes what dead runs have left, from their marks alone. It sees to the runs
 // that lock in the claim's namespace, and if everywhere is set, to all that left a mark on a node.
 // Where there is nothing to undo, it writes nothing.
-func CleanUp(ctx context.Context, conn *kube.Connection, claim Claim, everywhere bool) (Cleanup, error) {
+func CleanUp(ctx context.Context, conn *kube.Connection, owner state.Owner, everywhere bool) (Cleanup, error) {
 	done := Cleanup{Undone: []string{}, Live: []string{}}
 	nodes, err := observe.ReadNodes(ctx, conn)
 	if err != nil {
@@ -41,84 +42,86 @@ func CleanUp(ctx context.Context, conn *kube.Connection, claim Claim, everywhere
 	var errs []error
 	for _, node := range nodes.Sorted() {
 		value, marked := node.Annotations[snapshot.CordonMark]
-		m, err := parseMark(value)
+		m, err := state.ParseMark(value)
 		switch {
 		case marked && err != nil && everywhere:
 			errs = append(errs, errkind.Leftovers("node %s: %w; use a newer spotchaos, or run: kubectl uncordon %s && kubectl annotate node %s %s-",
 				node.Name, err, node.Name, node.Name, snapshot.CordonMark))
-		case err == nil && (everywhere || m.Lock == claim.Namespace):
+		case err == nil && (everywhere || m.Lock == owner.Namespace):
 			locks[m.Lock] = true
 		}
 	}
-	if _, err := conn.Client.CoordinationV1().Leases(claim.Namespace).Get(ctx, LockName, metav1.GetOptions{}); err == nil {
-		locks[claim.Namespace] = true
+	if _, err := conn.Client.CoordinationV1().Leases(owner.Namespace).Get(ctx, state.LockName, metav1.GetOptions{}); err == nil {
+		locks[owner.Namespace] = true
 	} else if !apierrors.IsNotFound(err) {
 		return done, fmt.Errorf("reading the lock: %w", conn.Explain(err))
 	}
-	for _, claim.Namespace = range slices.Sorted(maps.Keys(locks)) {
-		undone, err := cleanUpUnder(ctx, conn, claim)
-		var held *HeldError
+	for _, owner.Namespace = range slices.Sorted(maps.Keys(locks)) {
+		undone, err := cleanUpNamespace(ctx, conn, owner)
+		var held *state.HeldError
 		switch {
 		case !errors.As(err, &held):
 		case held.Expires.IsZero():
 			done.Live, err = append(done.Live, held.Holder), nil
 		default:
 			err = errkind.Leftovers("%w. Its cordons and marks remain until then. After that time, run: %s",
-				held, cleanupCommand(conn, claim.Namespace))
+				held, cleanupCommand(conn, owner.Namespace))
 		}
 		done.Undone, errs = append(done.Undone, undone...), append(errs, err)
 	}
 	return done, errors.Join(errs...)
 }
 
-// cleanUpUnder takes a lock. Whoever held it is then dead, and so is every run whose mark names it.
-func cleanUpUnder(ctx context.Context, conn *kube.Connection, claim Claim) ([]string, error) {
-	d, err := Open(ctx, conn, claim, func(error) {}) // an undo names its run, so it is safe without the lock too
+// cleanUpNamespace takes a lock. Whoever held it is then dead, and so is every run whose mark names it.
+func cleanUpNamespace(ctx context.Context, conn *kube.Connection, owner state.Owner) ([]string, error) {
+	w, err := Open(ctx, conn, owner, func(error) {}) // an undo names its run, so it is safe without the lock too
 	switch {
 	case errors.Is(err, errkind.ErrRefused):
 		return nil, err
 	case apierrors.IsNotFound(err), apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		// The lock has gone with its namespace, and nobody can take it.
-		unheld := &lock{Claim: claim, conn: conn}
-		unheld.goodUntil.Store(new(time.Now().Add(undoPatience)))
-		return newDoor(conn, unheld).sweep(ctx)
+		unheld := &lock{Owner: owner, conn: conn}
+		unheld.validUntil.Store(new(time.Now().Add(undoTimeout)))
+		return newWriter(conn, unheld).undoDeadRuns(ctx)
 	case err != nil:
 		return nil, errkind.Leftovers("a dead run's leftovers may remain: %w", err)
 	}
-	undone, err := d.sweep(ctx)
-	return undone, errors.Join(err, d.Close(ctx))
+	undone, err := w.undoDeadRuns(ctx)
+	return undone, errors.Join(err, w.Close(ctx))
 }
 
-// SweepIfInherited cleans up after a run that died since the last CleanUp, whose Lease the door has taken over.
-func (d *Door) SweepIfInherited(ctx context.Context) (undone []string, err error) {
-	if !d.lock.inherited {
+// CleanUpIfLockInherited cleans up after a run that died since the last CleanUp, whose Lease the door has taken over.
+func (w *Writer) CleanUpIfLockInherited(ctx context.Context) (undone []string, err error) {
+	if !w.lock.inherited {
 		return nil, nil
 	}
-	return d.sweep(ctx)
+	return w.undoDeadRuns(ctx)
 }
 
-// sweep undoes what earlier holders of the door's lock have left.
-func (d *Door) sweep(ctx context.Context) ([]string, error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoPatience)
+// undoDeadRuns undoes what earlier holders of the door's lock have left.
+func (w *Writer) undoDeadRuns(ctx context.Context) ([]string, error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoTimeout)
 	defer cancel()
-	dead := func(m mark) bool { return m.Lock == d.lock.Namespace && m.Run != d.lock.Run && d.lock.check() == nil }
-	nodes, err := readNodes(ctx, d.conn, undoPatience)
-	if err != nil {
-		return nil, d.lock.leftovers([]string{fmt.Sprintf("whatever a dead run left (%v)", err)})
+	dead := func(m state.Mark) bool {
+		return m.Lock == w.lock.Namespace && m.Run != w.lock.Run && w.lock.check() == nil
 	}
-	var t tally
-	d.tidyPods(ctx, &t, fields.Everything(), dead) // everywhere, since a node may have gone and left its pods
+	nodes, err := readNodes(ctx, w.conn, undoTimeout)
+	if err != nil {
+		return nil, w.lock.leftovers([]string{fmt.Sprintf("whatever a dead run left (%v)", err)})
+	}
+	var t undoLog
+	w.undoPodChanges(ctx, &t, fields.Everything(), dead) // everywhere, since a node may have gone and left its pods
 	var group sync.WaitGroup
 	for _, node := range nodes {
-		if m, err := parseMark(node.Annotations[snapshot.CordonMark]); err == nil && dead(m) {
-			group.Go(func() { d.giveBack(ctx, &t, node, m.Run, false) })
+		if m, err := state.ParseMark(node.Annotations[snapshot.CordonMark]); err == nil && dead(m) {
+			group.Go(func() { w.restoreNode(ctx, &t, node, m.Run, false) })
 		}
 	}
 	group.Wait()
-	if err := d.lock.check(); err != nil {
+	if err := w.lock.check(); err != nil {
 		t.add("whatever else a dead run left", err)
 	}
 	slices.Sort(t.undone)
 	slices.Sort(t.left)
-	return t.undone, d.lock.leftovers(t.left)
+	return t.undone, w.lock.leftovers(t.left)
 }

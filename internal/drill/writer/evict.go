@@ -19,43 +19,44 @@ import (
 
 	"github.com/spotchaos/spotchaos/drain"
 	"github.com/spotchaos/spotchaos/internal/analysis/record"
+	"github.com/spotchaos/spotchaos/internal/cluster/kube"
 )
 
 // Evict implements drain.Door.
-func (d *Door) Evict(ctx context.Context, pod drain.Pod, grace time.Duration) error {
-	return d.inTurn(ctx, func() error { return d.evict(ctx, pod, grace) })
+func (w *Writer) Evict(ctx context.Context, pod drain.Pod, grace time.Duration) error {
+	return w.whenSlotIsFree(ctx, func() error { return w.evict(ctx, pod, grace) })
 }
 
-func (d *Door) evict(ctx context.Context, pod drain.Pod, grace time.Duration) error {
+func (w *Writer) evict(ctx context.Context, pod drain.Pod, grace time.Duration) error {
 	act := podAct(record.Evict, pod, &grace)
-	if err := d.beginOn(ctx, pod, act); err != nil {
+	if err := w.beginOn(ctx, pod, act); err != nil {
 		return err
 	}
-	err := attempt(ctx, func(ctx context.Context) error { return d.sendEviction(ctx, pod, grace, nil) })
+	err := kube.Attempt(ctx, func(ctx context.Context) error { return w.sendEviction(ctx, pod, grace, nil) })
 	switch {
 	case err == nil:
-		d.note(act, record.Done, "")
+		w.recordAct(act, record.Done, "")
 		return nil
 	case objectHasGone(err), apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
-		d.note(act, record.Moot, "")
+		w.recordAct(act, record.AlreadyGone, "")
 		return nil
 	case apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause):
-		d.note(act, record.Blocked, "")
+		w.recordAct(act, record.Blocked, "")
 		return drain.ErrRetry
 	case strings.Contains(err.Error(), "more than one PodDisruptionBudget"): // a 500 with no cause to test for
-		d.note(act, record.Overlap, "")
+		w.recordAct(act, record.Overlap, "")
 		return drain.ErrNeverEvictable
-	case transient(err):
-		d.note(act, record.Failed, "")
+	case kube.IsTransient(err):
+		w.recordAct(act, record.Failed, "")
 		return fmt.Errorf("%w: %w", drain.ErrRetry, err)
 	}
-	d.note(act, record.Failed, "")
+	w.recordAct(act, record.Failed, "")
 	return fmt.Errorf("evicting pod %s/%s: %w", pod.Namespace, pod.Name, err)
 }
 
-func (d *Door) sendEviction(ctx context.Context, pod drain.Pod, grace time.Duration, dryRun []string) error {
+func (w *Writer) sendEviction(ctx context.Context, pod drain.Pod, grace time.Duration, dryRun []string) error {
 	helper := kubectl.Helper{
-		Ctx: ctx, Client: pinnedClient{d.conn.Client, pod.UID, dryRun}, GracePeriodSeconds: int(grace / time.Second),
+		Ctx: ctx, Client: pinnedClient{w.conn.Client, pod.UID, dryRun}, GracePeriodSeconds: int(grace / time.Second),
 		Out: io.Discard, ErrOut: io.Discard,
 	}
 	target := corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}}
@@ -69,7 +70,9 @@ func evictionIsBlocked(err error) bool {
 }
 
 // GiveUp implements drain.Door.
-func (d *Door) GiveUp(pod drain.Pod) { d.note(podAct(record.Evict, pod, nil), record.GaveUp, "") }
+func (w *Writer) GiveUp(pod drain.Pod) {
+	w.recordAct(podAct(record.Evict, pod, nil), record.GaveUp, "")
+}
 
 // pinnedClient makes the drain library's eviction name a UID. It also turns off
 // client-go's own retries, which would hide a budget's refusal for up to 100 s.

@@ -16,15 +16,18 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/spotchaos/spotchaos/internal/analysis/record"
+	"github.com/spotchaos/spotchaos/internal/cluster/kube"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/drill/guard"
+	"github.com/spotchaos/spotchaos/internal/drill/state"
 	"github.com/spotchaos/spotchaos/internal/errkind"
 )
 
-// Held counts the nodes that the run has taken and not given back.
-func (d *Door) Held() int {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return len(d.held) + len(d.taken)
+// DisruptedNodes counts the nodes that the run has taken and not given back.
+func (w *Writer) DisruptedNodes() int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return len(w.cordoned) + len(w.interrupted)
 }
 
 func nodeAct(verb record.Verb, name string, uid types.UID) record.Act {
@@ -32,25 +35,25 @@ func nodeAct(verb record.Verb, name string, uid types.UID) record.Act {
 }
 
 // eachNode applies the guards, and then does something to every node of a request at once.
-func (d *Door) eachNode(ctx context.Context, request Request, verb record.Verb, into snapshot.Set[*snapshot.Node], do func(context.Context, *snapshot.Node) error) error {
-	if err := request.Check(d.Held()); err != nil {
+func (w *Writer) eachNode(ctx context.Context, request guard.Request, verb record.Verb, into snapshot.Set[*snapshot.Node], do func(context.Context, *snapshot.Node) error) error {
+	if err := request.Check(w.DisruptedNodes()); err != nil {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	for _, node := range request.Nodes {
 		group.Go(func() error {
 			act := nodeAct(verb, node.Name, node.UID)
-			if err := d.begin(ctx, act); err != nil {
+			if err := w.begin(ctx, act); err != nil {
 				return err
 			}
-			d.mu.Lock()
+			w.mu.Lock()
 			into[node.UID] = node // before the request, whose reply may be lost
-			d.mu.Unlock()
+			w.mu.Unlock()
 			if err := do(ctx, node); err != nil {
-				d.note(act, record.Failed, "")
+				w.recordAct(act, record.Failed, "")
 				return err
 			}
-			d.note(act, record.Done, "")
+			w.recordAct(act, record.Done, "")
 			return nil
 		})
 	}
@@ -58,14 +61,14 @@ func (d *Door) eachNode(ctx context.Context, request Request, verb record.Verb, 
 }
 
 // Interrupt has something outside the cluster take each node, which cannot be undone.
-func (d *Door) Interrupt(ctx context.Context, request Request, interrupt func(context.Context, *snapshot.Node) error) error {
-	return d.eachNode(ctx, request, record.Exec, d.taken, interrupt)
+func (w *Writer) Interrupt(ctx context.Context, request guard.Request, interrupt func(context.Context, *snapshot.Node) error) error {
+	return w.eachNode(ctx, request, record.Exec, w.interrupted, interrupt)
 }
 
 // Cordon cordons nodes, with the mark that undoes it in the same request.
-func (d *Door) Cordon(ctx context.Context, request Request) error {
-	err := d.eachNode(ctx, request, record.Cordon, d.held, func(ctx context.Context, node *snapshot.Node) error {
-		if err := persist(ctx, writePatience, func(ctx context.Context) error { return d.cordon(ctx, node) }); err != nil {
+func (w *Writer) Cordon(ctx context.Context, request guard.Request) error {
+	err := w.eachNode(ctx, request, record.Cordon, w.cordoned, func(ctx context.Context, node *snapshot.Node) error {
+		if err := kube.Retry(ctx, kube.WriteTimeout, func(ctx context.Context) error { return w.cordon(ctx, node) }); err != nil {
 			return fmt.Errorf("cordoning %s: %w", node.Name, err)
 		}
 		zerolog.Ctx(ctx).Info().Str("node", node.Name).Msg("cordoned")
@@ -74,34 +77,34 @@ func (d *Door) Cordon(ctx context.Context, request Request) error {
 	if err != nil {
 		return err
 	}
-	return d.excludeOtherCordons(ctx, request)
+	return w.excludeOtherCordons(ctx, request)
 }
 
-func (d *Door) cordon(ctx context.Context, target *snapshot.Node) error {
-	node, err := d.conn.Client.CoreV1().Nodes().Get(ctx, target.Name, metav1.GetOptions{})
+func (w *Writer) cordon(ctx context.Context, target *snapshot.Node) error {
+	node, err := w.conn.Client.CoreV1().Nodes().Get(ctx, target.Name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err), err == nil && node.UID != target.UID:
-		return finalError{errkind.Refused("the node has gone since it was picked")}
+		return kube.Final(errkind.Refused("the node has gone since it was picked"))
 	case err != nil:
 		return err
-	case d.isOurs(node.Annotations[snapshot.CordonMark]):
+	case w.isOurs(node.Annotations[snapshot.CordonMark]):
 		return nil
 	case node.Spec.Unschedulable:
-		return finalError{errkind.Refused("someone else has cordoned it since it was picked")}
+		return kube.Final(errkind.Refused("someone else has cordoned it since it was picked"))
 	}
-	if err := d.lock.check(); err != nil {
-		return finalError{err}
+	if err := w.lock.check(); err != nil {
+		return kube.Final(err)
 	}
-	err = d.patchNode(ctx, node, new(d.newMark()), true, nil)
-	if mayYetLand(err) {
-		d.unanswered.Store(node.UID, node.ResourceVersion)
+	err = w.patchNode(ctx, node, new(w.lock.NewMark()), true, nil)
+	if kube.MayStillApply(err) {
+		w.unanswered.Store(node.UID, node.ResourceVersion)
 	}
 	return err
 }
 
-func (d *Door) isOurs(value string) bool {
-	m, err := parseMark(value)
-	return err == nil && m.Run == d.lock.Run
+func (w *Writer) isOurs(value string) bool {
+	m, err := state.ParseMark(value)
+	return err == nil && m.Run == w.lock.Run
 }
 
 // objectPatch is the metadata of a merge patch. A nil annotation is removed.
@@ -112,7 +115,7 @@ type objectPatch struct {
 }
 
 // patchNode changes the node only if it is still as it was read.
-func (d *Door) patchNode(ctx context.Context, node *corev1.Node, mark *string, unschedulable bool, dryRun []string) error {
+func (w *Writer) patchNode(ctx context.Context, node *corev1.Node, mark *string, unschedulable bool, dryRun []string) error {
 	var patch struct {
 		Metadata objectPatch `json:"metadata"`
 		Spec     struct {
@@ -123,7 +126,7 @@ func (d *Door) patchNode(ctx context.Context, node *corev1.Node, mark *string, u
 	patch.Spec.Unschedulable = unschedulable
 	body, err := json.Marshal(patch)
 	if err == nil {
-		_, err = d.conn.Client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, body,
+		_, err = w.conn.Client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, body,
 			metav1.PatchOptions{FieldManager: fieldManager, DryRun: dryRun})
 	}
 	return err
@@ -140,45 +143,45 @@ const (
 
 // uncordon lifts the cordon that a run set, and nothing else. It goes by the
 // mark and not by the UID, because a Node that is re-created from a copy keeps both the cordon and the mark.
-func (d *Door) uncordon(ctx context.Context, name string, uid types.UID, run string) (removed removal, err error) {
+func (w *Writer) uncordon(ctx context.Context, name string, uid types.UID, run string) (removed removal, err error) {
 	var current types.UID
-	err = persist(ctx, undoPatience, func(ctx context.Context) error {
-		node, err := d.conn.Client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	err = kube.Retry(ctx, undoTimeout, func(ctx context.Context) error {
+		node, err := w.conn.Client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 		if err != nil {
 			return err
 		}
 		current = node.UID
 		// A cordon that is still on its way names this version of the node. Any write makes it void.
-		if version, _ := d.unanswered.Load(current); version == node.ResourceVersion {
-			return cmp.Or(d.patchNode(ctx, node, new(d.newMark()), false, nil), errors.New("the mark is still to be removed"))
+		if version, _ := w.unanswered.Load(current); version == node.ResourceVersion {
+			return cmp.Or(w.patchNode(ctx, node, new(w.lock.NewMark()), false, nil), errors.New("the mark is still to be removed"))
 		}
-		if m, unreadable := parseMark(node.Annotations[snapshot.CordonMark]); unreadable != nil || m.Run != run {
+		if m, unreadable := state.ParseMark(node.Annotations[snapshot.CordonMark]); unreadable != nil || m.Run != run {
 			return nil
 		}
 		removed = removedCordon
-		if node.Spec.Unschedulable && cordonedByOther(node) {
+		if node.Spec.Unschedulable && cordonedBySomeoneElse(node) {
 			removed = removedOnlyMark
 		}
-		return d.patchNode(ctx, node, nil, removed == removedOnlyMark, nil)
+		return w.patchNode(ctx, node, nil, removed == removedOnlyMark, nil)
 	})
 	act := nodeAct(record.Uncordon, name, uid)
 	switch {
 	case apierrors.IsNotFound(err):
-		d.note(act, record.Moot, "removed")
+		w.recordAct(act, record.AlreadyGone, "removed")
 		return removedNothing, nil
 	case err != nil:
-		d.note(act, record.Failed, "")
+		w.recordAct(act, record.Failed, "")
 	case current != uid:
-		d.note(act, record.Moot, record.Replaced)
+		w.recordAct(act, record.AlreadyGone, record.Replaced)
 	default:
-		d.note(act, record.Done, "")
+		w.recordAct(act, record.Done, "")
 	}
 	return removed, err
 }
 
-// cordonedByOther reports whether someone lifted our cordon and then set their own.
+// cordonedBySomeoneElse reports whether someone lifted our cordon and then set their own.
 // A field manager that owns our mark as well has only copied both.
-func cordonedByOther(node *corev1.Node) bool {
+func cordonedBySomeoneElse(node *corev1.Node) bool {
 	return slices.ContainsFunc(node.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
 		var owned struct {
 			Metadata struct {

@@ -18,30 +18,31 @@ import (
 
 	"github.com/spotchaos/spotchaos/drain"
 	"github.com/spotchaos/spotchaos/internal/analysis/record"
+	"github.com/spotchaos/spotchaos/internal/cluster/kube"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 )
 
-var _ drain.Door = (*Door)(nil)
+var _ drain.Door = (*Writer)(nil)
 
-// Aim names the pods that may be disrupted. Each must be on a node that the run has cordoned, and be none of its agents.
-func (d *Door) Aim(pods []*snapshot.Pod) error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
+// SetTargets names the pods that may be disrupted. Each must be on a node that the run has cordoned, and be none of its agents.
+func (w *Writer) SetTargets(pods []*snapshot.Pod) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	for _, pod := range pods {
-		if d.held.Named("", pod.Node) == nil || pod.NodeAgent() {
+		if w.cordoned.Named("", pod.Node) == nil || pod.NodeAgent() {
 			return fmt.Errorf("pod %s is not this run's to take", pod.Key())
 		}
 		ended := make(chan struct{})
-		d.victims[pod.UID] = &victim{ended, sync.OnceFunc(func() { close(ended) })}
+		w.targets[pod.UID] = &targetPod{ended, sync.OnceFunc(func() { close(ended) })}
 	}
 	return nil
 }
 
 // Ended implements drain.Door. It is nil, and so never ready, for a pod that was not aimed at.
-func (d *Door) Ended(pod drain.Pod) <-chan struct{} {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if v := d.victims[pod.UID]; v != nil {
+func (w *Writer) Ended(pod drain.Pod) <-chan struct{} {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if v := w.targets[pod.UID]; v != nil {
 		return v.ended
 	}
 	return nil
@@ -51,22 +52,22 @@ func podAct(verb record.Verb, pod drain.Pod, grace *time.Duration) record.Act {
 	return record.Act{Verb: verb, Namespace: pod.Namespace, Object: snapshot.Ref{Kind: snapshot.KindPod, Name: pod.Name, UID: pod.UID}, Grace: grace}
 }
 
-func (d *Door) beginOn(ctx context.Context, pod drain.Pod, act record.Act) error {
-	if d.Ended(pod) == nil {
+func (w *Writer) beginOn(ctx context.Context, pod drain.Pod, act record.Act) error {
+	if w.Ended(pod) == nil {
 		return fmt.Errorf("pod %s/%s is not this run's to take", pod.Namespace, pod.Name)
 	}
-	return d.begin(ctx, act)
+	return w.begin(ctx, act)
 }
 
 // disrupt records and makes one write to a victim.
-func (d *Door) disrupt(ctx context.Context, pod drain.Pod, act record.Act, request func(context.Context) error) error {
-	return d.inTurn(ctx, func() error {
-		if err := d.beginOn(ctx, pod, act); err != nil {
+func (w *Writer) disrupt(ctx context.Context, pod drain.Pod, act record.Act, request func(context.Context) error) error {
+	return w.whenSlotIsFree(ctx, func() error {
+		if err := w.beginOn(ctx, pod, act); err != nil {
 			return err
 		}
-		return d.writePod(ctx, writePatience, act, func(ctx context.Context) error {
-			if err := d.lock.check(); err != nil {
-				return finalError{err}
+		return w.writePod(ctx, kube.WriteTimeout, act, func(ctx context.Context) error {
+			if err := w.lock.check(); err != nil {
+				return kube.Final(err)
 			}
 			return request(ctx)
 		})
@@ -74,20 +75,20 @@ func (d *Door) disrupt(ctx context.Context, pod drain.Pod, act record.Act, reque
 }
 
 // writePod takes a pod that has gone, or whose name another bears, for done with.
-func (d *Door) writePod(ctx context.Context, patience time.Duration, act record.Act, request func(context.Context) error) error {
+func (w *Writer) writePod(ctx context.Context, timeout time.Duration, act record.Act, request func(context.Context) error) error {
 	state := record.Done
-	err := persist(ctx, patience, func(ctx context.Context) error {
+	err := kube.Retry(ctx, timeout, func(ctx context.Context) error {
 		err := request(ctx)
 		if objectHasGone(err) {
-			state, err = record.Moot, nil
+			state, err = record.AlreadyGone, nil
 		}
 		return err
 	})
 	if err != nil {
-		d.note(act, record.Failed, "")
+		w.recordAct(act, record.Failed, "")
 		return fmt.Errorf("%s of pod %s/%s: %w", act.Verb, act.Namespace, act.Object.Name, err)
 	}
-	d.note(act, state, "")
+	w.recordAct(act, state, "")
 	return nil
 }
 
@@ -105,26 +106,26 @@ func objectHasGone(err error) bool {
 }
 
 // Mark implements drain.Door.
-func (d *Door) Mark(ctx context.Context, pod drain.Pod) error {
-	d.mu.Lock()
-	d.marksPods = true
-	d.mu.Unlock()
-	return d.disrupt(ctx, pod, podAct(record.Mark, pod, nil), func(ctx context.Context) error { return d.mark(ctx, pod, nil) })
+func (w *Writer) Mark(ctx context.Context, pod drain.Pod) error {
+	w.mu.Lock()
+	w.marksPods = true
+	w.mu.Unlock()
+	return w.disrupt(ctx, pod, podAct(record.Mark, pod, nil), func(ctx context.Context) error { return w.setCondition(ctx, pod, nil) })
 }
 
 // SetDeadline implements drain.Door.
-func (d *Door) SetDeadline(ctx context.Context, pod drain.Pod, grace time.Duration) error {
-	return d.disrupt(ctx, pod, podAct(record.Deadline, pod, &grace), func(ctx context.Context) error { return d.setDeadline(ctx, pod, nil) })
+func (w *Writer) SetDeadline(ctx context.Context, pod drain.Pod, grace time.Duration) error {
+	return w.disrupt(ctx, pod, podAct(record.Deadline, pod, &grace), func(ctx context.Context) error { return w.setDeadline(ctx, pod, nil) })
 }
 
 // Delete implements drain.Door.
-func (d *Door) Delete(ctx context.Context, pod drain.Pod, grace time.Duration) error {
-	return d.disrupt(ctx, pod, podAct(record.Delete, pod, &grace), func(ctx context.Context) error { return d.delete(ctx, pod, grace, nil) })
+func (w *Writer) Delete(ctx context.Context, pod drain.Pod, grace time.Duration) error {
+	return w.disrupt(ctx, pod, podAct(record.Delete, pod, &grace), func(ctx context.Context) error { return w.delete(ctx, pod, grace, nil) })
 }
 
 // Remove implements drain.Door.
-func (d *Door) Remove(ctx context.Context, pod drain.Pod) error {
-	return d.disrupt(ctx, pod, podAct(record.Remove, pod, nil), func(ctx context.Context) error { return d.delete(ctx, pod, time.Second, nil) })
+func (w *Writer) Remove(ctx context.Context, pod drain.Pod) error {
+	return w.disrupt(ctx, pod, podAct(record.Remove, pod, nil), func(ctx context.Context) error { return w.delete(ctx, pod, time.Second, nil) })
 }
 
 type podPatch struct {
@@ -146,51 +147,51 @@ type conditionPatch struct {
 	LastTransitionTime *metav1.Time            `json:"lastTransitionTime,omitempty"`
 }
 
-func (d *Door) patchPod(ctx context.Context, pod drain.Pod, patch podPatch, dryRun []string, subresource ...string) error {
+func (w *Writer) patchPod(ctx context.Context, pod drain.Pod, patch podPatch, dryRun []string, subresource ...string) error {
 	patch.Metadata.UID = pod.UID
 	body, err := json.Marshal(patch)
 	if err == nil {
-		_, err = d.conn.Client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, body,
+		_, err = w.conn.Client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.StrategicMergePatchType, body,
 			metav1.PatchOptions{FieldManager: fieldManager, DryRun: dryRun}, subresource...)
 	}
 	return err
 }
 
-func (d *Door) mark(ctx context.Context, pod drain.Pod, dryRun []string) error {
+func (w *Writer) setCondition(ctx context.Context, pod drain.Pod, dryRun []string) error {
 	var patch podPatch
 	patch.Status.Conditions = []conditionPatch{{
-		Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: snapshot.ConditionReason, Message: d.newMark(),
-		LastTransitionTime: new(metav1.NewTime(d.conn.ServerNow())), // without it, the disruption controller resets the condition at once
+		Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: snapshot.ConditionReason, Message: w.lock.NewMark(),
+		LastTransitionTime: new(metav1.NewTime(w.conn.ServerNow())), // without it, the disruption controller resets the condition at once
 	}}
-	return d.patchPod(ctx, pod, patch, dryRun, "status")
+	return w.patchPod(ctx, pod, patch, dryRun, "status")
 }
 
-// unmark removes the condition only while it is ours: an eviction or a preemption may put its own in that place.
-func (d *Door) unmark(ctx context.Context, pod drain.Pod, ours func(mark string) bool) error {
+// removeOwnCondition removes the condition only while it is ours: an eviction or a preemption may put its own in that place.
+func (w *Writer) removeOwnCondition(ctx context.Context, pod drain.Pod, ours func(mark string) bool) error {
 	byName := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", pod.Name).String()} // a get would need one more right
-	now, err := d.conn.Client.CoreV1().Pods(pod.Namespace).List(ctx, byName)
-	if err != nil || len(now.Items) == 0 || !bearsCondition(&now.Items[0], ours) {
+	now, err := w.conn.Client.CoreV1().Pods(pod.Namespace).List(ctx, byName)
+	if err != nil || len(now.Items) == 0 || !hasOwnCondition(&now.Items[0], ours) {
 		return err
 	}
-	return d.removeCondition(ctx, pod, now.Items[0].ResourceVersion, nil)
+	return w.removeCondition(ctx, pod, now.Items[0].ResourceVersion, nil)
 }
 
-func (d *Door) removeCondition(ctx context.Context, pod drain.Pod, resourceVersion string, dryRun []string) error {
+func (w *Writer) removeCondition(ctx context.Context, pod drain.Pod, resourceVersion string, dryRun []string) error {
 	var patch podPatch
 	patch.Metadata.ResourceVersion = resourceVersion
 	patch.Status.Conditions = []conditionPatch{{Directive: "delete", Type: corev1.DisruptionTarget}}
-	return d.patchPod(ctx, pod, patch, dryRun, "status")
+	return w.patchPod(ctx, pod, patch, dryRun, "status")
 }
 
-func (d *Door) setDeadline(ctx context.Context, pod drain.Pod, dryRun []string) error {
+func (w *Writer) setDeadline(ctx context.Context, pod drain.Pod, dryRun []string) error {
 	var patch podPatch
-	patch.Metadata.Annotations = map[string]*string{snapshot.DeadlineMark: new(d.newMark())}
+	patch.Metadata.Annotations = map[string]*string{snapshot.DeadlineMark: new(w.lock.NewMark())}
 	patch.Spec.ActiveDeadlineSeconds = 1 // it counts from the pod's start, so it is long past
-	return d.patchPod(ctx, pod, patch, dryRun)
+	return w.patchPod(ctx, pod, patch, dryRun)
 }
 
-func (d *Door) delete(ctx context.Context, pod drain.Pod, grace time.Duration, dryRun []string) error {
-	return d.conn.Client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{
+func (w *Writer) delete(ctx context.Context, pod drain.Pod, grace time.Duration, dryRun []string) error {
+	return w.conn.Client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{
 		GracePeriodSeconds: new(int64(grace / time.Second)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID)), DryRun: dryRun,
 	})
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spotchaos/spotchaos/internal/cluster/kube"
 	"github.com/spotchaos/spotchaos/internal/cluster/observe"
+	"github.com/spotchaos/spotchaos/internal/drill/state"
 )
 
 // copyOfKey marks a kill switch that is a copy of the cluster's, and is removed with it.
@@ -22,7 +23,7 @@ type Stopped struct {
 	// On is true once the kill switch of the namespace itself is on.
 	On bool
 	// Ending are the runs that have a kill switch in their state namespace now, and Unaffected the others.
-	Ending, Unaffected []Run
+	Ending, Unaffected []state.Run
 	// SawAll is false if a run may have been missed, for example for lack of RBAC permissions.
 	SawAll bool
 }
@@ -30,19 +31,19 @@ type Stopped struct {
 // Stop turns on the kill switch. It needs no lock: it is for use against whoever holds it. The cluster's
 // switch is also copied to the state namespace of each run, because a run may not be allowed to read the original.
 func Stop(ctx context.Context, conn *kube.Connection, namespace, reason string) (Stopped, error) {
-	kill := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: SwitchName}, Data: map[string]string{
-		"version": "1", "by": Whoami(), "at": conn.ServerNow().UTC().Format(time.RFC3339), "reason": reason,
+	kill := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: state.SwitchName}, Data: map[string]string{
+		"version": "1", "by": state.Whoami(), "at": conn.ServerNow().UTC().Format(time.RFC3339), "reason": reason,
 	}}
 	errs := []error{createSwitch(ctx, conn, namespace, kill)}
 	stopped := Stopped{On: errs[0] == nil}
 
 	// Whoever may only stop drills must still be able to. So a failure to look is not an error, and SawAll reports it.
 	nodes, _ := observe.ReadNodes(ctx, conn)
-	runs, sawAll, _ := findRuns(ctx, conn, nodes)
-	stopped.SawAll, kill.Data[copyOfKey] = sawAll, ClusterSwitch
+	runs, sawAll, _ := state.FindRuns(ctx, conn, nodes)
+	stopped.SawAll, kill.Data[copyOfKey] = sawAll, state.ClusterSwitch
 	for _, run := range runs {
 		ends := run.Namespace == namespace && stopped.On
-		if namespace == ClusterSwitch && run.Namespace != namespace {
+		if namespace == state.ClusterSwitch && run.Namespace != namespace {
 			err := createSwitch(ctx, conn, run.Namespace, kill)
 			ends, errs = err == nil, append(errs, err)
 		}
@@ -56,7 +57,7 @@ func Stop(ctx context.Context, conn *kube.Connection, namespace, reason string) 
 }
 
 func createSwitch(ctx context.Context, conn *kube.Connection, namespace string, kill *corev1.ConfigMap) error {
-	err := persist(ctx, writePatience, func(ctx context.Context) error {
+	err := kube.Retry(ctx, kube.WriteTimeout, func(ctx context.Context) error {
 		_, err := conn.Client.CoreV1().ConfigMaps(namespace).Create(ctx, kill, metav1.CreateOptions{FieldManager: fieldManager})
 		if apierrors.IsAlreadyExists(err) {
 			return nil
@@ -83,7 +84,7 @@ func Resume(ctx context.Context, conn *kube.Connection, namespace string) (resum
 		return resumed, err
 	}
 	others, listErr := conn.Client.CoreV1().ConfigMaps(metav1.NamespaceAll).List(ctx,
-		metav1.ListOptions{FieldSelector: onlyTheSwitch})
+		metav1.ListOptions{FieldSelector: state.SwitchSelector})
 	resumed.SawAll = listErr == nil
 	for _, kill := range others.Items {
 		if kill.Data[copyOfKey] == namespace {
@@ -99,8 +100,8 @@ func Resume(ctx context.Context, conn *kube.Connection, namespace string) (resum
 }
 
 func deleteSwitch(ctx context.Context, conn *kube.Connection, namespace string) (existed bool, err error) {
-	err = persist(ctx, writePatience, func(ctx context.Context) error {
-		return conn.Client.CoreV1().ConfigMaps(namespace).Delete(ctx, SwitchName, metav1.DeleteOptions{})
+	err = kube.Retry(ctx, kube.WriteTimeout, func(ctx context.Context) error {
+		return conn.Client.CoreV1().ConfigMaps(namespace).Delete(ctx, state.SwitchName, metav1.DeleteOptions{})
 	})
 	if apierrors.IsNotFound(err) {
 		return false, nil

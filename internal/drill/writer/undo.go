@@ -20,16 +20,17 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/kube"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/drill/shell"
+	"github.com/spotchaos/spotchaos/internal/drill/state"
 	"github.com/spotchaos/spotchaos/internal/errkind"
 )
 
-// tally is what an undo did, and what it could not.
-type tally struct {
+// undoLog is what an undo did, and what it could not.
+type undoLog struct {
 	mu           sync.Mutex
 	undone, left []string
 }
 
-func (t *tally) add(what string, err error) {
+func (t *undoLog) add(what string, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if err != nil {
@@ -41,39 +42,39 @@ func (t *tally) add(what string, err error) {
 
 // Restore gives back every node that the run holds. It goes on after ctx is
 // cancelled, or the lock is lost. No disruption may be under way.
-func (d *Door) Restore(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoPatience)
+func (w *Writer) Restore(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoTimeout)
 	defer cancel()
-	d.mu.Lock()
-	nodes, marksPods := d.held.Sorted(), d.marksPods
-	clear(d.held)
-	clear(d.victims)
-	d.mu.Unlock()
+	w.mu.Lock()
+	nodes, marksPods := w.cordoned.Sorted(), w.marksPods
+	clear(w.cordoned)
+	clear(w.targets)
+	w.mu.Unlock()
 
-	var t tally
+	var t undoLog
 	var group sync.WaitGroup
 	for _, node := range nodes {
-		group.Go(func() { d.giveBack(ctx, &t, node, d.lock.Run, marksPods) })
+		group.Go(func() { w.restoreNode(ctx, &t, node, w.lock.Run, marksPods) })
 	}
 	group.Wait()
 	if len(t.left) > 0 {
 		slices.Sort(t.left)
-		d.journal.Now(record.Entry{Leftovers: t.left})
+		w.journal.Now(record.Entry{Leftovers: t.left})
 	}
-	return d.lock.leftovers(t.left)
+	return w.lock.leftovers(t.left)
 }
 
-// giveBack sees to the pods first. If they use up the time, the node still gets some of its own.
-func (d *Door) giveBack(ctx context.Context, t *tally, node *snapshot.Node, run string, withPods bool) {
+// restoreNode sees to the pods first. If they use up the time, the node still gets some of its own.
+func (w *Writer) restoreNode(ctx context.Context, t *undoLog, node *snapshot.Node, run string, withPods bool) {
 	if withPods {
-		d.tidyPods(ctx, t, fields.OneTermEqualSelector("spec.nodeName", node.Name), func(m mark) bool { return m.Run == run })
+		w.undoPodChanges(ctx, t, fields.OneTermEqualSelector("spec.nodeName", node.Name), func(m state.Mark) bool { return m.Run == run })
 	}
 	if ctx.Err() != nil {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), notePatience)
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), optionalWriteTimeout)
 		defer cancel()
 	}
-	switch removed, err := d.uncordon(ctx, node.Name, node.UID, run); {
+	switch removed, err := w.uncordon(ctx, node.Name, node.UID, run); {
 	case err != nil:
 		t.add("the cordon on node "+node.Name, err)
 	case removed == removedCordon:
@@ -85,17 +86,17 @@ func (d *Door) giveBack(ctx context.Context, t *tally, node *snapshot.Node, run 
 	}
 }
 
-// tidyPods removes the pods that a deadline has doomed, and takes our condition off those that were left to live.
-func (d *Door) tidyPods(ctx context.Context, t *tally, where fields.Selector, undoes func(mark) bool) {
+// undoPodChanges removes the pods that a deadline has doomed, and takes our condition off those that were left to live.
+func (w *Writer) undoPodChanges(ctx context.Context, t *undoLog, where fields.Selector, undoes func(state.Mark) bool) {
 	is := func(value string) bool {
-		m, err := parseMark(value)
+		m, err := state.ParseMark(value)
 		return err == nil && undoes(m)
 	}
-	var doomed, marked []drain.Pod
-	err := persist(ctx, undoPatience, func(ctx context.Context) error {
-		doomed, marked = nil, nil
+	var pastDeadline, marked []drain.Pod
+	err := kube.Retry(ctx, undoTimeout, func(ctx context.Context) error {
+		pastDeadline, marked = nil, nil
 		list := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			return d.conn.Client.CoreV1().Pods("").List(ctx, options)
+			return w.conn.Client.CoreV1().Pods("").List(ctx, options)
 		})
 		return list.EachListItem(ctx, metav1.ListOptions{FieldSelector: where.String()}, func(object runtime.Object) error {
 			pod := object.(*corev1.Pod)
@@ -103,8 +104,8 @@ func (d *Door) tidyPods(ctx context.Context, t *tally, where fields.Selector, un
 			switch {
 			case pod.DeletionTimestamp != nil: // it is going
 			case is(pod.Annotations[snapshot.DeadlineMark]):
-				doomed = append(doomed, target)
-			case bearsCondition(pod, is):
+				pastDeadline = append(pastDeadline, target)
+			case hasOwnCondition(pod, is):
 				marked = append(marked, target)
 			}
 			return nil
@@ -116,22 +117,22 @@ func (d *Door) tidyPods(ctx context.Context, t *tally, where fields.Selector, un
 	var group sync.WaitGroup
 	undo := func(pod drain.Pod, verb record.Verb, what string, request func(context.Context) error) {
 		group.Go(func() {
-			t.add(fmt.Sprintf(what, pod.Namespace+"/"+pod.Name), d.inTurn(ctx, func() error {
-				return d.writePod(ctx, undoPatience, podAct(verb, pod, nil), request)
+			t.add(fmt.Sprintf(what, pod.Namespace+"/"+pod.Name), w.whenSlotIsFree(ctx, func() error {
+				return w.writePod(ctx, undoTimeout, podAct(verb, pod, nil), request)
 			}))
 		})
 	}
-	for _, pod := range doomed {
-		undo(pod, record.Remove, "pod %s, stopped by its deadline", func(ctx context.Context) error { return d.delete(ctx, pod, time.Second, nil) })
+	for _, pod := range pastDeadline {
+		undo(pod, record.Remove, "pod %s, stopped by its deadline", func(ctx context.Context) error { return w.delete(ctx, pod, time.Second, nil) })
 	}
 	for _, pod := range marked {
-		undo(pod, record.Unmark, "the DisruptionTarget condition on pod %s", func(ctx context.Context) error { return d.unmark(ctx, pod, is) })
+		undo(pod, record.Unmark, "the DisruptionTarget condition on pod %s", func(ctx context.Context) error { return w.removeOwnCondition(ctx, pod, is) })
 	}
 	group.Wait()
 }
 
-// bearsCondition reports whether a pod has a condition of ours whose mark is a wanted one. A Job still needs that of a pod that is going.
-func bearsCondition(pod *corev1.Pod, wanted func(mark string) bool) bool {
+// hasOwnCondition reports whether a pod has a condition of ours whose mark is a wanted one. A Job still needs that of a pod that is going.
+func hasOwnCondition(pod *corev1.Pod, wanted func(mark string) bool) bool {
 	return pod.DeletionTimestamp == nil &&
 		slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == snapshot.ConditionReason && wanted(c.Message) })
 }
@@ -141,7 +142,7 @@ func (l *lock) leftovers(left []string) error {
 	if len(left) == 0 {
 		return nil
 	}
-	l.untidy.Store(true)
+	l.hasLeftovers.Store(true)
 	return errkind.Leftovers("this remains in the cluster:\n  %s\nremove it with: %s",
 		strings.Join(left, "\n  "), cleanupCommand(l.conn, l.Namespace))
 }

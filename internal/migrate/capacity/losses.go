@@ -89,7 +89,7 @@ func matching(x *snapshot.Index, q Question) (nodes []*snapshot.Node, noun strin
 	elsewhere := func(node *snapshot.Node) bool {
 		return node.ControlPlane() || q.Zone != "" && q.Zone != node.Zone() || q.Pool != "" && q.Pool != provider.Identify(node).Pool
 	}
-	nodes, noun = slices.DeleteFunc(pick.Query{Cluster: x, Targets: q.Targets}.Fleet(), elsewhere), "node"
+	nodes, noun = slices.DeleteFunc(pick.Query{Cluster: x, Targets: q.Targets}.MatchingNodes(), elsewhere), "node"
 	switch {
 	case q.Selector != "":
 	case len(nodes) == 0 || q.OnDemand:

@@ -86,7 +86,7 @@ func poolsOf(cluster *snapshot.Cluster) map[string]*nodepool.Pool {
 
 // lastingTaints leaves out those that follow a node's state.
 func lastingTaints(node *snapshot.Node) []corev1.Taint {
-	return slices.DeleteFunc(slices.Clone(node.Taints), provider.Passing)
+	return slices.DeleteFunc(slices.Clone(node.Taints), provider.IsTemporary)
 }
 
 var notInAName = regexp.MustCompile(`[^a-z0-9]+`)

@@ -1,4 +1,4 @@
-package writer
+package state
 
 import (
 	"context"
@@ -25,7 +25,7 @@ const (
 	ClusterSwitch = metav1.NamespaceDefault
 )
 
-var onlyTheSwitch = fields.OneTermEqualSelector("metadata.name", SwitchName).String()
+var SwitchSelector = fields.OneTermEqualSelector("metadata.name", SwitchName).String()
 
 // StoppedError says that the kill switch is on.
 type StoppedError struct{ Namespace, By, At, Reason string }
@@ -63,7 +63,7 @@ func CheckSwitch(ctx context.Context, conn *kube.Connection, stateNamespace stri
 }
 
 func readSwitch(ctx context.Context, conn *kube.Connection, namespace string) (version string, err error) {
-	list, err := conn.Watcher.CoreV1().ConfigMaps(namespace).List(ctx, metav1.ListOptions{FieldSelector: onlyTheSwitch})
+	list, err := conn.Watcher.CoreV1().ConfigMaps(namespace).List(ctx, metav1.ListOptions{FieldSelector: SwitchSelector})
 	if err != nil {
 		return "", fmt.Errorf("reading the kill switch: %w", conn.Explain(err))
 	}
@@ -94,7 +94,7 @@ func awaitSwitch(ctx context.Context, conn *kube.Connection, namespace string) e
 		return err
 	}
 	watcher, err := conn.Watcher.CoreV1().ConfigMaps(namespace).Watch(ctx,
-		metav1.ListOptions{FieldSelector: onlyTheSwitch, ResourceVersion: version})
+		metav1.ListOptions{FieldSelector: SwitchSelector, ResourceVersion: version})
 	if err != nil {
 		return err
 	}

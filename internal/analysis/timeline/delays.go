@@ -26,8 +26,8 @@ const (
 // lags is what has shown the watches to be behind.
 type lags struct {
 	pods, all Spans
-	// unshown holds the writes that have been answered, and that the watch has yet to show.
-	unshown map[types.UID]write
+	// unseen holds the writes that have been answered, and that the watch has yet to show.
+	unseen map[types.UID]write
 	// newest is the latest creation time that the watch has shown.
 	newest snapshot.Stamp
 }
@@ -38,7 +38,7 @@ type write struct {
 	verb record.Verb
 }
 
-func (w write) shownBy(pod *snapshot.Pod, gone bool) bool {
+func (w write) isVisibleIn(pod *snapshot.Pod, gone bool) bool {
 	return gone || pod.Deleting || w.verb == record.Deadline && pod.Annotations[snapshot.DeadlineMark] != ""
 }
 
@@ -46,20 +46,20 @@ func (w write) shownBy(pod *snapshot.Pod, gone bool) bool {
 func (tl *Timeline) expect(at time.Duration, act *record.Act) {
 	uid := act.Object.UID
 	acts, history := tl.Acts[uid], tl.Pods[uid]
-	_, waiting := tl.lags.unshown[uid]
+	_, waiting := tl.lags.unseen[uid]
 	disrupts := act.Verb == record.Evict || act.Verb == record.Delete || act.Verb == record.Deadline
 	if waiting || !disrupts || act.State != record.Done || len(acts) == 0 || len(history) == 0 {
 		return
 	}
-	if w := (write{Span{acts[len(acts)-1].At, at}, act.Verb}); !w.shownBy(history.Last(), history.Deleted() < Never) {
-		tl.lags.unshown[uid] = w
+	if w := (write{Span{acts[len(acts)-1].At, at}, act.Verb}); !w.isVisibleIn(history.Last(), history.Deleted() < Never) {
+		tl.lags.unseen[uid] = w
 	}
 }
 
 // noteLag is called before a pod's change joins its history.
 func (tl *Timeline) noteLag(at time.Duration, pod *snapshot.Pod, gone bool) {
-	if w, waiting := tl.lags.unshown[pod.UID]; waiting && w.shownBy(pod, gone) {
-		delete(tl.lags.unshown, pod.UID)
+	if w, waiting := tl.lags.unseen[pod.UID]; waiting && w.isVisibleIn(pod, gone) {
+		delete(tl.lags.unseen, pod.UID)
 		if behind, lag := tl.arrived(at, w.Span); lag > overloaded {
 			tl.lags.all = tl.lags.all.Plus(behind)
 		}
@@ -77,7 +77,7 @@ func (tl *Timeline) arrived(at time.Duration, happened Span) (behind Span, lag t
 	if at-happened.To <= exactWithin {
 		return Span{}, 0
 	}
-	broken, _ := tl.recordedBlind(record.Pods)
+	broken, _ := tl.recordedGaps(record.Pods)
 	lag = Spans{{happened.To, at}}.Minus(broken).Total()
 	behind = Span{happened.From, at + lagsToCatchUp*lag}
 	if lag > exactWithin {
@@ -86,13 +86,13 @@ func (tl *Timeline) arrived(at time.Duration, happened Span) (behind Span, lag t
 	return behind, lag
 }
 
-// Behind gives the times in which a watch is taken to have lagged. They end Never while a write is long overdue.
-func (tl *Timeline) Behind(watch record.Watch) Spans {
+// DelaysOf gives the times in which a watch is taken to have lagged. They end Never while a write is long overdue.
+func (tl *Timeline) DelaysOf(watch record.Watch) Spans {
 	if watch == record.Process {
 		return nil
 	}
 	overdue := Span{Never, Never}
-	for _, w := range tl.lags.unshown {
+	for _, w := range tl.lags.unseen {
 		if tl.Now-w.To > overloaded {
 			overdue.From = min(overdue.From, w.From)
 		}

@@ -12,20 +12,20 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 )
 
-// signs spots the first sign that a node is going. A cordon alone is none: people cordon for many reasons.
-type signs struct {
+// lossDetector spots the first sign that a node is going. A cordon alone is none: people cordon for many reasons.
+type lossDetector struct {
 	cluster  *snapshot.Cluster
 	selector labels.Selector
 	// measuring holds the nodes of open incidents, and reported those of closed ones that are not back yet.
 	measuring, reported map[types.UID]bool
 }
 
-func newSigns(cluster *snapshot.Cluster, selector labels.Selector) *signs {
-	return &signs{cluster: cluster, selector: selector, measuring: map[types.UID]bool{}, reported: map[types.UID]bool{}}
+func newLossDetector(cluster *snapshot.Cluster, selector labels.Selector) *lossDetector {
+	return &lossDetector{cluster: cluster, selector: selector, measuring: map[types.UID]bool{}, reported: map[types.UID]bool{}}
 }
 
 // read returns the node whose loss an entry begins, or nil.
-func (s *signs) read(entry record.Entry) *snapshot.Node {
+func (s *lossDetector) read(entry record.Entry) *snapshot.Node {
 	node := s.suspect(entry)
 	// One loss has many signs. A later one counts only if there is still something to lose.
 	if node != nil && (s.measuring[node.UID] || !s.selector.Matches(labels.Set(node.Labels)) || s.reported[node.UID] && !s.runsPods(node)) {
@@ -45,7 +45,7 @@ func (s *signs) read(entry record.Entry) *snapshot.Node {
 	return node
 }
 
-func (s *signs) release(nodes []types.UID) {
+func (s *lossDetector) release(nodes []types.UID) {
 	for _, uid := range nodes {
 		delete(s.measuring, uid)
 		if node := s.cluster.Nodes[uid]; node != nil && !provider.InService(node) {
@@ -54,7 +54,7 @@ func (s *signs) release(nodes []types.UID) {
 	}
 }
 
-func (s *signs) suspect(entry record.Entry) *snapshot.Node {
+func (s *lossDetector) suspect(entry record.Entry) *snapshot.Node {
 	switch {
 	case entry.Node != nil:
 		if before := s.cluster.Nodes[entry.Node.UID]; before != nil && (entry.Gone || isGoing(before, entry.Node)) {
@@ -71,7 +71,7 @@ func (s *signs) suspect(entry record.Entry) *snapshot.Node {
 }
 
 // drainedNode returns the node of a pod that has just been stopped because that node is being emptied, or nil.
-func (s *signs) drainedNode(pod *snapshot.Pod, gone bool) *snapshot.Node {
+func (s *lossDetector) drainedNode(pod *snapshot.Pod, gone bool) *snapshot.Node {
 	before := s.cluster.Pods[pod.UID]
 	if before == nil || !before.Active() || before.NodeAgent() || pod.Active() && !gone {
 		return nil
@@ -96,7 +96,7 @@ func (s *signs) drainedNode(pod *snapshot.Pod, gone bool) *snapshot.Node {
 const reasonTaintManager = "DeletionByTaintManager"
 
 // stillWanted tells a delete by someone else from one by the pod's own controller, in a rollout or a scale-down.
-func (s *signs) stillWanted(pod *snapshot.Pod) bool {
+func (s *lossDetector) stillWanted(pod *snapshot.Pod) bool {
 	if pod.Owner == nil {
 		return true
 	}
@@ -122,7 +122,7 @@ func isGoing(before, now *snapshot.Node) bool {
 		slices.ContainsFunc(provider.Signs, func(sign provider.Sign) bool { return sign.Certain && sign.On(now) && !sign.On(before) })
 }
 
-func (s *signs) runsPods(node *snapshot.Node) bool {
+func (s *lossDetector) runsPods(node *snapshot.Node) bool {
 	for _, pod := range s.cluster.Pods {
 		if pod.Node == node.Name && pod.Serving() && !pod.NodeAgent() {
 			return true

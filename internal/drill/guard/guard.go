@@ -1,4 +1,5 @@
-package writer
+// Package guard holds the safety limits on which nodes a run may disrupt. It only reads.
+package guard
 
 import (
 	"fmt"
@@ -26,9 +27,9 @@ type Request struct {
 	Nodes   []*snapshot.Node
 	// Named is set if the user chose each node by its name.
 	Named bool
-	// Fleet is the number of spot nodes, or of those that the user's selector matches.
-	Fleet  int
-	Guards scenarios.Guards
+	// Matching is the number of spot nodes, or of those that the user's selector matches.
+	Matching int
+	Guards   scenarios.Guards
 }
 
 // Check applies the guards to a request, given that some nodes are held already. A plan calls it too, to say so early.
@@ -39,13 +40,13 @@ func (r Request) Check(held int) error {
 		if limit := ptr.Deref(r.Guards.MaxNodes, defaultMaxNodes); total > limit {
 			refusals = append(refusals, fmt.Sprintf("%d nodes are more than the cap of %d; --max-nodes %d lifts it", total, limit, total))
 		}
-		if limit := ptr.Deref(r.Guards.MaxPercent, defaultMaxPercent); total > ShareOf(r.Fleet, limit) && limit < 100 {
+		if limit := ptr.Deref(r.Guards.MaxPercent, defaultMaxPercent); total > ShareOf(r.Matching, limit) && limit < 100 {
 			refusals = append(refusals, fmt.Sprintf("%d of %d spot nodes are more than the cap of %d%%; --max-percent %d lifts it",
-				total, r.Fleet, limit, min((total*100+r.Fleet-1)/max(r.Fleet, 1), 100)))
+				total, r.Matching, limit, min((total*100+r.Matching-1)/max(r.Matching, 1), 100)))
 		}
 	}
-	if !r.Guards.AllowLastNode && !r.leavesOneOf(r.Cluster.Nodes) {
-		refusals = append(refusals, lastNodeRefusal)
+	if !r.Guards.AllowLastNode && !r.LeavesOneOf(r.Cluster.Nodes) {
+		refusals = append(refusals, LastNodeRefusal)
 	}
 	for _, node := range r.Nodes {
 		if reason := OptOut(r.Cluster, node); reason != "" && !r.Guards.IgnoreOptOut {
@@ -61,21 +62,21 @@ func (r Request) Check(held int) error {
 // ShareOf is a percentage of a count, rounded up.
 func ShareOf(count, percent int) int { return (count*percent + 99) / 100 }
 
-const lastNodeRefusal = "no schedulable node would remain; --allow-last-node lifts this"
+const LastNodeRefusal = "no schedulable node would remain; --allow-last-node lifts this"
 
-func (r Request) leavesOneOf(nodes snapshot.Set[*snapshot.Node]) bool {
+func (r Request) LeavesOneOf(nodes snapshot.Set[*snapshot.Node]) bool {
 	for _, node := range nodes {
 		reserved := node.ControlPlane() && slices.ContainsFunc(node.Taints, func(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectNoSchedule })
 		taken := slices.ContainsFunc(r.Nodes, func(n *snapshot.Node) bool { return n.UID == node.UID })
-		if node.IsReady() && !provider.Emptying(node) && !reserved && !taken {
+		if node.IsReady() && !provider.BeingEmptied(node) && !reserved && !taken {
 			return true
 		}
 	}
 	return false
 }
 
-// Fleet lists, by name, the nodes that any of some valid label selectors matches. An empty one matches the spot nodes.
-func Fleet(nodes snapshot.Set[*snapshot.Node], selectors ...string) []*snapshot.Node {
+// MatchingNodes lists, by name, the nodes that any of some valid label selectors matches. An empty one matches the spot nodes.
+func MatchingNodes(nodes snapshot.Set[*snapshot.Node], selectors ...string) []*snapshot.Node {
 	fleet := snapshot.Set[*snapshot.Node]{}
 	for _, text := range selectors {
 		matches := func(node *snapshot.Node) bool { return provider.Identify(node).Spot }

@@ -12,25 +12,26 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/cluster/kube"
 	"github.com/spotchaos/spotchaos/internal/drill/history"
 )
 
-// Announce leaves an Event on each node, for whoever wonders what is happening to it.
-func (d *Door) Announce(ctx context.Context, nodes []result.Node, reason, message string) error {
-	ctx, cancel := context.WithTimeout(ctx, notePatience)
+// EmitEvent leaves an Event on each node, for whoever wonders what is happening to it.
+func (w *Writer) EmitEvent(ctx context.Context, nodes []result.Node, reason, message string) error {
+	ctx, cancel := context.WithTimeout(ctx, optionalWriteTimeout)
 	defer cancel()
 	var errs []error
-	now := metav1.NewTime(d.conn.ServerNow())
+	now := metav1.NewTime(w.conn.ServerNow())
 	for _, node := range nodes {
 		event := &corev1.Event{
-			ObjectMeta:     metav1.ObjectMeta{Name: strings.ToLower(fmt.Sprintf("spotchaos.%s.%s.%d.%s", d.lock.Run, node.UID, node.Step, reason))},
+			ObjectMeta:     metav1.ObjectMeta{Name: strings.ToLower(fmt.Sprintf("spotchaos.%s.%s.%d.%s", w.lock.Run, node.UID, node.Step, reason))},
 			InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: types.UID(node.UID)},
 			Type:           corev1.EventTypeNormal, Reason: reason, Message: message, Source: corev1.EventSource{Component: fieldManager},
 			FirstTimestamp: now, LastTimestamp: now, Count: 1,
 		}
-		errs = append(errs, persist(ctx, notePatience, func(ctx context.Context) error {
+		errs = append(errs, kube.Retry(ctx, optionalWriteTimeout, func(ctx context.Context) error {
 			// Events about nodes live in the default namespace.
-			_, err := d.conn.Client.CoreV1().Events(metav1.NamespaceDefault).Create(ctx, event, metav1.CreateOptions{})
+			_, err := w.conn.Client.CoreV1().Events(metav1.NamespaceDefault).Create(ctx, event, metav1.CreateOptions{})
 			if apierrors.IsAlreadyExists(err) {
 				return nil
 			}
@@ -40,10 +41,10 @@ func (d *Door) Announce(ctx context.Context, nodes []result.Node, reason, messag
 	return errors.Join(errs...)
 }
 
-// Remember adds a run to the history, or brings its entry up to date.
-func (d *Door) Remember(ctx context.Context, res *result.Result) error {
-	configMaps := d.conn.Client.CoreV1().ConfigMaps(d.lock.Namespace)
-	return persist(ctx, notePatience, func(ctx context.Context) error {
+// SaveHistory adds a run to the history, or brings its entry up to date.
+func (w *Writer) SaveHistory(ctx context.Context, res *result.Result) error {
+	configMaps := w.conn.Client.CoreV1().ConfigMaps(w.lock.Namespace)
+	return kube.Retry(ctx, optionalWriteTimeout, func(ctx context.Context) error {
 		stored, err := configMaps.Get(ctx, history.Name, metav1.GetOptions{})
 		first := apierrors.IsNotFound(err)
 		if first {
@@ -52,7 +53,7 @@ func (d *Door) Remember(ctx context.Context, res *result.Result) error {
 			return err
 		}
 		if stored.Data, err = history.Add(stored.Data, res); err != nil {
-			return finalError{err}
+			return kube.Final(err)
 		}
 		if first {
 			_, err = configMaps.Create(ctx, stored, metav1.CreateOptions{FieldManager: fieldManager})

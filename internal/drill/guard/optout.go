@@ -1,4 +1,4 @@
-package writer
+package guard
 
 import (
 	"cmp"

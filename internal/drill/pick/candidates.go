@@ -11,7 +11,7 @@ import (
 
 	"github.com/spotchaos/spotchaos/internal/cluster/provider"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
-	"github.com/spotchaos/spotchaos/internal/drill/writer"
+	"github.com/spotchaos/spotchaos/internal/drill/guard"
 	"github.com/spotchaos/spotchaos/internal/errkind"
 	"github.com/spotchaos/spotchaos/scenarios"
 )
@@ -45,33 +45,35 @@ type Candidate struct {
 	optedOut, tooYoung bool
 }
 
-// Fleet lists the spot nodes, or those that the selector matches.
-func (q Query) Fleet() []*snapshot.Node { return writer.Fleet(q.Cluster.Nodes, q.Selector) }
+// MatchingNodes lists the spot nodes, or those that the selector matches.
+func (q Query) MatchingNodes() []*snapshot.Node {
+	return guard.MatchingNodes(q.Cluster.Nodes, q.Selector)
+}
 
-// Survey lists the nodes that match, in name order. It is an error if there are none.
-func (q Query) Survey() ([]Candidate, error) {
-	fleet := q.Fleet()
-	if len(fleet) == 0 {
-		return nil, q.noFleet()
+// Candidates lists the nodes that match, in name order. It is an error if there are none.
+func (q Query) Candidates() ([]Candidate, error) {
+	matching := q.MatchingNodes()
+	if len(matching) == 0 {
+		return nil, q.noMatchError()
 	}
 	var candidates []Candidate
-	for _, node := range fleet {
+	for _, node := range matching {
 		id := provider.Identify(node)
 		if (len(q.Nodes) == 0 || slices.Contains(q.Nodes, node.Name)) && (!q.Landed || slices.Contains(q.LandedOn, node.Name)) &&
 			(q.Zone == "" || q.Zone == node.Zone()) && (q.Pool == "" || q.Pool == id.Pool) {
-			candidates = append(candidates, q.consider(node, id))
+			candidates = append(candidates, q.candidate(node, id))
 		}
 	}
 	for _, name := range q.Nodes {
 		if q.Cluster.Node(name) == nil {
 			return nil, errkind.Refused("the cluster has no node %q; `spotchaos nodes` lists the candidates", name)
 		}
-		if !slices.Contains(fleet, q.Cluster.Node(name)) {
+		if !slices.Contains(matching, q.Cluster.Node(name)) {
 			return nil, errkind.Refused("node %s is not %s; to drill it all the same, use -l kubernetes.io/hostname", name, q.kind())
 		}
 	}
 	if len(candidates) < max(len(slices.Compact(slices.Sorted(slices.Values(q.Nodes)))), 1) {
-		return nil, q.tooNarrow(fleet)
+		return nil, q.tooNarrowError(matching)
 	}
 	return candidates, nil
 }
@@ -83,7 +85,7 @@ func (q Query) kind() string {
 	return "a spot node"
 }
 
-func (q Query) noFleet() error {
+func (q Query) noMatchError() error {
 	if q.Selector != "" {
 		return errkind.Refused("nothing tested: none of the %d nodes matches -l %q", len(q.Cluster.Nodes), q.Selector)
 	}
@@ -100,13 +102,13 @@ func (q Query) noFleet() error {
 		len(q.Cluster.Nodes), tried.String())
 }
 
-func (q Query) tooNarrow(fleet []*snapshot.Node) error {
+func (q Query) tooNarrowError(matching []*snapshot.Node) error {
 	if q.Landed {
 		where := slices.Concat([]string{q.kind()}, q.placeLimits())
 		return errkind.Refused("no replacement landed on a node that is %s", strings.Join(where, " and in "))
 	}
 	var zones, pools []string
-	for _, node := range fleet {
+	for _, node := range matching {
 		zones, pools = append(zones, node.Zone()), append(pools, provider.Identify(node).Pool)
 	}
 	distinct := func(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
@@ -121,7 +123,7 @@ func (q Query) minNodeAge() time.Duration {
 	return q.Schedule.MinNodeAge.Or(0)
 }
 
-func (q Query) consider(node *snapshot.Node, id provider.Identity) Candidate {
+func (q Query) candidate(node *snapshot.Node, id provider.Identity) Candidate {
 	c := Candidate{Node: node, Identity: id}
 	selector, _ := labels.Parse(q.PodSelector)
 	for _, pod := range q.Cluster.PodsOn(node.Name) {
@@ -133,7 +135,7 @@ func (q Query) consider(node *snapshot.Node, id provider.Identity) Candidate {
 			c.Spared = append(c.Spared, pod)
 		}
 	}
-	optOut := writer.OptOut(q.Cluster, node)
+	optOut := guard.OptOut(q.Cluster, node)
 	switch age := q.Now.Sub(node.Created.Time()); {
 	case node.ControlPlane():
 		c.Skipped = "it is a control-plane node"
@@ -145,7 +147,7 @@ func (q Query) consider(node *snapshot.Node, id provider.Identity) Candidate {
 		c.Skipped = "another run has cordoned it; if that run is dead, `spotchaos cleanup` gives it back"
 	case node.Unschedulable:
 		c.Skipped = "it is already cordoned"
-	case node.Deleting || provider.Emptying(node):
+	case node.Deleting || provider.BeingEmptied(node):
 		c.Skipped = "it is already being removed"
 	case optOut != "" && !q.Guards.IgnoreOptOut:
 		c.Skipped, c.optedOut = optOut, true

@@ -1,0 +1,169 @@
+// Package rbac lists the RBAC permissions that a command needs, and checks them before it starts.
+package rbac
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
+	authorizationv1 "k8s.io/api/authorization/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/spotchaos/spotchaos/internal/cluster/kube"
+	"github.com/spotchaos/spotchaos/internal/cluster/observe"
+	"github.com/spotchaos/spotchaos/internal/drill/history"
+	"github.com/spotchaos/spotchaos/internal/drill/state"
+	"github.com/spotchaos/spotchaos/internal/method"
+	"github.com/spotchaos/spotchaos/scenarios"
+)
+
+// Permission is one thing that the credentials must allow.
+type Permission struct {
+	Verb, Group string
+	// Resource may have a subresource after a slash. Name and Namespace are empty for all.
+	Resource, Name, Namespace string
+	// Feature says what goes without it. It is empty for a right that the run cannot do without.
+	Feature string
+}
+
+func (r Permission) String() string {
+	text := r.Verb + " " + strings.TrimSuffix(r.Resource+"."+r.Group, ".")
+	if r.Name != "" {
+		text += " named " + r.Name
+	}
+	if r.Namespace != "" {
+		text += " in namespace " + r.Namespace
+	}
+	return text
+}
+
+type permissions []Permission
+
+func (list *permissions) add(template Permission, verbs ...string) {
+	for _, template.Verb = range verbs {
+		if !slices.Contains(*list, template) {
+			*list = append(*list, template)
+		}
+	}
+}
+
+// ToObserve is what listing and watching the snapshot's resources, and some others, takes.
+func ToObserve(others ...observe.Resource) []Permission {
+	var list permissions
+	for _, r := range slices.Concat(observe.Resources, others) {
+		list.add(Permission{Group: r.Group, Resource: r.Resource, Namespace: r.Namespace, Feature: r.Feature}, "list", "watch")
+	}
+	return list
+}
+
+// ToProbe is what probes of Services by name take.
+func ToProbe(probes []scenarios.Probe) []Permission {
+	var list permissions
+	for _, probe := range probes {
+		if service, ok := probe.Service(); ok {
+			list.add(Permission{Resource: "services/proxy", Namespace: service.Namespace}, "get")
+		}
+	}
+	return list
+}
+
+// ToWrite is all that a scenario's steps may write, their undo included, and the reads that go with that.
+func ToWrite(s *scenarios.Scenario, stateNamespace string) []Permission {
+	var list permissions
+	list.add(Permission{Group: coordinationv1.GroupName, Resource: "leases", Namespace: stateNamespace}, "create")
+	list.add(Permission{Group: coordinationv1.GroupName, Resource: "leases", Namespace: stateNamespace, Name: state.LockName}, "get", "update", "delete")
+	list.add(Permission{Resource: "configmaps", Namespace: stateNamespace, Name: state.SwitchName}, "list", "watch")
+	list.add(Permission{Resource: "configmaps", Namespace: stateNamespace, Feature: "the history"}, "create")
+	list.add(Permission{Resource: "configmaps", Namespace: stateNamespace, Name: history.Name, Feature: "the history"}, "get", "update")
+	list.add(Permission{Resource: "events", Namespace: metav1.NamespaceDefault, Feature: "Events on the nodes taken"}, "create")
+	list.add(Permission{
+		Group: coordinationv1.GroupName, Resource: "leases", Name: state.LockName,
+		Feature: "seeing a run of another state namespace before it cordons a node",
+	}, "list")
+	if stateNamespace != state.ClusterSwitch {
+		list.add(Permission{
+			Resource: "configmaps", Namespace: state.ClusterSwitch, Name: state.SwitchName,
+			Feature: "the kill switch of the whole cluster, unless it is turned on while this run goes on",
+		}, "list", "watch")
+	}
+	for _, take := range s.Takes() {
+		if method.WritesOf(take).Cordon {
+			list.add(Permission{Resource: "nodes"}, "get", "patch")
+			list.add(Permission{Group: "apps", Resource: "daemonsets"}, "get")
+		}
+		namespaces := s.TargetsOf(take).Namespaces
+		if len(namespaces) == 0 {
+			namespaces = []string{metav1.NamespaceAll}
+		}
+		for _, namespace := range namespaces {
+			list.addForPods(take, namespace)
+		}
+	}
+	return list
+}
+
+func (list *permissions) addForPods(take *scenarios.Take, namespace string) {
+	writes := method.WritesOf(take)
+	if writes.Evict {
+		list.add(Permission{Resource: "pods/eviction", Namespace: namespace}, "create")
+	}
+	if writes.Delete {
+		list.add(Permission{Resource: "pods/status", Namespace: namespace}, "patch")
+		list.add(Permission{Resource: "pods", Namespace: namespace}, "delete")
+	}
+	if writes.Deadline {
+		list.add(Permission{Resource: "pods", Namespace: namespace}, "patch")
+	}
+	if take.Method == scenarios.GKE || take.Method == scenarios.Exec {
+		forward := Permission{Resource: "pods/portforward", Namespace: namespace, Feature: "the measurement of dead endpoints"}
+		list.add(forward, "create")
+		// A WebSocket starts with a GET: https://github.com/kubernetes/kubernetes/issues/133515
+		forward.Feature += ", if a proxy on the way allows only WebSockets"
+		list.add(forward, "get")
+	}
+}
+
+// Require asks the API server about some rights; a review stores nothing. Its error
+// names each that is needed and missing. For the others that are missing, it logs what is lost.
+func Require(ctx context.Context, conn *kube.Connection, wanted []Permission) error {
+	allowed := make([]bool, len(wanted))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(16)
+	for i, r := range wanted {
+		resource, subresource, _ := strings.Cut(r.Resource, "/")
+		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
+			ResourceAttributes: &authorizationv1.ResourceAttributes{
+				Verb: r.Verb, Group: r.Group, Resource: resource, Subresource: subresource, Name: r.Name, Namespace: r.Namespace,
+			},
+		}}
+		group.Go(func() error {
+			return kube.Retry(ctx, kube.WriteTimeout, func(ctx context.Context) error {
+				answer, err := conn.Client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
+				allowed[i] = err == nil && answer.Status.Allowed
+				return err
+			})
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return fmt.Errorf("checking what the credentials allow: %w", conn.Explain(err))
+	}
+	var missing []string
+	for i, r := range wanted {
+		switch {
+		case allowed[i]:
+		case r.Feature == "":
+			missing = append(missing, r.String())
+		default:
+			zerolog.Ctx(ctx).Warn().Msgf("the credentials do not allow %s; going without %s", r, r.Feature)
+		}
+	}
+	if len(missing) > 0 {
+		return fmt.Errorf("the credentials of context %q do not allow:\n  %s\nnothing was changed; grant these, or use another --context",
+			conn.Context, strings.Join(missing, "\n  "))
+	}
+	return nil
+}
