@@ -92,4 +92,6 @@ lint:
 	for module in $(MODULES); do (cd $$module && go vet ./... && golangci-lint run --config $(CURDIR)/.golangci.yml ./...) || exit 1; done
 
 generate:
+	go test ./internal/method -update
 	go test ./scenarios ./internal/analysis/rule ./cmd/spotchaos -update
+	deploy/generate.sh

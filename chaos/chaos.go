@@ -9,7 +9,10 @@ import (
 	"errors"
 	"time"
 
+	"k8s.io/client-go/rest"
+
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/drain"
 	"github.com/spotchaos/spotchaos/internal/analysis/runfolder"
 	"github.com/spotchaos/spotchaos/internal/drill/state"
 	"github.com/spotchaos/spotchaos/internal/errkind"
@@ -29,6 +32,11 @@ var (
 // Options are what a scenario does not say. The zero value drills kubectl's current cluster without asking.
 type Options struct {
 	Kubeconfig, Context string
+	// Config is used in place of a kubeconfig, and is not changed. Context is then only the cluster's name in results.
+	Config *rest.Config
+	// Method, if set, stops the pods of every step in place of the scenario's methods. Results call it "custom".
+	// The guards, the lock, the recording and the cleanup apply to it as to any other method.
+	Method drain.Method
 	// As and AsGroups are the user and the groups to impersonate, as with kubectl's --as and --as-group.
 	As       string
 	AsGroups []string
@@ -56,6 +64,8 @@ type Options struct {
 	Started func(*result.Plan)
 	// Progress gets the result so far a few times a second, and what the run waits for. It must not block.
 	Progress func(soFar *result.Result, waitingFor string)
+	// OnProgress is like Progress, and also says which stage the run is in. It must not block.
+	OnProgress func(Progress)
 	// Continue ends a step that waits for a key.
 	Continue <-chan struct{}
 }

@@ -16,9 +16,9 @@ import (
 // monitor judges the recording as it grows. It feeds the steps that wait, the abort limits and the progress.
 type monitor struct {
 	statuses chan judge.Status
-	// doing is what a step waits for, if not for recovery.
-	doing atomic.Pointer[string]
-	stop  func()
+	// activity is the stage, and what a step waits for if that is not the recovery.
+	activity atomic.Pointer[Progress]
+	stop     func()
 }
 
 // logEvery is the longest that a run waits without saying so.
@@ -28,29 +28,24 @@ func (d *drill) startMonitor(ctx context.Context) *monitor {
 	ctx, cancel := context.WithCancel(ctx)
 	stopped := make(chan struct{})
 	m := &monitor{statuses: make(chan judge.Status), stop: func() { cancel(); <-stopped }}
-	m.doing.Store(new("the baseline"))
+	m.enter(StageBaseline, "the baseline")
 	go func() {
 		defer close(stopped)
-		var logged string
-		var loggedAt time.Time
+		report := d.progressReporter(ctx)
 		for ctx.Err() == nil {
 			began := time.Now()
 			status := d.folder.Status()
-			waiting := cmp.Or(*m.doing.Load(), status.Waiting)
-			switch {
+			switch activity := m.activity.Load(); {
 			case d.folder.Err() != nil:
 				d.cancel(d.folder.Err())
 			case status.Abort != "":
 				d.cancel(&earlyEnd{Reason: result.EndedAborted, Detail: "aborted: " + status.Abort})
-			case d.Progress != nil:
-				d.Progress(status.Result, waiting)
-			case waiting != "" && len(status.Result.Nodes) > 0 && (waiting != logged && time.Since(loggedAt) > time.Second || time.Since(loggedAt) > logEvery):
-				logged, loggedAt = waiting, time.Now()
-				zerolog.Ctx(ctx).Info().Int("recovered", status.Result.Summary.Recovered).Int("victims", status.Result.Summary.Victims).Msg("waiting for " + waiting)
+			default:
+				report(Progress{Stage: activity.Stage, WaitingFor: cmp.Or(activity.WaitingFor, status.Waiting), Result: status.Result})
 			}
 			select {
 			case m.statuses <- status:
-			default: // no step is waiting
+			default: // No step is waiting.
 			}
 			select {
 			case <-ctx.Done():
@@ -59,6 +54,32 @@ func (d *drill) startMonitor(ctx context.Context) *monitor {
 		}
 	}()
 	return m
+}
+
+func (m *monitor) enter(stage Stage, waitingFor string) {
+	m.activity.Store(&Progress{Stage: stage, WaitingFor: waitingFor})
+}
+
+// progressReporter calls the caller's functions. Without any, it logs what the run waits for.
+func (d *drill) progressReporter(ctx context.Context) func(Progress) {
+	var logged string
+	var loggedAt time.Time
+	return func(p Progress) {
+		if d.OnProgress != nil {
+			d.OnProgress(p)
+		}
+		if d.Progress != nil {
+			d.Progress(p.Result, p.WaitingFor)
+		}
+		if d.OnProgress != nil || d.Progress != nil || p.WaitingFor == "" || len(p.Result.Nodes) == 0 {
+			return
+		}
+		changed := p.WaitingFor != logged && time.Since(loggedAt) > time.Second
+		if changed || time.Since(loggedAt) > logEvery {
+			logged, loggedAt = p.WaitingFor, time.Now()
+			zerolog.Ctx(ctx).Info().Int("recovered", p.Result.Summary.Recovered).Int("victims", p.Result.Summary.Victims).Msg("waiting for " + p.WaitingFor)
+		}
+	}
 }
 
 // await returns the first status for which done is true, of those that were judged after this call.

@@ -13,6 +13,7 @@ import (
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/drill/pick"
+	"github.com/spotchaos/spotchaos/internal/method"
 	"github.com/spotchaos/spotchaos/internal/say"
 	"github.com/spotchaos/spotchaos/scenarios"
 )
@@ -20,7 +21,8 @@ import (
 // step is a choice of nodes, and how they will be taken.
 type step struct {
 	pick.Choice
-	recipe
+	method *method.Method
+	plan   method.Plan
 }
 
 // planStep chooses nodes from the cluster as it is now. landedOn is where the previous step's replacements are.
@@ -41,8 +43,10 @@ func (r *run) planStep(take *scenarios.Take, landedOn ...string) (step, error) {
 	if len(choice.Chosen) == 0 {
 		return step{Choice: choice}, err
 	}
-	how, recipeErr := recipeFor(choice)
-	return step{choice, how}, cmp.Or(err, recipeErr, choice.Request().Check(0))
+	s := step{Choice: choice, method: method.Of(take)}
+	var planErr error
+	s.plan, planErr = s.method.Plan(choice.MethodInput(choice.Chosen))
+	return s, cmp.Or(err, planErr, choice.Request().Check(0))
 }
 
 // ownNode finds the node of the pod that bears this host's name, as a pod's host does.
@@ -59,7 +63,7 @@ func ownNode(cluster *snapshot.Index) string {
 func (r *run) describe(s step, refusal error) *result.Plan {
 	plan := &result.Plan{
 		APIVersion: result.APIVersion, Kind: "Plan", RunID: r.header.RunID, Dir: r.Dir, Cluster: r.header.Cluster,
-		Scenario: r.scenario.Name, Seed: r.header.Seed, Method: s.record.Method, Action: s.action, Caveats: slices.Concat(r.Caveats, s.record.Caveats),
+		Scenario: r.scenario.Name, Seed: r.header.Seed, Method: string(s.method.Name), Action: s.plan.Action, Caveats: slices.Concat(r.Caveats, s.plan.Caveats),
 		Victims: []result.PlannedPod{}, Findings: []result.Finding{}, Later: laterSteps(r.scenario),
 		Limits: s.Limits(), Variables: r.Variables, As: r.conn.Config.Impersonate.UserName,
 	}
@@ -71,7 +75,7 @@ func (r *run) describe(s step, refusal error) *result.Plan {
 	}
 	for _, c := range s.Chosen {
 		plan.Nodes = append(plan.Nodes, result.PlannedNode{
-			Name: c.Name, UID: string(c.UID), Platform: c.Platform, Pool: c.Pool, Zone: c.Zone(), Command: s.calls[c.UID].shown,
+			Name: c.Name, UID: string(c.UID), Platform: c.Platform, Pool: c.Pool, Zone: c.Zone(), Command: s.plan.Commands[c.UID].Shown,
 		})
 		plan.Victims, plan.Spared = append(plan.Victims, planned(c.Victims)...), append(plan.Spared, planned(c.Spared)...)
 	}
@@ -105,10 +109,10 @@ func describeLater(take *scenarios.Take, targets scenarios.Targets) string {
 	if limits := (pick.Query{Targets: targets}).Limits(); len(limits) > 0 {
 		nodes += ", limited to " + strings.Join(limits, " and ")
 	}
-	if take.Method == scenarios.Exec {
+	if method.Of(take).Irreversible {
 		return fmt.Sprintf("really interrupt %s, which cannot be undone, with %s", nodes, cmp.Or(take.Exec, "the cloud's preset"))
 	}
-	return fmt.Sprintf("take %s (%s)", nodes, cmp.Or(take.Method, scenarios.Drain))
+	return fmt.Sprintf("disrupt %s (%s)", nodes, method.Of(take).Name)
 }
 
 func laterSteps(s *scenarios.Scenario) (steps []string) {

@@ -26,6 +26,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/drill/state"
 	"github.com/spotchaos/spotchaos/internal/drill/writer"
 	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/internal/method"
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
@@ -49,6 +50,9 @@ func connect(ctx context.Context, s *scenarios.Scenario, opts Options) (*run, er
 	if err := s.Validate(); err != nil {
 		return nil, errkind.BadInput("%w", err)
 	}
+	if opts.Method != nil {
+		s = withCustomMethod(s)
+	}
 	id := runfolder.NewID(time.Now())
 	opts.Dir = cmp.Or(opts.Dir, filepath.Join(runfolder.DefaultParent, id))
 	opts.StateNamespace = cmp.Or(opts.StateNamespace, metav1.NamespaceDefault)
@@ -58,10 +62,7 @@ func connect(ctx context.Context, s *scenarios.Scenario, opts Options) (*run, er
 	if err := runfolder.CheckFree(opts.Dir); err != nil {
 		return nil, err
 	}
-	conn, err := kube.Connect(ctx, kube.Target{
-		Kubeconfig: opts.Kubeconfig, Context: opts.Context,
-		As: opts.As, AsGroups: opts.AsGroups, RequestTimeout: opts.RequestTimeout,
-	})
+	conn, err := kube.Connect(ctx, opts.target())
 	if err != nil {
 		return nil, err
 	}
@@ -76,6 +77,27 @@ func connect(ctx context.Context, s *scenarios.Scenario, opts Options) (*run, er
 	return r, nil
 }
 
+func (o Options) target() kube.Target {
+	return kube.Target{
+		Config: o.Config, Kubeconfig: o.Kubeconfig, Context: o.Context,
+		As: o.As, AsGroups: o.AsGroups, RequestTimeout: o.RequestTimeout,
+	}
+}
+
+// withCustomMethod returns a copy, because the scenario is the caller's.
+func withCustomMethod(s *scenarios.Scenario) *scenarios.Scenario {
+	custom := *s
+	custom.Steps = slices.Clone(s.Steps)
+	for i, step := range custom.Steps {
+		if step.Take != nil {
+			take := *step.Take
+			take.Method = method.Custom.Name
+			custom.Steps[i].Take = &take
+		}
+	}
+	return &custom
+}
+
 func (r *run) disconnect() {
 	if r.observer != nil {
 		r.observer.Stop()
@@ -85,8 +107,8 @@ func (r *run) disconnect() {
 func methodsOf(s *scenarios.Scenario) string {
 	var methods []string
 	for _, take := range s.Takes() {
-		if method := string(cmp.Or(take.Method, scenarios.Drain)); !slices.Contains(methods, method) {
-			methods = append(methods, method)
+		if name := string(method.Of(take).Name); !slices.Contains(methods, name) {
+			methods = append(methods, name)
 		}
 	}
 	return strings.Join(methods, "+")
@@ -150,7 +172,7 @@ func (r *run) nodes() (nodes snapshot.Set[*snapshot.Node]) {
 
 // alsoWatched is what a run follows beside the snapshot's resources.
 func (r *run) alsoWatched() []observe.Resource {
-	if strings.Contains(r.header.Method, string(scenarios.Exec)) {
+	if slices.ContainsFunc(r.scenario.Takes(), func(take *scenarios.Take) bool { return method.Of(take).Real }) {
 		return []observe.Resource{observe.Events, observe.Heartbeats}
 	}
 	return []observe.Resource{observe.Events}

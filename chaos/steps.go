@@ -28,7 +28,6 @@ func (d *drill) runSteps(ctx context.Context, first step) error {
 	}
 	for _, s := range append(steps, recovery) {
 		var err error
-		d.monitor.doing.Store(new(""))
 		switch {
 		case s.Take != nil && d.disruptions == 0:
 			err = d.disruptFirst(ctx, first)
@@ -85,6 +84,7 @@ func (d *drill) disruptNext(ctx context.Context, take *scenarios.Take) error {
 
 // restore returns once the watch has shown the nodes back, so that the next step may pick them.
 func (d *drill) restore(ctx context.Context) error {
+	d.monitor.enter(StageRestoring, "")
 	if err := d.writer.Restore(ctx); err != nil {
 		return err
 	}
@@ -112,7 +112,7 @@ func (d *drill) wait(ctx context.Context, wait *scenarios.Wait) error {
 	default:
 		elapsed, doing = time.After(wait.Duration.Or(0)), wait.Duration.String()+" to pass"
 	}
-	d.monitor.doing.Store(&doing)
+	d.monitor.enter(StageWaiting, doing)
 	select {
 	case <-ctx.Done():
 		return context.Cause(ctx)
@@ -123,6 +123,7 @@ func (d *drill) wait(ctx context.Context, wait *scenarios.Wait) error {
 }
 
 func (d *drill) awaitRecovery(ctx context.Context) error {
+	d.monitor.enter(StageRecovering, "")
 	var end record.End
 	_, err := d.monitor.await(ctx, func(s judge.Status) (over bool) {
 		end, over = runfolder.RecoveryWaitEnded(s, d.disruptedAt, d.header.Timeout)
@@ -140,7 +141,7 @@ func (d *drill) awaitSpot(ctx context.Context) error {
 		return err
 	}
 	d.folder.Now(record.Entry{AwaitSpot: true})
-	d.monitor.doing.Store(new("pods to move back to spot"))
+	d.monitor.enter(StageWaiting, "pods to move back to spot")
 	began := time.Now()
 	_, err := d.monitor.await(ctx, func(s judge.Status) bool { return s.Returning == 0 || time.Since(began) > d.header.Timeout })
 	return err

@@ -20,6 +20,6 @@ metadata:
 YAML
 render -s templates/accounts.yaml -s templates/policy.yaml -s templates/cleanup.yaml -s templates/drill.yaml >"$out/spotchaos.yaml"
 render -s templates/watch.yaml --set watch.enabled=true >"$out/watch.yaml"
-for method in drain abrupt gke eks aks; do
-  render -s templates/scenario.yaml --set method=$method >"$out/methods/$method.yaml"
+for method in $(sed -n 's/^\([a-z]*\):$/\1/p' "$deploy/chart/methods.yaml"); do
+  render -s templates/scenario.yaml --set method="$method" >"$out/methods/$method.yaml"
 done

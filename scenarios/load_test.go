@@ -135,6 +135,13 @@ func TestWindowsFollowTheLocalClock(t *testing.T) {
 
 func TestTheSchemaIsGeneratedFromTheTypes(t *testing.T) {
 	reflector := jsonschema.Reflector{ExpandedStruct: true, Anonymous: true, Mapper: func(t reflect.Type) *jsonschema.Schema {
+		if t == reflect.TypeFor[scenarios.Method]() {
+			names := &jsonschema.Schema{Type: "string"}
+			for _, name := range scenarios.Methods() {
+				names.Enum = append(names.Enum, name)
+			}
+			return names
+		}
 		if t != reflect.TypeFor[scenarios.Duration]() {
 			return nil
 		}

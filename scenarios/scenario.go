@@ -92,7 +92,7 @@ type Step struct {
 // Take takes nodes away.
 type Take struct {
 	// Method is how they go. Default drain.
-	Method Method `json:"method,omitempty" jsonschema:"enum=drain,enum=abrupt,enum=gke,enum=eks,enum=aks,enum=exec"`
+	Method Method `json:"method,omitempty"`
 	// Targets replaces the scenario's, but inherits the selector, zone, pool, namespaces, podSelector, pick and seed
 	// that it leaves out.
 	Targets *Targets `json:"targets,omitempty"`
@@ -121,15 +121,13 @@ type Take struct {
 // Method is a way to take a node away.
 type Method string
 
-// The methods.
-const (
-	Drain  Method = "drain"
-	Abrupt Method = "abrupt"
-	GKE    Method = "gke"
-	EKS    Method = "eks"
-	AKS    Method = "aks"
-	Exec   Method = "exec"
-)
+// Methods lists the methods that a step can name.
+func Methods() (names []Method) {
+	for _, m := range methods {
+		names = append(names, m.name)
+	}
+	return names
+}
 
 // Wait has exactly one of its fields.
 type Wait struct {

@@ -3,6 +3,7 @@ package scenarios
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -143,23 +144,13 @@ func (v *validator) step(s *Scenario, step Step, path string) {
 }
 
 func (v *validator) take(s *Scenario, t *Take, path string) {
-	oneOf(v, t.Method, path+".method", Drain, Abrupt, GKE, EKS, AKS, Exec)
+	oneOf(v, t.Method, path+".method", Methods()...)
 	method := cmp.Or(t.Method, Drain)
 	if t.Targets != nil {
 		v.targets(*t.Targets, path+".targets")
 		v.require(!t.Targets.Landed || s.Takes()[0] != t, path+".targets.landed", "needs an earlier step that takes nodes")
 	}
-	onlyFor := func(set bool, field string, methods ...Method) {
-		v.require(!set || slices.Contains(methods, method), path+"."+field, "does not apply to method %s, only to %s",
-			method, strings.ReplaceAll(strings.Trim(fmt.Sprint(methods), "[]"), " ", ", "))
-	}
-	onlyFor(t.GracePeriod != nil, "gracePeriod", Drain, Abrupt)
-	onlyFor(t.DrainTimeout != nil, "drainTimeout", Drain)
-	onlyFor(t.DisableEviction, "disableEviction", Drain)
-	onlyFor(t.Notice != nil, "notice", GKE, EKS, AKS)
-	onlyFor(t.CriticalNotice != nil, "criticalNotice", GKE)
-	onlyFor(t.NoDrain, "noDrain", EKS, AKS)
-	onlyFor(t.Exec != "", "exec", Exec)
+	v.options(t, method, path)
 
 	grace := t.GracePeriod.Or(0)
 	v.require(grace == time.Duration(OwnGrace) || grace >= 0 && grace%time.Second == 0, path+".gracePeriod",
@@ -167,9 +158,33 @@ func (v *validator) take(s *Scenario, t *Take, path string) {
 	v.atLeast(time.Millisecond, t.DrainTimeout, path+".drainTimeout")
 	v.atLeast(time.Second, t.Notice, path+".notice")
 	v.atLeast(time.Second, t.CriticalNotice, path+".criticalNotice")
-	if targets := s.TargetsOf(t); method == Exec {
+	wholeNode := slices.ContainsFunc(methods, func(m methodRules) bool { return m.name == method && m.wholeNode })
+	if targets := s.TargetsOf(t); wholeNode {
 		v.require(len(targets.Namespaces) == 0 && targets.PodSelector == "", path+".method",
-			"exec takes the whole machine, so it cannot be limited to namespaces (-n) or by a pod selector")
+			"%s disrupts the whole machine, so it cannot be limited to namespaces (-n) or by a pod selector", method)
+	}
+}
+
+// methodRules is what validation needs to know about a method.
+type methodRules struct {
+	name Method
+	// options are the fields of Take, as in YAML, that apply to this method and not to all.
+	options   []string
+	wholeNode bool
+}
+
+// options refuses each field that is set, and that only other methods use.
+func (v *validator) options(t *Take, method Method, path string) {
+	for field, value := range reflect.ValueOf(*t).Fields() {
+		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		var users []string
+		for _, m := range methods {
+			if slices.Contains(m.options, key) {
+				users = append(users, string(m.name))
+			}
+		}
+		applies := len(users) == 0 || slices.Contains(users, string(method))
+		v.require(applies || value.IsZero(), path+"."+key, "does not apply to method %s, only to %s", method, strings.Join(users, ", "))
 	}
 }
 

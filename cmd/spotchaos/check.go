@@ -25,7 +25,7 @@ func checkCommand() *cli.Command {
   helm template shop ./chart | spotchaos check -f - --baseline known.json -o sarif`,
 		Flags: append(inputFlags(),
 			listFlag("namespace n", "check only the workloads of `NAMESPACE`; findings about the whole cluster remain"),
-			textFlag("provider", "", "the `CLOUD`, if it cannot be detected: gke, eks or aks"),
+			providerFlag("The `CLOUD`, if it cannot be detected"),
 			textFlag("discount", "75", "how many `PERCENT` of the on-demand price spot saves"),
 			textFlag("waivers", "", "a `FILE` of findings to accept, each with its reason"),
 			textFlag("baseline", "", "a `FILE` from an earlier check -o json; only newer errors then fail"),

@@ -6,9 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/spotchaos/spotchaos/internal/analysis/runfolder"
-	"github.com/spotchaos/spotchaos/internal/drill/state"
-	"github.com/spotchaos/spotchaos/internal/drill/writer"
+	"github.com/spotchaos/spotchaos/chaos"
 	"github.com/spotchaos/spotchaos/internal/output/report"
 )
 
@@ -28,12 +26,17 @@ Examples:
 			if err != nil {
 				return err
 			}
-			conn, err := connect(c)
+			opts, err := optionsOf(c)
 			if err != nil {
 				return err
 			}
-			claim := state.Owner{Namespace: stateNamespaceOf(c), Run: "cleanup-" + runfolder.NewID(conn.ServerNow()), By: state.Whoami()}
-			done, err := writer.CleanUp(c.Context, conn, claim, !given(c, "state-namespace"))
+			if !given(c, "state-namespace") {
+				opts.StateNamespace = ""
+			}
+			done, err := chaos.Cleanup(c.Context, opts)
+			if done.Undone == nil { // The cluster was not reached.
+				return err
+			}
 			if format == "json" {
 				return errors.Join(err, report.WriteJSON(c.App.Writer, done))
 			}

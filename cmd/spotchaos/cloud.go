@@ -8,11 +8,16 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/provider"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/internal/lists"
 	"github.com/spotchaos/spotchaos/internal/migrate/nodepool"
 )
 
 func nodePoolFlag() cli.Flag {
 	return listFlag("node-pool", "add a `POOL` of nodes that do not exist, such as "+nodepool.Example+",zones=3")
+}
+
+func providerFlag(usage string) cli.Flag {
+	return withChoices(textFlag("provider", "", usage), lists.Map(provider.Clouds, func(c provider.Cloud) string { return c.Name })...)
 }
 
 // namedCloud is the zero Cloud if --provider was not given.

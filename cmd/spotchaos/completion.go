@@ -5,7 +5,6 @@ import (
 	"embed"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -118,13 +117,10 @@ func (l typedLine) candidates(c *cli.Context) (words []string, ending string) {
 	return nil, orFiles
 }
 
-// listedChoices finds the values that a flag's help lists, as in "`LEVEL` of the logs: debug, info or error".
-var listedChoices = regexp.MustCompile(`: ([a-z-]+(?:(?:, | or )[a-z-]+)+)(?:$| \(|;)`)
-
 func choicesOf(command *cli.Command, name string) (words []string, ending string) {
 	for _, flag := range command.Flags {
-		if match := listedChoices.FindStringSubmatch(flag.(cli.DocGenerationFlag).GetUsage()); match != nil && slices.Contains(flag.Names(), name) {
-			return strings.Split(strings.ReplaceAll(match[1], " or ", ", "), ", "), noFiles
+		if flag, ok := flag.(choiceFlag); ok && slices.Contains(flag.Names(), name) {
+			return flag.choices, noFiles
 		}
 	}
 	return nil, orFiles

@@ -32,6 +32,21 @@ func boolFlag(names string, fallback bool, usage string) *cli.BoolFlag {
 	return &cli.BoolFlag{Name: name, Aliases: aliases, EnvVars: env, Value: fallback, DisableDefaultText: !fallback, Usage: usage}
 }
 
+// choiceFlag is a text flag with a fixed set of values. Its help lists them, and the shell completes them.
+type choiceFlag struct {
+	*cli.StringFlag
+	choices []string
+}
+
+func withChoices(flag *cli.StringFlag, choices ...string) cli.Flag {
+	meaning, fallback, hasDefault := strings.Cut(flag.Usage, " (default: ")
+	flag.Usage = meaning + ": " + strings.Join(choices, ", ")
+	if hasDefault {
+		flag.Usage += " (default: " + fallback
+	}
+	return choiceFlag{flag, choices}
+}
+
 func flagNames(names string) (name string, aliases, env []string) {
 	all := strings.Fields(names)
 	return all[0], all[1:], []string{"SPOTCHAOS_" + strings.ToUpper(strings.ReplaceAll(all[0], "-", "_"))}

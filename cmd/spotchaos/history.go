@@ -4,6 +4,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/spotchaos/spotchaos/internal/drill/history"
+	"github.com/spotchaos/spotchaos/internal/drill/state"
 )
 
 func historyCommand() *cli.Command {
@@ -27,7 +28,9 @@ func historyCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			return writeAnswer(c, format, past.Listing())
+			// Without RBAC permission for the Lease, a running drill is listed as cut off.
+			holder, _ := state.LockHolder(c.Context, conn, stateNamespaceOf(c))
+			return writeAnswer(c, format, past.Listing(holder))
 		},
 	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -18,7 +19,7 @@ import (
 )
 
 func logFlags() []cli.Flag {
-	return []cli.Flag{textFlag("log-level", "info", "`LEVEL` of the logs on stderr: debug, info, warn or error")}
+	return []cli.Flag{withChoices(textFlag("log-level", "info", "The `LEVEL` of the logs on stderr"), "debug", "info", "warn", "error")}
 }
 
 // logOutput is where logs go: stderr, or the live view while that has the terminal.
@@ -62,6 +63,10 @@ func (r *redirectable) redirect(to io.Writer) {
 	r.to = to
 }
 
+// unattendedCommands log JSON when stderr is not a terminal, for a log collector. The others run in a CI job or a
+// pipe, where people read the lines.
+var unattendedCommands = []string{"run", "watch", "rehearse", "cleanup", "stop", "resume"}
+
 // startLogging puts a logger in the command's context; packages reach it with zerolog.Ctx.
 func startLogging(c *cli.Context) error {
 	level, err := zerolog.ParseLevel(c.String("log-level"))
@@ -75,6 +80,11 @@ func startLogging(c *cli.Context) error {
 	var out io.Writer = logOutput
 	if isTerminal(os.Stderr) {
 		out = zerolog.ConsoleWriter{Out: logOutput, NoColor: !wantsColor(os.Stderr), TimeFormat: time.TimeOnly}
+	} else if !slices.Contains(unattendedCommands, c.Command.Name) {
+		out = zerolog.ConsoleWriter{
+			Out: logOutput, NoColor: true, PartsExclude: []string{zerolog.TimestampFieldName},
+			FormatLevel: func(level any) string { return strings.Replace(fmt.Sprint(level, ":"), "warn", "warning", 1) },
+		}
 	}
 	log := zerolog.New(out).Level(level).With().Timestamp().Logger()
 	klog.SetLogger(textlogger.NewLogger(textlogger.NewConfig(textlogger.Output(debugLines{log}))))

@@ -17,7 +17,7 @@ import (
 
 // outputFlag offers formats, of which the first is the default.
 func outputFlag(formats ...string) cli.Flag {
-	return textFlag("output o", formats[0], "`FORMAT` of the result: "+strings.Join(withYAML(formats), ", "))
+	return withChoices(textFlag("output o", formats[0], "The `FORMAT` of the result"), withYAML(formats)...)
 }
 
 // withYAML offers YAML wherever there is JSON.

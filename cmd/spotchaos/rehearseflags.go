@@ -32,7 +32,7 @@ func sandboxSection() section {
 		listFlag("as-spot", "what if the nodes of this `POOL` were spot"),
 		listFlag("autoscale", "let a pool grow, as `POOL=MAX`"),
 		textFlag("boot", "", "the `DURATION` that a new node takes to join (default: 1m)"),
-		textFlag("provider", "", "the `CLOUD` whose labels the nodes get: gke, eks or aks (default: the cluster's, or gke)"),
+		providerFlag("The `CLOUD` whose labels the nodes get (default: the cluster's, or gke)"),
 		textFlag("times-from", "", "take start-up times from the `FOLDER` of an earlier run"),
 		textFlag("start", "", "the `DURATION` in which a program starts, where that is not known (default: 3s)"),
 	)
@@ -69,7 +69,7 @@ func waitOf(c *cli.Context, name string, fallback time.Duration) (time.Duration,
 
 func upgradeSection() section {
 	return plainSection("An upgrade in place of a drill",
-		textFlag("upgrade", "", "replace every node of --pool by this `STRATEGY`: surge or blue-green"),
+		withChoices(textFlag("upgrade", "", "Replace every node of --pool with this `STRATEGY`"), rehearse.Surge, rehearse.BlueGreen),
 		textFlag("max-surge", "", "surge: add up to `N` nodes at a time (default: 1)"),
 		textFlag("max-unavailable", "", "surge: go up to `N` nodes below the pool's size (default: 0)"),
 		textFlag("batch-size", "", "blue-green: drain `N` nodes at a time (default: 1)"),

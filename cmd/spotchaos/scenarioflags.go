@@ -8,6 +8,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/internal/method"
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
@@ -37,15 +38,16 @@ func pickSection() section {
 		namesSetting("node", "take the node of this `NAME`", inTargets(func(t *targets) *[]string { return &t.Nodes })),
 		countSetting("count", "take `N` nodes (default: 1)", manyNodes, inTargets(func(t *targets) *int { return &t.Count })),
 		countSetting("percent", "take this `PERCENT` of the candidates, rounded up", 100, inTargets(func(t *targets) *int { return &t.Percent })),
-		textSetting("pick", "`ORDER` of preference: random, busiest, oldest or least-tested (default: random; least-tested if scheduled)",
-			inScope(func(t *targets) *scenarios.Pick { return &t.Pick })),
+		textSetting("pick", "The `ORDER` in which nodes are preferred (default: random; least-tested with --scheduled)",
+			inScope(func(t *targets) *scenarios.Pick { return &t.Pick })).oneOf("random", "busiest", "oldest", "least-tested"),
 		seedSetting("seed", "repeat the random pick that this `SEED` gave", inScope(func(t *targets) **int64 { return &t.Seed })),
 	}}
 }
 
 func methodSection() section {
 	return section{"How they go", []setting{
-		textSetting("method", "`METHOD`: drain, abrupt, gke, eks, aks or exec (default: drain)", inTakes(func(t *take) *scenarios.Method { return &t.Method })),
+		textSetting("method", "The `METHOD` that disrupts the nodes (default: drain)", inTakes(func(t *take) *scenarios.Method { return &t.Method })).
+			oneOf(method.Names()...),
 		durationSetting("grace-period", "cap each pod's grace at this `DURATION`; -1 for its own (default: 25s; 1s for abrupt)", inTakes(func(t *take) **duration { return &t.GracePeriod })),
 		durationSetting("drain-timeout", "give up evictions that are still refused after this `DURATION` (default: 2m)", inTakes(func(t *take) **duration { return &t.DrainTimeout })),
 		durationSetting("notice", "the `DURATION` of the cloud's notice (default: 15s for gke, 2m for eks, 30s for aks)", inTakes(func(t *take) **duration { return &t.Notice })),

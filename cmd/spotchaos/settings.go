@@ -22,6 +22,11 @@ type setting struct {
 	apply func(*cli.Context, *scenarios.Scenario) error
 }
 
+func (s setting) oneOf(choices ...string) setting {
+	s.flag = withChoices(s.flag.(*cli.StringFlag), choices...)
+	return s
+}
+
 type scenario = scenarios.Scenario
 
 // field finds the places in a scenario that a flag sets.
@@ -160,6 +165,8 @@ func flagsOf(sections ...section) (flags []cli.Flag) {
 			case *cli.StringFlag:
 				flag.Category = section.title
 			case *cli.StringSliceFlag:
+				flag.Category = section.title
+			case choiceFlag:
 				flag.Category = section.title
 			case *cli.BoolFlag:
 				flag.Category = section.title

@@ -29,7 +29,7 @@ Examples:
 			textFlag("cpu", "", "the `CORES` that all pods request"),
 			textFlag("memory-overhead", "", "the `AMOUNT` of each node's memory that pods cannot use, if not by the provider's formula"),
 			textFlag("cpu-overhead", "", "the `CORES` of each node that pods cannot use, if not by the provider's formula"),
-			textFlag("provider", "", "the `CLOUD` whose formula gives the overhead: gke, eks or aks; by default the cluster's, or gke"),
+			providerFlag("The `CLOUD` whose formula gives the overhead (default: the cluster's, or gke)"),
 			textFlag("kubernetes-version", "", "the `VERSION` of the nodes, such as 1.37, from which GKE may reserve less"),
 			textFlag("failures", "1", "the `N` nodes that may be lost at once"),
 			textFlag("largest-memory", "", "the `AMOUNT` of memory that the largest pod requests"),

@@ -6,7 +6,7 @@ schedule: "0 11 * * 1-5"
 timeZone: Etc/UTC
 suspend: false
 
-# drain, abrupt, gke, eks or aks. It decides what the service account may do.
+# One of the methods in methods.yaml, such as drain or gke. It decides what the service account may do.
 method: drain
 
 # The fields of a scenario file: targets, probes, objectives, abort, schedule and so on.

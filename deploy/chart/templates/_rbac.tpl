@@ -101,6 +101,8 @@ metadata:
 {{- end }}
 {{- if .setsDeadlines }}
 - {apiGroups: [""], resources: [pods], verbs: [patch]}
+{{- end }}
+{{- if .portForwards }}
 - {apiGroups: [""], resources: [pods/portforward], verbs: [create, get]}
 {{- end }}
 {{- end }}

@@ -5,31 +5,26 @@
 {{- end }}
 
 {{/*
-What the scenario's steps do to pods, as YAML: evicts, deletes and setsDeadlines.
+What the scenario's steps do to pods, as YAML, with the keys of methods.yaml.
 namespaces lists where, and is empty for everywhere.
 */}}
 {{- define "spotchaos.needs" -}}
 {{- $scenario := include "spotchaos.scenario" . | fromYaml }}
+{{- $methods := .Files.Get "methods.yaml" | fromYaml }}
 {{- $needs := dict }}
 {{- $namespaces := list }}
 {{- range $scenario.steps }}
   {{- if hasKey . "take" }}
     {{- $take := .take | default dict }}
     {{- $method := $take.method | default "drain" }}
-    {{- if not (has $method (list "drain" "abrupt" "gke" "eks" "aks")) }}
-      {{- fail (printf "scenario.steps: method %q cannot be scheduled; use drain, abrupt, gke, eks or aks" $method) }}
+    {{- if not (hasKey $methods $method) }}
+      {{- fail (printf "method %q cannot be scheduled; use one of %s" $method (keys $methods | sortAlpha | join ", ")) }}
     {{- end }}
-    {{- if and (eq $method "drain") (not $take.disableEviction) }}
-      {{- $_ := set $needs "evicts" true }}
-    {{- else }}
-      {{- $_ := set $needs "deletes" true }}
+    {{- $writes := dig $method "default" dict $methods }}
+    {{- range $option, $writesWithOption := get $methods $method }}
+      {{- if get $take $option }}{{ $writes = $writesWithOption }}{{ end }}
     {{- end }}
-    {{- if and (has $method (list "eks" "aks")) (not $take.noDrain) }}
-      {{- $_ := set $needs "evicts" true }}
-    {{- end }}
-    {{- if eq $method "gke" }}
-      {{- $_ := set $needs "setsDeadlines" true }}
-    {{- end }}
+    {{- $needs = merge $needs $writes }}
     {{- $scope := dig "targets" "namespaces" (dig "targets" "namespaces" list $scenario) $take }}
     {{- $namespaces = concat $namespaces ($scope | default (list "")) }}
   {{- end }}

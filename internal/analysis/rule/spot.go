@@ -9,6 +9,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/provider"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/method"
 )
 
 // spotLabels holds every platform's marks of a spot node, by key.
@@ -152,9 +153,8 @@ func (a *app) customClass() string {
 }
 
 // budgetsHold reports whether a method asks budgets, at least until its notice ends.
-func budgetsHold(method string) bool {
-	cloud, _ := provider.CloudNamed(method)
-	return method == methodDrain || cloud.Drains
+func budgetsHold(name string) bool {
+	return method.Named(name).RespectsPDBs()
 }
 
 const (

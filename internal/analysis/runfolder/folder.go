@@ -10,15 +10,14 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis"
 	"github.com/spotchaos/spotchaos/internal/analysis/judge"
 	"github.com/spotchaos/spotchaos/internal/analysis/record"
-	"github.com/spotchaos/spotchaos/internal/analysis/rule"
 	"github.com/spotchaos/spotchaos/internal/analysis/timeline"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/errkind"
@@ -106,7 +105,7 @@ func Unsaved(header record.Header, end record.End) *result.Result {
 	f.Now(record.Entry{End: &end})
 	_ = f.Close() // it wrote nowhere
 	f.catchUp()
-	return conclude(f.timeline)
+	return analysis.Analyze(f.timeline)
 }
 
 // Status judges what has been recorded until now.
@@ -131,7 +130,7 @@ func (f *Folder) Finish() (*result.Result, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.catchUp()
-	res := conclude(f.timeline)
+	res := analysis.Analyze(f.timeline)
 	if err == nil {
 		err = f.write(SnapshotName, func(w io.Writer) error { return snapshot.Write(w, f.atOrigin) })
 	}
@@ -152,15 +151,6 @@ func (f *Folder) write(name string, content func(io.Writer) error) error {
 		return fmt.Errorf("cannot write %s: %w", name, err)
 	}
 	return nil
-}
-
-func conclude(tl *timeline.Timeline) *result.Result {
-	res := judge.Judge(tl).Result
-	res.Findings = slices.Concat(res.Findings, rule.Explain(tl, res), tl.Header.Findings)
-	if res.Findings == nil {
-		res.Findings = []result.Finding{}
-	}
-	return res
 }
 
 // Load judges a run again from its recording alone. path is the folder, or the recording.
@@ -184,5 +174,5 @@ func Load(path string) (*result.Result, error) {
 	if err != nil {
 		return nil, errkind.BadInput("%s: %w", file, err)
 	}
-	return conclude(timeline.Of(entries)), nil
+	return analysis.Analyze(timeline.Of(entries)), nil
 }

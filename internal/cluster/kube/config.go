@@ -19,6 +19,8 @@ import (
 // Target names a cluster, and how to use it, as kubectl's flags do. Empty fields mean kubectl's defaults.
 type Target struct {
 	Kubeconfig, Context string
+	// Config is used in place of a kubeconfig.
+	Config *rest.Config
 	// As and AsGroups are the user and the groups to impersonate.
 	As       string
 	AsGroups []string
@@ -31,6 +33,8 @@ const InCluster = "in-cluster"
 
 func (t Target) validate() error {
 	switch {
+	case t.Config != nil && t.Kubeconfig != "":
+		return errkind.BadInput("both Config and Kubeconfig are set; set only one")
 	case t.As == "" && len(t.AsGroups) > 0:
 		return errkind.BadInput("--as-group needs a user to impersonate; add --as")
 	case t.RequestTimeout < 0:
@@ -43,6 +47,9 @@ func (t Target) validate() error {
 func (t Target) load() (*rest.Config, string, error) {
 	if err := t.validate(); err != nil {
 		return nil, "", err
+	}
+	if t.Config != nil {
+		return t.impersonating(rest.CopyConfig(t.Config)), cmp.Or(t.Context, InCluster), nil
 	}
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = t.Kubeconfig, nil, false
@@ -67,11 +74,15 @@ func (t Target) load() (*rest.Config, string, error) {
 	case err != nil:
 		return nil, "", unusableContext(name, err)
 	}
-	// This is not among the overrides, because a pod's service account ignores those.
+	return t.impersonating(config), cmp.Or(name, InCluster), nil
+}
+
+// impersonating does not use clientcmd's overrides, because a pod's service account ignores those.
+func (t Target) impersonating(config *rest.Config) *rest.Config {
 	if t.As != "" {
 		config.Impersonate = rest.ImpersonationConfig{UserName: t.As, Groups: t.AsGroups}
 	}
-	return config, cmp.Or(name, InCluster), nil
+	return config
 }
 
 // harmlessDetail matches the parts of a parser's error that say where the fault is, and quote no value.

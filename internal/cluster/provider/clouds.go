@@ -11,15 +11,13 @@ type Cloud struct {
 	Notice time.Duration
 	// CriticalNotice follows, for critical pods, where the kubelet does the shutdown.
 	CriticalNotice time.Duration
-	// Drains is set where something evicts pods during the notice, so that budgets hold until it ends.
-	Drains bool
 }
 
 // Clouds holds the defaults that each cloud documents.
 var Clouds = []Cloud{
 	{Name: "gke", Title: "GKE", Scheme: "gce://", Notice: 15 * time.Second, CriticalNotice: 15 * time.Second},
-	{Name: "eks", Title: "EKS", Scheme: "aws://", Notice: 120 * time.Second, Drains: true},
-	{Name: "aks", Title: "AKS", Scheme: "azure://", Notice: 30 * time.Second, Drains: true},
+	{Name: "eks", Title: "EKS", Scheme: "aws://", Notice: 120 * time.Second},
+	{Name: "aks", Title: "AKS", Scheme: "azure://", Notice: 30 * time.Second},
 }
 
 // Upstream's defaults for a node that dies without a word.

@@ -35,10 +35,10 @@ const Running result.Ending = "running"
 // Listing is told which runs are alive, because the stored entry of a running drill is the same as a killed one's.
 // It keeps methods apart in its trends, since their figures cannot be compared,
 // and leaves runs that were cut short out of them.
-func (h History) Listing(alive ...string) Listing {
+func (h History) Listing(lockHolder string) Listing {
 	runs, trends := slices.Clone(h.Runs), []Trend{}
 	for i, run := range runs {
-		if run.Ended == result.EndedCutOff && slices.Contains(alive, run.RunID) {
+		if run.Ended == result.EndedCutOff && strings.Contains(lockHolder, run.RunID) {
 			runs[i].Ended, runs[i].Reason = Running, "the drill is still running"
 		}
 	}

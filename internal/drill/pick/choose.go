@@ -9,10 +9,10 @@ import (
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/analysis/rule"
-	"github.com/spotchaos/spotchaos/internal/cluster/provider"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/drill/guard"
 	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/internal/method"
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
@@ -124,18 +124,14 @@ func (q Query) Predict(candidates ...Candidate) []rule.Warning {
 	return rule.Foresee(q.loss(candidates))
 }
 
-// RepairedByAKS reports whether method aks must skip the drain for these nodes.
-// One such node decides, so that a PDB is never credited with protection that it would not give.
-func (q Query) RepairedByAKS(candidates []Candidate) bool {
-	return q.Take.Method == scenarios.AKS && slices.ContainsFunc(Nodes(candidates), provider.AutoProvisionedOnAKS)
+// MethodInput describes the loss of some candidates to a method.
+func (q Query) MethodInput(candidates []Candidate) method.Input {
+	return method.Input{Take: q.Take, Cluster: q.Cluster, Nodes: Nodes(candidates), Victims: Victims(candidates)}
 }
 
 func (q Query) loss(candidates []Candidate) rule.Loss {
-	method := cmp.Or(q.Take.Method, scenarios.Drain)
-	if q.Take.DisableEviction || q.Take.NoDrain || q.RepairedByAKS(candidates) {
-		method = scenarios.Abrupt
-	}
-	return rule.Loss{Index: q.Cluster, Nodes: Nodes(candidates), Victims: Victims(candidates), Method: string(method)}
+	in := q.MethodInput(candidates)
+	return rule.Loss{Index: q.Cluster, Nodes: in.Nodes, Victims: in.Victims, Method: string(method.ActsLike(in).Name)}
 }
 
 // predictedHarm says why a scheduled run must not take these nodes together, and keeps the findings behind that.

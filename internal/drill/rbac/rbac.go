@@ -118,7 +118,7 @@ func (list *permissions) addForPods(take *scenarios.Take, namespace string) {
 	if writes.Deadline {
 		list.add(Permission{Resource: "pods", Namespace: namespace}, "patch")
 	}
-	if take.Method == scenarios.GKE || take.Method == scenarios.Exec {
+	if writes.PortForward {
 		forward := Permission{Resource: "pods/portforward", Namespace: namespace, Feature: "the measurement of dead endpoints"}
 		list.add(forward, "create")
 		// A WebSocket starts with a GET: https://github.com/kubernetes/kubernetes/issues/133515

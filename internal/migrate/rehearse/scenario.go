@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/internal/method"
 	"github.com/spotchaos/spotchaos/internal/say"
 	"github.com/spotchaos/spotchaos/scenarios"
 )
@@ -15,7 +16,7 @@ import (
 func (p *Plan) Confine(s *scenarios.Scenario) {
 	s.Guards = scenarios.Guards{MaxNodes: new(MaxNodes), MaxPercent: new(100), AllowLastNode: true, IgnoreOptOut: true}
 	for _, take := range s.Takes() {
-		if take.Method == scenarios.Exec {
+		if method.Of(take).Irreversible {
 			*take = scenarios.Take{Method: scenarios.Method(p.cloud.Name), Targets: take.Targets}
 			p.confined = append(p.confined, fmt.Sprintf("No command is run: the method %s stands in for exec.", p.cloud.Name))
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/method"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
 
@@ -109,7 +110,7 @@ func FailedRequests(res *result.Result, failed, sent int) string {
 	return text
 }
 
-func emulatesShutdown(n result.Node) bool { return n.Method == "gke" }
+func emulatesShutdown(n result.Node) bool { return method.Named(n.Method).EmulatesShutdown }
 
 func probeName(p result.Probe) string {
 	if p.ViaAPIServer {

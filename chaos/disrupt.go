@@ -1,0 +1,155 @@
+package chaos
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/rs/zerolog"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/drain"
+	"github.com/spotchaos/spotchaos/internal/analysis/record"
+	"github.com/spotchaos/spotchaos/internal/analysis/runfolder"
+	"github.com/spotchaos/spotchaos/internal/cluster/provider"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/drill/pick"
+	"github.com/spotchaos/spotchaos/internal/drill/probe"
+	"github.com/spotchaos/spotchaos/internal/drill/shell"
+	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/method"
+	"github.com/spotchaos/spotchaos/scenarios"
+)
+
+func (d *drill) disrupt(ctx context.Context, s step) error {
+	if err := cmp.Or(d.checkWindow(), s.Request().Check(d.writer.DisruptedNodes())); err != nil {
+		return err
+	}
+	log := zerolog.Ctx(ctx)
+	for _, c := range s.Skipped {
+		log.Debug().Str("node", c.Name).Msg("skipped: " + c.Skipped)
+	}
+	d.disruptions++
+	d.monitor.enter(StageDisrupting, "")
+	for _, c := range s.Chosen {
+		log.Info().Str("node", c.Name).Str("method", string(s.method.Name)).Int("pods", len(c.Victims)).Msg("taking a node")
+	}
+	if s.plan.Commands != nil {
+		return d.interrupt(ctx, s)
+	}
+	return d.emulate(ctx, s)
+}
+
+// recordStart records that the step's nodes go, and tells the cluster's other users.
+func (d *drill) recordStart(ctx context.Context, s step, victims []*snapshot.Pod) {
+	disruption := record.Disruption{
+		Step: d.disruptions, Method: string(s.method.Name), Caveats: s.plan.Caveats,
+		Observed: s.method.Real, Shutdown: s.method.EmulatesShutdown, Unnoticed: s.plan.ModelsDeadNode,
+		Nodes:   lists.Map(s.Chosen, func(c pick.Candidate) types.UID { return c.UID }),
+		Victims: lists.Map(victims, func(pod *snapshot.Pod) types.UID { return pod.UID }),
+	}
+	d.disruptedAt = time.Now()
+	d.folder.Add(d.disruptedAt, record.Entry{Disruption: &disruption})
+	soFar := runfolder.Unsaved(d.header, record.End{Reason: result.EndedCutOff})
+	for _, c := range s.Chosen {
+		soFar.Nodes = append(soFar.Nodes, result.Node{Name: c.Name, UID: string(c.UID), Step: disruption.Step})
+	}
+	d.publishing.Go(func() {
+		d.publish(context.WithoutCancel(ctx), soFar, soFar.Nodes, "DrillStarted",
+			fmt.Sprintf("spotchaos run %s takes this node (%s); `spotchaos stop` ends it", d.header.RunID, string(s.method.Name)))
+	})
+}
+
+// interrupt runs the command for each node. What follows is only observed.
+func (d *drill) interrupt(ctx context.Context, s step) error {
+	if err := d.dryRunWrites(ctx, s, pick.Victims(s.Chosen)); err != nil {
+		return err
+	}
+	probe.WatchPorts(ctx, d.conn, s.Cluster, pick.Victims(s.Chosen), d.folder.Add)
+	d.recordStart(ctx, s, nil)
+	d.monitor.enter(StageDisrupting, "the command to end")
+	ctx, cancel := context.WithTimeoutCause(ctx, d.header.Timeout, fmt.Errorf("it still ran after %s (--timeout)", d.header.Timeout))
+	defer cancel()
+	return d.writer.Interrupt(ctx, s.Request(), func(ctx context.Context, node *snapshot.Node) error {
+		return runCommand(ctx, s.plan.Commands[node.UID], node.Name)
+	})
+}
+
+func runCommand(ctx context.Context, command method.Command, node string) error {
+	output, err := shell.Output(ctx, command.Args, command.Env)
+	if err == nil && provider.ReportsFailure(output) {
+		err = &shell.Error{Cause: errors.New("it exited with 0, but reported an error"), Output: output}
+	}
+	if err != nil {
+		return fmt.Errorf("the command for node %s failed: %w", node, err)
+	}
+	if command.Preset && output != "" {
+		zerolog.Ctx(ctx).Info().Str("node", node).Str("output", output).Msg(command.Args[0] + " has finished")
+	}
+	return nil
+}
+
+// emulate cordons the nodes and takes their pods. All that can refuse comes before the cordon.
+func (d *drill) emulate(ctx context.Context, s step) error {
+	victims, err := d.choosePods(ctx, s)
+	if err != nil {
+		return err
+	}
+	if err := d.dryRunWrites(ctx, s, victims); err != nil {
+		return err
+	}
+	if s.method.EmulatesShutdown {
+		ports, stop := context.WithCancel(ctx)
+		// The last refusals may come just before an exit, and take a moment to be told.
+		defer func() { time.AfterFunc(2*time.Second, stop) }()
+		probe.WatchPorts(ports, d.conn, s.Cluster, victims, d.folder.Add)
+	}
+	if err := d.writer.Cordon(ctx, s.Request()); err != nil {
+		return err
+	}
+	if d.othersArrived(s, victims) {
+		if victims, err = d.choosePods(ctx, s); err != nil {
+			return err
+		}
+	}
+	if err := d.writer.SetTargets(victims); err != nil {
+		return err
+	}
+	d.recordStart(ctx, s, victims)
+	return d.podStopper(s.plan.Stop).Take(ctx, d.writer, toDrainPods(s.Cluster, victims))
+}
+
+func (d *drill) podStopper(stop method.Stop) drain.Method {
+	switch stop.By {
+	case method.ByEviction:
+		return drain.Evict{Grace: stop.Grace, Timeout: stop.Timeout}
+	case method.ByDeletion:
+		return drain.Delete{Grace: stop.Grace}
+	case method.ByShutdown:
+		return drain.Shutdown{Notice: stop.Notice, CriticalNotice: stop.CriticalNotice}
+	case method.ByEvictionUntilNotice:
+		return drain.Interrupt{Notice: stop.Notice}
+	}
+	return d.Method
+}
+
+// dryRunWrites has the API server judge the step's writes. The nodes of later steps are not chosen yet, so before
+// the first disruption their kinds of write are tried on this step's nodes and pods.
+func (d *drill) dryRunWrites(ctx context.Context, s step, victims []*snapshot.Pod) error {
+	takes := []*scenarios.Take{&s.Take}
+	if d.disruptions == 1 {
+		takes = d.scenario.Takes()
+	}
+	for _, take := range takes {
+		scope := pick.Query{Targets: d.scenario.TargetsOf(take)}
+		pods := slices.DeleteFunc(slices.Clone(victims), func(pod *snapshot.Pod) bool { return !scope.InScope(pod.Namespace) })
+		if err := d.writer.DryRun(ctx, take, pick.Nodes(s.Chosen), toDrainPods(s.Cluster, pods)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

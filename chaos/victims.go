@@ -1,0 +1,89 @@
+package chaos
+
+import (
+	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+
+	"github.com/spotchaos/spotchaos/drain"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/drill/pick"
+)
+
+// choosePods asks the drain library, and then checks that the user has consented to the loss of each pod.
+func (d *drill) choosePods(ctx context.Context, s step) ([]*snapshot.Pod, error) {
+	byNode := make([][]corev1.Pod, len(s.Chosen))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(16)
+	for i, c := range s.Chosen {
+		group.Go(func() (err error) {
+			byNode[i], err = drain.Choose(ctx, d.conn.Client, c.Name, s.PodSelector)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	var reducer snapshot.Reducer
+	var victims []*snapshot.Pod
+	for _, pod := range slices.Concat(byNode...) {
+		if change, _ := reducer.Reduce(&pod); s.InScope(pod.Namespace) {
+			victims = append(victims, change.Pod)
+		}
+	}
+	return victims, pick.Refusal(s.Objections(pick.Nodes(s.Chosen), victims))
+}
+
+// othersArrived reports whether the watch shows a pod on the step's nodes that was bound after they were listed.
+func (d *drill) othersArrived(s step, victims []*snapshot.Pod) (arrived bool) {
+	nodes, known := sets.New[string](), sets.New[types.UID]()
+	for _, c := range s.Chosen {
+		nodes.Insert(c.Name)
+		for _, pod := range slices.Concat(victims, c.Spared) {
+			known.Insert(pod.UID)
+		}
+	}
+	d.observer.Inspect(func(cluster *snapshot.Cluster) {
+		for _, pod := range cluster.Pods {
+			arrived = arrived || nodes.Has(pod.Node) && pod.Active() && !pod.NodeAgent() && !known.Has(pod.UID)
+		}
+	})
+	return arrived
+}
+
+// systemCriticalPriority is the least priority of the pods that a kubelet stops last.
+const systemCriticalPriority = 2_000_000_000
+
+func toDrainPods(cluster *snapshot.Index, victims []*snapshot.Pod) (pods []drain.Pod) {
+	for _, pod := range victims {
+		pods = append(pods, drain.Pod{
+			Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, Grace: pod.Spec.Grace(),
+			Critical: ptr.Deref(pod.Spec.Priority, 0) >= systemCriticalPriority, ReplacedEarly: replacedEarly(cluster, pod),
+		})
+	}
+	return pods
+}
+
+// replacedEarly is true only where a deadline is both needed and safe. An operator may not
+// expect a Failed pod, and a volume that only one node can hold makes the replacement wait anyway.
+func replacedEarly(cluster *snapshot.Index, pod *snapshot.Pod) bool {
+	if pod.Owner == nil || pod.Phase != corev1.PodRunning {
+		return false
+	}
+	for _, volume := range pod.Spec.Volumes {
+		if source := volume.PersistentVolumeClaim; source != nil {
+			if claim := cluster.Claim(pod.Namespace, source.ClaimName); claim == nil || claim.SingleNode() {
+				return false
+			}
+		}
+	}
+	if owner := cluster.Workloads[pod.Owner.UID]; owner != nil && owner.Job != nil {
+		return !owner.Job.WaitsForExit
+	}
+	return pod.Owner.Kind == snapshot.KindReplicaSet || pod.Owner.Kind == snapshot.KindReplicationController
+}

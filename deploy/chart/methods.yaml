@@ -1,0 +1,26 @@
+# Generated from internal/method by `make generate`.
+abrupt:
+  default:
+    deletes: true
+aks:
+  default:
+    deletes: true
+    evicts: true
+  noDrain:
+    deletes: true
+drain:
+  default:
+    evicts: true
+  disableEviction:
+    deletes: true
+eks:
+  default:
+    deletes: true
+    evicts: true
+  noDrain:
+    deletes: true
+gke:
+  default:
+    deletes: true
+    portForwards: true
+    setsDeadlines: true

@@ -1,0 +1,32 @@
+package method
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spotchaos/spotchaos/scenarios"
+)
+
+// Drain does what `kubectl drain` does.
+var Drain = register(&Method{
+	Name: "drain", Constant: "Drain", Order: 10,
+	Summary: "Evicts the pods, as `kubectl drain` does.",
+	Options: []string{"gracePeriod", "drainTimeout", "disableEviction"},
+	Writes: func(take scenarios.Take) Writes {
+		return Writes{Cordon: true, Evict: !take.DisableEviction, Delete: take.DisableEviction}
+	},
+	Plan: planDrain,
+})
+
+func planDrain(in Input) (Plan, error) {
+	grace, timeout := in.Take.GracePeriod.Or(25*time.Second), in.Take.DrainTimeout.Or(2*time.Minute)
+	if in.Take.DisableEviction {
+		return deleteAll(grace), nil
+	}
+	plan := Plan{
+		Stop:   Stop{By: ByEviction, Grace: grace, Timeout: timeout},
+		Action: fmt.Sprintf("cordon, then evict every pod with %s; PDBs are respected for up to %s", describeGrace(grace), timeout),
+	}
+	plan.warnOfZeroGrace()
+	return plan, nil
+}

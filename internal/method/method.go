@@ -1,0 +1,91 @@
+// Package method is the table of the ways to disrupt a node. Each method is one file, and only describes: it makes no
+// request. The flags, the RBAC check, the plan, the reports, rehearsals and the Helm chart all learn of it from here.
+//
+// After a change, run `make generate`. See "Add a method" in CONTRIBUTING.md.
+package method
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/scenarios"
+)
+
+// Method is one way to disrupt a node.
+type Method struct {
+	Name scenarios.Method
+	// Constant is the name of its constant in package scenarios.
+	Constant string
+	// Order is its place in lists.
+	Order int
+	// Summary is one sentence for the reference.
+	Summary string
+	// Options are the fields of a step, as in YAML, that apply to this method and not to all.
+	Options []string
+	// Writes says what a step may write. The RBAC check, the dry run and the chart's roles follow from it.
+	Writes func(scenarios.Take) Writes
+	// SkipsDrain, if set, reports whether the method leaves out its evictions for these nodes.
+	SkipsDrain func(Input) bool
+	// EmulatesShutdown is set if the real event keeps a pod in its Services until it exits, and the method does not.
+	EmulatesShutdown bool
+	// Real is set if the node really goes. All of its pods are then disrupted, and the node's heartbeats are watched.
+	Real bool
+	// Irreversible is set if spotchaos cannot bring the node back. The chart does not offer such a method.
+	Irreversible bool
+	Plan         func(Input) (Plan, error)
+}
+
+// Writes are the kinds of write that a step may make.
+type Writes struct {
+	Cordon bool `json:"-"`
+	Evict  bool `json:"evicts,omitempty"`
+	// Delete includes the DisruptionTarget condition that is set before a delete.
+	Delete   bool `json:"deletes,omitempty"`
+	Deadline bool `json:"setsDeadlines,omitempty"`
+	// PortForward changes nothing. It is used to see when a pod stops serving.
+	PortForward bool `json:"portForwards,omitempty"`
+}
+
+var table []*Method
+
+func register(m *Method) *Method {
+	table = append(table, m)
+	slices.SortFunc(table, func(a, b *Method) int { return cmp.Compare(a.Order, b.Order) })
+	return m
+}
+
+// All lists the methods that a scenario can name.
+func All() []*Method { return slices.Clone(table) }
+
+// Names lists the names of All.
+func Names() []string { return lists.Map(table, func(m *Method) string { return string(m.Name) }) }
+
+// Named returns an empty Method for an unknown name, such as that of a result of `watch`.
+func Named(name string) *Method {
+	for _, m := range append(All(), Custom) {
+		if string(m.Name) == name {
+			return m
+		}
+	}
+	return &Method{Name: scenarios.Method(name), Writes: func(scenarios.Take) Writes { return Writes{} }}
+}
+
+// Of returns the method of a step.
+func Of(take *scenarios.Take) *Method { return Named(string(cmp.Or(take.Method, Drain.Name))) }
+
+// WritesOf says what a step may write.
+func WritesOf(take *scenarios.Take) Writes { return Of(take).Writes(*take) }
+
+// RespectsPDBs reports whether the method evicts by default, so that PDBs hold at least until its notice ends.
+func (m *Method) RespectsPDBs() bool { return m != Custom && m.Writes(scenarios.Take{}).Evict }
+
+// ActsLike is the method that predicts a step best: its own, or Abrupt if the step leaves out its drain.
+func ActsLike(in Input) *Method {
+	m := Of(&in.Take)
+	skipsDrain := !m.Writes(in.Take).Evict || (m.SkipsDrain != nil && m.SkipsDrain(in))
+	if m.RespectsPDBs() && skipsDrain {
+		return Abrupt
+	}
+	return m
+}

@@ -1,0 +1,80 @@
+package method
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/scenarios"
+)
+
+// Input is a step, and the nodes that were chosen for it.
+type Input struct {
+	Take    scenarios.Take
+	Cluster *snapshot.Index
+	Nodes   []*snapshot.Node
+	Victims []*snapshot.Pod
+}
+
+// Plan says how a step disrupts its nodes.
+type Plan struct {
+	// Action is the plan's "what will happen" line.
+	Action string
+	// Caveats say how the step differs from the real event.
+	Caveats []string
+	// Stop says how the pods are stopped. It is empty if Commands do that.
+	Stop Stop
+	// Commands holds the command for each node, by its UID.
+	Commands map[types.UID]Command
+	// ModelsDeadNode is set if the report must add the time in which a dead node goes unnoticed.
+	ModelsDeadNode bool
+}
+
+// Stop chooses one of the types of package drain, and holds its settings.
+type Stop struct {
+	By                                     StopKind
+	Grace, Timeout, Notice, CriticalNotice time.Duration
+}
+
+// StopKind is a way to stop pods.
+type StopKind int
+
+// The ways to stop pods.
+const (
+	ByEviction StopKind = iota + 1
+	ByDeletion
+	ByShutdown
+	ByEvictionUntilNotice
+	ByCaller
+)
+
+func (p *Plan) addCaveat(format string, args ...any) {
+	p.Caveats = append(p.Caveats, fmt.Sprintf(format, args...))
+}
+
+func describeGrace(grace time.Duration) string {
+	if grace < 0 {
+		return "its own grace period"
+	}
+	return fmt.Sprintf("a grace period of up to %s", grace)
+}
+
+func (p *Plan) warnOfZeroGrace() {
+	if p.Stop.Grace == 0 {
+		p.addCaveat("With a grace period of 0, the Pod object is removed at once, but its process may keep running. " +
+			"A StatefulSet may then run two pods with the same name.")
+	}
+}
+
+// warnOfStatefulSets is for a node that dies unnoticed. Only its kubelet could confirm that a pod has stopped:
+// https://kubernetes.io/docs/concepts/cluster-administration/node-shutdown/#non-graceful-node-shutdown
+func (p *Plan) warnOfStatefulSets(victims []*snapshot.Pod) {
+	ofStatefulSet := func(pod *snapshot.Pod) bool { return pod.Owner != nil && pod.Owner.Kind == snapshot.KindStatefulSet }
+	if slices.ContainsFunc(victims, ofStatefulSet) {
+		p.addCaveat("A StatefulSet's pod on a dead node would wait longer. It is replaced only when the Node is deleted " +
+			"or gets the taint node.kubernetes.io/out-of-service, and the drill cannot tell when that would be.")
+	}
+}

@@ -1,0 +1,28 @@
+// Code generated from internal/method by "make generate". DO NOT EDIT.
+
+package scenarios
+
+// The methods.
+const (
+	// Drain evicts the pods, as `kubectl drain` does.
+	Drain Method = "drain"
+	// Abrupt deletes all pods at once, with a grace period of 1s.
+	Abrupt Method = "abrupt"
+	// GKE stops the pods as the kubelet does when a GKE Spot VM is preempted.
+	GKE Method = "gke"
+	// EKS drains the node during a notice of 2m if the cluster has an interruption handler, and deletes what is left.
+	EKS Method = "eks"
+	// AKS drains the node during a notice of 30s, and deletes what is left.
+	AKS Method = "aks"
+	// Exec runs the cloud's CLI, or your own command, to really interrupt the machine.
+	Exec Method = "exec"
+)
+
+var methods = []methodRules{
+	{name: Drain, options: []string{"gracePeriod", "drainTimeout", "disableEviction"}, wholeNode: false},
+	{name: Abrupt, options: []string{"gracePeriod"}, wholeNode: false},
+	{name: GKE, options: []string{"notice", "criticalNotice"}, wholeNode: false},
+	{name: EKS, options: []string{"notice", "noDrain"}, wholeNode: false},
+	{name: AKS, options: []string{"notice", "noDrain"}, wholeNode: false},
+	{name: Exec, options: []string{"exec"}, wholeNode: true},
+}
