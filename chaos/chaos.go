@@ -1,5 +1,4 @@
-// Package chaos runs a drill: it picks spot nodes, takes them away, records what
-// follows, gives the nodes back and judges. It is what `spotchaos run` calls.
+// Package chaos runs a drill, as `spotchaos run` does. It chooses spot nodes, disrupts them, records what happens, restores the nodes and returns a verdict.
 //
 // It logs to the zerolog logger in the context, if there is one.
 package chaos
@@ -23,13 +22,13 @@ import (
 var (
 	// ErrBadInput means that the scenario or the options are wrong, and that nothing was touched.
 	ErrBadInput = errkind.ErrBadInput
-	// ErrRefused means that a guard, the lock, the kill switch or the user said no.
+	// ErrRefused means that a guard, the lock, the kill switch or the user stopped the run.
 	ErrRefused = errkind.ErrRefused
 	// ErrLeftovers means that something could not be undone. The message gives the command that removes it.
 	ErrLeftovers = errkind.ErrLeftovers
 )
 
-// Options are what a scenario does not say. The zero value drills kubectl's current cluster without asking.
+// Options holds the settings that are not part of a scenario. With the zero value, Run drills kubectl's current cluster and does not ask for confirmation.
 type Options struct {
 	Kubeconfig, Context string
 	// Config is used in place of a kubeconfig, and is not changed. Context is then only the cluster's name in results.
@@ -50,8 +49,7 @@ type Options struct {
 	LockDuration time.Duration
 	// OwnNode is the node that the caller runs on. By default it is looked up by the host's name.
 	OwnNode string
-	// Scheduled turns on the guards and limits of a run whose plan nobody reads.
-	// Outside its time window such a run is skipped, where another is refused.
+	// Scheduled turns on the guards and abort limits for an unattended run. Outside its time window, such a run is skipped, while any other run is refused.
 	Scheduled bool
 	// Caveats are what a reader of the result should know about the cluster. They are recorded with it.
 	Caveats []string
@@ -70,10 +68,9 @@ type Options struct {
 	Continue <-chan struct{}
 }
 
-// Run runs a scenario. Cancelling ctx ends it early; the nodes are given back before Run returns, whatever happens.
+// Run runs a scenario. Cancelling ctx ends it early. In every case the nodes are restored before Run returns.
 //
-// A missed objective is not an error: see the result's Verdict. A run that was refused
-// or cut short returns both. The result is nil only if the cluster was never reached.
+// A missed objective is not an error: see the result's Verdict. A run that was refused or cut short returns both a result and an error. The result is nil only for bad input, or if the cluster was never reached.
 func Run(ctx context.Context, scenario *scenarios.Scenario, opts Options) (*result.Result, error) {
 	r, err := connect(ctx, scenario, opts)
 	if err != nil {
@@ -111,5 +108,5 @@ func DryRun(ctx context.Context, scenario *scenarios.Scenario, opts Options) (*r
 	return plan, err
 }
 
-// Report judges a run again from the recording in its folder, even one that was cut off.
+// Report analyses the recording in a run's folder again. It also works for a run that was cut off.
 func Report(dir string) (*result.Result, error) { return runfolder.Load(dir) }

@@ -36,7 +36,7 @@ func (d *drill) disrupt(ctx context.Context, s step) error {
 	d.disruptions++
 	d.monitor.enter(StageDisrupting, "")
 	for _, c := range s.Chosen {
-		log.Info().Str("node", c.Name).Str("method", string(s.method.Name)).Int("pods", len(c.Victims)).Msg("taking a node")
+		log.Info().Str("node", c.Name).Str("method", string(s.method.Name)).Int("pods", len(c.Victims)).Msg("disrupting a node")
 	}
 	if s.plan.Commands != nil {
 		return d.interrupt(ctx, s)
@@ -44,7 +44,7 @@ func (d *drill) disrupt(ctx context.Context, s step) error {
 	return d.emulate(ctx, s)
 }
 
-// recordStart records that the step's nodes go, and tells the cluster's other users.
+// recordStart records the start of a disruption, and announces it in the cluster.
 func (d *drill) recordStart(ctx context.Context, s step, victims []*snapshot.Pod) {
 	disruption := record.Disruption{
 		Step: d.disruptions, Method: string(s.method.Name), Caveats: s.plan.Caveats,
@@ -60,7 +60,7 @@ func (d *drill) recordStart(ctx context.Context, s step, victims []*snapshot.Pod
 	}
 	d.publishing.Go(func() {
 		d.publish(context.WithoutCancel(ctx), soFar, soFar.Nodes, "DrillStarted",
-			fmt.Sprintf("spotchaos run %s takes this node (%s); `spotchaos stop` ends it", d.header.RunID, string(s.method.Name)))
+			fmt.Sprintf("spotchaos run %s is disrupting this node (%s); `spotchaos stop` ends it", d.header.RunID, string(s.method.Name)))
 	})
 }
 
@@ -93,7 +93,7 @@ func runCommand(ctx context.Context, command method.Command, node string) error 
 	return nil
 }
 
-// emulate cordons the nodes and takes their pods. All that can refuse comes before the cordon.
+// emulate cordons the nodes and stops their pods. Every check that can refuse the step comes before the cordon.
 func (d *drill) emulate(ctx context.Context, s step) error {
 	victims, err := d.choosePods(ctx, s)
 	if err != nil {
@@ -104,7 +104,7 @@ func (d *drill) emulate(ctx context.Context, s step) error {
 	}
 	if s.method.EmulatesShutdown {
 		ports, stop := context.WithCancel(ctx)
-		// The last refusals may come just before an exit, and take a moment to be told.
+		// A port may close just before its pod exits, and the news of that takes a moment to arrive.
 		defer func() { time.AfterFunc(2*time.Second, stop) }()
 		probe.WatchPorts(ports, d.conn, s.Cluster, victims, d.folder.Add)
 	}
@@ -137,8 +137,7 @@ func (d *drill) podStopper(stop method.Stop) drain.Method {
 	return d.Method
 }
 
-// dryRunWrites has the API server judge the step's writes. The nodes of later steps are not chosen yet, so before
-// the first disruption their kinds of write are tried on this step's nodes and pods.
+// dryRunWrites sends the step's writes as a dry run. The nodes of later steps are not chosen yet, so before the first disruption their kinds of write are tried on this step's nodes and pods.
 func (d *drill) dryRunWrites(ctx context.Context, s step, victims []*snapshot.Pod) error {
 	takes := []*scenarios.Take{&s.Take}
 	if d.disruptions == 1 {

@@ -29,19 +29,19 @@ type drill struct {
 	// cancel ends the drill early, for a reason.
 	cancel  context.CancelCauseFunc
 	monitor *monitor
-	// publishing are the writes that only inform. No disruption or restore waits for them.
+	// publishing tracks the Events and history updates. No disruption or restore waits for them.
 	publishing sync.WaitGroup
-	// disruptions counts the steps that have taken nodes, and disruptedAt is when the latest began.
+	// disruptions counts the steps that have disrupted nodes. disruptedAt is when the latest began.
 	disruptions int
 	disruptedAt time.Time
 }
 
-// earlyEnd is an early end that is no fault: it goes into the result, and not into Run's error.
+// earlyEnd ends a run without an error from Run. The reason goes into the result.
 type earlyEnd record.End
 
 func (e *earlyEnd) Error() string { return e.Detail }
 
-// endOf says how a run that stopped for a cause, or for none, has ended, and what Run returns.
+// endOf turns the cause of a run's end, which may be nil, into the recorded ending and Run's error.
 func (r *run) endOf(ctx context.Context, cause error) (record.End, error) {
 	var planned *earlyEnd
 	var failed *shell.Error
@@ -61,7 +61,7 @@ func (r *run) endOf(ctx context.Context, cause error) (record.End, error) {
 	return record.End{Reason: result.EndedError, Detail: cause.Error()}, cause
 }
 
-// rootCause is what cancelled the drill, if anything has: that says more than the error that the cancelling caused.
+// rootCause prefers the reason for which the drill was cancelled to the error that the cancellation caused.
 func rootCause(ctx context.Context, err error) error {
 	if ctx.Err() == nil || errors.Is(err, errkind.ErrLeftovers) {
 		return err
@@ -93,7 +93,7 @@ func (r *run) execute(parent context.Context) (res *result.Result, err error) {
 	return res, errors.Join(err, saveErr)
 }
 
-// start asks again, under the lock, all that may have changed while the user read the plan.
+// start checks again, now with the lock held, all that may have changed while the user read the plan.
 func (d *drill) start(ctx context.Context) (step, error) {
 	undone, err := d.writer.CleanUpIfLockInherited(ctx)
 	logUndone(ctx, undone)
@@ -128,7 +128,7 @@ func (d *drill) record() (err error) {
 	return err
 }
 
-// measure runs the steps, and gives the nodes back however they end.
+// measure runs the steps, and always restores the nodes afterwards.
 func (d *drill) measure(ctx context.Context, first step) (err error) {
 	defer func() { err = errors.Join(err, d.writer.Restore(ctx)) }()
 	d.monitor = d.startMonitor(ctx)
@@ -142,7 +142,7 @@ func (d *drill) measure(ctx context.Context, first step) (err error) {
 	if cause == nil || errors.As(cause, new(*earlyEnd)) {
 		d.probes.Stop()
 	}
-	// An ending, such as an abort rule's, stands even if the steps have just finished.
+	// An early end, such as an abort, counts even if the steps have just finished.
 	if errors.As(context.Cause(ctx), new(*earlyEnd)) {
 		cause = context.Cause(ctx)
 	}
@@ -155,14 +155,14 @@ func (d *drill) measure(ctx context.Context, first step) (err error) {
 	return err
 }
 
-// publish leaves Events on nodes and keeps the history. Their failure changes nothing else.
+// publish creates Events on the nodes and updates the history. A failure is only logged.
 func (d *drill) publish(ctx context.Context, res *result.Result, nodes []result.Node, reason, message string) {
 	log := zerolog.Ctx(ctx)
 	if err := d.writer.SaveHistory(ctx, res); err != nil {
 		log.Warn().Err(err).Msg("the history was not updated")
 	}
 	if err := d.writer.EmitEvent(ctx, nodes, reason, message); err != nil {
-		log.Warn().Err(err).Msg("no Event was left on the nodes")
+		log.Warn().Err(err).Msg("no Event could be created on the nodes")
 	}
 }
 

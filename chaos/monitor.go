@@ -13,7 +13,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/analysis/runfolder"
 )
 
-// monitor judges the recording as it grows. It feeds the steps that wait, the abort limits and the progress.
+// monitor judges the recording while it grows. The waiting steps, the abort limits and the progress reports all use it.
 type monitor struct {
 	statuses chan judge.Status
 	// activity is the stage, and what a step waits for if that is not the recovery.
@@ -21,7 +21,7 @@ type monitor struct {
 	stop     func()
 }
 
-// logEvery is the longest that a run waits without saying so.
+// logEvery is the longest time between two log lines while a run waits.
 const logEvery = 10 * time.Second
 
 func (d *drill) startMonitor(ctx context.Context) *monitor {

@@ -18,7 +18,7 @@ import (
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
-// step is a choice of nodes, and how they will be taken.
+// step is a choice of nodes, and the plan for disrupting them.
 type step struct {
 	pick.Choice
 	method *method.Method
@@ -49,7 +49,7 @@ func (r *run) planStep(take *scenarios.Take, landedOn ...string) (step, error) {
 	return s, cmp.Or(err, planErr, choice.Request().Check(0))
 }
 
-// ownNode finds the node of the pod that bears this host's name, as a pod's host does.
+// ownNode finds the node that spotchaos runs on. In a pod, the host name is the pod's name.
 func ownNode(cluster *snapshot.Index) string {
 	host, _ := os.Hostname() // with no name there is no such pod
 	for _, pod := range cluster.Pods {
@@ -120,7 +120,7 @@ func laterSteps(s *scenarios.Scenario) (steps []string) {
 	for _, step := range s.Steps[first+1:] {
 		switch {
 		case step.Restore:
-			steps = append(steps, "give the nodes back")
+			steps = append(steps, "restore the nodes")
 		case step.Wait != nil && step.Wait.Duration != nil:
 			steps = append(steps, "wait "+step.Wait.Duration.String())
 		case step.Wait != nil:
@@ -130,13 +130,12 @@ func laterSteps(s *scenarios.Scenario) (steps []string) {
 		}
 	}
 	if s.Repeat > 1 {
-		steps = append(steps, fmt.Sprintf("give the nodes back and begin again, %d rounds in all", s.Repeat))
+		steps = append(steps, fmt.Sprintf("restore the nodes and start again, for %d rounds in total", s.Repeat))
 	}
 	return steps
 }
 
-// addsNoRisk reports whether a later plan holds nothing that an agreed one did not: no other node,
-// workload or warning. Pods of the same workloads may come and go, or a busy cluster could never be drilled.
+// addsNoRisk reports whether a later plan has no node, workload or warning that the confirmed plan did not have. Pods of the same workloads may change, or a busy cluster could never be drilled.
 func addsNoRisk(agreed, now *result.Plan) bool {
 	risks := func(plan *result.Plan) (all []string) {
 		for _, node := range plan.Nodes {

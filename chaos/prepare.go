@@ -41,7 +41,7 @@ type run struct {
 	probes   *probe.Set
 	// confirmed is the plan that the user has agreed to.
 	confirmed *result.Plan
-	// first is that plan's step. It is not planned again until it has aged as long as planning takes.
+	// first is the step of that plan. On a large cluster it is reused for as long as planning it took.
 	first           step
 	firstFreshUntil time.Time
 }
@@ -57,7 +57,7 @@ func connect(ctx context.Context, s *scenarios.Scenario, opts Options) (*run, er
 	opts.Dir = cmp.Or(opts.Dir, filepath.Join(runfolder.DefaultParent, id))
 	opts.StateNamespace = cmp.Or(opts.StateNamespace, metav1.NamespaceDefault)
 	if opts.LockDuration != 0 && opts.LockDuration < time.Second {
-		return nil, errkind.BadInput("the lock's duration is %s; the least is 1s", opts.LockDuration)
+		return nil, errkind.BadInput("the lock duration is %s; it must be at least 1s", opts.LockDuration)
 	}
 	if err := runfolder.CheckFree(opts.Dir); err != nil {
 		return nil, err
@@ -114,7 +114,7 @@ func methodsOf(s *scenarios.Scenario) string {
 	return strings.Join(methods, "+")
 }
 
-// prepare does all that comes before the lock. Its only writes undo what a dead run left.
+// prepare does everything that comes before the lock. Its only writes undo what a dead run left.
 func (r *run) prepare(ctx context.Context) (err error) {
 	waitsForKey := slices.ContainsFunc(r.scenario.Steps, func(s scenarios.Step) bool { return s.Wait != nil && s.Wait.For == scenarios.ForKey })
 	if waitsForKey && r.Continue == nil {
@@ -190,17 +190,17 @@ func (r *run) observe(ctx context.Context) (err error) {
 	return err
 }
 
-// slowPlan is the least that planning must take to be worth saving.
+// slowPlan is the planning time above which a plan is reused.
 const slowPlan = 250 * time.Millisecond
 
-// confirmFirstStep plans the first step, and asks, until the user has agreed to what would be done now.
+// confirmFirstStep plans the first step and asks the user. It repeats that until the confirmed plan is still current.
 func (r *run) confirmFirstStep() (step, error) {
 	for {
 		began := time.Now()
 		if began.Before(r.firstFreshUntil) {
 			return r.first, nil
 		}
-		r.first = step{} // two views of a large cluster are one too many
+		r.first = step{} // Free the old copy of the cluster first.
 		first, err := r.planStep(r.scenario.Takes()[0])
 		r.header.Findings = first.Findings
 		if err != nil {
@@ -221,7 +221,7 @@ func (r *run) confirmFirstStep() (step, error) {
 	}
 }
 
-// endBeforeDisruption ends a run that has disrupted nothing. Only a scheduled one leaves a folder, since nobody saw why.
+// endBeforeDisruption ends a run that has disrupted nothing. Only a scheduled run leaves a folder, because nobody saw the reason.
 func (r *run) endBeforeDisruption(ctx context.Context, cause error) (*result.Result, error) {
 	if errors.Is(cause, errkind.ErrBadInput) {
 		return nil, cause

@@ -65,7 +65,7 @@ func (r *run) checkDue(ctx context.Context) (err error) {
 		return err
 	}
 	if r.history, err = history.Read(ctx, r.conn, r.StateNamespace); err != nil {
-		zerolog.Ctx(ctx).Warn().Err(err).Msg("going without the history, and so without the pause after the last drill")
+		zerolog.Ctx(ctx).Warn().Err(err).Msg("the history cannot be read, so the pause after the last drill is not checked")
 	}
 	now, pause := r.conn.ServerNow(), r.pause()
 	if err := r.checkWindow(); err != nil || pause == 0 {
@@ -80,7 +80,7 @@ func (r *run) checkDue(ctx context.Context) (err error) {
 	}
 	node, at, err := observe.LastPreemption(ctx, r.conn)
 	if err != nil {
-		zerolog.Ctx(ctx).Warn().Err(err).Msg("going without the pause after a real preemption")
+		zerolog.Ctx(ctx).Warn().Err(err).Msg("the pause after a real preemption could not be checked")
 	} else if now.Sub(at) < pause {
 		return tooSoon("node "+node+" was really preempted", at)
 	}

@@ -19,7 +19,7 @@ import (
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
-// runSteps returns nil if all ran to their end. first is the step that the user agreed to.
+// runSteps returns nil if all steps finished. first is the step that the user confirmed.
 func (d *drill) runSteps(ctx context.Context, first step) error {
 	recovery := scenarios.Step{Wait: &scenarios.Wait{For: scenarios.ForRecovery}}
 	steps := slices.Clone(d.scenario.Steps)
@@ -66,7 +66,7 @@ func (d *drill) disruptNext(ctx context.Context, take *scenarios.Take) error {
 		return err
 	}
 	if status.Failed {
-		zerolog.Ctx(ctx).Warn().Msg("an objective has been missed, so no further step is taken")
+		zerolog.Ctx(ctx).Warn().Msg("an objective was missed, so the remaining steps are skipped")
 		return cmp.Or(d.awaitRecovery(ctx), error(&earlyEnd{Reason: result.EndedSettled, Detail: "a failed step stopped the rest"}))
 	}
 	var landedOn []string
@@ -135,7 +135,7 @@ func (d *drill) awaitRecovery(ctx context.Context) error {
 	return err
 }
 
-// awaitSpot is no objective: a pod that stays on on-demand is a finding.
+// awaitSpot cannot fail the run. A pod that stays on an on-demand node is only a finding.
 func (d *drill) awaitSpot(ctx context.Context) error {
 	if err := d.awaitRecovery(ctx); err != nil {
 		return err

@@ -12,9 +12,7 @@ import (
 	kubectl "k8s.io/kubectl/pkg/drain"
 )
 
-// Choose lists the pods that `kubectl drain` would take from a node, but for those
-// that have finished or are already going, and for any that a DaemonSet made.
-// It refuses none: whether one may be lost is for the caller to decide.
+// Choose lists the pods that `kubectl drain` would remove from a node, except those that have finished, are terminating or belong to a DaemonSet. It never refuses a pod: the caller decides whether one may be lost.
 func Choose(ctx context.Context, client kubernetes.Interface, node, podSelector string) ([]corev1.Pod, error) {
 	helper := kubectl.Helper{
 		Ctx: ctx, Client: client, Out: io.Discard, ErrOut: io.Discard, PodSelector: podSelector, ChunkSize: 500,

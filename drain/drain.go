@@ -1,5 +1,4 @@
-// Package drain holds the ways to take a cordoned node's pods away. A method
-// decides what to ask for and when; a Door does the writing.
+// Package drain holds the ways to stop the pods of a cordoned node. A Method decides which requests to make and when, and a Door sends them. Pass your own Method in chaos.Options to drill with it.
 package drain
 
 import (
@@ -11,11 +10,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Pod is a pod to take.
+// Pod is a pod to stop.
 type Pod struct {
 	Namespace, Name string
 	UID             types.UID
-	// Grace is the time that it asks for to stop.
+	// Grace is its terminationGracePeriodSeconds.
 	Grace time.Duration
 	// Critical pods are the last that a kubelet stops.
 	Critical bool
@@ -23,7 +22,7 @@ type Pod struct {
 	ReplacedEarly bool
 }
 
-// Door makes the writes. Each names the pod's UID, and succeeds if that pod has already gone.
+// Door sends a Method's requests to the cluster, and records them. Each request names the pod's UID, and succeeds if that pod is already gone.
 type Door interface {
 	// Evict makes one attempt. Its error wraps ErrRetry or ErrNeverEvictable where one applies.
 	Evict(ctx context.Context, pod Pod, grace time.Duration) error
@@ -46,7 +45,7 @@ var (
 	ErrNeverEvictable = errors.New("the pod cannot be evicted")
 )
 
-// Method is a way to take pods away. Take returns when it has nothing more to write.
+// Method is a way to stop pods. Take returns when it has no more requests to make.
 type Method interface {
 	Take(ctx context.Context, door Door, pods []Pod) error
 }
@@ -60,7 +59,7 @@ func atOnce(ctx context.Context, pods []Pod, do func(context.Context, Pod) error
 	return group.Wait()
 }
 
-// capped never lengthens a pod's grace, as a fixed override would. A negative limit is none.
+// capped never makes a pod's grace period longer, as kubectl's --grace-period can. A negative limit means none.
 func (p Pod) capped(limit time.Duration) time.Duration {
 	if limit < 0 {
 		return p.Grace
@@ -68,8 +67,7 @@ func (p Pod) capped(limit time.Duration) time.Duration {
 	return min(p.Grace, limit)
 }
 
-// leastGrace is the shortest that still waits for the process. With 0 the object
-// goes while its containers run, and a StatefulSet may start a twin.
+// leastGrace is the shortest grace period that still waits for the process. With 0, a StatefulSet may start a second pod of the same name while the first one runs.
 const leastGrace = time.Second
 
 // endsWithin waits for a pod to end, and reports whether it did in time.

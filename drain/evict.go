@@ -6,14 +6,14 @@ import (
 	"time"
 )
 
-// Evict drains as kubectl does: budgets hold, and what they refuse is tried again until the timeout.
+// Evict drains as kubectl does. It respects PDBs, and retries a refused eviction until the timeout.
 type Evict struct {
-	// Grace caps each pod's own. If negative, it does not.
+	// Grace limits each pod's own grace period. A negative value means no limit.
 	Grace   time.Duration
 	Timeout time.Duration
 }
 
-// Take implements Method. A pod that is never let go is no error: it is the drill's result.
+// Take implements Method. A pod that cannot be evicted is not an error: it is the drill's result.
 func (m Evict) Take(ctx context.Context, door Door, pods []Pod) error {
 	deadline := time.Now().Add(m.Timeout)
 	return atOnce(ctx, pods, func(ctx context.Context, pod Pod) error {
@@ -25,7 +25,7 @@ func (m Evict) Take(ctx context.Context, door Door, pods []Pod) error {
 	})
 }
 
-// Interrupt is a notice during which a handler drains the node. When it ends, the machine goes whatever the budgets say.
+// Interrupt emulates a notice during which a handler drains the node. When the notice ends, the remaining pods are deleted, whatever their PDBs say.
 type Interrupt struct {
 	Notice time.Duration
 }
@@ -34,7 +34,7 @@ type Interrupt struct {
 func (m Interrupt) Take(ctx context.Context, door Door, pods []Pod) error {
 	deadline := time.Now().Add(m.Notice)
 	return atOnce(ctx, pods, func(ctx context.Context, pod Pod) error {
-		// A later delete does not hurry a kubelet, so the end of the notice must be in the first request.
+		// A later delete does not shorten a shutdown that has begun, so the first request must already end with the notice.
 		gone, err := evictUntil(ctx, door, pod, deadline, func() time.Duration {
 			return pod.capped(max(time.Until(deadline).Round(time.Second), leastGrace))
 		})
@@ -50,8 +50,7 @@ func (m Interrupt) Take(ctx context.Context, door Door, pods []Pod) error {
 
 const retryPause = time.Second
 
-// evictUntil reports whether the pod is on its way out. It stops as soon as that
-// UID has ended: an eviction by name could otherwise cost a namesake its budget.
+// evictUntil reports whether the pod is terminating or gone. It stops as soon as that UID has ended, because an eviction by name could use up the PDB of a new pod with the same name.
 func evictUntil(ctx context.Context, door Door, pod Pod, deadline time.Time, grace func() time.Duration) (bool, error) {
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()

@@ -63,7 +63,7 @@ func (w Waiver) Expired(at time.Time) bool {
 	return w.Expires != "" && at.UTC().Format(time.DateOnly) > w.Expires
 }
 
-// Abort ends a run early, and gives the nodes back, once a limit is passed.
+// Abort ends a run early and restores the nodes when a limit is exceeded.
 type Abort struct {
 	// Gap bounds any one workload's or Service's gap. Default none, or 30s in a scheduled run.
 	Gap *Duration `json:"gap,omitempty"`
@@ -77,12 +77,12 @@ type Abort struct {
 
 // Guards bound the harm that a run can do.
 type Guards struct {
-	// MaxNodes caps the nodes held at once, unless they are named. Default 5.
+	// MaxNodes limits the nodes that are disrupted at the same time, unless they are named. Default 5.
 	MaxNodes *int `json:"maxNodes,omitempty" jsonschema:"minimum=1"`
-	// MaxPercent caps their share of the spot nodes, rounded up. Default 50.
+	// MaxPercent limits their share of the spot nodes, rounded up. Default 50.
 	MaxPercent *int `json:"maxPercent,omitempty" jsonschema:"minimum=1,maximum=100"`
-	// AllowLastNode lets a run take the last schedulable node.
+	// AllowLastNode lets a run disrupt the last schedulable node.
 	AllowLastNode bool `json:"allowLastNode,omitempty"`
-	// IgnoreOptOut lets a run take nodes that an annotation protects.
+	// IgnoreOptOut lets a run disrupt nodes that an annotation protects.
 	IgnoreOptOut bool `json:"ignoreOptOut,omitempty"`
 }

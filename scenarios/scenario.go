@@ -18,7 +18,7 @@ type Scenario struct {
 	Targets Targets `json:"targets,omitzero"`
 	// Steps run in order, and a failed one stops the rest. A wait for recovery follows the last.
 	Steps []Step `json:"steps" jsonschema:"minItems=1"`
-	// Repeat is how many times the steps run. The nodes are given back between rounds.
+	// Repeat is how many times the steps run. The nodes are restored between rounds.
 	Repeat int `json:"repeat,omitempty" jsonschema:"minimum=1,maximum=100"`
 	// Timeout bounds each wait for recovery, from the last disruption. Default 10m.
 	Timeout *Duration `json:"timeout,omitempty"`
@@ -34,17 +34,17 @@ type Scenario struct {
 	Schedule   Schedule   `json:"schedule,omitzero"`
 }
 
-// Targets chooses nodes, and the pods on them. By default it is one spot node with something at stake.
+// Targets chooses nodes, and the pods on them. By default it is one spot node that has pods to disrupt.
 type Targets struct {
 	// Selector is a label selector that replaces the built-in spot labels.
 	Selector string `json:"selector,omitempty"`
-	// Nodes names the nodes to take.
+	// Nodes names the nodes to disrupt.
 	Nodes []string `json:"nodes,omitempty"`
 	Zone  string   `json:"zone,omitempty"`
 	Pool  string   `json:"pool,omitempty"`
-	// Count is the number of nodes to take.
+	// Count is the number of nodes to disrupt.
 	Count int `json:"count,omitempty" jsonschema:"minimum=1"`
-	// Percent is the share of the matching nodes to take, rounded up.
+	// Percent is the share of the matching nodes to disrupt, rounded up.
 	Percent int `json:"percent,omitempty" jsonschema:"minimum=1,maximum=100"`
 	// Whole takes every matching node of one zone, of one pool, or of the cluster.
 	Whole Whole `json:"whole,omitempty" jsonschema:"enum=zone,enum=pool,enum=cluster"`
@@ -85,18 +85,18 @@ const (
 type Step struct {
 	Take *Take `json:"take,omitempty"`
 	Wait *Wait `json:"wait,omitempty"`
-	// Restore gives back the nodes taken so far.
+	// Restore uncordons the nodes that were disrupted so far.
 	Restore bool `json:"restore,omitempty"`
 }
 
-// Take takes nodes away.
+// Take is a step that disrupts nodes.
 type Take struct {
-	// Method is how they go. Default drain.
+	// Method says how the nodes are disrupted. Default drain.
 	Method Method `json:"method,omitempty"`
 	// Targets replaces the scenario's, but inherits the selector, zone, pool, namespaces, podSelector, pick and seed
 	// that it leaves out.
 	Targets *Targets `json:"targets,omitempty"`
-	// GracePeriod caps each pod's own grace; -1 leaves it as it is. Default 25s for drain, 1s for abrupt.
+	// GracePeriod limits each pod's own grace period; -1 means no limit. Default 25s for drain, 1s for abrupt.
 	GracePeriod *Duration `json:"gracePeriod,omitempty"`
 	// DrainTimeout is how long drain retries evictions that are refused. Default 2m.
 	DrainTimeout *Duration `json:"drainTimeout,omitempty"`
@@ -106,7 +106,7 @@ type Take struct {
 	CriticalNotice *Duration `json:"criticalNotice,omitempty"`
 	// NoDrain makes eks or aks lose the machine with no drain.
 	NoDrain bool `json:"noDrain,omitempty"`
-	// DisableEviction makes drain delete pods, past their budgets.
+	// DisableEviction makes drain delete the pods, which ignores their PDBs.
 	DisableEviction bool `json:"disableEviction,omitempty"`
 	// IgnoreDaemonSets, if false, refuses a node that runs DaemonSet pods. Default true.
 	IgnoreDaemonSets *bool `json:"ignoreDaemonSets,omitempty"`
@@ -118,7 +118,7 @@ type Take struct {
 	Exec string `json:"exec,omitempty"`
 }
 
-// Method is a way to take a node away.
+// Method is a way to disrupt a node.
 type Method string
 
 // Methods lists the methods that a step can name.
@@ -146,7 +146,7 @@ const (
 	ForSpot     Awaited = "spot"
 )
 
-// Takes lists the steps that take nodes.
+// Takes lists the steps that disrupt nodes.
 func (s *Scenario) Takes() (takes []*Take) {
 	for _, step := range s.Steps {
 		if step.Take != nil {

@@ -18,11 +18,11 @@ type Schedule struct {
 	Hours string `json:"hours,omitempty"`
 	// Blackouts lists local dates, or ranges such as 2027-12-20..2028-01-03.
 	Blackouts []string `json:"blackouts,omitempty"`
-	// MinNodeAge spares younger nodes. Default 30m in a scheduled run, and otherwise none.
+	// MinNodeAge skips younger nodes. Default 30m in a scheduled run, and otherwise none.
 	MinNodeAge *Duration `json:"minNodeAge,omitempty"`
 	// Pause is the quiet time after a drill or a real preemption. Default 1h in a scheduled run, and otherwise none.
 	Pause *Duration `json:"pause,omitempty"`
-	// Allow lists workloads that a scheduled run may drill although harm can be foreseen.
+	// Allow lists workloads that a scheduled run may drill although harm is expected.
 	Allow []Subject `json:"allow,omitempty"`
 }
 

@@ -61,7 +61,7 @@ func (v *validator) require(holds bool, path, format string, args ...any) {
 func (v *validator) noError(err error, path string) { v.require(err == nil, path, "%v", err) }
 
 func (v *validator) atLeast(least time.Duration, d *Duration, path string) {
-	v.require(d.Or(least) >= least, path, "%v is too short; the least is %v", d.Or(0), least)
+	v.require(d.Or(least) >= least, path, "%v is too short; the minimum is %v", d.Or(0), least)
 }
 
 func (v *validator) within(least, most int, n *int, path string) {
@@ -92,7 +92,7 @@ const anyCount = 1_000_000
 func (v *validator) scenario(s *Scenario) {
 	v.require(s.APIVersion == APIVersion, "apiVersion", "is %q, and this spotchaos reads %s", s.APIVersion, APIVersion)
 	v.require(s.Kind == "Scenario", "kind", "is %q, and must be Scenario", s.Kind)
-	v.require(len(s.Takes()) > 0, "steps", "needs a step that takes nodes, such as `- take: {method: drain}`")
+	v.require(len(s.Takes()) > 0, "steps", "needs a step that disrupts nodes, such as `- take: {method: drain}`")
 	v.within(0, 100, &s.Repeat, "repeat")
 	v.atLeast(time.Millisecond, s.Timeout, "timeout")
 	v.atLeast(0, s.Settle, "settle")
@@ -117,7 +117,7 @@ func (v *validator) targets(t Targets, path string) {
 	oneOf(v, t.Whole, path+".whole", WholeZone, WholePool, WholeCluster)
 	oneOf(v, t.Pick, path+".pick", PickRandom, PickBusiest, PickOldest, PickLeastTested)
 	v.require(count(len(t.Nodes) > 0, t.Count > 0, t.Percent > 0, t.Whole != "") <= 1, path,
-		"nodes, count, percent and whole each say how many nodes go; give only one")
+		"nodes, count, percent and whole each set the number of nodes; give only one")
 	for _, node := range t.Nodes {
 		v.require(len(validation.IsDNS1123Subdomain(node)) == 0, path+".nodes", "%q is not a node's name", node)
 	}
@@ -148,7 +148,7 @@ func (v *validator) take(s *Scenario, t *Take, path string) {
 	method := cmp.Or(t.Method, Drain)
 	if t.Targets != nil {
 		v.targets(*t.Targets, path+".targets")
-		v.require(!t.Targets.Landed || s.Takes()[0] != t, path+".targets.landed", "needs an earlier step that takes nodes")
+		v.require(!t.Targets.Landed || s.Takes()[0] != t, path+".targets.landed", "needs an earlier step that disrupts nodes")
 	}
 	v.options(t, method, path)
 
@@ -210,7 +210,7 @@ func (v *validator) headers(headers []Header, path string) {
 		at := fmt.Sprintf("%s.headers[%d]", path, i)
 		v.require(httpguts.ValidHeaderFieldName(h.Name), at+".name", "is not a header's name; put the value in value or fromEnv")
 		v.require(count(h.Value != "", h.FromEnv != "") == 1, at, "needs exactly one of value and fromEnv")
-		v.require(httpguts.ValidHeaderFieldValue(h.Value), at+".value", "holds a character that a header cannot")
+		v.require(httpguts.ValidHeaderFieldValue(h.Value), at+".value", "has a character that is not allowed in a header")
 	}
 }
 

@@ -11,8 +11,7 @@ type Note struct {
 	Modelled bool `json:"modelled,omitempty"`
 }
 
-// Spread holds nearest-rank percentiles. What never ended ranks above all that
-// did, so a percentile is nil when it falls on such a one, or when Count is 0.
+// Spread holds nearest-rank percentiles. A time that never ended ranks above all others. A percentile is nil if it falls on such a time, or if Count is 0.
 type Spread struct {
 	Count      int      `json:"count"`
 	Unfinished int      `json:"unfinished"`

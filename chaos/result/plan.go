@@ -10,7 +10,7 @@ type Plan struct {
 	Cluster    Cluster `json:"cluster"`
 	Scenario   string  `json:"scenario"`
 	Seed       int64   `json:"seed"`
-	// Method, Action, Nodes and Victims describe the first step that takes nodes.
+	// Method, Action, Nodes and Victims describe the first step that disrupts nodes.
 	Method  string        `json:"method"`
 	Action  string        `json:"action"`
 	Nodes   []PlannedNode `json:"nodes"`
@@ -32,7 +32,7 @@ type Plan struct {
 	Refusal string `json:"refusal,omitempty"`
 }
 
-// PlannedNode is a node that will be taken.
+// PlannedNode is a node that will be disrupted.
 type PlannedNode struct {
 	Name     string `json:"name"`
 	UID      string `json:"uid"`
@@ -43,7 +43,7 @@ type PlannedNode struct {
 	Command string `json:"command,omitempty"`
 }
 
-// PlannedPod is a pod on a node that will be taken.
+// PlannedPod is a pod on a node that will be disrupted.
 type PlannedPod struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`

@@ -12,7 +12,7 @@ const (
 	NotReady    Outcome = "not-ready"    // its replacement runs, but is not ready
 	NotReplaced Outcome = "not-replaced" // no replacement was created
 	Blocked     Outcome = "blocked"      // it could not be disrupted
-	SameNode    Outcome = "same-node"    // its replacement came back on a node that was taken
+	SameNode    Outcome = "same-node"    // its replacement came back on a node that was disrupted
 )
 
 // Exit is how a victim's containers ended.
@@ -25,7 +25,7 @@ const (
 	ExitUnknown Exit = "unknown"
 )
 
-// Pod is one victim.
+// Pod is a victim: a pod that the run disrupted.
 type Pod struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`

@@ -14,8 +14,7 @@ const APIVersion = "spotchaos.io/v1"
 // Verdict is a run's answer.
 type Verdict string
 
-// A run passes only if its objectives hold at the worst reading of what it
-// could not see, and fails only on a proven miss.
+// A run passes only if its objectives hold even in the worst case of what it could not see. It fails only on a proven miss.
 const (
 	Pass         Verdict = "pass"
 	Fail         Verdict = "fail"
@@ -43,7 +42,7 @@ type Result struct {
 	APIVersion string  `json:"apiVersion"`
 	Kind       string  `json:"kind"`
 	Verdict    Verdict `json:"verdict"`
-	// Reason gives the verdict's main ground in one sentence.
+	// Reason gives the main reason for the verdict in one sentence.
 	Reason   string `json:"reason"`
 	RunID    string `json:"runId"`
 	Scenario string `json:"scenario"`
@@ -72,11 +71,11 @@ type Result struct {
 	Probes    []Probe    `json:"probes"`
 	Findings  []Finding  `json:"findings"`
 
-	// Spared lists the pods that the run's scope left on the nodes taken.
+	// Spared lists the pods that the run's scope left on the disrupted nodes.
 	Spared []SparedPod `json:"spared,omitempty"`
 	// Caveats say where the method differs from the real event.
 	Caveats []string `json:"caveats,omitempty"`
-	// Blind lists the times in which changes were seen late or not at all.
+	// Blind lists the watch gaps: the times in which changes were seen late or not at all.
 	Blind []Interval `json:"blind,omitempty"`
 	// Leftovers names what the run could not undo.
 	Leftovers []string `json:"leftovers,omitempty"`
@@ -93,7 +92,7 @@ type Cluster struct {
 	Simulated bool `json:"simulated,omitempty"`
 }
 
-// Summary counts the victims that the verdict covers, and spreads their figures.
+// Summary counts the victims that the verdict covers, and gives percentiles of their times.
 type Summary struct {
 	Victims     int    `json:"victims"`
 	Recovered   int    `json:"recovered"`
@@ -152,7 +151,7 @@ type Miss struct {
 	// Subject is "Kind/name", or a probe's address.
 	Subject string `json:"subject,omitempty"`
 	Message string `json:"message"`
-	// Proven is false if only the worst reading misses.
+	// Proven is false if the objective is missed only in the worst case.
 	Proven bool `json:"proven"`
 	// Waived is the reason of the waiver that turned the miss into a warning.
 	Waived string `json:"waived,omitempty"`
@@ -170,7 +169,7 @@ type Command struct {
 // Severity says how much a finding matters.
 type Severity string
 
-// The severities, from the gravest down.
+// The severities, from the most serious to the least.
 const (
 	Error   Severity = "error"
 	Warning Severity = "warning"

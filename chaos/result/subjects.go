@@ -1,6 +1,6 @@
 package result
 
-// Node is a node that was taken, or lost.
+// Node is a node that was disrupted, or lost.
 type Node struct {
 	Name     string `json:"name"`
 	UID      string `json:"uid"`
@@ -85,7 +85,7 @@ type NamedPod struct {
 	GapNote    *Note    `json:"gapNote,omitempty"`
 }
 
-// Budget is a PodDisruptionBudget that covers a victim.
+// Budget is a PodDisruptionBudget (PDB) that covers a victim.
 type Budget struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`

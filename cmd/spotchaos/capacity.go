@@ -15,7 +15,7 @@ import (
 func capacityCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "capacity",
-		Usage: "say whether everything would fit after the loss of nodes",
+		Usage: "Check whether all pods would fit after nodes are lost",
 		Description: `It changes nothing. It exits with 0 if everything fits, 1 if not, and 3 if it cannot be sure.
 
 Examples:
@@ -24,14 +24,14 @@ Examples:
   spotchaos capacity --percent 100    # all spot nodes
   spotchaos capacity -f k8s/ --node-pool name=spot,nodes=4,cpu=4,memory=16Gi`,
 		Flags: append([]cli.Flag{
-			listFlag("node", "lose the node `NAME`, together with the others named"),
-			textFlag("selector l", "", "lose nodes that match this label `SELECTOR`, and not the spot nodes"),
-			textFlag("zone", "", "lose all of them in this `ZONE`, or --count of them"),
-			textFlag("pool", "", "lose all of them in this `POOL`, or --count of them"),
-			textFlag("count", "", "lose any `N` of them at once"),
-			textFlag("percent", "", "lose any `N` percent of them at once, rounded up"),
+			listFlag("node", "Lose the node `NAME`; repeat the flag to lose several together"),
+			textFlag("selector l", "", "Lose nodes that match this label `SELECTOR` instead of the spot nodes"),
+			textFlag("zone", "", "Lose all nodes in this `ZONE`, or --count of them"),
+			textFlag("pool", "", "Lose all nodes in this `POOL`, or --count of them"),
+			textFlag("count", "", "Lose any `N` nodes at once"),
+			textFlag("percent", "", "Lose any `N` percent of the nodes at once, rounded up"),
 			withChoices(textFlag("whole", "", "Lose all nodes of any one `GROUP`"), "zone", "pool", "cluster"),
-			boolFlag("on-demand", false, "lose on-demand nodes as well as spot nodes"),
+			boolFlag("on-demand", false, "Lose on-demand nodes as well as spot nodes"),
 			nodePoolFlag(),
 			providerFlag("The `CLOUD` whose labels the nodes of a --node-pool get"),
 			outputFlag(answerFormats...),

@@ -18,18 +18,18 @@ import (
 func checkCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "check",
-		Usage: "say which workloads are fit for spot, and what to fix first; changes nothing",
+		Usage: "List which workloads are ready for spot, and what to fix first",
 		Description: `Examples:
   spotchaos check
   spotchaos check -f k8s/ --provider gke --patches
   helm template shop ./chart | spotchaos check -f - --baseline known.json -o sarif`,
 		Flags: append(inputFlags(),
-			listFlag("namespace n", "check only the workloads of `NAMESPACE`; findings about the whole cluster remain"),
+			listFlag("namespace n", "Check only the workloads in this `NAMESPACE`; findings about the whole cluster are still shown"),
 			providerFlag("The `CLOUD`, if it cannot be detected"),
-			textFlag("discount", "75", "how many `PERCENT` of the on-demand price spot saves"),
-			textFlag("waivers", "", "a `FILE` of findings to accept, each with its reason"),
-			textFlag("baseline", "", "a `FILE` from an earlier check -o json; only newer errors then fail"),
-			boolFlag("patches", false, "print each fix as YAML in the text format"),
+			textFlag("discount", "75", "The `PERCENT` of the on-demand price that spot saves"),
+			textFlag("waivers", "", "A `FILE` of findings to accept, each with a reason"),
+			textFlag("baseline", "", "The `FILE` from an earlier check -o json; only new errors then fail the check"),
+			boolFlag("patches", false, "Print each fix as YAML in the text output"),
 			outputFlag(check.Formats...),
 		),
 		Action: runCheck,

@@ -13,9 +13,9 @@ import (
 func cleanupCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "cleanup",
-		Usage: "undo what a dead run left in the cluster",
-		Description: `It works from any computer, from the marks in the cluster. It leaves a live run and other
-people's cordons alone, and is harmless twice. With --state-namespace it sees only to runs that lock there.
+		Usage: "Undo the changes that a dead run left in the cluster",
+		Description: `It works from any computer, because it reads the marks in the cluster. It does not touch a live run or
+other people's cordons, and it is safe to repeat. With --state-namespace, it handles only the runs of that namespace.
 
 Examples:
   spotchaos cleanup
@@ -45,7 +45,7 @@ Examples:
 				lines = append(lines, "Removed "+report.Safe(undone)+".")
 			}
 			for _, holder := range done.Live {
-				lines = append(lines, "Left a live run alone: "+report.Safe(holder)+".")
+				lines = append(lines, "This run is alive, and was not touched: "+report.Safe(holder)+".")
 			}
 			if len(lines) == 0 && err == nil {
 				lines = append(lines, "Nothing to clean up.")

@@ -13,7 +13,7 @@ import (
 )
 
 func nodePoolFlag() cli.Flag {
-	return listFlag("node-pool", "add a `POOL` of nodes that do not exist, such as "+nodepool.Example+",zones=3")
+	return listFlag("node-pool", "Add a `POOL` of nodes that do not exist yet, such as "+nodepool.Example+",zones=3")
 }
 
 func providerFlag(usage string) cli.Flag {

@@ -17,9 +17,9 @@ import (
 func compareCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "compare",
-		Usage:     "put runs side by side, and fail on a regression",
+		Usage:     "Compare runs, and fail on a regression",
 		ArgsUsage: "RUN RUN...",
-		Description: `Each RUN is a run's folder, and each later one is held against the first. It exits 1 if an objective
+		Description: `Each RUN is a run's folder, and each later one is compared with the first. It exits 1 if an objective
 that held is now missed, or if something got worse by more than both tolerances. A run that passes after a failed
 one is never a regression. It exits 3 if the runs are not comparable.
 
@@ -28,8 +28,8 @@ Examples:
   spotchaos compare drain gke abrupt -o html > methods.html`,
 		Flags: []cli.Flag{
 			outputFlag(compare.Formats...),
-			textFlag("tolerance", "", "the `DURATION` by which a figure may move (default: 3s)"),
-			textFlag("tolerance-percent", "", "the `PERCENT` by which a figure may move (default: 25)"),
+			textFlag("tolerance", "", "The `DURATION` by which a time may get worse (default: 3s)"),
+			textFlag("tolerance-percent", "", "The `PERCENT` by which a measurement may get worse (default: 25)"),
 		},
 		Action: func(c *cli.Context) error {
 			format, formatErr := outputOf(c, compare.Formats...)
@@ -66,7 +66,7 @@ func toleranceOf(c *cli.Context) (compare.Tolerance, error) {
 
 func loadRuns(folders []string) (runs []compare.Run, err error) {
 	if len(folders) < 2 {
-		return nil, errkind.BadInput("name the folders of two runs or more; they are under ./spotchaos-runs unless --out said otherwise")
+		return nil, errkind.BadInput("name the folders of two runs or more; they are under ./spotchaos-runs unless you used --out")
 	}
 	for _, folder := range folders {
 		res, loadErr := loadResult(folder)

@@ -25,7 +25,7 @@ var shells = []string{"bash", "zsh", "fish", "kubectl"}
 func completionCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "completion",
-		Usage:     "print the completion script for bash, zsh, fish or kubectl",
+		Usage:     "Print the completion script for bash, zsh, fish or kubectl",
 		ArgsUsage: "SHELL",
 		Description: `The script for kubectl goes on PATH, where kubectl's own completion finds it.
 

@@ -14,12 +14,12 @@ import (
 func demoCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "demo",
-		Usage: "drill a sample shop in the sandbox; needs no cluster",
+		Usage: "Drill a sample shop in a local sandbox; no cluster is needed",
 		Description: `It takes under a minute, and never reads your kubeconfig.
 
 Examples:
   spotchaos demo`,
-		Flags: []cli.Flag{textFlag("out", "", "the `FOLDER` for the folders of its drills (default: a new one under ./spotchaos-runs)")},
+		Flags: []cli.Flag{textFlag("out", "", "The `FOLDER` for the results (default: a new one under ./spotchaos-runs)")},
 		Action: func(c *cli.Context) error {
 			dir := cmp.Or(c.String("out"), filepath.Join(runfolder.DefaultParent, "demo-"+runfolder.NewID(time.Now())))
 			return demo.Run(c.Context, c.App.Writer, stdoutStyle(), dir)

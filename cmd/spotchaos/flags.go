@@ -91,11 +91,11 @@ func namesOf(c *cli.Context, name string) (names []string) {
 
 func clusterFlags() []cli.Flag {
 	return []cli.Flag{
-		textFlag("kubeconfig", "", "the kubeconfig `FILE`, if not kubectl's"),
-		textFlag("context", "", "the kubeconfig's `CONTEXT`, if not the current one"),
-		textFlag("as", "", "the `USER` to impersonate"),
-		listFlag("as-group", "a `GROUP` to impersonate, together with --as"),
-		textFlag("request-timeout", "", "give up on a request to the API server after this `DURATION`; watches are not cut"),
+		textFlag("kubeconfig", "", "The kubeconfig `FILE` (default: the one that kubectl uses)"),
+		textFlag("context", "", "The kubeconfig `CONTEXT` (default: the current one)"),
+		textFlag("as", "", "The `USER` to impersonate"),
+		listFlag("as-group", "A `GROUP` to impersonate, together with --as"),
+		textFlag("request-timeout", "", "Cancel a request to the API server after this `DURATION`; watches are not affected"),
 	}
 }
 
@@ -116,7 +116,7 @@ func connect(c *cli.Context) (*kube.Connection, error) {
 }
 
 func stateFlag() cli.Flag {
-	return textFlag("state-namespace", metav1.NamespaceDefault, "the `NAMESPACE` of the lock, the kill switch and the history")
+	return textFlag("state-namespace", metav1.NamespaceDefault, "The `NAMESPACE` that holds the lock, the kill switch and the history")
 }
 
 func stateNamespaceOf(c *cli.Context) string {

@@ -10,7 +10,7 @@ import (
 func historyCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "history",
-		Usage: "list the cluster's past drills, and the trend of each workload",
+		Usage: "List past drills, and the trend of each workload",
 		Description: `Examples:
   spotchaos history
   spotchaos history --context prod -o json`,

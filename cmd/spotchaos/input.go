@@ -19,7 +19,7 @@ type input struct {
 }
 
 func inputFlags() []cli.Flag {
-	files := listFlag("filename f", "read `PATH` and not a cluster: a manifest, a folder, a kustomization, a saved snapshot, or - for stdin")
+	files := listFlag("filename f", "Read `PATH` instead of a cluster: a manifest, a folder, a kustomization, a saved cluster copy, or - for stdin")
 	return append([]cli.Flag{files}, clusterFlags()...)
 }
 

@@ -79,7 +79,7 @@ func newApp(name string) *cli.App {
 	app := &cli.App{
 		Name:                      name,
 		HelpName:                  name,
-		Usage:                     "find out what happens to your applications when the cloud takes a spot node back",
+		Usage:                     "Find out what happens to your applications when the cloud takes a spot node back",
 		Commands:                  commands(),
 		DisableSliceFlagSeparator: true, // addresses and selectors hold commas
 		ExitErrHandler:            func(*cli.Context, error) {},
@@ -108,7 +108,7 @@ func commandNames(app *cli.App) string {
 	return strings.Join(names, ", ")
 }
 
-// exitCode is also the error of a command that has already said all there is to say.
+// exitCode is also the error of a command that has already printed its result.
 type exitCode int
 
 const (

@@ -15,7 +15,7 @@ func nodesCommand() *cli.Command {
 	scope := scopeSection()
 	return &cli.Command{
 		Name:  "nodes",
-		Usage: "list the spot nodes, and what is at stake on each",
+		Usage: "List the spot nodes, and the workloads that depend on each",
 		Description: `Examples:
   spotchaos nodes
   spotchaos nodes -l pool=batch -o json`,

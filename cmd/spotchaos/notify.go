@@ -20,18 +20,18 @@ import (
 
 func webhookFlags() []cli.Flag {
 	return []cli.Flag{
-		textFlag("slack-webhook", "", "post to this Slack incoming webhook's `URL`; a secret, so best set by its variable"),
-		textFlag("webhook", "", "post JSON to this `URL`; best set by its variable too"),
-		textFlag("cluster-name", "", "the cluster's `NAME` in messages and pushed metrics (default: the context's)"),
+		textFlag("slack-webhook", "", "Post to the Slack incoming webhook at this `URL`; it is a secret, so prefer the environment variable"),
+		textFlag("webhook", "", "Post JSON to this `URL`; if it is a secret, prefer the environment variable"),
+		textFlag("cluster-name", "", "The cluster's `NAME` in messages and pushed metrics (default: the context's name)"),
 	}
 }
 
 func pushgatewayFlag() cli.Flag {
-	return textFlag("pushgateway", "", "push the run's metrics to the Pushgateway at this `URL`")
+	return textFlag("pushgateway", "", "Push the run's metrics to the Pushgateway at this `URL`")
 }
 
 func metricsFlag() cli.Flag {
-	return textFlag("metrics-address", "", "serve Prometheus metrics on this `ADDRESS`, such as :9090")
+	return textFlag("metrics-address", "", "Serve Prometheus metrics on this `ADDRESS`, such as :9090")
 }
 
 // notifierOf needs a call of Wait before the command ends.
@@ -41,8 +41,7 @@ func notifierOf(c *cli.Context) (*notify.Notifier, error) {
 	})
 }
 
-// announceRun has a run announce its start, and returns what announces its end. Whoever
-// ran a drill that never started has seen why; of a scheduled one, nobody has.
+// announceRun sends a notification when the run starts, and returns the function that sends one at the end. A run that never started is announced only if it was scheduled, because then nobody saw the reason.
 func announceRun(c *cli.Context, notifier *notify.Notifier, opts *chaos.Options) (ended func(*result.Result)) {
 	worthSending, alsoOnStart := opts.Scheduled, opts.Started
 	opts.Started = func(plan *result.Plan) {
@@ -63,7 +62,7 @@ func announceRun(c *cli.Context, notifier *notify.Notifier, opts *chaos.Options)
 func announceStop(c *cli.Context, kubeContext string) {
 	notifier, err := notifierOf(c)
 	if err != nil {
-		zerolog.Ctx(c.Context).Warn().Err(err).Msg("nobody was told")
+		zerolog.Ctx(c.Context).Warn().Err(err).Msg("no notification was sent")
 		return
 	}
 	defer notifier.Wait()

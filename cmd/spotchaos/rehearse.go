@@ -24,7 +24,7 @@ func rehearseCommand() *cli.Command {
 	drill := []section{scopeSection(), pickSection(), methodSection(), objectiveSection()}
 	return &cli.Command{
 		Name:      "rehearse",
-		Usage:     "run a drill or an upgrade in the sandbox, on manifests or on a copy of a cluster",
+		Usage:     "Run a drill or an upgrade in a local sandbox, on manifests or on a copy of a cluster",
 		ArgsUsage: "[SCENARIO]",
 		Description: `The real scheduler and controllers decide; kubelets and the cloud are simulated. A live cluster is only read.
 
@@ -34,8 +34,8 @@ Examples:
   spotchaos rehearse --as-spot default-pool --percent 50
   spotchaos rehearse --upgrade surge --pool default-pool --out surge`,
 		Flags: slices.Concat(inputFlags(), []cli.Flag{
-			textFlag("save", "", "only write the copy, which holds no secret, to this `FILE`, for -f to read"),
-			boolFlag("dry-run", false, "build the sandbox and print the plan, but disrupt nothing"),
+			textFlag("save", "", "Only save a copy of the cluster to this `FILE`, for use with -f; it holds no secrets"),
+			boolFlag("dry-run", false, "Build the sandbox and print the plan, but disrupt nothing"),
 			&cli.BoolFlag{Name: "yes", Aliases: []string{"y"}, Hidden: true}, // nothing is asked, but a line for run should work here
 			outputFlag(report.Formats...), outFlag(),
 		}, flagsOf(append([]section{sandboxSection(), upgradeSection()}, drill...)...)),

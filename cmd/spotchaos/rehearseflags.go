@@ -29,12 +29,12 @@ const defaultStart = 3 * time.Second
 func sandboxSection() section {
 	return plainSection("The sandbox's cluster",
 		nodePoolFlag(),
-		listFlag("as-spot", "what if the nodes of this `POOL` were spot"),
-		listFlag("autoscale", "let a pool grow, as `POOL=MAX`"),
-		textFlag("boot", "", "the `DURATION` that a new node takes to join (default: 1m)"),
+		listFlag("as-spot", "Treat the nodes of this `POOL` as spot nodes"),
+		listFlag("autoscale", "Let a pool grow up to a number of nodes, written as `POOL=MAX`"),
+		textFlag("boot", "", "The `DURATION` that a new node needs to join (default: 1m)"),
 		providerFlag("The `CLOUD` whose labels the nodes get (default: the cluster's, or gke)"),
-		textFlag("times-from", "", "take start-up times from the `FOLDER` of an earlier run"),
-		textFlag("start", "", "the `DURATION` in which a program starts, where that is not known (default: 3s)"),
+		textFlag("times-from", "", "Use the start-up times measured by the run in this `FOLDER`"),
+		textFlag("start", "", "The `DURATION` that a program needs to start, where that is not known (default: 3s)"),
 	)
 }
 
@@ -68,13 +68,13 @@ func waitOf(c *cli.Context, name string, fallback time.Duration) (time.Duration,
 }
 
 func upgradeSection() section {
-	return plainSection("An upgrade in place of a drill",
+	return plainSection("Rehearse an upgrade instead of a drill",
 		withChoices(textFlag("upgrade", "", "Replace every node of --pool with this `STRATEGY`"), rehearse.Surge, rehearse.BlueGreen),
-		textFlag("max-surge", "", "surge: add up to `N` nodes at a time (default: 1)"),
-		textFlag("max-unavailable", "", "surge: go up to `N` nodes below the pool's size (default: 0)"),
-		textFlag("batch-size", "", "blue-green: drain `N` nodes at a time (default: 1)"),
-		textFlag("batch-soak", "", "blue-green: wait this `DURATION` after each batch (default: 0s)"),
-		textFlag("soak", "", "blue-green: wait this `DURATION` before deleting the old nodes (default: 0s)"),
+		textFlag("max-surge", "", "For surge: add up to `N` nodes at a time (default: 1)"),
+		textFlag("max-unavailable", "", "For surge: allow up to `N` nodes fewer than the pool's size (default: 0)"),
+		textFlag("batch-size", "", "For blue-green: drain `N` nodes at a time (default: 1)"),
+		textFlag("batch-soak", "", "For blue-green: wait this `DURATION` after each batch (default: 0s)"),
+		textFlag("soak", "", "For blue-green: wait this `DURATION` before deleting the old nodes (default: 0s)"),
 	)
 }
 

@@ -12,7 +12,7 @@ import (
 func reportCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "report",
-		Usage:     "judge a run's folder again, from its recording alone",
+		Usage:     "Print the report of an earlier run, calculated again from its recording",
 		ArgsUsage: "RUN",
 		Description: `RUN is a run's folder. It can also be a result.json, which is then shown as it was stored.
 The command needs no cluster. It exits 0 for a pass, 1 for a fail, and 3 if the run was inconclusive.
@@ -27,7 +27,7 @@ Examples:
 				return err
 			}
 			if c.NArg() == 0 {
-				return errkind.BadInput("name a run's folder; they are under ./spotchaos-runs unless --out said otherwise")
+				return errkind.BadInput("name a run's folder; they are under ./spotchaos-runs unless you used --out")
 			}
 			res, err := loadResult(c.Args().First())
 			if err != nil {

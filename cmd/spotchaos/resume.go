@@ -15,7 +15,7 @@ import (
 func resumeCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "resume",
-		Usage: "allow drills again after stop",
+		Usage: "Allow drills again after stop",
 		Description: `It undoes the stop that had the same --state-namespace, and names any other stop that still holds.
 
 Examples:

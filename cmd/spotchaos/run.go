@@ -20,7 +20,7 @@ func runCommand() *cli.Command {
 	sections := []section{scopeSection(), pickSection(), methodSection(), objectiveSection(), safetySection(), scheduleSection()}
 	return &cli.Command{
 		Name:      "run",
-		Usage:     "take spot nodes away, measure what follows, and give them back",
+		Usage:     "Disrupt spot nodes, measure the effect, and restore them",
 		ArgsUsage: "[SCENARIO]",
 		Description: `SCENARIO is a built-in name or a YAML file, drain if left out. Flags override it.
 A SPOTCHAOS_* variable only fills in what the scenario and the flags leave open.
@@ -31,10 +31,10 @@ Examples:
   spotchaos run -l pool=batch -n shop --max-recovery 60 --yes -o json
   spotchaos run cascade --zone europe-west1-b`,
 		Flags: slices.Concat(clusterFlags(), []cli.Flag{
-			boolFlag("dry-run", false, "print the plan, and change nothing"),
-			boolFlag("yes y", false, "do not ask; required where there is no terminal"),
-			boolFlag("scheduled", false, "run unattended: skip risky nodes, turn on abort limits, and exit 0 outside the time window"),
-			boolFlag("ignore-verdict", false, "exit 0 unless spotchaos itself fails or leaves something behind"),
+			boolFlag("dry-run", false, "Print the plan, and change nothing"),
+			boolFlag("yes y", false, "Do not ask for confirmation; required when there is no terminal"),
+			boolFlag("scheduled", false, "Run unattended: skip risky nodes, turn on abort limits, and exit with 0 outside the time window"),
+			boolFlag("ignore-verdict", false, "Exit with 0 unless spotchaos itself fails or cannot clean up"),
 			outputFlag(report.Formats...), outFlag(), stateFlag(), lockFlag(), ownNodeFlag(), pushgatewayFlag(),
 		}, webhookFlags(), flagsOf(sections...)),
 		Action: func(c *cli.Context) error {
@@ -56,15 +56,15 @@ Examples:
 }
 
 func outFlag() cli.Flag {
-	return textFlag("out", "", "the run's `FOLDER` (default: a new one under ./spotchaos-runs)")
+	return textFlag("out", "", "The `FOLDER` for the run's files (default: a new one under ./spotchaos-runs)")
 }
 
 func lockFlag() cli.Flag {
-	return textFlag("lock-duration", "", "the `DURATION` for which the lock outlives a run that dies (default: 20s)")
+	return textFlag("lock-duration", "", "The `DURATION` after which the lock of a dead run expires (default: 20s)")
 }
 
 func ownNodeFlag() cli.Flag {
-	flag := textFlag("own-node", "", "the `NAME` of the node that spotchaos runs on (default: that of the pod with this host's name)")
+	flag := textFlag("own-node", "", "The `NAME` of the node that spotchaos runs on, which is never disrupted (default: detected)")
 	flag.EnvVars = append(flag.EnvVars, "NODE_NAME")
 	return flag
 }
@@ -85,7 +85,7 @@ func runOrPlan(c *cli.Context, s *scenario, opts chaos.Options, format string) e
 		return err
 	}
 	defer notifier.Wait()
-	// Off a terminal, --scheduled says as much as --yes: that nobody is there to ask.
+	// Without a terminal, --scheduled implies --yes.
 	agreed := c.Bool("yes") || opts.Scheduled && !interactive()
 	opts.Variables = variablesInEffect(c)
 	if c.Bool("dry-run") {
@@ -97,7 +97,7 @@ func runOrPlan(c *cli.Context, s *scenario, opts chaos.Options, format string) e
 			return err
 		}
 		return errors.Join(report.WritePlan(os.Stderr, withoutCommands(plan, s), report.Style{}), err,
-			errkind.BadInput("there is no terminal to ask on; add --yes to carry out this plan"))
+			errkind.BadInput("there is no terminal for the confirmation; add --yes to run this plan"))
 	}
 	ctx, abort := context.WithCancelCause(c.Context)
 	defer abort(nil)
@@ -109,7 +109,7 @@ func runOrPlan(c *cli.Context, s *scenario, opts chaos.Options, format string) e
 		return err
 	}
 	announceEnd(res)
-	// A refusal says all in its error. Only a program needs it as a result too.
+	// For a person, the error of a refusal is enough. A program also needs it as a result.
 	if format != "text" || err == nil || len(res.Nodes)+len(res.Findings) > 0 {
 		err = errors.Join(err, report.Write(c.App.Writer, format, res, stdoutStyle()))
 	}
@@ -140,7 +140,7 @@ func verdictError(res *result.Result) error {
 	return nil
 }
 
-// isVerdict tells what a run found, or was told, from a fault of the tool.
+// isVerdict reports whether err is a verdict or a refusal, and not a failure of spotchaos itself.
 func isVerdict(err error) bool {
 	return exitCodeOf(err) != exitLeftovers && exitCodeOf(err) != exitBadInput && (errors.As(err, new(exitCode)) || errors.Is(err, errkind.ErrRefused))
 }

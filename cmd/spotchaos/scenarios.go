@@ -13,13 +13,13 @@ import (
 func scenariosCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "scenarios",
-		Usage:     "list the built-in scenarios, or check and print one",
+		Usage:     "List the built-in scenarios, or validate and print one",
 		ArgsUsage: "[SCENARIO]",
 		Description: `Examples:
   spotchaos scenarios
   spotchaos scenarios cascade > mine.yaml
   spotchaos scenarios --schema > scenario.schema.json`,
-		Flags: []cli.Flag{boolFlag("schema", false, "print the JSON Schema of a scenario file")},
+		Flags: []cli.Flag{boolFlag("schema", false, "Print the JSON Schema of a scenario file")},
 		Action: func(c *cli.Context) error {
 			switch {
 			case c.Bool("schema"):

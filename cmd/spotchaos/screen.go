@@ -32,7 +32,7 @@ type screen struct {
 
 func interactive() bool { return isTerminal(os.Stdin) && isTerminal(os.Stderr) }
 
-// attachScreen hooks a screen into a run. Off a terminal the plan is logged, and so is the progress.
+// attachScreen connects a screen to a run. Without a terminal, the plan and the progress are logged.
 func attachScreen(
 	ctx context.Context, drill *scenario, opts *chaos.Options, agreed bool, abort context.CancelCauseFunc,
 ) *screen {
@@ -53,7 +53,7 @@ func attachScreen(
 		if err := report.WritePlan(os.Stderr, plan, styleOf(os.Stderr)); err != nil || agreed {
 			return err
 		}
-		return ask(ctx, fmt.Sprintf("Take %s of %s?", say.Count(len(plan.Nodes), "node"), report.Safe(plan.Cluster.Context)))
+		return ask(ctx, fmt.Sprintf("Disrupt %s of %s?", say.Count(len(plan.Nodes), "node"), report.Safe(plan.Cluster.Context)))
 	}
 	if os.Getenv("TERM") == "dumb" {
 		return s

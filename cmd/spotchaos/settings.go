@@ -177,7 +177,7 @@ func flagsOf(sections ...section) (flags []cli.Flag) {
 	return flags
 }
 
-// override applies the flags to a valid scenario, so that whatever is then wrong is put down to a flag.
+// override applies the flags to a valid scenario, so that any problem afterwards can be blamed on a flag.
 func override(c *cli.Context, s *scenario, sections ...section) error {
 	var errs []error
 	for _, section := range sections {

@@ -17,7 +17,7 @@ import (
 func sizeCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "size",
-		Usage: "work out how many nodes a demand needs, and how large",
+		Usage: "Calculate how many nodes your pods need, and of what size",
 		Description: `With neither --memory nor --cpu, the demand is the requests of the cluster's pods, or of -f.
 
 Examples:
@@ -25,19 +25,19 @@ Examples:
   spotchaos size --memory 200Gi --cpu 48 --provider eks --failures 2
   spotchaos size -f k8s/`,
 		Flags: append([]cli.Flag{
-			textFlag("memory", "", "the `AMOUNT` of memory that all pods request, such as 60Gi"),
-			textFlag("cpu", "", "the `CORES` that all pods request"),
-			textFlag("memory-overhead", "", "the `AMOUNT` of each node's memory that pods cannot use, if not by the provider's formula"),
-			textFlag("cpu-overhead", "", "the `CORES` of each node that pods cannot use, if not by the provider's formula"),
+			textFlag("memory", "", "The total `AMOUNT` of memory that the pods request, such as 60Gi"),
+			textFlag("cpu", "", "The total `CORES` that the pods request"),
+			textFlag("memory-overhead", "", "The `AMOUNT` of each node's memory that pods cannot use (default: the provider's formula)"),
+			textFlag("cpu-overhead", "", "The `CORES` of each node that pods cannot use (default: the provider's formula)"),
 			providerFlag("The `CLOUD` whose formula gives the overhead (default: the cluster's, or gke)"),
-			textFlag("kubernetes-version", "", "the `VERSION` of the nodes, such as 1.37, from which GKE may reserve less"),
-			textFlag("failures", "1", "the `N` nodes that may be lost at once"),
-			textFlag("largest-memory", "", "the `AMOUNT` of memory that the largest pod requests"),
-			textFlag("largest-cpu", "", "the `CORES` that the largest pod requests"),
-			textFlag("pods", "", "the `N` pods that there are"),
-			textFlag("max-pods", "110", "the `N` pods that a node can hold"),
-			listFlag("namespace n", "count only the pods of this `NAMESPACE`"),
-			textFlag("pool", "", "count only the pods that now run on this `POOL`"),
+			textFlag("kubernetes-version", "", "The Kubernetes `VERSION` of the nodes; GKE may reserve less from 1.37"),
+			textFlag("failures", "1", "Plan for the loss of `N` nodes at once"),
+			textFlag("largest-memory", "", "The `AMOUNT` of memory that the largest pod requests"),
+			textFlag("largest-cpu", "", "The `CORES` that the largest pod requests"),
+			textFlag("pods", "", "The total `NUMBER` of pods"),
+			textFlag("max-pods", "110", "The `NUMBER` of pods that one node can hold"),
+			listFlag("namespace n", "Count only the pods in this `NAMESPACE`"),
+			textFlag("pool", "", "Count only the pods that now run in this `POOL`"),
 			outputFlag(answerFormats...),
 		}, inputFlags()...),
 		Action: askSize,
@@ -69,7 +69,7 @@ func askSize(c *cli.Context) error {
 	case q.Memory.Demand+q.CPU.Demand > 0:
 		answer := size.Ask(q)
 		if !answer.Recommended.PodLimitFits {
-			return errkind.BadInput("no count of nodes holds these pods and the DaemonSets' at %d to a node; raise --max-pods", q.MaxPods)
+			return errkind.BadInput("these pods and the DaemonSet pods do not fit at %d pods per node, on any number of nodes; raise --max-pods", q.MaxPods)
 		}
 		return writeAnswer(c, format, answer)
 	case cluster == nil:

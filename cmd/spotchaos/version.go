@@ -30,7 +30,7 @@ func thisBuild() buildVersion {
 func versionCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "version",
-		Usage: "print the version",
+		Usage: "Print the version",
 		Description: `Examples:
   spotchaos --version
   spotchaos version -o json`,

@@ -16,11 +16,11 @@ import (
 )
 
 func watchCommand() *cli.Command {
-	selector := textSetting("selector l", "a label `SELECTOR` for the nodes to watch (default: all)", one(func(s *scenario) *string { return &s.Targets.Selector }))
+	selector := textSetting("selector l", "Watch only the nodes that match this label `SELECTOR` (default: all)", one(func(s *scenario) *string { return &s.Targets.Selector }))
 	sections := []section{{"Which nodes", []setting{selector}}, objectiveSection()}
 	return &cli.Command{
 		Name:      "watch",
-		Usage:     "measure real preemptions and upgrades; changes nothing",
+		Usage:     "Measure real preemptions and upgrades without changing anything",
 		ArgsUsage: "[-- COMMAND...]",
 		Description: `It prints a result for each loss of a node, or one for all that happens around a command.
 
@@ -29,11 +29,11 @@ Examples:
   spotchaos watch --duration 24h -o json
   spotchaos watch -- gcloud container clusters upgrade prod --node-pool spot --quiet`,
 		Flags: slices.Concat(clusterFlags(), []cli.Flag{
-			textFlag("duration", "", "stop after this `DURATION` (default: when interrupted)"),
-			textFlag("scenario", "", "take probes, objectives and waivers from this scenario `FILE`"),
+			textFlag("duration", "", "Stop after this `DURATION` (default: run until interrupted)"),
+			textFlag("scenario", "", "Use the probes, objectives and waivers of this scenario `FILE`"),
 			outputFlag(report.Formats...),
-			textFlag("out", "", "the `FOLDER` for the folder of each loss (default: ./spotchaos-runs), or that of the command"),
-			textFlag("keep", "100", "keep the folders of the last `N` losses"),
+			textFlag("out", "", "The `FOLDER` for the results (default: ./spotchaos-runs)"),
+			textFlag("keep", "100", "Keep the folders of the last `N` losses"),
 			metricsFlag(),
 		}, webhookFlags(), flagsOf(sections...)),
 		Action: func(c *cli.Context) error {

@@ -30,9 +30,9 @@ type drill struct {
 }
 
 var drills = []drill{
-	{scenarios.Drain, "A polite drain. Budgets hold, so pods move one at a time, and all looks well.", nil},
-	{scenarios.Abrupt, "The node goes at once. storefront is sound; checkout has both replicas on it.", []string{"Service/checkout"}},
-	{scenarios.GKE, "What GKE really does. search passed the drain, but now gets traffic after closing its port.", []string{"Service/checkout", "Service/search"}},
+	{scenarios.Drain, "A normal drain. PDBs are respected, so pods move one at a time, and everything looks fine.", nil},
+	{scenarios.Abrupt, "The node is lost at once. storefront survives, but checkout has both replicas on that node.", []string{"Service/checkout"}},
+	{scenarios.GKE, "This is what GKE really does. search passed the drain, but now it gets traffic after it has closed its port.", []string{"Service/checkout", "Service/search"}},
 }
 
 // timeout only bounds a demo that has gone wrong.
@@ -90,7 +90,7 @@ func Run(ctx context.Context, out io.Writer, style report.Style, dir string) (er
 		return err
 	}
 	return report.WriteLines(out, []string{
-		"The demo ran as meant. For the timeline and the fixes, open",
+		"The demo finished as expected. For the timeline and the fixes, open",
 		"  " + report.Safe(filepath.Join(dir, string(scenarios.GKE), report.PageName)),
 		"To see what a drill would do on your own cluster: spotchaos run --dry-run",
 	})
@@ -116,7 +116,7 @@ func (a drill) run(ctx context.Context, s shop, kubeconfig, dir string) (*result
 	}
 	slices.Sort(missed)
 	if !slices.Equal(slices.Compact(missed), a.expectedMisses) || res.Verdict == result.Inconclusive {
-		return res, fmt.Errorf("the %s drill was meant to catch out %v, and ended: %s", a.method, a.expectedMisses, res.Reason)
+		return res, fmt.Errorf("the %s drill was expected to fail for %v, but its result is: %s", a.method, a.expectedMisses, res.Reason)
 	}
 	return res, nil
 }

@@ -10,7 +10,7 @@ import (
 var (
 	// ErrBadInput means that flags or files are wrong, and that nothing was touched.
 	ErrBadInput = errors.New("bad input")
-	// ErrRefused means that a guard, a lock or the state of the cluster said no.
+	// ErrRefused means that a guard, a lock or the state of the cluster stopped the command.
 	ErrRefused = errors.New("refused")
 	// ErrLeftovers means that something of ours remains in the cluster.
 	ErrLeftovers = errors.New("leftovers")

@@ -1,4 +1,4 @@
-// Package say words figures and names the same way in every sentence and table.
+// Package say formats times, counts and names the same way in every sentence and table.
 package say
 
 import (

@@ -114,23 +114,23 @@ const (
 	Process Watch = "process"
 )
 
-// WatchGapStart opens a time in which a watch delivers nothing.
+// WatchGapStart begins a time in which a watch delivers nothing.
 type WatchGapStart struct {
 	Watch Watch `json:"watch"`
 	// Ago is how long before this entry the watch was last known to work.
 	Ago time.Duration `json:"ago"`
 }
 
-// WatchGapEnd closes a blind time.
+// WatchGapEnd ends a watch gap.
 type WatchGapEnd struct {
 	Watch  Watch  `json:"watch"`
 	Missed Missed `json:"missed,omitempty"`
 }
 
-// Missed says what a blind time cost. It is empty if nothing changed in it.
+// Missed says what a watch gap cost. It is empty if nothing changed during the gap.
 type Missed string
 
-// What a blind time can cost.
+// What a watch gap can cost.
 const (
 	// Late means that every change came, in order, but not on time.
 	Late Missed = "late"
@@ -138,7 +138,7 @@ const (
 	Lost Missed = "lost"
 )
 
-// Disruption announces that nodes go.
+// Disruption records that nodes are about to be disrupted, or were lost.
 type Disruption struct {
 	Step   int         `json:"step"`
 	Method string      `json:"method"`
@@ -148,7 +148,7 @@ type Disruption struct {
 	Victims  []types.UID `json:"victims,omitempty"`
 	// Shutdown is set if the method stands for a kubelet's shutdown, in which a pod stays ready until it exits.
 	Shutdown bool `json:"shutdown,omitempty"`
-	// Unnoticed is set if the method stands for a machine that dies without a word.
+	// Unnoticed is set if the method models a machine that dies with no notice.
 	Unnoticed bool     `json:"unnoticed,omitempty"`
 	Caveats   []string `json:"caveats,omitempty"`
 }
@@ -198,7 +198,7 @@ const (
 	GaveUp ActState = "gave-up"
 )
 
-// Replaced is the Detail of a Moot act on a node whose name another now bears.
+// Replaced is the Detail of an AlreadyGone act on a node whose name now belongs to another node.
 const Replaced = "replaced"
 
 // Port is what a connection to a victim's Service port met. It is stamped with the time of the attempt.

@@ -1,4 +1,4 @@
-// Package runfolder is a run's folder: it keeps the recording, judges it as it grows, and reads it again later.
+// Package runfolder manages a run's folder. It writes the recording, judges it while it grows, and reads it again later.
 package runfolder
 
 import (

@@ -9,7 +9,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/analysis/record"
 )
 
-// PollInterval is how long to wait before the next Status, given how long the last took. Judging gets a fifth of a core at most.
+// PollInterval is the pause before the next Status, given how long the last one took. It limits judging to a fifth of a core.
 func PollInterval(took time.Duration) time.Duration { return max(100*time.Millisecond, 4*took) }
 
 // RecoveryWaitEnded reports whether the wait for recovery has ended, and how. The timeout counts from the last disruption, or from since if that is later.

@@ -9,21 +9,20 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 )
 
-// A busy API server can keep a watch open and still deliver it a minute late, with long silences that
-// prove nothing. Only a change whose true time is known shows that: one of our own writes, or a pod's creation.
+// A busy API server can keep a watch open and still deliver its events a minute late. We can only notice that from a change whose true time is known: one of our own writes, or the creation of a pod.
 
 const (
 	// exactWithin is the error that an exact figure may have.
 	exactWithin = 50 * time.Millisecond
 	// apiClockError is a second for the API's whole seconds, and the rest for our reading of its clock.
 	apiClockError = 2500 * time.Millisecond
-	// overloaded is the lag of the pods' watch from which the others are doubted too.
+	// overloaded is the lag of the pod watch above which all watches are treated as delayed.
 	overloaded = time.Second
-	// lagsToCatchUp is how many times its lag a watch is given to catch up, which nothing would show.
+	// lagsToCatchUp says how long a delayed watch is assumed to need to catch up, as a multiple of its lag.
 	lagsToCatchUp = 2
 )
 
-// lags is what has shown the watches to be behind.
+// lags holds the evidence that watches were delayed.
 type lags struct {
 	pods, all Spans
 	// unseen holds the writes that have been answered, and that the watch has yet to show.
@@ -72,7 +71,7 @@ func (tl *Timeline) noteLag(at time.Duration, pod *snapshot.Pod, gone bool) {
 	}
 }
 
-// arrived notes the lag that no broken watch or stall explains.
+// arrived records a lag that no broken watch or paused process explains.
 func (tl *Timeline) arrived(at time.Duration, happened Span) (behind Span, lag time.Duration) {
 	if at-happened.To <= exactWithin {
 		return Span{}, 0
@@ -86,7 +85,7 @@ func (tl *Timeline) arrived(at time.Duration, happened Span) (behind Span, lag t
 	return behind, lag
 }
 
-// DelaysOf gives the times in which a watch is taken to have lagged. They end Never while a write is long overdue.
+// DelaysOf gives the times in which a watch is assumed to have been delayed. The last ends Never while a write is long overdue.
 func (tl *Timeline) DelaysOf(watch record.Watch) Spans {
 	if watch == record.Process {
 		return nil

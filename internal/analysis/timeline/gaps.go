@@ -27,7 +27,7 @@ func (tl *Timeline) closeGap(at time.Duration, end record.WatchGapEnd) {
 	case end.Missed == "":
 		tl.WatchGaps = slices.Delete(tl.WatchGaps, i, i+1)
 	default:
-		// The changes that ended it bear this very stamp, and belong inside.
+		// The changes that ended the gap have this same time, and must fall inside it.
 		tl.WatchGaps[i].To, tl.WatchGaps[i].Missed = max(at, tl.WatchGaps[i].From)+1, end.Missed
 	}
 }

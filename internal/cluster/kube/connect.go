@@ -1,4 +1,4 @@
-// Package kube connects to a cluster, and says plainly why it cannot.
+// Package kube connects to a cluster, retries requests, and explains connection errors.
 package kube
 
 import (
@@ -31,8 +31,7 @@ type Connection struct {
 	// plugin is nil unless the credentials come from a program.
 	plugin *credentialPlugin
 	Config *rest.Config
-	// Client makes requests and Watcher watches. Each has its own TCP
-	// connection, so that a burst of evictions cannot hold up a stamp.
+	// Client makes requests, and Watcher makes watches. Each has its own TCP connection, so that a burst of evictions cannot delay a watch event.
 	Client, Watcher kubernetes.Interface
 	// ServerAhead is how far the API server's clock is ahead of ours, to within a second.
 	ServerAhead time.Duration
@@ -63,7 +62,7 @@ func (c *Connection) Flags() (flags []string) {
 
 const answerWithin = 10 * time.Second
 
-// Connect loads the kubeconfig, fetches the credentials and greets the server.
+// Connect loads the kubeconfig, fetches the credentials, and reads the server's version.
 func Connect(ctx context.Context, target Target) (*Connection, error) {
 	config, contextName, err := target.load()
 	if err != nil {
@@ -140,7 +139,7 @@ func (c *Connection) greet(ctx context.Context) error {
 	}
 	var info version.Info
 	if json.Unmarshal(body, &info) != nil || info.GitVersion == "" {
-		return errors.New("what answers is not a Kubernetes API server")
+		return errors.New("the server that answers is not a Kubernetes API server")
 	}
 	c.Version = info.GitVersion
 	return nil
@@ -175,7 +174,7 @@ func (c *Connection) Explain(err error) error {
 	case apierrors.IsUnauthorized(err):
 		return fmt.Errorf("%s rejects the credentials of context %q, which may have expired; log in again", c.Server, c.Context)
 	case apierrors.IsForbidden(err):
-		return fmt.Errorf("the credentials of context %q are not enough: %w", c.Context, err)
+		return fmt.Errorf("context %q lacks an RBAC permission: %w", c.Context, err)
 	case errors.Is(err, context.DeadlineExceeded), errors.As(err, &transport) && transport.Timeout():
 		return fmt.Errorf("%s (context %q) does not answer; check the address, and any VPN or proxy, "+
 			"or allow more time with --request-timeout", c.Server, c.Context)

@@ -14,7 +14,7 @@ const (
 	// WriteTimeout limits the retries of a normal request.
 	WriteTimeout   = 15 * time.Second
 	attemptTimeout = 15 * time.Second
-	// replyGrace is how long a request that is under way may finish after a cancel, so that it does not land after the undo.
+	// replyGrace is how long a running request may continue after a cancel, so that it is not applied after the undo.
 	replyGrace = 5 * time.Second
 )
 
@@ -32,8 +32,7 @@ func Attempt(ctx context.Context, request func(context.Context) error) error {
 	return err
 }
 
-// Retry repeats a request until it has an answer that repeating will not change. A
-// reply may be lost after the write has landed, so every request must be safe to repeat.
+// Retry repeats a request until it succeeds or fails for good. A reply can be lost after the write was applied, so every request must be safe to repeat.
 func Retry(ctx context.Context, timeout time.Duration, request func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
@@ -51,7 +50,7 @@ func Retry(ctx context.Context, timeout time.Duration, request func(context.Cont
 	}
 }
 
-// finalError is an answer of our own, which no retry will change.
+// finalError is an error that no retry will change.
 type finalError struct{ error }
 
 // Final marks an error so that Retry returns it at once.
@@ -72,7 +71,7 @@ func IsTransient(err error) bool {
 		code == http.StatusRequestTimeout || code == http.StatusUnauthorized // a token may just have been rotated
 }
 
-// MayStillApply reports whether a write that failed so may still be under way in the API server, or on the way to it.
+// MayStillApply reports whether a write that failed with err may still reach the API server, or still be running in it.
 func MayStillApply(err error) bool {
 	return err != nil && (!errors.As(err, new(apierrors.APIStatus)) || apierrors.IsTimeout(err))
 }

@@ -13,14 +13,15 @@ type Cloud struct {
 	CriticalNotice time.Duration
 }
 
-// Clouds holds the defaults that each cloud documents.
+// Clouds holds the defaults that each cloud documents. The files of package method link to them.
 var Clouds = []Cloud{
 	{Name: "gke", Title: "GKE", Scheme: "gce://", Notice: 15 * time.Second, CriticalNotice: 15 * time.Second},
 	{Name: "eks", Title: "EKS", Scheme: "aws://", Notice: 120 * time.Second},
 	{Name: "aks", Title: "AKS", Scheme: "azure://", Notice: 30 * time.Second},
 }
 
-// Upstream's defaults for a node that dies without a word.
+// The Kubernetes defaults for a node that dies with no notice:
+// https://kubernetes.io/docs/concepts/scheduling-eviction/taint-and-toleration/#taint-based-evictions
 const (
 	// Detection is the controller manager's node-monitor-grace-period.
 	Detection = 50 * time.Second

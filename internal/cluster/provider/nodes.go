@@ -43,7 +43,10 @@ func tiered(size float64, beyond float64, tiers ...tier) (taken float64) {
 	return taken + max(size-start, 0)*beyond
 }
 
-// Reservation is what a cloud keeps from the pods of a node.
+// Reservation is the part of a node that a cloud keeps from pods:
+// https://cloud.google.com/kubernetes-engine/docs/concepts/plan-node-sizes
+// https://learn.microsoft.com/azure/aks/node-resource-reservations
+// https://github.com/awslabs/amazon-eks-ami/blob/main/nodeadm/internal/kubelet/config.go
 type Reservation struct {
 	cloud   string
 	maxPods int

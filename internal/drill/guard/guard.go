@@ -21,7 +21,7 @@ const (
 	defaultMaxPercent = 50
 )
 
-// Request asks to take nodes.
+// Request is a set of nodes that a run wants to disrupt.
 type Request struct {
 	Cluster *snapshot.Index
 	Nodes   []*snapshot.Node
@@ -32,16 +32,16 @@ type Request struct {
 	Guards   scenarios.Guards
 }
 
-// Check applies the guards to a request, given that some nodes are held already. A plan calls it too, to say so early.
+// Check applies the guards. held is the number of nodes that the run has already disrupted and not restored.
 func (r Request) Check(held int) error {
 	var refusals []string
 	total := held + len(r.Nodes)
 	if !r.Named && total > 1 {
 		if limit := ptr.Deref(r.Guards.MaxNodes, defaultMaxNodes); total > limit {
-			refusals = append(refusals, fmt.Sprintf("%d nodes are more than the cap of %d; --max-nodes %d lifts it", total, limit, total))
+			refusals = append(refusals, fmt.Sprintf("%d nodes are more than the limit of %d; use --max-nodes %d to allow this", total, limit, total))
 		}
 		if limit := ptr.Deref(r.Guards.MaxPercent, defaultMaxPercent); total > ShareOf(r.Matching, limit) && limit < 100 {
-			refusals = append(refusals, fmt.Sprintf("%d of %d spot nodes are more than the cap of %d%%; --max-percent %d lifts it",
+			refusals = append(refusals, fmt.Sprintf("%d of %d spot nodes are more than the limit of %d%%; use --max-percent %d to allow this",
 				total, r.Matching, limit, min((total*100+r.Matching-1)/max(r.Matching, 1), 100)))
 		}
 	}
@@ -62,7 +62,7 @@ func (r Request) Check(held int) error {
 // ShareOf is a percentage of a count, rounded up.
 func ShareOf(count, percent int) int { return (count*percent + 99) / 100 }
 
-const LastNodeRefusal = "no schedulable node would remain; --allow-last-node lifts this"
+const LastNodeRefusal = "no schedulable node would remain; use --allow-last-node to allow this"
 
 func (r Request) LeavesOneOf(nodes snapshot.Set[*snapshot.Node]) bool {
 	for _, node := range nodes {
@@ -75,7 +75,7 @@ func (r Request) LeavesOneOf(nodes snapshot.Set[*snapshot.Node]) bool {
 	return false
 }
 
-// MatchingNodes lists, by name, the nodes that any of some valid label selectors matches. An empty one matches the spot nodes.
+// MatchingNodes lists the nodes that match any of the valid label selectors, sorted by name. An empty selector matches the spot nodes.
 func MatchingNodes(nodes snapshot.Set[*snapshot.Node], selectors ...string) []*snapshot.Node {
 	fleet := snapshot.Set[*snapshot.Node]{}
 	for _, text := range selectors {

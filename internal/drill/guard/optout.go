@@ -16,8 +16,7 @@ var autoscalerProtections = [][2]string{
 	{snapshot.ScaleDownDisabled, "true"},
 }
 
-// OptOut says what protects a node from drills, or returns "". The node's own
-// agents never do: one DaemonSet would otherwise protect every node.
+// OptOut says what protects a node from drills, or returns "". DaemonSet pods and static pods do not count, because one DaemonSet would then protect every node.
 func OptOut(cluster *snapshot.Index, node *snapshot.Node) string {
 	reason := protection("it", &node.Meta)
 	for _, pod := range cluster.PodsOn(node.Name) {
@@ -52,7 +51,7 @@ func ownersOptOut(cluster *snapshot.Index, pod *snapshot.Pod) (reason string) {
 func protection(what string, object *snapshot.Meta) string {
 	for _, p := range autoscalerProtections {
 		value := object.Annotations[p[0]]
-		// Karpenter also takes the time for which a new pod is to be left alone. Here that lasts for good.
+		// Karpenter also accepts a duration, for which it leaves a new pod alone. Here that protects the pod at any age.
 		period, _ := time.ParseDuration(value)
 		hasPeriod := p[0] == snapshot.DoNotDisrupt && period > 0
 		if strings.EqualFold(value, p[1]) || hasPeriod {
@@ -63,7 +62,7 @@ func protection(what string, object *snapshot.Meta) string {
 }
 
 func annotated(what, key, value string) string {
-	return fmt.Sprintf("%s is annotated %s=%s; --ignore-opt-out lifts this", what, key, value)
+	return fmt.Sprintf("%s is annotated %s=%s; use --ignore-opt-out to disrupt it anyway", what, key, value)
 }
 
 // ownOptOut also protects an object on which someone tried to opt out, and says how to spell it.

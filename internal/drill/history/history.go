@@ -18,7 +18,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/lists"
 )
 
-// Name is the ConfigMap's.
+// Name is the name of the ConfigMap.
 const Name = "spotchaos-history"
 
 const (
@@ -86,7 +86,7 @@ func Parse(data map[string]string) (History, error) {
 		return History{}, fmt.Errorf("the history is from a newer spotchaos (format %d); upgrade to use it", h.Version)
 	}
 	if err != nil {
-		return History{}, fmt.Errorf("the history is damaged (%w); delete the ConfigMap %s to start anew", err, Name)
+		return History{}, fmt.Errorf("the history is damaged (%w); delete the ConfigMap %s to start a new one", err, Name)
 	}
 	return h, nil
 }

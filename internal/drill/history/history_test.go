@@ -35,7 +35,7 @@ func TestARunJoinsVersion1AndItsTrend(t *testing.T) {
 	if err != nil || len(h.Runs) != 2 || !h.Runs[0].StartedAt.Equal(time.Date(2027, 1, 5, 10, 15, 0, 0, time.UTC)) {
 		t.Fatalf("%+v, %v", h, err)
 	}
-	if trend := h.Listing().Trends[0].RecoverySeconds; len(trend) != 2 || *trend[0] != 4.2 || trend[1] != nil {
+	if trend := h.Listing("").Trends[0].RecoverySeconds; len(trend) != 2 || *trend[0] != 4.2 || trend[1] != nil {
 		t.Errorf("the trend is %v, want 4.2 and then no recovery", trend)
 	}
 }

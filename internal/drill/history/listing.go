@@ -32,9 +32,7 @@ type Trend struct {
 // Running stands in a listing for the ending of a drill that has not ended. It is never stored.
 const Running result.Ending = "running"
 
-// Listing is told which runs are alive, because the stored entry of a running drill is the same as a killed one's.
-// It keeps methods apart in its trends, since their figures cannot be compared,
-// and leaves runs that were cut short out of them.
+// Listing needs the lock's holder, because the stored entry of a running drill looks like that of a killed one. The trends keep methods apart, since their times cannot be compared, and leave out runs that were cut short.
 func (h History) Listing(lockHolder string) Listing {
 	runs, trends := slices.Clone(h.Runs), []Trend{}
 	for i, run := range runs {

@@ -1,4 +1,4 @@
-// Package pick chooses the nodes of a drill, and says why it passed over the others. It only reads a snapshot.
+// Package pick chooses the nodes of a drill, and says why it skipped the others. It only reads a snapshot.
 package pick
 
 import (
@@ -16,14 +16,14 @@ import (
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
-// Query is a wish for nodes. Its scenario parts must be valid.
+// Query says which nodes are wanted. The parts that come from a scenario must be valid.
 type Query struct {
 	Cluster *snapshot.Index
 	scenarios.Targets
 	Take     scenarios.Take
 	Guards   scenarios.Guards
 	Schedule scenarios.Schedule
-	// Scheduled is set if nobody reads the plan.
+	// Scheduled is set for an unattended run.
 	Scheduled bool
 	// OwnNode is the node that spotchaos itself runs on, if any.
 	OwnNode string
@@ -38,9 +38,9 @@ type Query struct {
 type Candidate struct {
 	*snapshot.Node
 	provider.Identity
-	// Victims are the pods that would go, and Spared those that the scope leaves.
+	// Victims are the pods that would be stopped. Spared are those outside the scope.
 	Victims, Spared []*snapshot.Pod
-	// Skipped says why the node will not be taken.
+	// Skipped says why the node will not be disrupted.
 	Skipped            string
 	optedOut, tooYoung bool
 }
@@ -69,7 +69,7 @@ func (q Query) Candidates() ([]Candidate, error) {
 			return nil, errkind.Refused("the cluster has no node %q; `spotchaos nodes` lists the candidates", name)
 		}
 		if !slices.Contains(matching, q.Cluster.Node(name)) {
-			return nil, errkind.Refused("node %s is not %s; to drill it all the same, use -l kubernetes.io/hostname", name, q.kind())
+			return nil, errkind.Refused("node %s is not %s; to drill it anyway, use -l kubernetes.io/hostname", name, q.kind())
 		}
 	}
 	if len(candidates) < max(len(slices.Compact(slices.Sorted(slices.Values(q.Nodes)))), 1) {
@@ -144,7 +144,7 @@ func (q Query) candidate(node *snapshot.Node, id provider.Identity) Candidate {
 	case !node.IsReady():
 		c.Skipped = "it is not ready"
 	case node.Annotations[snapshot.CordonMark] != "":
-		c.Skipped = "another run has cordoned it; if that run is dead, `spotchaos cleanup` gives it back"
+		c.Skipped = "another run has cordoned it; if that run is dead, `spotchaos cleanup` uncordons it"
 	case node.Unschedulable:
 		c.Skipped = "it is already cordoned"
 	case node.Deleting || provider.BeingEmptied(node):
@@ -154,7 +154,7 @@ func (q Query) candidate(node *snapshot.Node, id provider.Identity) Candidate {
 	case len(c.Victims) == 0 && (len(q.Namespaces) > 0 || q.PodSelector != ""):
 		c.Skipped = "it holds none of the pods in scope"
 	case max(age, 0) < q.minNodeAge():
-		c.Skipped, c.tooYoung = fmt.Sprintf("it is only %s old; --min-node-age lifts this", max(age, 0).Round(time.Second)), true
+		c.Skipped, c.tooYoung = fmt.Sprintf("it is only %s old; lower --min-node-age to allow it", max(age, 0).Round(time.Second)), true
 	}
 	return c
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
-// ErrTooYoung means that every node that could be taken must first grow older.
+// ErrTooYoung means that every possible node is younger than the minimum age.
 var ErrTooYoung = errors.New("too soon")
 
 // Choice is the answer to a Query.
@@ -71,7 +71,7 @@ func (q Query) Choose() (Choice, error) {
 	case q.Whole != "" && len(eligible) > 0:
 		group := groupOf(q.Whole, eligible[0])
 		if group == "" {
-			return choice, errkind.Refused("node %s has no label that names its %s, so there is no whole %s to take", eligible[0].Name, q.Whole, q.Whole)
+			return choice, errkind.Refused("node %s has no %s label, so a whole %s cannot be chosen", eligible[0].Name, q.Whole, q.Whole)
 		}
 		eligible = slices.DeleteFunc(eligible, func(c Candidate) bool { return groupOf(q.Whole, c) != group })
 		wanted = len(eligible)
@@ -94,7 +94,7 @@ func groupOf(whole scenarios.Whole, c Candidate) string {
 	return string(whole)
 }
 
-// fill takes nodes in order. It passes over one that needs consent while another with something at stake does not.
+// fill chooses nodes in order. It skips a node that needs consent if another node with pods to disrupt needs none.
 func (c *Choice) fill(eligible []Candidate, wanted int) {
 	var needConsent []Candidate
 	for _, next := range eligible {
@@ -119,7 +119,7 @@ func (c *Choice) fill(eligible []Candidate, wanted int) {
 	}
 }
 
-// Predict says what taking some candidates together will do.
+// Predict says what the loss of these candidates would do.
 func (q Query) Predict(candidates ...Candidate) []rule.Warning {
 	return rule.Foresee(q.loss(candidates))
 }
@@ -134,7 +134,7 @@ func (q Query) loss(candidates []Candidate) rule.Loss {
 	return rule.Loss{Index: q.Cluster, Nodes: in.Nodes, Victims: in.Victims, Method: string(method.ActsLike(in).Name)}
 }
 
-// predictedHarm says why a scheduled run must not take these nodes together, and keeps the findings behind that.
+// predictedHarm says why a scheduled run must not disrupt these nodes together, and saves the findings.
 func (c *Choice) predictedHarm(candidates ...Candidate) (reason string) {
 	if !c.Scheduled {
 		return ""
@@ -145,7 +145,7 @@ func (c *Choice) predictedHarm(candidates ...Candidate) (reason string) {
 			continue
 		}
 		subject := strings.Trim(warning.Namespace+"/"+warning.Workload, "/")
-		reason = cmp.Or(reason, fmt.Sprintf("harm can be foreseen (%s); --allow %s lifts this", warning.Rule, subject))
+		reason = cmp.Or(reason, fmt.Sprintf("the drill is expected to cause harm (%s); use --allow %s to run it anyway", warning.Rule, subject))
 		finding := warning.Finding
 		finding.Severity = result.Warning
 		finding.Message = "A scheduled run skips node " + candidates[len(candidates)-1].Name + ": " + finding.Message
@@ -168,7 +168,7 @@ func (q Query) neverTested(candidates []Candidate) []result.Finding {
 	return rule.NeverTested(q.Cluster, q.MatchingNodes(), protected)
 }
 
-// Request is what the door is asked for.
+// Request is what the guards check.
 func (c Choice) Request() guard.Request {
 	return guard.Request{Cluster: c.Cluster, Nodes: Nodes(c.Chosen), Named: len(c.Nodes) > 0, Matching: len(c.MatchingNodes()), Guards: c.Guards}
 }
@@ -185,9 +185,9 @@ func (c Choice) refusal(wanted int) error {
 	case short && len(c.Chosen) == 0:
 		return errkind.Refused("nothing tested: every matching node was skipped%s", listed(skipped))
 	case short:
-		return errkind.Refused("%d nodes were asked for, and only %d can be taken%s", wanted, len(c.Chosen), listed(skipped))
+		return errkind.Refused("%d nodes were requested, but only %d can be disrupted%s", wanted, len(c.Chosen), listed(skipped))
 	case len(victims) == 0:
-		return errkind.Refused("nothing tested: no node that can be taken runs a pod that would have to move%s", listed(skipped))
+		return errkind.Refused("nothing tested: no node that can be disrupted runs a pod that would have to move%s", listed(skipped))
 	}
 	return Refusal(c.Objections(Nodes(c.Chosen), victims))
 }

@@ -33,7 +33,7 @@ type Listed struct {
 	Skipped string `json:"skipped,omitempty"`
 }
 
-// List says what is at stake on each node that matches.
+// List says which pods and workloads each matching node holds.
 func (q Query) List() (*List, error) {
 	candidates, err := q.Candidates()
 	if err != nil {

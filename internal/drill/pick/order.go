@@ -11,7 +11,7 @@ import (
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
-// order sorts candidates by preference. Those with something at stake always come first.
+// order sorts candidates by preference. Nodes with pods to disrupt always come first.
 func (q Query) order(candidates []Candidate) {
 	type rank struct {
 		impact   int
@@ -24,7 +24,7 @@ func (q Query) order(candidates []Candidate) {
 	}
 	ranks := map[*snapshot.Node]rank{}
 	for _, c := range candidates {
-		// A node's lot depends on nothing but the seed and its name, so other nodes coming and going do not move it.
+		// The tie-break depends only on the seed and the node's name, so it stays the same when other nodes come and go.
 		tieBreak := sha256.Sum256(fmt.Appendf(nil, "%d/%s", q.RunSeed, c.Name))
 		r := rank{impact: min(len(c.Victims), 1), tieBreak: string(tieBreak[:])}
 		if slices.ContainsFunc(c.Victims, (*snapshot.Pod).Serving) {
@@ -46,7 +46,7 @@ func (q Query) order(candidates []Candidate) {
 	})
 }
 
-// longestUntested is when the most neglected of a node's workloads was last drilled. It is zero if one never was.
+// longestUntested is the oldest last drill among the node's workloads. It is zero if one was never drilled.
 func (q Query) longestUntested(c Candidate) time.Time {
 	oldest := q.Now
 	for _, pod := range c.Victims {

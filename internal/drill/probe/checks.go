@@ -73,7 +73,7 @@ func connect(address string) (check, error) {
 	}, err
 }
 
-// freshConnections makes each request find its own way: one that is kept would stay with a healthy pod.
+// freshConnections opens a connection for each request. A kept connection would stay with one healthy pod.
 var freshConnections = &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
 
 func headersOf(headers []scenarios.Header) (http.Header, error) {

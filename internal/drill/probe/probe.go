@@ -78,8 +78,7 @@ func (s *Set) Described() (probes []record.Probe) {
 	return probes
 }
 
-// Start sends requests on a fixed schedule, however long the earlier ones take, so
-// that an outage cannot thin its own sample. Those that ctx cuts short are not counted.
+// Start sends requests on a fixed schedule, however long the earlier ones take, so that an outage does not reduce the number of samples. Requests that ctx cancels are not counted.
 func (s *Set) Start(ctx context.Context, sink record.Sink) {
 	sending, stop := context.WithCancel(ctx)
 	s.stop = stop
@@ -149,7 +148,7 @@ func (s *Set) judgeBaseline() (complete bool, err error) {
 		case t.Aborts && t.failed > 0:
 			return true, errkind.Refused("the abort query %s fails before any disruption: %s", t.Label, t.failure)
 		case t.failed*4 >= t.ended:
-			return true, errkind.Refused("probe %s fails before any disruption, %d times of %d: %s; mend the target or the probe",
+			return true, errkind.Refused("probe %s failed %d of %d times before any disruption: %s; fix the target or the probe",
 				t.Label, t.failed, t.ended, t.failure)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
-// promQL is good while the query's returning anything is as wanted. A scalar counts as something unless it is 0.
+// promQL succeeds while "the query returns something" equals wanted. A scalar counts as something unless it is 0.
 func promQL(q *scenarios.PromQL, wanted bool) (check, error) {
 	headers, err := headersOf(q.Headers)
 	if err != nil {

@@ -21,12 +21,12 @@ import (
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
-// Permission is one thing that the credentials must allow.
+// Permission is one RBAC permission.
 type Permission struct {
 	Verb, Group string
 	// Resource may have a subresource after a slash. Name and Namespace are empty for all.
 	Resource, Name, Namespace string
-	// Feature says what goes without it. It is empty for a right that the run cannot do without.
+	// Feature names what does not work without an optional permission. It is empty for a required one.
 	Feature string
 }
 
@@ -51,7 +51,7 @@ func (list *permissions) add(template Permission, verbs ...string) {
 	}
 }
 
-// ToObserve is what listing and watching the snapshot's resources, and some others, takes.
+// ToObserve lists the permissions to list and watch the snapshot's resources, and some others.
 func ToObserve(others ...observe.Resource) []Permission {
 	var list permissions
 	for _, r := range slices.Concat(observe.Resources, others) {
@@ -60,7 +60,7 @@ func ToObserve(others ...observe.Resource) []Permission {
 	return list
 }
 
-// ToProbe is what probes of Services by name take.
+// ToProbe lists the permissions for service:// probes.
 func ToProbe(probes []scenarios.Probe) []Permission {
 	var list permissions
 	for _, probe := range probes {
@@ -71,7 +71,7 @@ func ToProbe(probes []scenarios.Probe) []Permission {
 	return list
 }
 
-// ToWrite is all that a scenario's steps may write, their undo included, and the reads that go with that.
+// ToWrite lists the permissions for a scenario's steps and for their undo.
 func ToWrite(s *scenarios.Scenario, stateNamespace string) []Permission {
 	var list permissions
 	list.add(Permission{Group: coordinationv1.GroupName, Resource: "leases", Namespace: stateNamespace}, "create")
@@ -79,7 +79,7 @@ func ToWrite(s *scenarios.Scenario, stateNamespace string) []Permission {
 	list.add(Permission{Resource: "configmaps", Namespace: stateNamespace, Name: state.SwitchName}, "list", "watch")
 	list.add(Permission{Resource: "configmaps", Namespace: stateNamespace, Feature: "the history"}, "create")
 	list.add(Permission{Resource: "configmaps", Namespace: stateNamespace, Name: history.Name, Feature: "the history"}, "get", "update")
-	list.add(Permission{Resource: "events", Namespace: metav1.NamespaceDefault, Feature: "Events on the nodes taken"}, "create")
+	list.add(Permission{Resource: "events", Namespace: metav1.NamespaceDefault, Feature: "Events on the disrupted nodes"}, "create")
 	list.add(Permission{
 		Group: coordinationv1.GroupName, Resource: "leases", Name: state.LockName,
 		Feature: "seeing a run of another state namespace before it cordons a node",
@@ -127,8 +127,7 @@ func (list *permissions) addForPods(take *scenarios.Take, namespace string) {
 	}
 }
 
-// Require asks the API server about some rights; a review stores nothing. Its error
-// names each that is needed and missing. For the others that are missing, it logs what is lost.
+// Require checks permissions with SelfSubjectAccessReviews, which store nothing. Its error lists the missing required permissions. For a missing optional one, it logs which feature is off.
 func Require(ctx context.Context, conn *kube.Connection, wanted []Permission) error {
 	allowed := make([]bool, len(wanted))
 	group, ctx := errgroup.WithContext(ctx)
@@ -149,7 +148,7 @@ func Require(ctx context.Context, conn *kube.Connection, wanted []Permission) er
 		})
 	}
 	if err := group.Wait(); err != nil {
-		return fmt.Errorf("checking what the credentials allow: %w", conn.Explain(err))
+		return fmt.Errorf("checking the RBAC permissions: %w", conn.Explain(err))
 	}
 	var missing []string
 	for i, r := range wanted {
@@ -158,11 +157,11 @@ func Require(ctx context.Context, conn *kube.Connection, wanted []Permission) er
 		case r.Feature == "":
 			missing = append(missing, r.String())
 		default:
-			zerolog.Ctx(ctx).Warn().Msgf("the credentials do not allow %s; going without %s", r, r.Feature)
+			zerolog.Ctx(ctx).Warn().Msgf("RBAC does not allow %s; continuing without %s", r, r.Feature)
 		}
 	}
 	if len(missing) > 0 {
-		return fmt.Errorf("the credentials of context %q do not allow:\n  %s\nnothing was changed; grant these, or use another --context",
+		return fmt.Errorf("context %q lacks these RBAC permissions:\n  %s\nNothing was changed. Grant them, or use another --context",
 			conn.Context, strings.Join(missing, "\n  "))
 	}
 	return nil

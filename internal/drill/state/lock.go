@@ -19,10 +19,10 @@ import (
 // LockName is the Lease that one run at a time holds.
 const LockName = "spotchaos"
 
-// clockSlack allows for what two computers may be off from the API server's clock.
+// clockSlack allows for the error with which two computers know the API server's clock.
 const clockSlack = 2 * time.Second
 
-// Owner says who wants the lock.
+// Owner is the run that holds a lock, or wants it.
 type Owner struct {
 	Namespace, Run string
 	// By is "user@host".
@@ -33,13 +33,13 @@ type Owner struct {
 	Selectors []string
 }
 
-// Whoami is the By of this process.
+// Whoami returns "user@host" for this process.
 func Whoami() string {
 	name := "unknown"
 	if me, err := user.Current(); err == nil {
 		name = me.Username
 	}
-	host, _ := os.Hostname() // it only informs
+	host, _ := os.Hostname() // The name is only for people to read.
 	return name + "@" + host
 }
 
@@ -65,7 +65,7 @@ func (*HeldError) Unwrap() error { return errkind.ErrRefused }
 
 func HolderOf(lease *coordinationv1.Lease) string { return ptr.Deref(lease.Spec.HolderIdentity, "") }
 
-// Remaining goes by the API server's clock, on which every holder writes its renewals.
+// Remaining is the time until a Lease expires, on the API server's clock. Every holder uses that clock for its renewals.
 func Remaining(conn *kube.Connection, lease *coordinationv1.Lease) time.Duration {
 	if HolderOf(lease) == "" || lease.Spec.RenewTime == nil {
 		return 0

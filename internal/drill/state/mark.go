@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// Mark is the value of our annotations: all that another computer needs to undo them.
+// Mark is the value of our annotations. It has all that another computer needs to undo a change.
 type Mark struct {
 	Version int    `json:"version"`
 	Run     string `json:"run"`

@@ -85,8 +85,7 @@ func lockIsFree(ctx context.Context, conn *kube.Connection, namespace string) bo
 	return err == nil && holder == ""
 }
 
-// Competitors are the runs of other state namespaces that hold, or choose from, the nodes that this one chooses from.
-// Together they would get past the caps. Runs on separate sets of nodes do not compete.
+// Competitors lists the runs of other state namespaces that have cordoned, or choose from, the same nodes as this one. Together they would exceed the limits.
 func (c Owner) Competitors(ctx context.Context, conn *kube.Connection, nodes snapshot.Set[*snapshot.Node]) ([]Run, error) {
 	runs, _, err := FindRuns(ctx, conn, nodes)
 	ours := snapshot.Set[*snapshot.Node]{}

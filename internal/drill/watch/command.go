@@ -65,7 +65,7 @@ func (w *watcher) aroundCommand(ctx context.Context) error {
 	}
 }
 
-// runCommand leaves it the terminal, for its questions, but not stdout, which is the result's.
+// runCommand gives the command the terminal, so that it can ask questions. Its output goes to stderr, because stdout is for the result.
 func (w *watcher) runCommand(ctx context.Context, all *incident, began time.Time) error {
 	if w.Action != nil {
 		err := w.Action(ctx)

@@ -12,7 +12,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 )
 
-// lossDetector spots the first sign that a node is going. A cordon alone is none: people cordon for many reasons.
+// lossDetector finds the first sign that a node is being lost. A cordon alone does not count, because people cordon for many reasons.
 type lossDetector struct {
 	cluster  *snapshot.Cluster
 	selector labels.Selector

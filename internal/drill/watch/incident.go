@@ -65,7 +65,7 @@ func (w *watcher) open(at time.Time, dir string) (*incident, error) {
 }
 
 func (i *incident) addLoss(ctx context.Context, at time.Time, node *snapshot.Node) {
-	zerolog.Ctx(ctx).Info().Str("node", node.Name).Msg("a node is going")
+	zerolog.Ctx(ctx).Info().Str("node", node.Name).Msg("a node is being lost")
 	i.nodes, i.latest = append(i.nodes, node.UID), at
 	i.Add(at, record.Entry{Disruption: &record.Disruption{Step: len(i.nodes), Method: "watch", Nodes: []types.UID{node.UID}, Observed: true}})
 }

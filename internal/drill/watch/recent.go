@@ -7,7 +7,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 )
 
-// A silent death is noticed about a minute late, so a recording must begin before its first sign.
+// Kubernetes notices a dead node about a minute late, so a recording must begin before the first sign of a loss.
 const (
 	recentSpan    = 2 * time.Minute
 	recentEntries = 20_000
@@ -16,7 +16,7 @@ const (
 // recent is the last few minutes: the cluster as it was before them, and what has happened since.
 type recent struct {
 	base *snapshot.Cluster
-	// openGaps holds the watches that were blind at base.
+	// openGaps holds the watches that were disconnected at base.
 	openGaps map[record.Watch]stamped
 	entries  []stamped
 }

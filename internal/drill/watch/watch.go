@@ -110,7 +110,7 @@ func (w *watcher) receive(at time.Time, entry record.Entry) {
 	w.inbox = append(w.inbox, stamped{at, entry})
 }
 
-// processEntries hands what has arrived to the open incidents, and calls lost just before the first sign of each loss.
+// processEntries passes new entries to the open incidents. It calls lost just before the first sign of each loss.
 func (w *watcher) processEntries(lost func(at time.Time, node *snapshot.Node) error) (err error) {
 	w.mu.Lock()
 	arrived := w.inbox

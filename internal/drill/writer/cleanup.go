@@ -21,7 +21,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/errkind"
 )
 
-// Cleanup is what a cleanup found.
+// Cleanup says what a cleanup found.
 type Cleanup struct {
 	// Undone names what was removed.
 	Undone []string `json:"undone"`
@@ -29,9 +29,7 @@ type Cleanup struct {
 	Live []string `json:"live"`
 }
 
-// CleanUp undoes what dead runs have left, from their marks alone. It sees to the runs
-// that lock in the claim's namespace, and if everywhere is set, to all that left a mark on a node.
-// Where there is nothing to undo, it writes nothing.
+// CleanUp undoes what dead runs left, using only the marks in the cluster. It handles the runs of the owner's state namespace. If everywhere is set, it also handles every run that marked a node. If there is nothing to undo, it writes nothing.
 func CleanUp(ctx context.Context, conn *kube.Connection, owner state.Owner, everywhere bool) (Cleanup, error) {
 	done := Cleanup{Undone: []string{}, Live: []string{}}
 	nodes, err := observe.ReadNodes(ctx, conn)
@@ -72,25 +70,25 @@ func CleanUp(ctx context.Context, conn *kube.Connection, owner state.Owner, ever
 	return done, errors.Join(errs...)
 }
 
-// cleanUpNamespace takes a lock. Whoever held it is then dead, and so is every run whose mark names it.
+// cleanUpNamespace takes the lock of a state namespace. That proves that every run whose mark names the lock is dead.
 func cleanUpNamespace(ctx context.Context, conn *kube.Connection, owner state.Owner) ([]string, error) {
-	w, err := Open(ctx, conn, owner, func(error) {}) // an undo names its run, so it is safe without the lock too
+	w, err := Open(ctx, conn, owner, func(error) {}) // An undo is safe without the lock, because it names its run.
 	switch {
 	case errors.Is(err, errkind.ErrRefused):
 		return nil, err
 	case apierrors.IsNotFound(err), apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
-		// The lock has gone with its namespace, and nobody can take it.
+		// The namespace was deleted with its lock, so nobody can take the lock.
 		unheld := &lock{Owner: owner, conn: conn}
 		unheld.validUntil.Store(new(time.Now().Add(undoTimeout)))
 		return newWriter(conn, unheld).undoDeadRuns(ctx)
 	case err != nil:
-		return nil, errkind.Leftovers("a dead run's leftovers may remain: %w", err)
+		return nil, errkind.Leftovers("the changes of a dead run may remain: %w", err)
 	}
 	undone, err := w.undoDeadRuns(ctx)
 	return undone, errors.Join(err, w.Close(ctx))
 }
 
-// CleanUpIfLockInherited cleans up after a run that died since the last CleanUp, whose Lease the door has taken over.
+// CleanUpIfLockInherited cleans up after a run that died since the last CleanUp, and whose Lease this writer took over.
 func (w *Writer) CleanUpIfLockInherited(ctx context.Context) (undone []string, err error) {
 	if !w.lock.inherited {
 		return nil, nil
@@ -98,7 +96,7 @@ func (w *Writer) CleanUpIfLockInherited(ctx context.Context) (undone []string, e
 	return w.undoDeadRuns(ctx)
 }
 
-// undoDeadRuns undoes what earlier holders of the door's lock have left.
+// undoDeadRuns undoes the changes of the earlier holders of this lock.
 func (w *Writer) undoDeadRuns(ctx context.Context) ([]string, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoTimeout)
 	defer cancel()
@@ -110,7 +108,7 @@ func (w *Writer) undoDeadRuns(ctx context.Context) ([]string, error) {
 		return nil, w.lock.leftovers([]string{fmt.Sprintf("whatever a dead run left (%v)", err)})
 	}
 	var t undoLog
-	w.undoPodChanges(ctx, &t, fields.Everything(), dead) // everywhere, since a node may have gone and left its pods
+	w.undoPodChanges(ctx, &t, fields.Everything(), dead) // Look everywhere, because pods can outlive their node.
 	var group sync.WaitGroup
 	for _, node := range nodes {
 		if m, err := state.ParseMark(node.Annotations[snapshot.CordonMark]); err == nil && dead(m) {

@@ -21,7 +21,7 @@ import (
 
 var dryRunAll = []string{metav1.DryRunAll}
 
-// dryRunWrite is one request that the API server judges, with its admission webhooks and policies, but does not store.
+// dryRunWrite is a request that passes through admission, but is not stored.
 type dryRunWrite struct {
 	// what completes "the API server would refuse to".
 	what, advice string
@@ -88,7 +88,7 @@ func (w *Writer) podWrites(kinds method.Writes, pod drain.Pod) (writes []dryRunW
 		}
 	}
 	add(kinds.Evict, "evict", leaveOut, func(ctx context.Context) error {
-		// What a drain retries, such as a PDB's refusal, is the drill's result and no obstacle.
+		// An error that a drain retries, such as a PDB's refusal, is part of the result and does not stop the drill.
 		if err := w.sendEviction(ctx, pod, pod.Grace, dryRunAll); !evictionIsBlocked(err) && !kube.IsTransient(err) {
 			return err
 		}

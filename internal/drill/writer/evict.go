@@ -43,7 +43,7 @@ func (w *Writer) evict(ctx context.Context, pod drain.Pod, grace time.Duration) 
 	case apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause):
 		w.recordAct(act, record.Blocked, "")
 		return drain.ErrRetry
-	case strings.Contains(err.Error(), "more than one PodDisruptionBudget"): // a 500 with no cause to test for
+	case strings.Contains(err.Error(), "more than one PodDisruptionBudget"): // This is a 500 with no cause to test for.
 		w.recordAct(act, record.Overlap, "")
 		return drain.ErrNeverEvictable
 	case kube.IsTransient(err):
@@ -74,8 +74,7 @@ func (w *Writer) GiveUp(pod drain.Pod) {
 	w.recordAct(podAct(record.Evict, pod, nil), record.GaveUp, "")
 }
 
-// pinnedClient makes the drain library's eviction name a UID. It also turns off
-// client-go's own retries, which would hide a budget's refusal for up to 100 s.
+// pinnedClient adds a UID precondition to the drain library's eviction. It also turns off client-go's retries, which would hide a PDB's refusal for up to 100 s.
 type pinnedClient struct {
 	kubernetes.Interface
 	uid    types.UID

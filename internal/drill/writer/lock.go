@@ -30,15 +30,14 @@ const (
 	longestSilenceAwaited = 10 * time.Second
 )
 
-// lock is not client-go's leader election, which waits for a holder where a
-// run must name it and leave, and which cannot say whether the lease is still good.
+// lock does not use client-go's leader election. That waits for the holder, where a run must name the holder and exit, and it cannot tell whether the Lease is still valid.
 type lock struct {
 	state.Owner
 	conn   *kube.Connection
 	leases leases.LeaseInterface
-	// validUntil is on our own clock, and ends well before anyone may take the lease.
+	// validUntil is on our own clock. It ends well before anyone else may take the Lease.
 	validUntil atomic.Pointer[time.Time]
-	// inherited is set if the Lease was there to take over, and untidy once an undo has failed.
+	// inherited is set if we took over an existing Lease. hasLeftovers is set once an undo has failed.
 	inherited    bool
 	hasLeftovers atomic.Bool
 	stop         context.CancelFunc
@@ -47,14 +46,14 @@ type lock struct {
 
 func acquire(ctx context.Context, conn *kube.Connection, owner state.Owner, lost func(error)) (*lock, error) {
 	owner.Duration = cmp.Or(owner.Duration, DefaultLockDuration).Round(time.Second)
-	// The watches' connection, so that a renewal never queues behind a burst of evictions.
+	// Use the connection of the watches, so that a renewal never waits behind a burst of evictions.
 	l := &lock{Owner: owner, conn: conn, leases: conn.Watcher.CoordinationV1().Leases(owner.Namespace), stop: func() {}}
 	if err := l.waitAndAcquire(ctx); err != nil {
 		var held *state.HeldError
 		if errors.As(err, &held) {
 			return nil, held
 		}
-		// The write may have landed, though its reply did not.
+		// The write may have been applied although its reply was lost.
 		if kube.IsTransient(err) || ctx.Err() != nil {
 			err = errors.Join(err, l.release(ctx))
 		}
@@ -66,7 +65,7 @@ func acquire(ctx context.Context, conn *kube.Connection, owner state.Owner, lost
 	return l, nil
 }
 
-// waitAndAcquire waits to see whether another holder lives: until it renews its lease, or lets it expire.
+// waitAndAcquire finds out whether another holder is alive. It waits until that holder renews the Lease or lets it expire.
 func (l *lock) waitAndAcquire(ctx context.Context) error {
 	var firstSeen string
 	for began := time.Now(); ; {
@@ -156,7 +155,7 @@ func (l *lock) renew(ctx context.Context, lost func(error)) {
 
 var errLockLost = errors.New("the run lost its lock")
 
-// check asks the wall clock too, since the monotonic one stands still while a computer is suspended.
+// check also reads the wall clock, because the monotonic clock stops while a computer is suspended.
 func (l *lock) check() error {
 	if now, until := time.Now(), *l.validUntil.Load(); now.After(until) || now.Round(0).After(until) {
 		return errLockLost
@@ -164,7 +163,7 @@ func (l *lock) check() error {
 	return nil
 }
 
-// release leaves a free Lease behind if an undo has failed. That is what sends a cleanup looking for marked pods.
+// release leaves a Lease with no holder if an undo has failed. That tells a later cleanup to look for marked pods.
 func (l *lock) release(ctx context.Context) error {
 	l.stop()
 	l.renewing.Wait()

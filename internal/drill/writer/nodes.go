@@ -23,7 +23,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/errkind"
 )
 
-// DisruptedNodes counts the nodes that the run has taken and not given back.
+// DisruptedNodes counts the nodes that the run has disrupted and not restored.
 func (w *Writer) DisruptedNodes() int {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -34,7 +34,7 @@ func nodeAct(verb record.Verb, name string, uid types.UID) record.Act {
 	return record.Act{Verb: verb, Object: snapshot.Ref{Kind: "Node", Name: name, UID: uid}}
 }
 
-// eachNode applies the guards, and then does something to every node of a request at once.
+// eachNode applies the guards, and then calls do for all nodes of the request at once.
 func (w *Writer) eachNode(ctx context.Context, request guard.Request, verb record.Verb, into snapshot.Set[*snapshot.Node], do func(context.Context, *snapshot.Node) error) error {
 	if err := request.Check(w.DisruptedNodes()); err != nil {
 		return err
@@ -47,7 +47,7 @@ func (w *Writer) eachNode(ctx context.Context, request guard.Request, verb recor
 				return err
 			}
 			w.mu.Lock()
-			into[node.UID] = node // before the request, whose reply may be lost
+			into[node.UID] = node // Note it first, because the reply may be lost.
 			w.mu.Unlock()
 			if err := do(ctx, node); err != nil {
 				w.recordAct(act, record.Failed, "")
@@ -60,12 +60,12 @@ func (w *Writer) eachNode(ctx context.Context, request guard.Request, verb recor
 	return group.Wait()
 }
 
-// Interrupt has something outside the cluster take each node, which cannot be undone.
+// Interrupt calls interrupt for each node. This cannot be undone.
 func (w *Writer) Interrupt(ctx context.Context, request guard.Request, interrupt func(context.Context, *snapshot.Node) error) error {
 	return w.eachNode(ctx, request, record.Exec, w.interrupted, interrupt)
 }
 
-// Cordon cordons nodes, with the mark that undoes it in the same request.
+// Cordon cordons nodes. The same request adds the mark that cleanup needs to undo it.
 func (w *Writer) Cordon(ctx context.Context, request guard.Request) error {
 	err := w.eachNode(ctx, request, record.Cordon, w.cordoned, func(ctx context.Context, node *snapshot.Node) error {
 		if err := kube.Retry(ctx, kube.WriteTimeout, func(ctx context.Context) error { return w.cordon(ctx, node) }); err != nil {
@@ -84,13 +84,13 @@ func (w *Writer) cordon(ctx context.Context, target *snapshot.Node) error {
 	node, err := w.conn.Client.CoreV1().Nodes().Get(ctx, target.Name, metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err), err == nil && node.UID != target.UID:
-		return kube.Final(errkind.Refused("the node has gone since it was picked"))
+		return kube.Final(errkind.Refused("the node was deleted after it was chosen"))
 	case err != nil:
 		return err
 	case w.isOurs(node.Annotations[snapshot.CordonMark]):
 		return nil
 	case node.Spec.Unschedulable:
-		return kube.Final(errkind.Refused("someone else has cordoned it since it was picked"))
+		return kube.Final(errkind.Refused("someone else cordoned it after it was chosen"))
 	}
 	if err := w.lock.check(); err != nil {
 		return kube.Final(err)
@@ -141,8 +141,7 @@ const (
 	removedOnlyMark
 )
 
-// uncordon lifts the cordon that a run set, and nothing else. It goes by the
-// mark and not by the UID, because a Node that is re-created from a copy keeps both the cordon and the mark.
+// uncordon removes the cordon of one run, and no other. It checks the mark and not the UID, because a Node that is re-created from a copy keeps both the cordon and the mark.
 func (w *Writer) uncordon(ctx context.Context, name string, uid types.UID, run string) (removed removal, err error) {
 	var current types.UID
 	err = kube.Retry(ctx, undoTimeout, func(ctx context.Context) error {
@@ -151,7 +150,7 @@ func (w *Writer) uncordon(ctx context.Context, name string, uid types.UID, run s
 			return err
 		}
 		current = node.UID
-		// A cordon that is still on its way names this version of the node. Any write makes it void.
+		// An unanswered cordon has this resourceVersion as its precondition. Any write makes it fail.
 		if version, _ := w.unanswered.Load(current); version == node.ResourceVersion {
 			return cmp.Or(w.patchNode(ctx, node, new(w.lock.NewMark()), false, nil), errors.New("the mark is still to be removed"))
 		}
@@ -179,8 +178,7 @@ func (w *Writer) uncordon(ctx context.Context, name string, uid types.UID, run s
 	return removed, err
 }
 
-// cordonedBySomeoneElse reports whether someone lifted our cordon and then set their own.
-// A field manager that owns our mark as well has only copied both.
+// cordonedBySomeoneElse reports whether someone removed our cordon and then set their own. A field manager that also owns our mark has only copied both.
 func cordonedBySomeoneElse(node *corev1.Node) bool {
 	return slices.ContainsFunc(node.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
 		var owned struct {

@@ -40,8 +40,7 @@ func (w *Writer) excludeOtherCordons(ctx context.Context, request guard.Request)
 	return err
 }
 
-// awaitNone succeeds only once no competitor is seen. So that two runs that see each other do not
-// both give up, the one whose state namespace sorts first waits a little for the other to leave.
+// awaitNone succeeds once no competing run is seen. If two runs see each other, the one whose state namespace sorts first waits a little for the other to leave, so that they do not both give up.
 func (w *Writer) awaitNone(ctx context.Context, competitors func() ([]state.Run, error)) error {
 	const timeout, interval = 5 * time.Second, 250 * time.Millisecond
 	for began := time.Now(); ; {

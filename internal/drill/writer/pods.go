@@ -24,13 +24,13 @@ import (
 
 var _ drain.Door = (*Writer)(nil)
 
-// SetTargets names the pods that may be disrupted. Each must be on a node that the run has cordoned, and be none of its agents.
+// SetTargets names the pods that may be disrupted. Each must be on a node that the run has cordoned, and must not be a DaemonSet pod or a static pod.
 func (w *Writer) SetTargets(pods []*snapshot.Pod) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, pod := range pods {
 		if w.cordoned.Named("", pod.Node) == nil || pod.NodeAgent() {
-			return fmt.Errorf("pod %s is not this run's to take", pod.Key())
+			return fmt.Errorf("this run is not allowed to disrupt pod %s", pod.Key())
 		}
 		ended := make(chan struct{})
 		w.targets[pod.UID] = &targetPod{ended, sync.OnceFunc(func() { close(ended) })}
@@ -38,7 +38,7 @@ func (w *Writer) SetTargets(pods []*snapshot.Pod) error {
 	return nil
 }
 
-// Ended implements drain.Door. It is nil, and so never ready, for a pod that was not aimed at.
+// Ended implements drain.Door. For a pod that is not a target, the channel is nil and never ready.
 func (w *Writer) Ended(pod drain.Pod) <-chan struct{} {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -54,7 +54,7 @@ func podAct(verb record.Verb, pod drain.Pod, grace *time.Duration) record.Act {
 
 func (w *Writer) beginOn(ctx context.Context, pod drain.Pod, act record.Act) error {
 	if w.Ended(pod) == nil {
-		return fmt.Errorf("pod %s/%s is not this run's to take", pod.Namespace, pod.Name)
+		return fmt.Errorf("this run is not allowed to disrupt pod %s/%s", pod.Namespace, pod.Name)
 	}
 	return w.begin(ctx, act)
 }
@@ -74,7 +74,7 @@ func (w *Writer) disrupt(ctx context.Context, pod drain.Pod, act record.Act, req
 	})
 }
 
-// writePod takes a pod that has gone, or whose name another bears, for done with.
+// writePod succeeds if the pod is already gone or has been replaced.
 func (w *Writer) writePod(ctx context.Context, timeout time.Duration, act record.Act, request func(context.Context) error) error {
 	state := record.Done
 	err := kube.Retry(ctx, timeout, func(ctx context.Context) error {
@@ -92,7 +92,7 @@ func (w *Writer) writePod(ctx context.Context, timeout time.Duration, act record
 	return nil
 }
 
-// objectHasGone knows the three answers to a request for a UID that is no more.
+// objectHasGone recognises the three errors that a request gets for a UID that no longer exists.
 func objectHasGone(err error) bool {
 	var status apierrors.APIStatus
 	if !errors.As(err, &status) {
@@ -161,14 +161,14 @@ func (w *Writer) setCondition(ctx context.Context, pod drain.Pod, dryRun []strin
 	var patch podPatch
 	patch.Status.Conditions = []conditionPatch{{
 		Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: snapshot.ConditionReason, Message: w.lock.NewMark(),
-		LastTransitionTime: new(metav1.NewTime(w.conn.ServerNow())), // without it, the disruption controller resets the condition at once
+		LastTransitionTime: new(metav1.NewTime(w.conn.ServerNow())), // Without this, the disruption controller resets the condition at once.
 	}}
 	return w.patchPod(ctx, pod, patch, dryRun, "status")
 }
 
-// removeOwnCondition removes the condition only while it is ours: an eviction or a preemption may put its own in that place.
+// removeOwnCondition checks first that the condition is ours, because an eviction or a preemption may have replaced it.
 func (w *Writer) removeOwnCondition(ctx context.Context, pod drain.Pod, ours func(mark string) bool) error {
-	byName := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", pod.Name).String()} // a get would need one more right
+	byName := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", pod.Name).String()} // A get would need one more RBAC permission.
 	now, err := w.conn.Client.CoreV1().Pods(pod.Namespace).List(ctx, byName)
 	if err != nil || len(now.Items) == 0 || !hasOwnCondition(&now.Items[0], ours) {
 		return err
@@ -186,7 +186,7 @@ func (w *Writer) removeCondition(ctx context.Context, pod drain.Pod, resourceVer
 func (w *Writer) setDeadline(ctx context.Context, pod drain.Pod, dryRun []string) error {
 	var patch podPatch
 	patch.Metadata.Annotations = map[string]*string{snapshot.DeadlineMark: new(w.lock.NewMark())}
-	patch.Spec.ActiveDeadlineSeconds = 1 // it counts from the pod's start, so it is long past
+	patch.Spec.ActiveDeadlineSeconds = 1 // This counts from the pod's start, so it has already passed.
 	return w.patchPod(ctx, pod, patch, dryRun)
 }
 

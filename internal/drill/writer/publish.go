@@ -16,7 +16,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/drill/history"
 )
 
-// EmitEvent leaves an Event on each node, for whoever wonders what is happening to it.
+// EmitEvent creates an Event on each node, so that `kubectl describe node` shows the drill.
 func (w *Writer) EmitEvent(ctx context.Context, nodes []result.Node, reason, message string) error {
 	ctx, cancel := context.WithTimeout(ctx, optionalWriteTimeout)
 	defer cancel()

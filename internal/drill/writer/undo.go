@@ -40,8 +40,7 @@ func (t *undoLog) add(what string, err error) {
 	}
 }
 
-// Restore gives back every node that the run holds. It goes on after ctx is
-// cancelled, or the lock is lost. No disruption may be under way.
+// Restore uncordons every node that the run cordoned, even after ctx is cancelled or the lock is lost. No disruption may be running.
 func (w *Writer) Restore(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoTimeout)
 	defer cancel()
@@ -64,7 +63,7 @@ func (w *Writer) Restore(ctx context.Context) error {
 	return w.lock.leftovers(t.left)
 }
 
-// restoreNode sees to the pods first. If they use up the time, the node still gets some of its own.
+// restoreNode undoes the changes to pods first. If that uses up the time, the uncordon gets extra time.
 func (w *Writer) restoreNode(ctx context.Context, t *undoLog, node *snapshot.Node, run string, withPods bool) {
 	if withPods {
 		w.undoPodChanges(ctx, t, fields.OneTermEqualSelector("spec.nodeName", node.Name), func(m state.Mark) bool { return m.Run == run })
@@ -86,7 +85,7 @@ func (w *Writer) restoreNode(ctx context.Context, t *undoLog, node *snapshot.Nod
 	}
 }
 
-// undoPodChanges removes the pods that a deadline has doomed, and takes our condition off those that were left to live.
+// undoPodChanges deletes the pods that have our deadline, and removes our condition from those that still run.
 func (w *Writer) undoPodChanges(ctx context.Context, t *undoLog, where fields.Selector, undoes func(state.Mark) bool) {
 	is := func(value string) bool {
 		m, err := state.ParseMark(value)
@@ -102,7 +101,7 @@ func (w *Writer) undoPodChanges(ctx context.Context, t *undoLog, where fields.Se
 			pod := object.(*corev1.Pod)
 			target := drain.Pod{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
 			switch {
-			case pod.DeletionTimestamp != nil: // it is going
+			case pod.DeletionTimestamp != nil: // It is already being deleted.
 			case is(pod.Annotations[snapshot.DeadlineMark]):
 				pastDeadline = append(pastDeadline, target)
 			case hasOwnCondition(pod, is):
@@ -131,19 +130,19 @@ func (w *Writer) undoPodChanges(ctx context.Context, t *undoLog, where fields.Se
 	group.Wait()
 }
 
-// hasOwnCondition reports whether a pod has a condition of ours whose mark is a wanted one. A Job still needs that of a pod that is going.
+// hasOwnCondition reports whether a pod has our condition with a wanted mark. A terminating pod keeps the condition, because its Job still needs it.
 func hasOwnCondition(pod *corev1.Pod, wanted func(mark string) bool) bool {
 	return pod.DeletionTimestamp == nil &&
 		slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == snapshot.ConditionReason && wanted(c.Message) })
 }
 
-// leftovers notes that something is left, and says how to remove it. It is nil if nothing is.
+// leftovers returns an error that lists what remains and says how to remove it. It is nil if nothing remains.
 func (l *lock) leftovers(left []string) error {
 	if len(left) == 0 {
 		return nil
 	}
 	l.hasLeftovers.Store(true)
-	return errkind.Leftovers("this remains in the cluster:\n  %s\nremove it with: %s",
+	return errkind.Leftovers("these changes could not be undone:\n  %s\nTo remove them, run: %s",
 		strings.Join(left, "\n  "), cleanupCommand(l.conn, l.Namespace))
 }
 

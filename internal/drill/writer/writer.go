@@ -1,5 +1,4 @@
-// Package writer is the one place that writes to a cluster. It opens only with the
-// lock, applies the guards, records each act, and can undo what can be undone.
+// Package writer is the only place that writes to a cluster. A Writer holds the lock, applies the guards, records each disruption before it is sent, and undoes its changes.
 package writer
 
 import (
@@ -20,8 +19,7 @@ import (
 // fieldManager lets a node's managedFields tell our cordon from anyone else's.
 const fieldManager = "spotchaos"
 
-// maxConcurrentWrites lets a full node's pods go at once. Thousands of writes at once would go no
-// faster, and would starve the API server's other clients, our own lock among them.
+// maxConcurrentWrites is enough to stop all pods of a full node at once. More would be no faster, and would slow down the API server's other clients, including the renewal of our lock.
 const maxConcurrentWrites = 128
 
 const (
@@ -31,27 +29,27 @@ const (
 	optionalWriteTimeout = 5 * time.Second
 )
 
-// Journal is where acts are recorded.
+// Journal records the writes.
 type Journal interface {
 	Now(record.Entry)
 	Flush() error
 }
 
-// Writer writes for one run.
+// Writer makes the writes of one run.
 type Writer struct {
 	conn    *kube.Connection
 	lock    *lock
 	journal Journal
-	// slots bounds the writes to pods that are under way.
+	// slots limits the concurrent writes to pods.
 	slots *semaphore.Weighted
 
 	mu sync.Mutex
-	// cordoned is the nodes that may bear our cordon, and taken those that a command was run for.
+	// cordoned holds the nodes that may have our cordon. interrupted holds those that a command was run for.
 	cordoned, interrupted snapshot.Set[*snapshot.Node]
 	targets               map[types.UID]*targetPod
-	// marksPods is set once a pod may bear a mark of ours.
+	// marksPods is set once a pod may have one of our marks.
 	marksPods bool
-	// unanswered holds, by the node's UID, the resourceVersion of a cordon that may yet land.
+	// unanswered holds, by node UID, the resourceVersion of a cordon that got no answer and may still be applied.
 	unanswered sync.Map
 }
 
@@ -60,7 +58,7 @@ type targetPod struct {
 	end   func()
 }
 
-// Open takes the lock. lost is called if it is lost, from which moment the door only undoes.
+// Open takes the lock. If the lock is lost later, lost is called, and the Writer can then only undo.
 func Open(ctx context.Context, conn *kube.Connection, owner state.Owner, lost func(error)) (*Writer, error) {
 	l, err := acquire(ctx, conn, owner, lost)
 	if err != nil {
@@ -76,19 +74,19 @@ func newWriter(conn *kube.Connection, l *lock) *Writer {
 	}
 }
 
-// SetJournal must come before any disruption.
+// SetJournal must be called before any disruption.
 func (w *Writer) SetJournal(journal Journal) { w.journal = journal }
 
-// noJournal serves a door that only cleans up.
+// noJournal is for a Writer that only cleans up.
 type noJournal struct{}
 
 func (noJournal) Now(record.Entry) {}
 func (noJournal) Flush() error     { return errors.New("no recording is open") }
 
-// Close releases the lock. It goes on after ctx is cancelled.
+// Close releases the lock, even after ctx is cancelled.
 func (w *Writer) Close(ctx context.Context) error { return w.lock.release(ctx) }
 
-// OnPodEvent tells the door what the watch has shown.
+// OnPodEvent passes on a change from the watch, so that a method can wait for a pod to end.
 func (w *Writer) OnPodEvent(change snapshot.Change) {
 	if pod := change.Pod; pod != nil && (change.Gone || pod.Finished()) {
 		w.mu.Lock()
@@ -99,7 +97,7 @@ func (w *Writer) OnPodEvent(change snapshot.Change) {
 	}
 }
 
-// whenSlotIsFree makes a write once few enough others are under way.
+// whenSlotIsFree waits until fewer than maxConcurrentWrites are running.
 func (w *Writer) whenSlotIsFree(ctx context.Context, write func() error) error {
 	if w.slots.Acquire(ctx, 1) != nil {
 		return context.Cause(ctx)
@@ -108,7 +106,7 @@ func (w *Writer) whenSlotIsFree(ctx context.Context, write func() error) error {
 	return write()
 }
 
-// begin is the check before every disruption: the lock is ours, and the act is on disk.
+// begin runs before every disruption. It checks that we hold the lock, and saves the write to the recording.
 func (w *Writer) begin(ctx context.Context, act record.Act) error {
 	if err := errors.Join(context.Cause(ctx), w.lock.check()); err != nil {
 		return err
