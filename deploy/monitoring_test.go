@@ -11,6 +11,7 @@ import (
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/output/notify"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/output/report"
 	"github.com/spotchaos/spotchaos/internal/testutil/reporttest"
 	"github.com/spotchaos/spotchaos/internal/testutil/testcluster"
@@ -21,7 +22,7 @@ const alertRules = "chart/monitoring/alerts.yaml"
 func TestPromtoolAcceptsTheMetricsAndRules(t *testing.T) {
 	for _, res := range []*result.Result{reporttest.Passing(), reporttest.Skipped(), reporttest.Large(), reporttest.Hostile(reporttest.Markup)} {
 		var metrics strings.Builder
-		testcluster.Must(t, report.Write(&metrics, "prometheus", res, report.Style{}))
+		testcluster.Must(t, report.Write(&metrics, "prometheus", res, render.Style{}))
 		tool(t, metrics.String(), "promtool", "check", "metrics")
 	}
 	tool(t, "", "promtool", "check", "rules", "--lint-fatal", alertRules)

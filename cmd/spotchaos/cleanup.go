@@ -7,7 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/spotchaos/spotchaos/chaos"
-	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 )
 
 func cleanupCommand() *cli.Command {
@@ -38,19 +38,19 @@ Examples:
 				return err
 			}
 			if format == "json" {
-				return errors.Join(err, report.WriteJSON(c.App.Writer, done))
+				return errors.Join(err, render.WriteJSON(c.App.Writer, done))
 			}
 			var lines []string
 			for _, undone := range done.Undone {
-				lines = append(lines, "Removed "+report.Safe(undone)+".")
+				lines = append(lines, "Removed "+render.Safe(undone)+".")
 			}
 			for _, holder := range done.Live {
-				lines = append(lines, "This run is alive, and was not touched: "+report.Safe(holder)+".")
+				lines = append(lines, "This run is alive, and was not touched: "+render.Safe(holder)+".")
 			}
 			if len(lines) == 0 && err == nil {
 				lines = append(lines, "Nothing to clean up.")
 			}
-			return errors.Join(err, report.WriteLines(c.App.Writer, lines))
+			return errors.Join(err, render.WriteLines(c.App.Writer, lines))
 		},
 	}
 }

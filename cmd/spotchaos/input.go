@@ -7,7 +7,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/kube"
 	"github.com/spotchaos/spotchaos/internal/cluster/manifest"
 	"github.com/spotchaos/spotchaos/internal/cluster/observe"
-	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
 
@@ -49,7 +49,7 @@ func logWarnings(log *zerolog.Logger, warnings []manifest.Problem) {
 		if i >= shown {
 			level = zerolog.DebugLevel
 		}
-		log.WithLevel(level).Msg(report.Safe(warning.Error()))
+		log.WithLevel(level).Msg(render.Safe(warning.Error()))
 	}
 	if more := len(warnings) - shown; more > 0 {
 		log.Warn().Msgf("--log-level debug shows %s more", say.Count(more, "warning"))

@@ -14,7 +14,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/spotchaos/spotchaos/internal/errkind"
-	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 )
 
 func commands() []*cli.Command {
@@ -64,7 +64,7 @@ func runApp(ctx context.Context, app *cli.App, args []string) error {
 // printError prints an error, which may quote the cluster or a command.
 func printError(err error) {
 	if err != nil && err.Error() != "" {
-		fmt.Fprintln(os.Stderr, "spotchaos:", strings.Join(report.SafeLines(err.Error()), "\n"))
+		fmt.Fprintln(os.Stderr, "spotchaos:", strings.Join(render.SafeLines(err.Error()), "\n"))
 	}
 }
 

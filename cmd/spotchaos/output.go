@@ -12,7 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/spotchaos/spotchaos/internal/errkind"
-	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 )
 
 // outputFlag offers formats, of which the first is the default.
@@ -44,12 +44,12 @@ func outputOf(c *cli.Context, formats ...string) (string, error) {
 var answerFormats = []string{"text", "json"}
 
 type answer interface {
-	WriteText(io.Writer, report.Style) error
+	WriteText(io.Writer, render.Style) error
 }
 
 func writeAnswer(c *cli.Context, format string, a answer) error {
 	if format == "json" {
-		return report.WriteJSON(c.App.Writer, a)
+		return render.WriteJSON(c.App.Writer, a)
 	}
 	return a.WriteText(c.App.Writer, stdoutStyle())
 }
@@ -62,11 +62,11 @@ func unanswered[A answer](c *cli.Context, format string, err error, untested fun
 	return errors.Join(err, writeAnswer(c, format, untested(err.Error())))
 }
 
-func stdoutStyle() report.Style { return styleOf(os.Stdout) }
+func stdoutStyle() render.Style { return styleOf(os.Stdout) }
 
-func styleOf(f *os.File) report.Style {
+func styleOf(f *os.File) render.Style {
 	width, _, _ := term.GetSize(int(f.Fd())) // 0 off a terminal
-	return report.Style{Color: wantsColor(f), Width: max(width, 0)}
+	return render.Style{Color: wantsColor(f), Width: max(width, 0)}
 }
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }

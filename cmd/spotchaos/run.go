@@ -13,6 +13,7 @@ import (
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/cluster/kube"
 	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/output/report"
 )
 
@@ -96,7 +97,7 @@ func runOrPlan(c *cli.Context, s *scenario, opts chaos.Options, format string) e
 		if plan == nil {
 			return err
 		}
-		return errors.Join(report.WritePlan(os.Stderr, withoutCommands(plan, s), report.Style{}), err,
+		return errors.Join(report.WritePlan(os.Stderr, withoutCommands(plan, s), render.Style{}), err,
 			errkind.BadInput("there is no terminal for the confirmation; add --yes to run this plan"))
 	}
 	ctx, abort := context.WithCancelCause(c.Context)
@@ -122,7 +123,7 @@ func dryRun(c *cli.Context, s *scenario, opts chaos.Options, format string) erro
 	case plan == nil:
 		return err
 	case format == "json":
-		return errors.Join(err, report.WriteJSON(c.App.Writer, plan))
+		return errors.Join(err, render.WriteJSON(c.App.Writer, plan))
 	}
 	return errors.Join(err, report.WritePlan(c.App.Writer, plan, stdoutStyle()))
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/errkind"
 	"github.com/spotchaos/spotchaos/internal/output/live"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/output/report"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
@@ -53,7 +54,7 @@ func attachScreen(
 		if err := report.WritePlan(os.Stderr, plan, styleOf(os.Stderr)); err != nil || agreed {
 			return err
 		}
-		return ask(ctx, fmt.Sprintf("Disrupt %s of %s?", say.Count(len(plan.Nodes), "node"), report.Safe(plan.Cluster.Context)))
+		return ask(ctx, fmt.Sprintf("Disrupt %s of %s?", say.Count(len(plan.Nodes), "node"), render.Safe(plan.Cluster.Context)))
 	}
 	if os.Getenv("TERM") == "dumb" {
 		return s
@@ -134,7 +135,7 @@ func (s *screen) yieldToLogin(plugin string) (finished func()) {
 	if s.view != nil {
 		s.updateView()
 		fmt.Fprintf(logOutput, "The credential plugin %s is renewing your login. If it asks for input, type it now.\n",
-			report.Safe(plugin))
+			render.Safe(plugin))
 	}
 	return func() {
 		s.mu.Lock()

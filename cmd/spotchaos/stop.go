@@ -9,7 +9,7 @@ import (
 
 	"github.com/spotchaos/spotchaos/internal/drill/state"
 	"github.com/spotchaos/spotchaos/internal/drill/writer"
-	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 )
 
 func stopCommand() *cli.Command {
@@ -32,7 +32,7 @@ Examples:
 			if stopped.On {
 				defer announceStop(c, conn.Context)
 			}
-			return errors.Join(err, report.WriteLines(c.App.Writer, stoppedLines(stopped, stateNamespaceOf(c))))
+			return errors.Join(err, render.WriteLines(c.App.Writer, stoppedLines(stopped, stateNamespaceOf(c))))
 		},
 	}
 }
@@ -47,11 +47,11 @@ func stoppedLines(stopped writer.Stopped, namespace string) (lines []string) {
 			"Drills are stopped in state namespace %s. `spotchaos resume --state-namespace %[1]s` allows them again.", namespace))
 	}
 	for _, run := range stopped.Ending {
-		lines = append(lines, "This run ends now and restores its nodes: "+report.Safe(run.String())+".")
+		lines = append(lines, "This run ends now and restores its nodes: "+render.Safe(run.String())+".")
 	}
 	for _, run := range stopped.Unaffected {
 		lines = append(lines, fmt.Sprintf("This run may go on: %s. To end it, run `spotchaos stop --state-namespace %s`.",
-			report.Safe(run.String()), report.Safe(run.Namespace)))
+			render.Safe(run.String()), render.Safe(run.Namespace)))
 	}
 	if stopped.On && !stopped.SawAll {
 		lines = append(lines, "A run in another state namespace may go on unseen, because Leases could not be listed "+

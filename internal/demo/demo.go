@@ -17,6 +17,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/analysis/runfolder"
 	"github.com/spotchaos/spotchaos/internal/cluster/kube"
 	"github.com/spotchaos/spotchaos/internal/cluster/observe"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/output/report"
 	"github.com/spotchaos/spotchaos/internal/sandbox"
 	"github.com/spotchaos/spotchaos/scenarios"
@@ -39,7 +40,7 @@ var drills = []drill{
 const timeout = 5 * time.Minute
 
 // Run keeps each drill's folder under dir. It is an error if a drill does not come out as meant.
-func Run(ctx context.Context, out io.Writer, style report.Style, dir string) (err error) {
+func Run(ctx context.Context, out io.Writer, style render.Style, dir string) (err error) {
 	for _, a := range drills {
 		if err := runfolder.CheckFree(filepath.Join(dir, string(a.method))); err != nil {
 			return err
@@ -51,10 +52,10 @@ func Run(ctx context.Context, out io.Writer, style report.Style, dir string) (er
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	tell := func(tone report.Tone, label, text string) error {
-		return report.WriteLines(out, append(style.Wrap(tone, label, text), ""))
+	tell := func(tone render.Tone, label, text string) error {
+		return render.WriteLines(out, append(style.Wrap(tone, label, text), ""))
 	}
-	if err := tell(report.Plain, "", "Starting a sandbox: a real Kubernetes control plane, with simulated kubelets. Your own clusters are not touched."); err != nil {
+	if err := tell(render.Plain, "", "Starting a sandbox: a real Kubernetes control plane, with simulated kubelets. Your own clusters are not touched."); err != nil {
 		return err
 	}
 	began := time.Now()
@@ -74,24 +75,24 @@ func Run(ctx context.Context, out io.Writer, style report.Style, dir string) (er
 	if err := s.deploy(ctx); err != nil {
 		return err
 	}
-	err = tell(report.Plain, "", fmt.Sprintf("Ready in %.1f s: a shop of three applications, on one system node and two spot nodes.", time.Since(began).Seconds()))
+	err = tell(render.Plain, "", fmt.Sprintf("Ready in %.1f s: a shop of three applications, on one system node and two spot nodes.", time.Since(began).Seconds()))
 
 	for i, a := range drills {
-		if err = errors.Join(err, tell(report.Warn, fmt.Sprintf("== %d of %d, --method %s. ", i+1, len(drills), a.method), a.explanation)); err != nil {
+		if err = errors.Join(err, tell(render.Warn, fmt.Sprintf("== %d of %d, --method %s. ", i+1, len(drills), a.method), a.explanation)); err != nil {
 			return err
 		}
 		res, drillErr := a.run(ctx, s, box.Kubeconfig, dir)
 		if res != nil {
-			err = errors.Join(report.Write(out, "text", res, style), report.WriteLines(out, []string{""}))
+			err = errors.Join(report.Write(out, "text", res, style), render.WriteLines(out, []string{""}))
 		}
 		err = errors.Join(err, drillErr)
 	}
 	if err != nil {
 		return err
 	}
-	return report.WriteLines(out, []string{
+	return render.WriteLines(out, []string{
 		"The demo finished as expected. For the timeline and the fixes, open",
-		"  " + report.Safe(filepath.Join(dir, string(scenarios.GKE), report.PageName)),
+		"  " + render.Safe(filepath.Join(dir, string(scenarios.GKE), report.PageName)),
 		"To see what a drill would do on your own cluster: spotchaos run --dry-run",
 	})
 }

@@ -65,12 +65,12 @@ type Column struct {
 
 // Subject is a workload, a probe or a watched command.
 type Subject struct {
-	Name    string   `json:"name"`
-	Figures []Figure `json:"figures"`
+	Name         string        `json:"name"`
+	Measurements []Measurement `json:"figures"`
 }
 
-// Figure has one value for each run.
-type Figure struct {
+// Measurement has one value for each run.
+type Measurement struct {
 	Name   string  `json:"name"`
 	Values []Value `json:"values"`
 }
@@ -86,7 +86,7 @@ func Runs(runs []Run, tolerance Tolerance) *Comparison {
 			Nodes: len(res.Nodes), Victims: res.Summary.Victims, Recovered: res.Summary.Recovered,
 		}
 		if i > 0 {
-			column.Incomparable = c.obstacle(base, res, i)
+			column.Incomparable = c.whyIncomparable(base, res, i)
 		}
 		if i > 0 && column.Incomparable == "" {
 			c.judge(i, base, res)
@@ -111,9 +111,11 @@ func label(run int) string {
 	return label(run/26-1) + label(run%26)
 }
 
-// obstacle says why a run's figures mean nothing beside the first run's.
-func (c *Comparison) obstacle(base, res *result.Result, run int) string {
-	shared := slices.ContainsFunc(c.Subjects, func(s Subject) bool { return s.Figures[0].Values[0].Present && s.Figures[0].Values[run].Present })
+// whyIncomparable says why a run's figures mean nothing beside the first run's.
+func (c *Comparison) whyIncomparable(base, res *result.Result, run int) string {
+	shared := slices.ContainsFunc(c.Subjects, func(s Subject) bool {
+		return s.Measurements[0].Values[0].Present && s.Measurements[0].Values[run].Present
+	})
 	switch {
 	case len(base.Pods) == 0:
 		return "A disrupted no pod"
@@ -130,8 +132,8 @@ func (c *Comparison) obstacle(base, res *result.Result, run int) string {
 func (c *Comparison) judge(run int, base, res *result.Result) {
 	nowPasses := base.Verdict == result.Fail && res.Verdict == result.Pass
 	for _, subject := range c.Subjects {
-		for _, figure := range subject.Figures {
-			figure.Values[run].Change = c.Tolerance.change(figure.Values[0], figure.Values[run])
+		for _, measurement := range subject.Measurements {
+			measurement.Values[run].Change = c.Tolerance.change(measurement.Values[0], measurement.Values[run])
 		}
 		if repaired := subject.judgeObjectives(run, base, res); repaired || nowPasses {
 			subject.tolerate(run)
@@ -177,10 +179,10 @@ func findingsOnlyIn(res, other *result.Result) (only []result.Finding) {
 }
 
 func (s Subject) has(change Change) bool {
-	return slices.ContainsFunc(s.Figures, func(f Figure) bool { return f.has(change) })
+	return slices.ContainsFunc(s.Measurements, func(f Measurement) bool { return f.has(change) })
 }
 
-func (f Figure) has(change Change) bool {
+func (f Measurement) has(change Change) bool {
 	return slices.ContainsFunc(f.Values, func(v Value) bool { return v.Change == change })
 }
 

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
-	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/testutil/reporttest"
 )
 
@@ -89,7 +89,7 @@ func fixed() *result.Result {
 func write(t *testing.T, c *Comparison, format string) string {
 	t.Helper()
 	var out strings.Builder
-	if err := c.Write(&out, format, report.Style{}); err != nil {
+	if err := c.Write(&out, format, render.Style{}); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()

@@ -71,7 +71,7 @@ func (g *grid) addObjectives(runs []Run) {
 
 func (g *grid) tested(subject string, run int) bool {
 	i, known := g.index[subject]
-	return subject == wholeRun || known && g.subjects[i].Figures[0].Values[run].Present
+	return subject == wholeRun || known && g.subjects[i].Measurements[0].Values[run].Present
 }
 
 // crossing is Better or Worse if an objective went from missed to held, or back.
@@ -96,8 +96,8 @@ func limitChanged(base *result.Result, later result.ObjectiveResult) bool {
 // It reports whether the subject missed an objective in the first run, and has met them all in this one.
 func (s Subject) judgeObjectives(run int, base, later *result.Result) (repaired bool) {
 	crossed, stillMisses := map[result.Objective]Change{}, false
-	for _, figure := range s.Figures {
-		was, now := figure.Values[0], &figure.Values[run]
+	for _, measurement := range s.Measurements {
+		was, now := measurement.Values[0], &measurement.Values[run]
 		stillMisses = stillMisses || now.status == result.Missed || now.status == result.Unproven
 		newLimit := slices.ContainsFunc(later.Objectives, func(o result.ObjectiveResult) bool {
 			return o.Objective == now.objective && limitChanged(base, o)
@@ -107,8 +107,8 @@ func (s Subject) judgeObjectives(run int, base, later *result.Result) (repaired 
 			repaired = repaired || change == Better
 		}
 	}
-	for _, figure := range s.Figures {
-		was, now := figure.Values[0], &figure.Values[run]
+	for _, measurement := range s.Measurements {
+		was, now := measurement.Values[0], &measurement.Values[run]
 		moved := map[Change]bool{Better: now.least < was.least, Worse: now.least > was.least}
 		if change := crossed[now.objective]; was.Present && now.Present && moved[change] {
 			now.Change = change
@@ -119,8 +119,8 @@ func (s Subject) judgeObjectives(run int, base, later *result.Result) (repaired 
 
 // tolerate keeps the price of a fix, such as the seconds of a new preStop hook, from counting as a regression.
 func (s Subject) tolerate(run int) {
-	for _, figure := range s.Figures {
-		switch now := &figure.Values[run]; now.Change {
+	for _, measurement := range s.Measurements {
+		switch now := &measurement.Values[run]; now.Change {
 		case Worse:
 			now.Change = Tolerated
 		case Unsure:

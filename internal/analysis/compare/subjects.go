@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/output/report"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
@@ -25,7 +26,7 @@ func subjects(runs []Run) []Subject {
 			failed.least = float64(p.Failed)
 			g.add(p.URL, "longest outage", i, measure(report.LongestOutage(p)).under(result.ObjectiveProbe))
 			g.add(p.URL, "failed requests", i, failed)
-			g.add(p.URL, "first to last failure", i, shown(report.Figure(report.ErrorSpan(p))))
+			g.add(p.URL, "first to last failure", i, shown(render.Time(report.ErrorSpan(p))))
 		}
 		if command := run.Result.Command; command != nil {
 			g.add("command", "outage", i, measure(&command.OutageSeconds, nil))
@@ -77,18 +78,18 @@ func (g *grid) addWorkloads(run int, res *result.Result) {
 }
 
 // add keeps the worst value, where a workload stands behind several Services.
-func (g *grid) add(subject, figure string, run int, value Value) {
+func (g *grid) add(subject, measurement string, run int, value Value) {
 	if _, known := g.index[subject]; !known {
 		g.index[subject] = len(g.subjects)
 		g.subjects = append(g.subjects, Subject{Name: subject})
 	}
 	s := &g.subjects[g.index[subject]]
-	i := slices.IndexFunc(s.Figures, func(f Figure) bool { return f.Name == figure })
+	i := slices.IndexFunc(s.Measurements, func(f Measurement) bool { return f.Name == measurement })
 	if i < 0 {
-		i = len(s.Figures)
-		s.Figures = append(s.Figures, Figure{Name: figure, Values: slices.Repeat([]Value{{Text: "n/a"}}, g.runs)})
+		i = len(s.Measurements)
+		s.Measurements = append(s.Measurements, Measurement{Name: measurement, Values: slices.Repeat([]Value{{Text: "n/a"}}, g.runs)})
 	}
-	if held := &s.Figures[i].Values[run]; !held.measured || value.least > held.least {
+	if held := &s.Measurements[i].Values[run]; !held.measured || value.least > held.least {
 		*held = value
 	}
 }

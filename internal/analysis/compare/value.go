@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
-	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 )
 
 // Tolerance is how far a figure may move and still count as the same. A change must pass both parts.
@@ -54,7 +54,7 @@ func (v Value) under(objective result.Objective) Value {
 }
 
 func measure(seconds *float64, note *result.Note) Value {
-	v := Value{Present: true, Text: report.Figure(seconds, note), Seconds: seconds, least: report.Least(seconds, note), most: math.Inf(1)}
+	v := Value{Present: true, Text: render.Time(seconds, note), Seconds: seconds, least: result.LowerBound(seconds, note), most: math.Inf(1)}
 	if seconds != nil {
 		v.most, v.measured = *seconds, true
 	}

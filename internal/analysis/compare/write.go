@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/output/report"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
@@ -22,15 +23,15 @@ var Formats = []string{"text", "json", "markdown", "html"}
 // textRows is how many figures the text shows.
 const textRows = 40
 
-var outcomeTones = map[Outcome]report.Tone{NoRegression: report.Good, Regression: report.Bad, NotComparable: report.Warn}
+var outcomeTones = map[Outcome]render.Tone{NoRegression: render.Good, Regression: render.Bad, NotComparable: render.Warn}
 
 // Write prints the comparison in one of the Formats.
-func (c *Comparison) Write(w io.Writer, format string, style report.Style) error {
+func (c *Comparison) Write(w io.Writer, format string, style render.Style) error {
 	switch format {
 	case "text":
 		return c.writeText(w, style)
 	case "json":
-		return report.WriteJSON(w, c)
+		return render.WriteJSON(w, c)
 	case "markdown":
 		return c.document(true).WriteMarkdown(w)
 	case "html":
@@ -40,21 +41,21 @@ func (c *Comparison) Write(w io.Writer, format string, style report.Style) error
 }
 
 // document leaves the widest columns out unless it is roomy, as a page is and a terminal is not.
-func (c *Comparison) document(roomy bool) report.Document {
+func (c *Comparison) document(wide bool) report.Document {
 	return report.Document{
 		Tone: outcomeTones[c.Outcome], Headline: strings.ToUpper(strings.ReplaceAll(string(c.Outcome), "-", " ")), Reason: c.Reason,
 		Alerts: c.alerts(),
 		Sections: []report.Section{
-			{Title: "Runs", Table: c.runTable(roomy)},
-			{Title: "By workload", Table: c.figureTable(roomy), Help: "Each later run is held against A. Figures that are 0 in every run are left out."},
-			{Title: "Findings", Table: c.findingTable(roomy)},
+			{Title: "Runs", Table: c.runTable(wide)},
+			{Title: "By workload", Table: c.measurementTable(wide), Help: "Each later run is held against A. Figures that are 0 in every run are left out."},
+			{Title: "Findings", Table: c.findingTable(wide)},
 		},
 		Footer: fmt.Sprintf("A change counts if it crosses an objective, if a gap comes or goes, or if it passes both %s and %g%%.",
 			say.Seconds(c.Tolerance.Seconds), c.Tolerance.Percent),
 	}
 }
 
-func (c *Comparison) writeText(w io.Writer, style report.Style) error {
+func (c *Comparison) writeText(w io.Writer, style render.Style) error {
 	d := c.document(false)
 	lines := style.Wrap(d.Tone, d.Headline+": ", d.Reason)
 	for _, alert := range d.Alerts {
@@ -69,17 +70,17 @@ func (c *Comparison) writeText(w io.Writer, style report.Style) error {
 		if rest := len(section.Table.Rows) - len(table.Rows); rest > 0 {
 			lines = append(lines, fmt.Sprintf("%d more rows are in -o html and -o json.", rest))
 		}
-		legend += report.Legend(table)
+		legend += render.Legend(table)
 	}
-	lines = append(append(lines, ""), style.Wrap(report.Plain, "", d.Footer)...)
+	lines = append(append(lines, ""), style.Wrap(render.Plain, "", d.Footer)...)
 	if legend != "" {
 		lines = append(lines, legend)
 	}
-	return report.WriteLines(w, lines)
+	return render.WriteLines(w, lines)
 }
 
 func (c *Comparison) alerts() (alerts []report.Alert) {
-	note := func(text string) { alerts = append(alerts, report.Alert{Tone: report.Warn, Label: "note", Text: text}) }
+	note := func(text string) { alerts = append(alerts, report.Alert{Tone: render.Warn, Label: "note", Text: text}) }
 	for _, run := range c.Runs {
 		if run.Incomparable != "" && run.Incomparable != c.Reason {
 			note(run.Label + " is not comparable: " + run.Incomparable + ".")
@@ -90,7 +91,7 @@ func (c *Comparison) alerts() (alerts []report.Alert) {
 	}
 	var apart []string
 	for _, subject := range c.Subjects {
-		if slices.ContainsFunc(subject.Figures[0].Values, func(v Value) bool { return !v.Present }) {
+		if slices.ContainsFunc(subject.Measurements[0].Values, func(v Value) bool { return !v.Present }) {
 			apart = append(apart, subject.Name)
 		}
 	}
@@ -100,9 +101,9 @@ func (c *Comparison) alerts() (alerts []report.Alert) {
 	return alerts
 }
 
-func (c *Comparison) runTable(roomy bool) report.Table {
-	table := report.Table{Header: []string{"Run", "Verdict", "Method", "Nodes", "Recovered", "Started (UTC)"}}
-	if roomy {
+func (c *Comparison) runTable(wide bool) render.Table {
+	table := render.Table{Header: []string{"Run", "Verdict", "Method", "Nodes", "Recovered", "Started (UTC)"}}
+	if wide {
 		table.Header = append(table.Header, "Run ID")
 	}
 	for _, run := range c.Runs {
@@ -110,7 +111,7 @@ func (c *Comparison) runTable(roomy bool) report.Table {
 			run.Label + ": " + run.Name, string(run.Verdict), run.Method, strconv.Itoa(run.Nodes),
 			fmt.Sprintf("%d of %d", run.Recovered, run.Victims), run.StartedAt.UTC().Format(time.DateOnly + " 15:04"), run.RunID,
 		}
-		table.Rows = append(table.Rows, report.Row{Cells: cells[:len(table.Header)], Link: run.Page})
+		table.Rows = append(table.Rows, render.Row{Cells: cells[:len(table.Header)], Link: run.Page})
 	}
 	return table
 }
@@ -123,50 +124,50 @@ func (run Column) shortName() string {
 	return filepath.Base(run.Name)
 }
 
-func (c *Comparison) figureTable(roomy bool) report.Table {
-	table := report.Table{Header: []string{"Workload", "Figure"}}
+func (c *Comparison) measurementTable(wide bool) render.Table {
+	table := render.Table{Header: []string{"Workload", "Figure"}}
 	for _, run := range c.Runs {
 		heading := run.Label
-		if roomy {
+		if wide {
 			heading += ": " + run.shortName()
 		}
 		table.Header = append(table.Header, heading)
 	}
 	table.Header = append(table.Header, "Change")
 	for _, subject := range c.Subjects {
-		for i, figure := range subject.Figures {
-			if i > 0 && figure.untouched() {
+		for i, measurement := range subject.Measurements {
+			if i > 0 && measurement.untouched() {
 				continue
 			}
-			cells := []string{subject.Name, figure.Name}
-			for _, value := range figure.Values {
+			cells := []string{subject.Name, measurement.Name}
+			for _, value := range measurement.Values {
 				cells = append(cells, value.Text)
 			}
-			table.AddToned(figure.tone(), append(cells, figure.changes())...)
+			table.AddToned(measurement.tone(), append(cells, measurement.changes())...)
 		}
 	}
 	return table
 }
 
 // untouched reports whether no run has anything but a zero or a blank for the figure.
-func (f Figure) untouched() bool {
-	blanks := []string{say.Seconds(0), "0", report.Figure(nil, nil)}
+func (f Measurement) untouched() bool {
+	blanks := []string{say.Seconds(0), "0", render.Time(nil, nil)}
 	return !slices.ContainsFunc(f.Values, func(v Value) bool { return v.Present && !slices.Contains(blanks, v.Text) })
 }
 
-func (f Figure) tone() report.Tone {
+func (f Measurement) tone() render.Tone {
 	switch {
 	case f.has(Worse):
-		return report.Bad
+		return render.Bad
 	case f.has(Unsure), f.has(Tolerated):
-		return report.Warn
+		return render.Warn
 	case f.has(Better):
-		return report.Good
+		return render.Good
 	}
-	return report.Plain
+	return render.Plain
 }
 
-func (f Figure) changes() string {
+func (f Measurement) changes() string {
 	base, signed := f.Values[0], map[Change]string{Worse: "worse +", Better: "better -", Tolerated: "within objectives, +"}
 	if len(f.Values) == 2 {
 		later := f.Values[1]
@@ -184,19 +185,19 @@ func (f Figure) changes() string {
 	return strings.Join(changes, ", ")
 }
 
-func (c *Comparison) findingTable(roomy bool) report.Table {
-	table := report.Table{Header: []string{"Finding on", "Rule", "Change"}}
-	if roomy {
+func (c *Comparison) findingTable(wide bool) render.Table {
+	table := render.Table{Header: []string{"Finding on", "Rule", "Change"}}
+	if wide {
 		table.Header = append(table.Header, "Message")
 	}
-	add := func(tone report.Tone, findings []result.Finding, change string) {
+	add := func(tone render.Tone, findings []result.Finding, change string) {
 		for _, f := range findings {
 			table.AddToned(tone, []string{report.FindingSubject(f), f.Rule, change, f.Message}[:len(table.Header)]...)
 		}
 	}
 	for _, run := range c.Runs {
-		add(report.Warn, run.New, "new in "+run.Label)
-		add(report.Good, run.Fixed, "gone in "+run.Label)
+		add(render.Warn, run.New, "new in "+run.Label)
+		add(render.Good, run.Fixed, "gone in "+run.Label)
 	}
 	return table
 }

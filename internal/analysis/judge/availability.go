@@ -26,35 +26,35 @@ type group struct {
 	watch   record.Watch
 	members []member
 	victims []*victim
-	// exposed is the times from a victim's disruption until it is back. Harm that begins outside them is not the drill's.
-	exposed spans
+	// affected is the times from a victim's disruption until it is back. Harm that begins outside them is not the drill's.
+	affected spans
 	// ready counts by the best reading, and asSeen by the stamps alone, which keep the true order.
-	ready, asSeen levels
+	ready, asSeen stepCounts
 	// atWorst is asSeen with each shutdown at its earliest, which another watch dates.
-	atWorst levels
-	// whole is set if no change was missed, so that the stamps show every shortfall there was.
-	whole  bool
-	before int
+	atWorst stepCounts
+	// complete is set if no change was missed, so that the stamps show every shortfall there was.
+	complete bool
+	before   int
 }
 
-func (t *trial) newGroup(watch record.Watch, members []member, victims []*victim) group {
+func (e *evaluation) newGroup(watch record.Watch, members []member, victims []*victim) group {
 	g := group{watch: watch, members: members, victims: victims}
-	var exposed []span
+	var affected []span
 	for _, v := range victims {
-		if v.disrupted.came() {
+		if v.disrupted.happened() {
 			back := max(v.recovered.latest, v.workload.survivorsBack.latest)
-			exposed = append(exposed, span{From: v.began, To: min(back+t.Header.Settle, t.Now+1)})
+			affected = append(affected, span{From: v.began, To: min(back+e.Header.Settle, e.Now+1)})
 		}
 	}
-	g.exposed = timeline.Union(exposed...)
-	count := func(ready func(member) spans) levels { return overlap(lists.Map(members, ready)).until(t.Now) }
-	g.asSeen = count(func(m member) spans { return t.realistic(m.pod, m.seen, moment.best) })
-	g.ready, g.atWorst, g.whole = g.asSeen, g.asSeen, len(t.lost[watch]) == 0
-	if len(t.blind[watch]) > 0 {
-		g.ready = count(func(m member) spans { return t.realistic(m.pod, t.bridged(watch, m), moment.best) })
+	g.affected = timeline.Union(affected...)
+	count := func(ready func(member) spans) stepCounts { return overlap(lists.Map(members, ready)).until(e.Now) }
+	g.asSeen = count(func(m member) spans { return e.realReadyTimes(m.pod, m.seen, moment.best) })
+	g.ready, g.atWorst, g.complete = g.asSeen, g.asSeen, len(e.missedChanges[watch]) == 0
+	if len(e.watchGaps[watch]) > 0 {
+		g.ready = count(func(m member) spans { return e.realReadyTimes(m.pod, e.correctedForGaps(watch, m), moment.best) })
 	}
-	if watch != record.Pods && len(t.blind[record.Pods]) > 0 {
-		g.atWorst = count(func(m member) spans { return t.realistic(m.pod, m.seen, moment.soonest) })
+	if watch != record.Pods && len(e.watchGaps[record.Pods]) > 0 {
+		g.atWorst = count(func(m member) spans { return e.realReadyTimes(m.pod, m.seen, moment.soonest) })
 	}
 	g.before = g.ready.at(g.start())
 	return g
@@ -62,43 +62,43 @@ func (t *trial) newGroup(watch record.Watch, members []member, victims []*victim
 
 // start is the moment that "before" refers to.
 func (g *group) start() time.Duration {
-	if len(g.exposed) == 0 {
+	if len(g.affected) == 0 {
 		return g.victims[0].loss.From - 1
 	}
-	return g.exposed[0].From
+	return g.affected[0].From
 }
 
 // sinceStart holds all that a late watch shows of the disruption, where exposed may not.
 func (g *group) sinceStart() span { return span{From: g.start(), To: never} }
 
-// bridged moves what was seen late to where the API's own times, or our requests, put it.
-func (t *trial) bridged(watch record.Watch, m member) spans {
+// correctedForGaps moves what was seen late to where the API's own times, or our requests, put it.
+func (e *evaluation) correctedForGaps(watch record.Watch, m member) spans {
 	if m.pod == nil {
 		return m.seen
 	}
 	return timeline.Union(lists.Map(m.seen, func(s span) span {
-		if ready := m.pod.At(m.pod.FirstFrom(t.seen(watch, s.From, time.Time{}).earliest, (*snapshot.Pod).Serving)); ready != nil {
-			s.From = t.seen(watch, s.From, ready.ReadySince.Time()).at
+		if ready := m.pod.At(m.pod.FirstFrom(e.seen(watch, s.From, time.Time{}).earliest, (*snapshot.Pod).Serving)); ready != nil {
+			s.From = e.seen(watch, s.From, ready.ReadySince.Time()).at
 		}
-		end := t.seen(watch, s.To, time.Time{})
-		switch v := t.victimOf[m.pod.Last().UID]; {
+		end := e.seen(watch, s.To, time.Time{})
+		switch v := e.victimOf[m.pod.Last().UID]; {
 		case v == nil || end.latest-end.earliest <= time.Second:
 		case !v.loss.Observed:
 			s.To = min(s.To, max(v.disrupted.at, end.earliest))
 		case !m.pod.Last().Ready:
-			s.To = t.seen(watch, s.To, m.pod.Last().ReadySince.Time()).at
+			s.To = e.seen(watch, s.To, m.pod.Last().ReadySince.Time()).at
 		}
 		return s
 	})...)
 }
 
-// realistic corrects a victim's ready times for what the API shows otherwise than it is.
-func (t *trial) realistic(pod podHistory, ready spans, reading func(moment) time.Duration) spans {
+// realReadyTimes corrects a victim's ready times for what the API shows otherwise than it is.
+func (e *evaluation) realReadyTimes(pod podHistory, ready spans, reading func(moment) time.Duration) spans {
 	if pod == nil {
 		return ready
 	}
-	switch v := t.victimOf[pod.Last().UID]; {
-	case v == nil || !v.disrupted.came():
+	switch v := e.victimOf[pod.Last().UID]; {
+	case v == nil || !v.disrupted.happened():
 	case v.loss.Shutdown && ready.Contains(v.began):
 		// Our deadline or delete withdraws it at once; in a real shutdown it stays ready until it exits.
 		return ready.Plus(span{From: v.began, To: min(reading(v.stop.at), v.disrupted.at+v.stop.grace+statusDelay, v.history.Deleted())})
@@ -114,44 +114,38 @@ func (t *trial) realistic(pod podHistory, ready spans, reading func(moment) time
 
 // diedWithNode reports whether a victim was still running when its machine went silent.
 func (v *victim) diedWithNode() bool {
-	return v.loss.dead.came() && v.stop.at.at > v.loss.detected && left(v.history) > v.loss.dead.at
+	return v.loss.dead.happened() && v.stop.at.at > v.loss.detected && inactiveAt(v.history) > v.loss.dead.at
 }
 
 // shortfall gives the times, caused by the drill, at which a count was under a threshold.
-func (t *trial) shortfall(g *group, count, threshold levels) (caused spans) {
+func (e *evaluation) shortfall(g *group, count, threshold stepCounts) (caused spans) {
 	for _, s := range count.below(threshold) {
-		if hit := g.exposed.Within(s); len(hit) > 0 {
-			caused = append(caused, span{From: hit[0].From, To: min(s.To, t.Now)})
+		if hit := g.affected.Within(s); len(hit) > 0 {
+			caused = append(caused, span{From: hit[0].From, To: min(s.To, e.Now)})
 		}
 	}
 	return timeline.Union(caused...)
 }
 
 // bestShortfall is the shortfall by the best reading, which must not make one where the true order shows none.
-func (t *trial) bestShortfall(g *group, threshold levels) spans {
-	if g.whole && len(g.asSeen.below(threshold).Within(g.sinceStart())) == 0 {
+func (e *evaluation) bestShortfall(g *group, threshold stepCounts) spans {
+	if g.complete && len(g.asSeen.below(threshold).Within(g.sinceStart())) == 0 {
 		return nil
 	}
-	return t.shortfall(g, g.ready, threshold)
+	return e.shortfall(g, g.ready, threshold)
 }
 
 // timeBelow measures a shortfall, with the bounds that blind times leave.
-func (t *trial) timeBelow(g *group, threshold levels) figure {
-	best, asSeen := t.bestShortfall(g, threshold), t.shortfall(g, g.asSeen, threshold)
+func (e *evaluation) timeBelow(g *group, threshold stepCounts) measurement {
+	best, asSeen := e.bestShortfall(g, threshold), e.shortfall(g, g.asSeen, threshold)
 	f := measured(best.Total())
-	f.least = min(asSeen.Minus(t.blind[g.watch]).Total(), f.value)
-	if f.least == 0 && len(asSeen.Minus(t.lost[g.watch])) > 0 {
-		f.least, f.value = time.Nanosecond, max(f.value, time.Nanosecond) // a late watch still shows that it happened
+	f.least = min(asSeen.Minus(e.watchGaps[g.watch]).Total(), f.value)
+	// A late watch cannot say how long a shortfall was, but still proves that there was one.
+	if provenByOrder := len(asSeen.Minus(e.missedChanges[g.watch])) > 0; provenByOrder && f.least == 0 {
+		f.least, f.value = time.Nanosecond, max(f.value, time.Nanosecond)
 	}
-	worst := best.Plus(asSeen...).Plus(t.shortfall(g, g.atWorst, threshold)...)
-	for _, blind := range t.blind[g.watch] {
-		unseen := len(t.lost[g.watch].Within(blind)) > 0 && t.readyThrough(g, blind) < threshold.at(blind.From)
-		if unseen || len(worst.Within(span{From: blind.From - 1, To: blind.To + 1})) > 0 {
-			worst = worst.Plus(g.exposed.Within(blind)...)
-		}
-	}
-	f.most = max(worst.Total(), f.value)
-	if len(best) > 0 && g.ready.last() < threshold.last() {
+	f.most = max(e.worstShortfall(g, threshold, best.Plus(asSeen...)).Total(), f.value)
+	if stillBelow := len(best) > 0 && g.ready.last() < threshold.last(); stillBelow {
 		f.most, f.reason = never, "it had not ended when the run did"
 	}
 	for _, v := range g.victims {
@@ -161,29 +155,43 @@ func (t *trial) timeBelow(g *group, threshold levels) figure {
 		}
 	}
 	if f.value > 0 && slices.ContainsFunc(g.victims, func(v *victim) bool { return v.loss.Unnoticed }) {
-		f = t.plusUnnoticed(f, g.victims...)
+		f = e.plusUnnoticed(f, g.victims...)
 	}
 	return f
 }
 
-// readyThrough counts the members that are proven to have stayed ready through a
-// blind time: the same pod on both sides of it, and its Ready condition no younger.
-func (t *trial) readyThrough(g *group, blind span) (count int) {
-	for _, also := range t.lost[record.Pods].Plus(blind) {
-		if also.Contains(blind.From) {
-			blind = also
+// worstShortfall extends the known shortfall by every watch gap in which it may have begun or continued.
+func (e *evaluation) worstShortfall(g *group, threshold stepCounts, known spans) spans {
+	worst := known.Plus(e.shortfall(g, g.atWorst, threshold)...)
+	for _, gap := range e.watchGaps[g.watch] {
+		missedChanges := len(e.missedChanges[g.watch].Within(gap)) > 0
+		mayHideOne := missedChanges && e.readyThrough(g, gap) < threshold.at(gap.From)
+		touchesOne := len(worst.Within(span{From: gap.From - 1, To: gap.To + 1})) > 0
+		if mayHideOne || touchesOne {
+			worst = worst.Plus(g.affected.Within(gap)...)
 		}
 	}
-	if blind.To == never {
+	return worst
+}
+
+// readyThrough counts the members that are proven to have stayed ready through a
+// blind time: the same pod on both sides of it, and its Ready condition no younger.
+func (e *evaluation) readyThrough(g *group, gap span) (count int) {
+	for _, also := range e.missedChanges[record.Pods].Plus(gap) {
+		if also.Contains(gap.From) {
+			gap = also
+		}
+	}
+	if gap.To == never {
 		return 0
 	}
 	for _, m := range g.members {
-		first := m.pod.At(blind.From)
-		if first == nil || !m.seen.Contains(blind.From) || !m.seen.Contains(blind.To) {
+		first := m.pod.At(gap.From)
+		if first == nil || !m.seen.Contains(gap.From) || !m.seen.Contains(gap.To) {
 			continue
 		}
 		steady := m.pod.While(func(p *snapshot.Pod) bool { return p.Serving() && p.ReadySince == first.ReadySince })
-		if len(spans{blind}.Minus(steady)) == 0 {
+		if len(spans{gap}.Minus(steady)) == 0 {
 			count++
 		}
 	}
@@ -193,7 +201,7 @@ func (t *trial) readyThrough(g *group, blind span) (count int) {
 // availability is the gap and degraded time of a group that should have a wanted number ready.
 type availability struct {
 	group
-	gap, degraded figure
+	gap, degraded measurement
 	gaps          spans
 	// gapAsSeen goes by the stamps alone. The best reading of a gap that has not ended includes the watch's lag.
 	gapAsSeen time.Duration
@@ -201,20 +209,20 @@ type availability struct {
 	inGap bool
 }
 
-func (t *trial) availabilityOf(g group, wanted levels) availability {
+func (e *evaluation) availabilityOf(g group, wanted stepCounts) availability {
 	needed := wanted.with(constant(g.before), lesser)
 	one := needed.with(constant(1), lesser)
 	a := availability{
-		group: g, gap: t.timeBelow(&g, one), degraded: t.timeBelow(&g, needed),
-		gaps: t.bestShortfall(&g, one), gapAsSeen: t.shortfall(&g, g.asSeen, one).Total(),
+		group: g, gap: e.timeBelow(&g, one), degraded: e.timeBelow(&g, needed),
+		gaps: e.bestShortfall(&g, one), gapAsSeen: e.shortfall(&g, g.asSeen, one).Total(),
 	}
 	a.inGap = len(a.gaps) > 0 && g.ready.last() < one.last()
 	return a
 }
 
 func (a *availability) export() result.Availability {
-	out := result.Availability{ReadyBefore: a.before, ReadyAfter: a.ready.last(), MinReady: a.ready.lowest(a.exposed, a.before)}
-	if a.whole {
+	out := result.Availability{ReadyBefore: a.before, ReadyAfter: a.ready.last(), MinReady: a.ready.lowest(a.affected, a.before)}
+	if a.complete {
 		out.MinReady = max(out.MinReady, a.asSeen.lowest(spans{a.sinceStart()}, a.before))
 	}
 	if a.gap.least > 0 {

@@ -12,7 +12,7 @@ import (
 )
 
 // cause says why a node went, from the strongest evidence, and lists all of it.
-func (t *trial) cause(l *loss) (provider.Cause, []string) {
+func (e *evaluation) cause(l *nodeLoss) (provider.Cause, []string) {
 	cause := provider.Unknown
 	var evidence []string
 	note := func(found bool, points provider.Cause, text string) {
@@ -26,7 +26,7 @@ func (t *trial) cause(l *loss) (provider.Cause, []string) {
 	during := span{From: l.lastReturn(), To: l.To}
 	ever := func(holds func(*snapshot.Node) bool) bool { return len(l.history.While(holds).Within(during)) > 0 }
 	var events []*snapshot.Event
-	for _, event := range t.Events[l.node.UID] {
+	for _, event := range e.Events[l.node.UID] {
 		if during.Contains(event.At) {
 			events = append(events, &event.Value)
 		}
@@ -39,7 +39,7 @@ func (t *trial) cause(l *loss) (provider.Cause, []string) {
 	}
 	cordoned := ever(func(n *snapshot.Node) bool { return n.Unschedulable })
 	note(cordoned, provider.Unknown, "the node was cordoned")
-	if newer := t.newerVersion(l); cordoned && newer != nil {
+	if newer := e.newerVersion(l); cordoned && newer != nil {
 		note(true, provider.Upgrade, fmt.Sprintf("%s joined its pool with %s %s, where it had %s %s",
 			newer.Name, newer.KubeletVersion, newer.OSImage, l.node.KubeletVersion, l.node.OSImage))
 	}
@@ -47,13 +47,13 @@ func (t *trial) cause(l *loss) (provider.Cause, []string) {
 		before := cmp.Or(l.history.At(shutdown[0].From-1), l.node)
 		note(true, provider.ShutdownCause(before, events), "the kubelet said that the node is shutting down")
 	}
-	note(l.dead.came() && l.stops == l.dead, provider.Unknown, "its heartbeats stopped with no warning")
+	note(l.dead.happened() && l.stops == l.dead, provider.Unknown, "its heartbeats stopped with no warning")
 	note(l.history.Deleted() < l.To, provider.Unknown, "the Node object was deleted")
 	return cause, evidence
 }
 
 // lastReturn is when the node last came back into service before this loss. Older signs say nothing about it.
-func (l *loss) lastReturn() time.Duration {
+func (l *nodeLoss) lastReturn() time.Duration {
 	returned := always
 	for _, healthy := range l.history.While(provider.InService) {
 		if healthy.From < l.From {
@@ -64,9 +64,9 @@ func (l *loss) lastReturn() time.Duration {
 }
 
 // newerVersion finds the first younger node of the same pool that runs another kubelet or image.
-func (t *trial) newerVersion(l *loss) (first *snapshot.Node) {
+func (e *evaluation) newerVersion(l *nodeLoss) (first *snapshot.Node) {
 	pool := provider.Identify(l.node).Pool
-	for _, history := range t.Nodes {
+	for _, history := range e.Nodes {
 		n := history.Last()
 		differs := n.KubeletVersion != "" && (n.KubeletVersion != l.node.KubeletVersion || n.OSImage != l.node.OSImage)
 		if differs && n.Created >= l.node.Created && provider.Identify(n).Pool == pool && (first == nil || snapshot.ByName(n, first) < 0) {

@@ -8,23 +8,23 @@ import (
 )
 
 // command sums up a watch around a command.
-func (t *trial) command() *result.Command {
-	if t.Command == nil {
+func (e *evaluation) command() *result.Command {
+	if e.Command == nil {
 		return nil
 	}
 	var outage spans
-	for _, s := range t.services {
+	for _, s := range e.services {
 		outage = outage.Plus(s.gaps...)
 	}
-	for _, p := range t.probes {
+	for _, p := range e.probes {
 		outage = outage.Plus(p.down...)
 	}
-	selector, err := labels.Parse(t.Header.Selector)
+	selector, err := labels.Parse(e.Header.Selector)
 	if err != nil {
 		selector = labels.Everything() // it was checked before the watch began
 	}
 	var nodes []spans
-	for _, history := range t.Nodes {
+	for _, history := range e.Nodes {
 		nodes = append(nodes, history.While(func(n *snapshot.Node) bool { return selector.Matches(labels.Set(n.Labels)) }))
 	}
 	peak := 0
@@ -32,7 +32,7 @@ func (t *trial) command() *result.Command {
 		peak = max(peak, l.count)
 	}
 	return &result.Command{
-		ExitCode: t.Command.Value.ExitCode, DurationSeconds: seconds(t.Command.Value.Took),
+		ExitCode: e.Command.Value.ExitCode, DurationSeconds: seconds(e.Command.Value.Took),
 		OutageSeconds: seconds(outage.Total()), PeakNodes: peak,
 	}
 }

@@ -19,10 +19,10 @@ const longestPortInterval = 500 * time.Millisecond
 
 // deadEndpoint is how long a victim stayed in a Service after it had stopped answering, and when that ended.
 // The time by which a kubelet or a controller was late is left out, because no application can change it.
-func (t *trial) deadEndpoint(s *snapshot.Service, v *victim, endpoint spans) (f figure, until time.Duration) {
+func (e *evaluation) deadEndpoint(s *snapshot.Service, v *victim, endpoint spans) (f measurement, until time.Duration) {
 	withdrawn := v.history.First(func(p *snapshot.Pod) bool { return p.Deleting }) <= v.disrupted.latest
 	switch {
-	case !v.disrupted.came():
+	case !v.disrupted.happened():
 		return measured(0), never
 	case v.loss.Unnoticed:
 		return measured(0).plus(provider.Detection, "the time that a dead node goes unnoticed"), never
@@ -31,39 +31,39 @@ func (t *trial) deadEndpoint(s *snapshot.Service, v *victim, endpoint spans) (f 
 	}
 	leaves := v.stop.finished
 	if v.loss.Observed {
-		leaves = t.leftService(v, endpoint)
+		leaves = e.leftService(v, endpoint)
 	}
 	if v.diedWithNode() && v.loss.stops == v.loss.dead {
-		f = t.between(v.loss.dead, leaves, neverLeftReason)
+		f = e.between(v.loss.dead, leaves, neverLeftReason)
 	} else {
-		f = t.deadInShutdown(s, v, leaves)
+		f = e.deadInShutdown(s, v, leaves)
 	}
-	return f, min(leaves.at, t.Now)
+	return f, min(leaves.at, e.Now)
 }
 
 const neverLeftReason = "it was not seen to leave the Service"
 
 // leftService is when a victim of a real loss stopped being an endpoint, or would have on a cluster that kept up.
-func (t *trial) leftService(v *victim, endpoint spans) moment {
-	withdrawn := t.seen(record.Slices, endpoint.Within(span{From: v.began, To: never})[0].To, time.Time{})
+func (e *evaluation) leftService(v *victim, endpoint spans) moment {
+	withdrawn := e.seen(record.Slices, endpoint.Within(span{From: v.began, To: never})[0].To, time.Time{})
 	unready := min(v.history.FirstFrom(v.began, func(p *snapshot.Pod) bool { return !p.Serving() }), v.history.Deleted())
 	switch {
 	case v.stop.reportedLate && unready == v.stop.at.latest:
 		withdrawn = v.stop.finished
-	case withdrawn.came() && withdrawn.latest-unready > promptReport/2:
-		withdrawn = t.seen(record.Pods, unready, time.Time{})
+	case withdrawn.happened() && withdrawn.latest-unready > promptReport/2:
+		withdrawn = e.seen(record.Pods, unready, time.Time{})
 	}
 	return earlier(withdrawn, v.recoveredInPlace())
 }
 
 // deadInShutdown runs from the first refused connection, or from the exit, until the pod leaves the Service.
-func (t *trial) deadInShutdown(s *snapshot.Service, v *victim, leaves moment) figure {
+func (e *evaluation) deadInShutdown(s *snapshot.Service, v *victim, leaves moment) measurement {
 	ports, allTCP := s.TargetPorts(v.before.Spec.Spec)
-	closed, openUntil, unobserved := t.portsClosed(v, ports, leaves.latest)
+	closed, openUntil, unobserved := e.portsClosed(v, ports, leaves.latest)
 	if len(ports) == 0 && !allTCP {
 		unobserved = "only TCP ports can be observed"
 	}
-	signalled := t.signalledFrom(v)
+	signalled := e.signalledFrom(v)
 	if v.loss.Shutdown {
 		// A connection may set out before the pod is signalled, and arrive after it.
 		closed = closed.after(exactly(min(signalled, closed.latest))).after(v.disrupted)
@@ -73,13 +73,13 @@ func (t *trial) deadInShutdown(s *snapshot.Service, v *victim, leaves moment) fi
 		silent = earlier(closed, v.stop.finished)
 	}
 	f := measured(0)
-	if closed.earliest < leaves.latest || silent.at < leaves.at || !leaves.came() {
-		f = t.between(silent, leaves, neverLeftReason)
+	if closed.earliest < leaves.latest || silent.at < leaves.at || !leaves.happened() {
+		f = e.between(silent, leaves, neverLeftReason)
 	}
 	if v.stop.reportedLate && f.known {
 		f.reason = lateReportReason
 	}
-	if unobserved != "" && leaves.came() {
+	if unobserved != "" && leaves.happened() {
 		// It answered for as long as it was seen to, and got no SIGTERM before its preStop hook ended.
 		answered := max(openUntil, signalled+preStopOf(v.before.Spec.Spec, ports))
 		f.known, f.most = false, max(leaves.latest-answered, f.least)
@@ -97,14 +97,14 @@ func (v *victim) recoveredInPlace() moment {
 
 // portsClosed is when the first of a victim's ports refused a connection. If some port was
 // not observed throughout, it says why, and until when all are known to have been open.
-func (t *trial) portsClosed(v *victim, ports []int32, until time.Duration) (closed moment, openUntil time.Duration, unobserved string) {
+func (e *evaluation) portsClosed(v *victim, ports []int32, until time.Duration) (closed moment, openUntil time.Duration, unobserved string) {
 	closed, openUntil = notYet, never
 	if len(ports) == 0 {
 		return closed, always, "the Service names no port of the pod"
 	}
 	for _, port := range ports {
 		problem, lastOpen := fmt.Sprintf("port %d was not observed", port), always
-		for _, p := range t.Ports[v.before.UID] {
+		for _, p := range e.Ports[v.before.UID] {
 			if p.Value.Port != port || p.At >= until {
 				continue
 			}

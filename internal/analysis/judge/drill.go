@@ -10,12 +10,12 @@ import (
 )
 
 // drill is the ID of our own run, if a watch saw that run and no real loss.
-func (t *trial) drill() (id string) {
-	if t.Header.Method != "watch" {
+func (e *evaluation) drill() (id string) {
+	if e.Header.Method != "watch" {
 		return ""
 	}
-	for _, l := range t.losses {
-		if id = t.drillBehind(l); id == "" {
+	for _, l := range e.losses {
+		if id = e.drillOf(l); id == "" {
 			return ""
 		}
 	}
@@ -24,10 +24,10 @@ func (t *trial) drill() (id string) {
 
 var drillEvent = regexp.MustCompile(`^spotchaos run (\S+)`)
 
-// drillBehind reads the mark that comes with our cordon. Method exec sets no cordon, and leaves only an Event.
-func (t *trial) drillBehind(l *loss) (id string) {
+// drillOf reads the mark that comes with our cordon. Method exec sets no cordon, and leaves only an Event.
+func (e *evaluation) drillOf(l *nodeLoss) (id string) {
 	if text := l.node.Annotations[snapshot.CordonMark]; text != "" {
-		if l.stops.came() {
+		if l.stops.happened() {
 			return "" // no drill that cordons a node stops its machine
 		}
 		var mark struct {
@@ -38,7 +38,7 @@ func (t *trial) drillBehind(l *loss) (id string) {
 	}
 	// The Event is sent beside the command, and so may come a little after the first sign.
 	const eventDelay = 10 * time.Second
-	for _, event := range t.Events[l.node.UID] {
+	for _, event := range e.Events[l.node.UID] {
 		match := drillEvent.FindStringSubmatch(event.Value.Message)
 		switch {
 		case match == nil:

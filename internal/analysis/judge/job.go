@@ -18,12 +18,12 @@ import (
 const jobSync = 3 * time.Second
 
 // judgeJob finds a Job that the disruption ended for good, by failure or by false success.
-func (t *trial) judgeJob(w *workload) {
-	before, now := t.Workloads[w.UID].At(w.start()), t.Workloads[w.UID].Last()
-	if before == nil || before.Job == nil || now.Job == nil || len(w.exposed) == 0 {
+func (e *evaluation) judgeJob(w *workload) {
+	before, now := e.Workloads[w.UID].At(w.start()), e.Workloads[w.UID].Last()
+	if before == nil || before.Job == nil || now.Job == nil || len(w.affected) == 0 {
 		return
 	}
-	if failed := t.Workloads[w.UID].First(func(job *snapshot.Workload) bool { return job.Job != nil && job.Job.Failure != "" }); w.exposed.Contains(failed) {
+	if failed := e.Workloads[w.UID].First(func(job *snapshot.Workload) bool { return job.Job != nil && job.Job.Failure != "" }); w.affected.Contains(failed) {
 		w.failure = now.Job.Failure
 	}
 	for _, v := range w.victims {
@@ -34,12 +34,12 @@ func (t *trial) judgeJob(w *workload) {
 	}
 	// Successes that the Job has counted, and that no other pod accounts for.
 	unexplained := int(now.Job.Succeeded-before.Job.Succeeded) - countFunc(w.pods, func(h podHistory) bool {
-		return t.victimOf[h.Last().UID] == nil && h.Last().Phase == corev1.PodSucceeded && left(h) > w.start()
+		return e.victimOf[h.Last().UID] == nil && h.Last().Phase == corev1.PodSucceeded && inactiveAt(h) > w.start()
 	})
 	for _, v := range w.victims {
 		switch {
 		case !v.stop.succeeded || v.stop.exit != result.ExitClean:
-		case t.firstAct(v.before.UID, v.loss.From, record.Sent, record.Deadline) < never:
+		case e.firstAct(v.before.UID, v.loss.From, record.Sent, record.Deadline) < never:
 			// A deadline fails the pod whatever its exit code, and the Job retries. A real shutdown would not.
 			v.finishedEarly = true
 		case unexplained > 0:

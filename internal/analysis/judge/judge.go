@@ -46,118 +46,118 @@ type Status struct {
 	Failed bool
 }
 
-// trial is one judgement's working state.
-type trial struct {
+// evaluation is one judgement's working state.
+type evaluation struct {
 	*timeline.Timeline
-	blind, lost map[record.Watch]spans
-	// behind is when the pods' watch lagged. lateAlike is the same if nothing but that watch dates the
+	watchGaps, missedChanges map[record.Watch]spans
+	// podWatchDelays is when the pods' watch lagged. uncorrectedDelays is the same if nothing but that watch dates the
 	// disruption, so that correcting one end of a figure would spoil it.
-	behind, lateAlike spans
-	liveNamespaces    map[string]bool
+	podWatchDelays, uncorrectedDelays spans
+	liveNamespaces                    map[string]bool
 
-	losses    []*loss
+	losses    []*nodeLoss
 	victims   []*victim
 	victimOf  map[types.UID]*victim
 	workloads []*workload
 	services  []*service
-	budgets   []*budget
+	pdbs      []*pdb
 	probes    []*probe
 }
 
 // Judge measures and judges a run, finished or not.
 func Judge(tl *timeline.Timeline) Status {
-	t := &trial{Timeline: tl, blind: map[record.Watch]spans{}, lost: map[record.Watch]spans{}, victimOf: map[types.UID]*victim{}}
+	e := &evaluation{Timeline: tl, watchGaps: map[record.Watch]spans{}, missedChanges: map[record.Watch]spans{}, victimOf: map[types.UID]*victim{}}
 	for _, watch := range []record.Watch{record.Pods, record.Nodes, record.Slices, record.Jobs, record.Process} {
-		t.blind[watch], t.lost[watch] = tl.GapsOf(watch)
+		e.watchGaps[watch], e.missedChanges[watch] = tl.GapsOf(watch)
 	}
-	t.behind = tl.DelaysOf(record.Pods)
-	if slices.ContainsFunc(tl.Disruptions, func(take timeline.Timed[record.Disruption]) bool { return take.Value.Observed }) {
-		t.lateAlike = t.behind
+	e.podWatchDelays = tl.DelaysOf(record.Pods)
+	if slices.ContainsFunc(tl.Disruptions, func(disruption timeline.Timed[record.Disruption]) bool { return disruption.Value.Observed }) {
+		e.uncorrectedDelays = e.podWatchDelays
 	}
-	t.findLosses()
-	t.findVictims()
-	t.findPreempted()
-	t.measureWorkloads()
-	t.measureServices()
-	t.measureBudgets()
-	t.measureProbes()
+	e.findLosses()
+	e.findVictims()
+	e.findPreempted()
+	e.measureWorkloads()
+	e.measureServices()
+	e.measurePDBs()
+	e.measureProbes()
 
-	status := Status{Result: t.result(), Waiting: t.recovering(), Abort: t.abort()}
+	status := Status{Result: e.result(), Waiting: e.recovering(), Abort: e.abort()}
 	status.Recovering = status.Waiting != ""
-	status.Waiting = cmp.Or(status.Waiting, t.settling())
+	status.Waiting = cmp.Or(status.Waiting, e.settling())
 	status.Failed = status.Result.Verdict == result.Fail
-	for _, v := range t.victims {
-		if v.fellBack && !v.returned.came() {
+	for _, v := range e.victims {
+		if v.fellBack && !v.returned.happened() {
 			status.Returning++
 		}
 	}
 	return status
 }
 
-func (t *trial) result() *result.Result {
-	h := t.Header
+func (e *evaluation) result() *result.Result {
+	h := e.Header
 	res := &result.Result{
 		APIVersion: result.APIVersion, Kind: "Result",
 		RunID: h.RunID, Scenario: h.Scenario, Method: h.Method, Seed: h.Seed, Cluster: h.Cluster,
-		StartedAt: h.StartedAt, DurationSeconds: seconds(t.Now), Ended: t.ending(),
-		Summary: t.summary(), Misses: t.misses(),
-		Nodes:     lists.Map(t.losses, t.nodeResult),
-		Pods:      lists.Map(t.victims, t.podResult),
-		Workloads: lists.Map(t.workloads, (*workload).result),
-		Services:  lists.Map(t.services, (*service).result),
-		Budgets:   lists.Map(t.budgets, (*budget).result),
-		Probes:    lists.Map(t.probes, (*probe).result),
+		StartedAt: h.StartedAt, DurationSeconds: seconds(e.Now), Ended: e.ending(),
+		Summary: e.summary(), Misses: e.misses(),
+		Nodes:     lists.Map(e.losses, e.nodeResult),
+		Pods:      lists.Map(e.victims, e.podResult),
+		Workloads: lists.Map(e.workloads, (*workload).result),
+		Services:  lists.Map(e.services, (*service).result),
+		Budgets:   lists.Map(e.pdbs, (*pdb).result),
+		Probes:    lists.Map(e.probes, (*probe).result),
 		Findings:  []result.Finding{},
-		Spared:    t.spared(), Caveats: t.caveats(), Blind: t.blindIntervals(),
-		Leftovers: t.Leftovers, Command: t.command(), Drill: t.drill(),
+		Spared:    e.spared(), Caveats: e.caveats(), Blind: e.watchGapIntervals(),
+		Leftovers: e.Leftovers, Command: e.command(), Drill: e.drill(),
 	}
-	if t.End != nil {
-		res.EndedBecause = t.End.Detail
+	if e.End != nil {
+		res.EndedBecause = e.End.Detail
 	}
-	res.Verdict, res.Reason = t.verdict(res)
-	res.Objectives = t.objectiveResults(res)
+	res.Verdict, res.Reason = e.verdict(res)
+	res.Objectives = e.objectiveResults(res)
 	return res
 }
 
-func (t *trial) ending() result.Ending {
-	if t.End == nil {
+func (e *evaluation) ending() result.Ending {
+	if e.End == nil {
 		return result.EndedCutOff
 	}
-	return t.End.Reason
+	return e.End.Reason
 }
 
 // namespaces lists those that hold a victim.
-func (t *trial) namespaces() []string {
+func (e *evaluation) namespaces() []string {
 	set := map[string]bool{}
-	for _, v := range t.victims {
+	for _, v := range e.victims {
 		set[v.before.Namespace] = true
 	}
 	return slices.Sorted(maps.Keys(set))
 }
 
-// vanishing reports whether a namespace is being deleted, so that nothing in it is wanted.
-func (t *trial) vanishing(namespace string) bool {
-	if t.liveNamespaces == nil {
-		t.liveNamespaces = map[string]bool{}
-		for _, ns := range t.Latest.Namespaces {
-			t.liveNamespaces[ns.Name] = t.liveNamespaces[ns.Name] || !ns.Deleting
+// namespaceDeleted reports whether a namespace is being deleted, so that nothing in it is wanted.
+func (e *evaluation) namespaceDeleted(namespace string) bool {
+	if e.liveNamespaces == nil {
+		e.liveNamespaces = map[string]bool{}
+		for _, ns := range e.Latest.Namespaces {
+			e.liveNamespaces[ns.Name] = e.liveNamespaces[ns.Name] || !ns.Deleting
 		}
 	}
-	return len(t.liveNamespaces) > 0 && !t.liveNamespaces[namespace]
+	return len(e.liveNamespaces) > 0 && !e.liveNamespaces[namespace]
 }
 
-func (t *trial) blindIntervals() (intervals []result.Interval) {
-	byCost := map[record.Missed][]span{record.Late: slices.Clone(t.behind)}
-	for _, b := range t.WatchGaps {
+func (e *evaluation) watchGapIntervals() (intervals []result.Interval) {
+	byCost := map[record.Missed][]span{record.Late: slices.Clone(e.podWatchDelays)}
+	for _, b := range e.WatchGaps {
 		byCost[b.Missed] = append(byCost[b.Missed], b.Span)
 	}
 	// A watch that was paused sees the first sign of a loss only afterwards, so a loss can begin before time 0.
 	from := time.Duration(0)
-	for _, v := range t.victims {
+	for _, v := range e.victims {
 		from = min(from, v.disrupted.earliest)
 	}
 	for missed, reason := range map[record.Missed]string{record.Late: "changes were seen late", record.Lost: "changes were missed"} {
-		for _, s := range timeline.Union(byCost[missed]...).Within(span{From: from, To: t.Now}) {
+		for _, s := range timeline.Union(byCost[missed]...).Within(span{From: from, To: e.Now}) {
 			intervals = append(intervals, interval(s, reason))
 		}
 	}

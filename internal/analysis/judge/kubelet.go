@@ -19,17 +19,17 @@ const (
 )
 
 // onOurClock gives the second that a time of the API stands for. It assumes that the cluster's clocks agree.
-func (t *trial) onOurClock(stamp snapshot.Stamp) moment {
-	from := t.Offset(stamp.Time()) - t.Header.ServerAhead
+func (e *evaluation) onOurClock(stamp snapshot.Stamp) moment {
+	from := e.Offset(stamp.Time()) - e.Header.ServerAhead
 	return moment{at: from + time.Second/2, earliest: from, latest: from + time.Second}
 }
 
 // nodeClockAgrees reports whether no time that a lost node's kubelet wrote is impossible on the API server's clock.
-func (t *trial) nodeClockAgrees(l *loss) bool {
+func (e *evaluation) nodeClockAgrees(l *nodeLoss) bool {
 	if l.clockAgrees == nil {
 		l.clockAgrees = new(true)
-		for _, pod := range t.PodsOn(l.node.Name) {
-			*l.clockAgrees = *l.clockAgrees && t.timesArePossible(pod, l.From)
+		for _, pod := range e.PodsOn(l.node.Name) {
+			*l.clockAgrees = *l.clockAgrees && e.timesArePossible(pod, l.From)
 		}
 	}
 	return *l.clockAgrees
@@ -37,7 +37,7 @@ func (t *trial) nodeClockAgrees(l *loss) bool {
 
 // timesArePossible holds a pod's times against their causes: a container starts after its pod is scheduled, and
 // what changes in a loss does so after the loss begins and before we see it.
-func (t *trial) timesArePossible(pod podHistory, lossBegan time.Duration) bool {
+func (e *evaluation) timesArePossible(pod podHistory, lossBegan time.Duration) bool {
 	for _, c := range pod.Last().Containers {
 		if c.StartedAt != 0 && pod.Last().ScheduledAt.Sub(c.StartedAt) > clockTolerance {
 			return false
@@ -49,7 +49,7 @@ func (t *trial) timesArePossible(pod podHistory, lossBegan time.Duration) bool {
 			if pod[i].At < lossBegan || stamps[1] == stamps[0] || stamps[1] == 0 {
 				continue
 			}
-			if m := t.onOurClock(stamps[1]); m.latest+clockTolerance < lossBegan || m.earliest-clockTolerance > pod[i].At {
+			if m := e.onOurClock(stamps[1]); m.latest+clockTolerance < lossBegan || m.earliest-clockTolerance > pod[i].At {
 				return false
 			}
 		}
@@ -65,12 +65,12 @@ func lastFinish(pod *snapshot.Pod) (last snapshot.Stamp) {
 }
 
 // finishedAt is when a victim's last container really exited, if the kubelet's report of that came late.
-func (t *trial) finishedAt(v *victim, exited *snapshot.Pod, reported moment) (finished moment, late bool) {
+func (e *evaluation) finishedAt(v *victim, exited *snapshot.Pod, reported moment) (finished moment, late bool) {
 	if lastFinish(exited) == 0 {
 		return reported, false
 	}
-	finished = t.onOurClock(lastFinish(exited))
-	if reported.latest <= finished.earliest+promptReport || !t.nodeClockAgrees(v.loss) {
+	finished = e.onOurClock(lastFinish(exited))
+	if reported.latest <= finished.earliest+promptReport || !e.nodeClockAgrees(v.loss) {
 		return reported, false
 	}
 	return finished, true
@@ -78,11 +78,11 @@ func (t *trial) finishedAt(v *victim, exited *snapshot.Pod, reported moment) (fi
 
 // signalledFrom is the earliest that the kubelet can have begun to stop a victim. Past a deadline, it first turns
 // the pod's Ready condition off.
-func (t *trial) signalledFrom(v *victim) time.Duration {
-	hasDeadline := t.firstAct(v.before.UID, v.loss.From, record.Sent, record.Deadline) < never
+func (e *evaluation) signalledFrom(v *victim) time.Duration {
+	hasDeadline := e.firstAct(v.before.UID, v.loss.From, record.Sent, record.Deadline) < never
 	unready := v.history.At(v.history.FirstFrom(v.began, func(p *snapshot.Pod) bool { return !p.Ready }))
-	if !hasDeadline || unready == nil || unready.Ready || unready.ReadySince == 0 || !t.nodeClockAgrees(v.loss) {
+	if !hasDeadline || unready == nil || unready.Ready || unready.ReadySince == 0 || !e.nodeClockAgrees(v.loss) {
 		return v.disrupted.earliest
 	}
-	return max(v.disrupted.earliest, t.onOurClock(unready.ReadySince).earliest)
+	return max(v.disrupted.earliest, e.onOurClock(unready.ReadySince).earliest)
 }

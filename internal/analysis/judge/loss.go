@@ -13,8 +13,8 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 )
 
-// loss is one node, from when it is taken until it is back.
-type loss struct {
+// nodeLoss is one node, from when it is taken until it is back.
+type nodeLoss struct {
 	record.Disruption
 	span
 	history timeline.History[*snapshot.Node]
@@ -33,37 +33,37 @@ type loss struct {
 // heartbeatInterval is how long a node may have lived on after its last heartbeat.
 const heartbeatInterval = 10 * time.Second
 
-func (t *trial) findLosses() {
-	for _, take := range t.Disruptions {
-		for _, uid := range take.Value.Nodes {
-			history := t.Nodes[uid]
+func (e *evaluation) findLosses() {
+	for _, disruption := range e.Disruptions {
+		for _, uid := range disruption.Value.Nodes {
+			history := e.Nodes[uid]
 			if history == nil {
 				continue // only in a damaged recording
 			}
-			l := &loss{
-				Disruption: take.Value, span: span{From: take.At, To: never}, history: history, node: history.Last(),
+			l := &nodeLoss{
+				Disruption: disruption.Value, span: span{From: disruption.At, To: never}, history: history, node: history.Last(),
 				stops: notYet, dead: notYet, detected: never,
 			}
-			if node := history.At(take.At - 1); node != nil {
+			if node := history.At(disruption.At - 1); node != nil {
 				l.node = node
 			}
 			if l.Observed {
-				t.observeLoss(l)
+				e.observeLoss(l)
 			} else {
-				l.To = t.firstAct(uid, l.From, record.Done, record.Uncordon)
+				l.To = e.firstAct(uid, l.From, record.Done, record.Uncordon)
 				l.restored = l.To < never
 			}
-			if next := t.successor(l); next != nil && next.Created() < l.To {
+			if next := e.successor(l); next != nil && next.Created() < l.To {
 				l.To, l.restored = next.Created(), false
 			}
-			t.losses = append(t.losses, l)
+			e.losses = append(e.losses, l)
 		}
 	}
 }
 
 // successor is the next node to bear a lost one's name.
-func (t *trial) successor(l *loss) timeline.History[*snapshot.Node] {
-	for _, node := range t.NodesNamed(l.node.Name) {
+func (e *evaluation) successor(l *nodeLoss) timeline.History[*snapshot.Node] {
+	for _, node := range e.NodesNamed(l.node.Name) {
 		if node.Last().UID != l.node.UID && node.Created() >= l.From {
 			return node
 		}
@@ -73,7 +73,7 @@ func (t *trial) successor(l *loss) timeline.History[*snapshot.Node] {
 
 // observeLoss dates a loss that someone else caused. It ends when the node is in service again, and whatever
 // happens to the node after that is another loss.
-func (t *trial) observeLoss(l *loss) {
+func (e *evaluation) observeLoss(l *nodeLoss) {
 	first := func(holds func(*snapshot.Node) bool) time.Duration {
 		if at := l.history.FirstFrom(l.From, holds); at <= l.To {
 			return at
@@ -92,14 +92,14 @@ func (t *trial) observeLoss(l *loss) {
 		l.To = back
 	}
 
-	shutdown := t.seen(record.Nodes, first(isShuttingDown), time.Time{})
+	shutdown := e.seen(record.Nodes, first(isShuttingDown), time.Time{})
 	silent, deleted := min(first(isUnknown), first(isRebooted)), l.history.Deleted()
 	if deleted > l.To {
 		deleted = never
 	}
 	l.detected = min(silent, deleted)
 
-	beats := t.Heartbeats[l.node.UID]
+	beats := e.Heartbeats[l.node.UID]
 	inLoss := func(beat timeline.Timed[time.Duration]) bool { return l.From <= beat.At && beat.At <= l.To }
 	if i := slices.IndexFunc(beats, inLoss); i >= 0 {
 		beat := beats[i].Value
@@ -107,47 +107,47 @@ func (t *trial) observeLoss(l *loss) {
 	} else if silent < never {
 		l.dead = moment{silent - provider.Detection, silent - provider.Detection - heartbeatInterval, silent}
 	}
-	if shutdown.came() && shutdown.at <= l.detected {
+	if shutdown.happened() && shutdown.at <= l.detected {
 		l.stops, l.dead = shutdown, l.dead.after(shutdown)
 	} else {
-		l.stops = earlier(l.dead, t.seen(record.Nodes, deleted, time.Time{}))
+		l.stops = earlier(l.dead, e.seen(record.Nodes, deleted, time.Time{}))
 	}
 	l.From = min(l.From, l.stops.earliest)
 }
 
-// onTakenNode reports whether a pod that is ready on a node at some moment is
+// onDisruptedNode reports whether a pod that is ready on a node at some moment is
 // no recovery from a disruption at another. A real preemption gives no node
 // back, so one that we uncordoned in between does not count either.
-func (t *trial) onTakenNode(node string, ready, disrupted time.Duration) bool {
-	return slices.ContainsFunc(t.losses, func(l *loss) bool {
+func (e *evaluation) onDisruptedNode(node string, ready, disrupted time.Duration) bool {
+	return slices.ContainsFunc(e.losses, func(l *nodeLoss) bool {
 		return l.node.Name == node && (l.Contains(ready) || l.restored && l.From <= ready && disrupted < l.To)
 	})
 }
 
-func (t *trial) nodeResult(l *loss) result.Node {
+func (e *evaluation) nodeResult(l *nodeLoss) result.Node {
 	id := provider.Identify(l.node)
 	node := result.Node{
 		Name: l.node.Name, UID: string(l.node.UID), Method: l.Method, Step: l.Step,
-		Platform: id.Platform, Pool: id.Pool, Zone: l.node.Zone(), Fate: t.fate(l), TakenAtSeconds: seconds(l.From),
+		Platform: id.Platform, Pool: id.Pool, Zone: l.node.Zone(), Fate: e.nodeStatus(l), TakenAtSeconds: seconds(l.From),
 	}
 	if l.To < never {
 		node.BackAtSeconds = new(seconds(l.To))
 	}
 	if l.Observed {
-		cause, evidence := t.cause(l)
+		cause, evidence := e.cause(l)
 		node.Cause, node.Evidence = string(cause), evidence
 	}
 	return node
 }
 
-func (t *trial) fate(l *loss) string {
-	moot := slices.IndexFunc(t.Acts[l.node.UID], func(act timeline.Timed[record.Act]) bool { return act.Value.State == record.AlreadyGone })
+func (e *evaluation) nodeStatus(l *nodeLoss) string {
+	gone := slices.IndexFunc(e.Acts[l.node.UID], func(act timeline.Timed[record.Act]) bool { return act.Value.State == record.AlreadyGone })
 	switch {
 	case l.restored:
 		return "restored"
-	case t.successor(l) != nil, moot >= 0 && t.Acts[l.node.UID][moot].Value.Detail == record.Replaced:
+	case e.successor(l) != nil, gone >= 0 && e.Acts[l.node.UID][gone].Value.Detail == record.Replaced:
 		return "replaced"
-	case l.history.Deleted() < never, moot >= 0:
+	case l.history.Deleted() < never, gone >= 0:
 		return "removed"
 	case !l.Observed:
 		return "held"

@@ -17,7 +17,7 @@ import (
 type namedPod struct {
 	name    string
 	primary bool
-	gap     figure
+	gap     measurement
 }
 
 func (p namedPod) result() result.NamedPod {
@@ -26,21 +26,21 @@ func (p namedPod) result() result.NamedPod {
 	return out
 }
 
-func (t *trial) namedPods(s *service, members []member, victims []*victim) (pods []namedPod) {
+func (e *evaluation) namedPods(s *service, members []member, victims []*victim) (pods []namedPod) {
 	hasNames := func(slice timeline.History[*snapshot.Slice]) bool {
 		return slice.First(func(s *snapshot.Slice) bool { return s.Named }) < never
 	}
 	// With one pod, the gap of the Service already says it all.
-	if !s.Headless || s.before < 2 || !slices.ContainsFunc(t.SlicesOf(s.Service), hasNames) {
+	if !s.Headless || s.before < 2 || !slices.ContainsFunc(e.SlicesOf(s.Service), hasNames) {
 		return nil
 	}
 	for _, v := range victims {
-		if !v.counts() || !v.disrupted.came() {
+		if !v.counts() || !v.disrupted.happened() {
 			continue
 		}
 		namesakes := lists.Where(members, func(m member) bool { return m.pod != nil && m.pod.Last().Name == v.before.Name })
-		g := t.newGroup(record.Slices, namesakes, []*victim{v})
-		pods = append(pods, namedPod{name: v.before.Name, primary: t.isPrimary(v), gap: t.timeBelow(&g, constant(1))})
+		g := e.newGroup(record.Slices, namesakes, []*victim{v})
+		pods = append(pods, namedPod{name: v.before.Name, primary: e.isPrimary(v), gap: e.timeBelow(&g, constant(1))})
 	}
 	return pods
 }
@@ -50,8 +50,8 @@ var singlePrimaryImage = regexp.MustCompile(`^(redis|valkey|keydb|postgres|postg
 
 // isPrimary goes by what the pod says of its role. If it says nothing, the first pod of such a database is taken
 // for its primary, because that is how their manifests are usually written.
-func (t *trial) isPrimary(v *victim) bool {
-	if role := t.roleOf(v); role != "" {
+func (e *evaluation) isPrimary(v *victim) bool {
+	if role := e.roleOf(v); role != "" {
 		return role == "primary"
 	}
 	for key, value := range v.before.Labels {

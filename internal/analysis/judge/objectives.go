@@ -38,7 +38,7 @@ func (m *missList) add(objective result.Objective, proven bool, format string, a
 }
 
 // limit holds a figure to a limit at its worst reading. what has a %s for the time.
-func (m *missList) limit(objective result.Objective, f figure, limit time.Duration, what string) {
+func (m *missList) limit(objective result.Objective, f measurement, limit time.Duration, what string) {
 	allowed := "; the limit is " + limit.String()
 	if limit == 0 {
 		allowed = ""
@@ -58,7 +58,7 @@ func (m *missList) limit(objective result.Objective, f figure, limit time.Durati
 }
 
 // lengthPast words a time that is, or may be, past a limit. It claims no more than is known.
-func lengthPast(f figure, limit time.Duration) string {
+func lengthPast(f measurement, limit time.Duration) string {
 	proven, bounded := f.least > limit, f.most < never
 	switch {
 	case !proven && bounded:
@@ -83,27 +83,27 @@ func short(d time.Duration) string {
 	return say.Seconds(d.Seconds())
 }
 
-func (t *trial) misses() []result.Miss {
+func (e *evaluation) misses() []result.Miss {
 	var misses []miss
-	if t.ending() == result.EndedAborted {
-		misses = append(misses, miss{result.Miss{Objective: result.ObjectiveAbort, Message: t.End.Detail, Proven: true}, never})
+	if e.ending() == result.EndedAborted {
+		misses = append(misses, miss{result.Miss{Objective: result.ObjectiveAbort, Message: e.End.Detail, Proven: true}, never})
 	}
-	for _, w := range t.workloads {
-		if t.judges(w) {
-			misses = append(misses, t.workloadMisses(w)...)
+	for _, w := range e.workloads {
+		if e.judges(w) {
+			misses = append(misses, e.workloadMisses(w)...)
 		}
 	}
-	for _, s := range t.services {
-		if !t.vanishing(s.Namespace) {
-			misses = append(misses, t.serviceMisses(s)...)
+	for _, s := range e.services {
+		if !e.namespaceDeleted(s.Namespace) {
+			misses = append(misses, e.serviceMisses(s)...)
 		}
 	}
-	for _, p := range t.probes {
-		misses = append(misses, t.probeMisses(p)...)
+	for _, p := range e.probes {
+		misses = append(misses, e.probeMisses(p)...)
 	}
 	for i := range misses {
 		// With entries missing, a miss may be as false as a pass.
-		misses[i].Proven = misses[i].Proven && !t.Damaged
+		misses[i].Proven = misses[i].Proven && !e.Damaged
 	}
 	slices.SortStableFunc(misses, func(a, b miss) int { return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(b.by, a.by)) })
 	return lists.Map(misses, func(m miss) result.Miss { return m.Miss })
@@ -121,8 +121,8 @@ func (m miss) rank() int {
 }
 
 // limitsFor gives a subject its own limits where it has them, and the scenario's for the rest.
-func (t *trial) limitsFor(namespace, subject string, limits scenarios.Limits) scenarios.Limits {
-	for _, own := range t.Header.Objectives.Workloads {
+func (e *evaluation) limitsFor(namespace, subject string, limits scenarios.Limits) scenarios.Limits {
+	for _, own := range e.Header.Objectives.Workloads {
 		if own.Matches(namespace, subject) {
 			limits = scenarios.Limits{
 				MaxRecovery: cmp.Or(own.MaxRecovery, limits.MaxRecovery), MaxPending: cmp.Or(own.MaxPending, limits.MaxPending),
@@ -133,20 +133,20 @@ func (t *trial) limitsFor(namespace, subject string, limits scenarios.Limits) sc
 	return limits
 }
 
-func (t *trial) waiverFor(namespace, subject string) string {
-	for _, waiver := range t.Header.Waivers {
-		if waiver.Matches(namespace, subject) && !waiver.Expired(t.Header.StartedAt) {
+func (e *evaluation) waiverFor(namespace, subject string) string {
+	for _, waiver := range e.Header.Waivers {
+		if waiver.Matches(namespace, subject) && !waiver.Expired(e.Header.StartedAt) {
 			return waiver.Reason
 		}
 	}
 	return ""
 }
 
-func (t *trial) workloadMisses(w *workload) []miss {
-	m := missList{namespace: w.namespace, subject: w.String(), waived: t.waiverFor(w.namespace, w.String())}
-	limits := t.limitsFor(w.namespace, w.String(), t.Header.Objectives.Limits)
+func (e *evaluation) workloadMisses(w *workload) []miss {
+	m := missList{namespace: w.namespace, subject: w.String(), waived: e.waiverFor(w.namespace, w.String())}
+	limits := e.limitsFor(w.namespace, w.String(), e.Header.Objectives.Limits)
 	var blocked, missing []*victim
-	var recoveries, pendings []figure
+	var recoveries, pendings []measurement
 	early := 0
 	for _, v := range w.victims {
 		switch {
@@ -157,12 +157,12 @@ func (t *trial) workloadMisses(w *workload) []miss {
 			early++
 		case w.failure != "":
 		default:
-			if !v.recovered.came() {
+			if !v.recovered.happened() {
 				missing = append(missing, v)
 			}
-			recoveries = append(recoveries, v.figures.recovery)
+			recoveries = append(recoveries, v.times.recovery)
 			if v.replacement != nil {
-				pendings = append(pendings, v.figures.pending)
+				pendings = append(pendings, v.times.pending)
 			}
 		}
 	}
@@ -175,7 +175,7 @@ func (t *trial) workloadMisses(w *workload) []miss {
 	if len(blocked) > 0 {
 		m.add(result.ObjectiveDrain, slices.ContainsFunc(blocked, func(v *victim) bool { return v.gaveUp && v.refused < never }), "%s %s", say.Count(len(blocked), "pod"), whyBlocked(blocked[0]))
 	}
-	timedOut := t.ending() == result.EndedTimeout && t.sureUntil(record.Pods) == t.Now
+	timedOut := e.ending() == result.EndedTimeout && e.watchedUntil(record.Pods) == e.Now
 	if len(w.survivors) > 0 && len(missing) == 0 {
 		recoveries = append(recoveries, w.recovery)
 	}
@@ -190,12 +190,12 @@ func (t *trial) workloadMisses(w *workload) []miss {
 			w.ready.last(), w.before, say.Count(len(w.survivors), "pod"))
 	case w.short:
 		m.add(result.ObjectiveRecovery, timedOut, "has %d ready of the %d now wanted", w.ready.last(), w.wanted.last())
-	case slices.ContainsFunc(w.victims, t.backTooLate):
-		m.add(result.ObjectiveRecovery, true, "took %s to recover, past the timeout of %s", short(recovery.value), t.Header.Timeout)
+	case slices.ContainsFunc(w.victims, e.backTooLate):
+		m.add(result.ObjectiveRecovery, true, "took %s to recover, past the timeout of %s", short(recovery.value), e.Header.Timeout)
 	default:
 		m.limit(result.ObjectiveRecovery, recovery, limits.MaxRecovery.Or(never), "took %s to recover")
 	}
-	if slices.ContainsFunc(w.victims, t.awaitsMinReady) {
+	if slices.ContainsFunc(w.victims, e.awaitsMinReady) {
 		m.add(result.ObjectiveRecovery, false, "a replacement had not yet been Ready for minReadySeconds when the run ended")
 	}
 	if pending := longest(pendings); pending.known || pending.least > limits.MaxPending.Or(never) {
@@ -207,15 +207,15 @@ func (t *trial) workloadMisses(w *workload) []miss {
 	return m.misses
 }
 
-func (t *trial) awaitsMinReady(v *victim) bool { return v.counts() && t.Now < v.availableAt }
+func (e *evaluation) awaitsMinReady(v *victim) bool { return v.counts() && e.Now < v.availableAt }
 
 // backTooLate catches a recovery that came after the timeout, while the run was still busy with something else.
-func (t *trial) backTooLate(v *victim) bool {
-	if !v.counts() || !v.recovered.came() || v.recovered.earliest-v.disrupted.latest <= t.Header.Timeout {
+func (e *evaluation) backTooLate(v *victim) bool {
+	if !v.counts() || !v.recovered.happened() || v.recovered.earliest-v.disrupted.latest <= e.Header.Timeout {
 		return false
 	}
-	return !slices.ContainsFunc(t.victims, func(other *victim) bool {
-		return other.disrupted.at < v.recovered.at && v.recovered.earliest-other.disrupted.latest <= t.Header.Timeout
+	return !slices.ContainsFunc(e.victims, func(other *victim) bool {
+		return other.disrupted.at < v.recovered.at && v.recovered.earliest-other.disrupted.latest <= e.Header.Timeout
 	})
 }
 
@@ -223,26 +223,26 @@ func whyBlocked(v *victim) string {
 	switch {
 	case v.refused == never:
 		return "could not be disrupted"
-	case len(v.budgets) > 1:
-		return "could not be evicted: budgets " + strings.Join(v.budgets, " and ") + " overlap"
+	case len(v.pdbs) > 1:
+		return "could not be evicted: budgets " + strings.Join(v.pdbs, " and ") + " overlap"
 	}
-	return strings.TrimSpace("could not be evicted: blocked by budget " + strings.Join(v.budgets, ""))
+	return strings.TrimSpace("could not be evicted: blocked by budget " + strings.Join(v.pdbs, ""))
 }
 
 // serviceMisses holds a Service to its own limits, or else to the strictest of the workloads behind it.
-func (t *trial) serviceMisses(s *service) []miss {
+func (e *evaluation) serviceMisses(s *service) []miss {
 	subject := "Service/" + s.Name
-	m := missList{namespace: s.Namespace, subject: subject, waived: t.waiverFor(s.Namespace, subject)}
+	m := missList{namespace: s.Namespace, subject: subject, waived: e.waiverFor(s.Namespace, subject)}
 	maxGap, maxDead := never, never
 	var waivers []string
 	for _, w := range s.workloads {
-		limits := t.limitsFor(s.Namespace, subject, t.limitsFor(s.Namespace, w.String(), t.Header.Objectives.Limits))
+		limits := e.limitsFor(s.Namespace, subject, e.limitsFor(s.Namespace, w.String(), e.Header.Objectives.Limits))
 		defaultGap, defaultDead := time.Duration(0), defaultMaxDeadEndpoint
-		if w.placeholder || t.roleOf(w.victims[0]) == "worker" {
+		if w.placeholder || e.roleOf(w.victims[0]) == "worker" {
 			defaultGap, defaultDead = never, never // no client waits for its answers
 		}
 		maxGap, maxDead = min(maxGap, limits.MaxGap.Or(defaultGap)), min(maxDead, limits.MaxDeadEndpoint.Or(defaultDead))
-		waivers = append(waivers, t.waiverFor(s.Namespace, w.String()))
+		waivers = append(waivers, e.waiverFor(s.Namespace, w.String()))
 	}
 	if !slices.Contains(waivers, "") {
 		m.waived = cmp.Or(m.waived, waivers[0])
@@ -257,7 +257,7 @@ func (t *trial) serviceMisses(s *service) []miss {
 	}
 	for _, pod := range s.namedPods {
 		// Only requests can show whether clients need this one pod. Where a probe sent some, the probe decides.
-		if pod.primary && pod.gap.most > maxGap && len(t.probes) == 0 && len(m.misses) == 0 {
+		if pod.primary && pod.gap.most > maxGap && len(e.probes) == 0 && len(m.misses) == 0 {
 			m.add(result.ObjectiveGap, false, "had no ready pod named %s for %s, and that pod seems to be the primary; "+
 				"add --probe with a URL that needs it, to see whether requests fail", pod.name, lengthPast(pod.gap, maxGap))
 		}
@@ -267,22 +267,22 @@ func (t *trial) serviceMisses(s *service) []miss {
 }
 
 // roleOf is what the owner of a pod states about it, on the workload or on the pod.
-func (t *trial) roleOf(v *victim) string {
+func (e *evaluation) roleOf(v *victim) string {
 	var ofWorkload string
-	if owner := t.Workloads[v.owner.UID].Last(); owner != nil {
+	if owner := e.Workloads[v.owner.UID].Last(); owner != nil {
 		ofWorkload = owner.Annotations[snapshot.RoleAnnotation]
 	}
 	return cmp.Or(ofWorkload, v.before.Annotations[snapshot.RoleAnnotation])
 }
 
-func (t *trial) probeMisses(p *probe) []miss {
+func (e *evaluation) probeMisses(p *probe) []miss {
 	m := missList{subject: p.Label}
 	allowed := p.allowed()
-	if limit := t.Header.Objectives.MaxProbeErrors; limit != nil {
+	if limit := e.Header.Objectives.MaxProbeErrors; limit != nil {
 		allowed = *limit
 	}
 	switch during := p.during; {
-	case t.firstLoss() == never:
+	case e.firstLoss() == never:
 	case during.failed > allowed:
 		m.add(result.ObjectiveProbe, true, "%d of %d requests failed; the limit is %d", during.failed, during.sent, allowed)
 	case during.failed+during.unsure > allowed:

@@ -40,63 +40,63 @@ func (s *splitter) add(name result.PhaseName, length time.Duration) {
 	s.phases[last].Seconds = seconds(s.lengths[last])
 }
 
-func (t *trial) phases(v *victim) []result.Phase {
-	s := splitter{origin: v.disrupted.at, at: v.disrupted.at, end: min(v.recovered.at, t.Now), phases: []result.Phase{}}
-	if !v.disrupted.came() || v.finishedEarly || !v.counts() && v.replacement == nil && !v.inPlace {
+func (e *evaluation) phases(v *victim) []result.Phase {
+	s := splitter{origin: v.disrupted.at, at: v.disrupted.at, end: min(v.recovered.at, e.Now), phases: []result.Phase{}}
+	if !v.disrupted.happened() || v.finishedEarly || !v.counts() && v.replacement == nil && !v.inPlace {
 		return s.phases
 	}
 	if v.loss.Unnoticed {
 		s.add(result.PhaseDetection, provider.Detection)
 		s.add(result.PhaseToleration, v.unnoticed()-provider.Detection)
 	}
-	m := t.milestonesOf(v)
+	m := e.milestonesOf(v)
 	if v.diedWithNode() && v.loss.stops == v.loss.dead {
 		s.until(v.loss.detected, result.PhaseDetection)
-		s.until(min(left(v.history), v.loss.To), result.PhaseToleration)
+		s.until(min(inactiveAt(v.history), v.loss.To), result.PhaseToleration)
 	}
 	if v.inPlace {
 		s.until(v.loss.To, result.PhaseNode)
-		t.splitStart(&s, v.history)
+		e.splitStart(&s, v.history)
 		return s.phases
 	}
-	s.until(min(t.released(v), m.created.at), result.PhaseOldPod)
+	s.until(min(e.released(v), m.created.at), result.PhaseOldPod)
 	s.until(m.created.at, result.PhaseCreating)
 	if v.replacement != nil {
-		s.until(min(t.nodeAwaited(v.replacement), m.bound.at), result.PhaseNode)
+		s.until(min(e.nodeAwaited(v.replacement), m.bound.at), result.PhaseNode)
 		s.until(m.bound.at, result.PhaseScheduling)
-		t.splitStart(&s, v.replacement)
+		e.splitStart(&s, v.replacement)
 	}
 	return s.phases
 }
 
 // released is when a victim's owner was free to replace it.
-func (t *trial) released(v *victim) time.Duration {
+func (e *evaluation) released(v *victim) time.Duration {
 	gone := v.history.Deleted()
 	if v.before.Owner == nil {
 		return gone
 	}
-	switch controller := t.Workloads[v.before.Owner.UID].Last(); {
+	switch controller := e.Workloads[v.before.Owner.UID].Last(); {
 	case controller == nil, controller.Kind == snapshot.KindStatefulSet:
 		return gone
 	case controller.Job != nil && controller.Job.WaitsForExit:
 		return min(v.history.First((*snapshot.Pod).Finished), gone)
 	}
-	return left(v.history)
+	return inactiveAt(v.history)
 }
 
 // nodeAwaited is how long a pod waited for a machine: until the one that it landed on was up, or for ever if one is on its way.
-func (t *trial) nodeAwaited(pod podHistory) time.Duration {
-	if node := t.nodeOf(pod); node != nil {
+func (e *evaluation) nodeAwaited(pod podHistory) time.Duration {
+	if node := e.nodeOf(pod); node != nil {
 		return usable(node)
 	}
-	if t.firstEvent(pod, "TriggeredScaleUp", "Nominated") < never {
+	if e.firstEvent(pod, "TriggeredScaleUp", "Nominated") < never {
 		return never
 	}
 	return always
 }
 
-func (t *trial) firstEvent(pod podHistory, reasons ...string) time.Duration {
-	for _, event := range t.Events[pod.Last().UID] {
+func (e *evaluation) firstEvent(pod podHistory, reasons ...string) time.Duration {
+	for _, event := range e.Events[pod.Last().UID] {
 		if slices.Contains(reasons, event.Value.Reason) {
 			return event.At
 		}
@@ -106,14 +106,14 @@ func (t *trial) firstEvent(pod podHistory, reasons ...string) time.Duration {
 
 // splitStart assigns the time that a pod spends on its node. Its status tells most
 // of it; volumes and pulls show only in Events, which may be missing.
-func (t *trial) splitStart(s *splitter, pod podHistory) {
-	events := t.Events[pod.Last().UID]
-	volumes, pulls := t.volumeWait(pod), pullsIn(events)
+func (e *evaluation) splitStart(s *splitter, pod podHistory) {
+	events := e.Events[pod.Last().UID]
+	volumes, pulls := e.volumeWait(pod), pullsIn(events)
 	cuts := []time.Duration{s.end}
 	for _, version := range pod {
 		cuts = append(cuts, version.At)
 	}
-	for _, wait := range slices.Concat(volumes, pulls, t.lost[record.Pods]) {
+	for _, wait := range slices.Concat(volumes, pulls, e.missedChanges[record.Pods]) {
 		cuts = append(cuts, wait.From, wait.To)
 	}
 	slices.Sort(cuts)
@@ -121,13 +121,13 @@ func (t *trial) splitStart(s *splitter, pod podHistory) {
 		name := phaseOf(pod.At(s.at))
 		waiting := name == result.PhaseUnknown
 		switch {
-		case t.lost[record.Pods].Contains(s.at):
+		case e.missedChanges[record.Pods].Contains(s.at):
 			name = result.PhaseUnknown
 		case waiting && volumes.Contains(s.at):
 			name = result.PhaseVolumes
 		case name != result.PhaseReadiness && name != result.PhaseReadinessGate && pulls.Contains(s.at):
 			name = result.PhasePulling
-		case waiting && t.firstEvent(pod, "Pulling", "Pulled") < never:
+		case waiting && e.firstEvent(pod, "Pulling", "Pulled") < never:
 			name = result.PhaseStarting // its events came, and show no other wait
 		}
 		s.until(cut, name)
@@ -155,9 +155,9 @@ func phaseOf(pod *snapshot.Pod) result.PhaseName {
 	return result.PhaseReadiness
 }
 
-func (t *trial) volumeWait(pod podHistory) spans {
+func (e *evaluation) volumeWait(pod podHistory) spans {
 	until := always
-	for _, event := range t.Events[pod.Last().UID] {
+	for _, event := range e.Events[pod.Last().UID] {
 		switch event.Value.Reason {
 		case "SuccessfulAttachVolume":
 			until = event.At
@@ -165,7 +165,7 @@ func (t *trial) volumeWait(pod podHistory) spans {
 			until = never
 		}
 	}
-	return timeline.Union(span{From: always, To: min(until, t.firstEvent(pod, "Pulling", "Pulled"))})
+	return timeline.Union(span{From: always, To: min(until, e.firstEvent(pod, "Pulling", "Pulled"))})
 }
 
 func pullsIn(events []timeline.Timed[snapshot.Event]) spans {

@@ -15,7 +15,7 @@ import (
 // milestones are the moments of a replacement's way up.
 type milestones struct{ created, bound, running moment }
 
-func (t *trial) milestonesOf(v *victim) milestones {
+func (e *evaluation) milestonesOf(v *victim) milestones {
 	if v.replacement == nil {
 		return milestones{notYet, notYet, notYet}
 	}
@@ -27,12 +27,12 @@ func (t *trial) milestonesOf(v *victim) milestones {
 		}
 	}
 	var m milestones
-	m.created = t.seen(record.Pods, h.Created(), pod.Created.Time()).after(v.disrupted)
-	m.bound = t.seen(record.Pods, h.First(bound), pod.ScheduledAt.Time()).after(m.created)
-	m.running = t.seen(record.Pods, h.First(func(p *snapshot.Pod) bool { return p.Phase != "" && p.Phase != corev1.PodPending }), started).after(m.bound)
+	m.created = e.seen(record.Pods, h.Created(), pod.Created.Time()).after(v.disrupted)
+	m.bound = e.seen(record.Pods, h.First(bound), pod.ScheduledAt.Time()).after(m.created)
+	m.running = e.seen(record.Pods, h.First(func(p *snapshot.Pod) bool { return p.Phase != "" && p.Phase != corev1.PodPending }), started).after(m.bound)
 	// The API's times come from different clocks, and may be out of order.
 	for _, step := range []*moment{&m.created, &m.bound, &m.running} {
-		if step.came() {
+		if step.happened() {
 			step.at = max(min(step.at, v.recovered.at), v.disrupted.at)
 		}
 	}
@@ -59,37 +59,37 @@ func (v *victim) whyNot() string {
 }
 
 // sinceDisruption is between, with the delay that the method only models.
-func (t *trial) sinceDisruption(v *victim, from, to moment) figure {
-	if v.inPlace && !to.came() {
+func (e *evaluation) sinceDisruption(v *victim, from, to moment) measurement {
+	if v.inPlace && !to.happened() {
 		return unmeasured(v.whyNot())
 	}
-	f := t.between(from, to, v.whyNot())
-	if v.loss.Unnoticed && from.came() {
-		return t.plusUnnoticed(f, v)
+	f := e.between(from, to, v.whyNot())
+	if v.loss.Unnoticed && from.happened() {
+		return e.plusUnnoticed(f, v)
 	}
 	return f
 }
 
-// podFigures are a victim's figures, each by its definition in docs/figures.md.
-type podFigures struct{ blocked, reschedule, unscheduled, pending, recovery figure }
+// podMeasurements are a victim's figures, each by its definition in docs/figures.md.
+type podMeasurements struct{ blocked, reschedule, unscheduled, pending, recovery measurement }
 
-func (t *trial) figuresOf(v *victim) podFigures {
-	m := t.milestonesOf(v)
-	return podFigures{
-		blocked:     t.blocked(v),
-		reschedule:  t.sinceDisruption(v, v.disrupted, m.bound),
-		unscheduled: t.between(m.created, m.bound, v.whyNot()),
-		pending:     t.between(m.created, m.running, v.whyNot()),
-		recovery:    t.sinceDisruption(v, v.disrupted, v.recovered),
+func (e *evaluation) measurePod(v *victim) podMeasurements {
+	m := e.milestonesOf(v)
+	return podMeasurements{
+		blocked:     e.blocked(v),
+		reschedule:  e.sinceDisruption(v, v.disrupted, m.bound),
+		unscheduled: e.between(m.created, m.bound, v.whyNot()),
+		pending:     e.between(m.created, m.running, v.whyNot()),
+		recovery:    e.sinceDisruption(v, v.disrupted, v.recovered),
 	}
 }
 
-func (t *trial) podResult(v *victim) result.Pod {
+func (e *evaluation) podResult(v *victim) result.Pod {
 	out := result.Pod{
 		Namespace: v.before.Namespace, Name: v.before.Name, UID: string(v.before.UID), Node: v.loss.node.Name,
 		Workload: v.owner.String(), Step: v.loss.Step, Outcome: v.outcome, Excused: v.excused,
-		Replacement: t.landing(v), RestartedInPlace: v.inPlace, StuckOn: t.stuckOn(v),
-		Exit: v.stop.exit, KilledContainers: v.stop.killed, Phases: t.phases(v), Placeholder: v.workload.placeholder,
+		Replacement: e.replacementResult(v), RestartedInPlace: v.inPlace, StuckOn: e.stuckOn(v),
+		Exit: v.stop.exit, KilledContainers: v.stop.killed, Phases: e.phases(v), Placeholder: v.workload.placeholder,
 	}
 	if v.preemptedBy != nil {
 		out.PreemptedBy = v.preemptedBy.Key()
@@ -97,45 +97,45 @@ func (t *trial) podResult(v *victim) result.Pod {
 	if v.takeover.by != nil {
 		out.TakenOverBy = v.takeover.by.Name
 	}
-	if v.disrupted.came() {
-		out.DisruptedAt = new(t.Header.StartedAt.Add(v.disrupted.at))
+	if v.disrupted.happened() {
+		out.DisruptedAt = new(e.Header.StartedAt.Add(v.disrupted.at))
 	}
 	if v.refused < never {
-		out.BlockedBy = v.budgets
+		out.BlockedBy = v.pdbs
 	}
 	if v.stop.grace >= 0 {
 		out.GraceSeconds = new(seconds(v.stop.grace))
 	}
-	f := v.figures
+	f := v.times
 	out.BlockedSeconds, out.BlockedNote = f.blocked.export()
 	out.RescheduleSeconds, out.RescheduleNote = f.reschedule.export()
 	out.UnscheduledSeconds, out.UnscheduledNote = f.unscheduled.export()
 	out.PendingSeconds, out.PendingNote = f.pending.export()
 	out.RecoverySeconds, out.RecoveryNote = f.recovery.export()
-	out.ShutdownSeconds, out.ShutdownNote = t.shutdown(v).export()
+	out.ShutdownSeconds, out.ShutdownNote = e.shutdown(v).export()
 	dead := unmeasured("it was not a ready endpoint")
 	if len(v.deadEndpoint) > 0 {
 		dead = longest(v.deadEndpoint)
 	}
 	out.DeadEndpointSeconds, out.DeadEndpointNote = dead.export()
-	if v.fellBack && (t.AwaitsSpot || v.returned.came()) {
-		out.ReturnSeconds, out.ReturnNote = t.between(v.disrupted, v.returned, "it is still on on-demand").export()
+	if v.fellBack && (e.AwaitsSpot || v.returned.happened()) {
+		out.ReturnSeconds, out.ReturnNote = e.between(v.disrupted, v.returned, "it is still on on-demand").export()
 	}
 	return out
 }
 
-func (t *trial) summary() result.Summary {
+func (e *evaluation) summary() result.Summary {
 	var s result.Summary
-	var blocked, reschedule, unscheduled, pending, recovery []figure
-	for _, v := range t.victims {
+	var blocked, reschedule, unscheduled, pending, recovery []measurement
+	for _, v := range e.victims {
 		if !v.counts() {
 			continue
 		}
 		s.Victims++
-		if v.recovered.came() {
+		if v.recovered.happened() {
 			s.Recovered++
 		}
-		f := v.figures
+		f := v.times
 		recovery = append(recovery, f.recovery)
 		if !v.loss.Observed {
 			blocked = append(blocked, f.blocked)
@@ -146,10 +146,10 @@ func (t *trial) summary() result.Summary {
 	}
 	s.Blocked, s.Reschedule, s.Unscheduled = spread(blocked), spread(reschedule), spread(unscheduled)
 	s.Pending, s.Recovery = spread(pending), spread(recovery)
-	s.WorkloadGap = spread(lists.Map(t.workloads, func(w *workload) figure { return w.gap }))
-	s.Degraded = spread(lists.Map(t.workloads, func(w *workload) figure { return w.degraded }))
-	s.ServiceGap = spread(lists.Map(t.services, func(s *service) figure { return s.gap }))
-	s.DeadEndpoint = spread(lists.Map(t.services, func(s *service) figure { return s.deadEndpoint }))
-	s.Breached = spread(lists.Map(t.budgets, func(b *budget) figure { return b.breached }))
+	s.WorkloadGap = spread(lists.Map(e.workloads, func(w *workload) measurement { return w.gap }))
+	s.Degraded = spread(lists.Map(e.workloads, func(w *workload) measurement { return w.degraded }))
+	s.ServiceGap = spread(lists.Map(e.services, func(s *service) measurement { return s.gap }))
+	s.DeadEndpoint = spread(lists.Map(e.services, func(s *service) measurement { return s.deadEndpoint }))
+	s.Breached = spread(lists.Map(e.pdbs, func(b *pdb) measurement { return b.breached }))
 	return s
 }

@@ -17,30 +17,30 @@ const pressureWindow = time.Minute
 
 // findPreempted adds to the victims the pods that had to make room for a replacement, in any namespace and on any
 // node. Their own replacements can push out more pods, so the list of victims grows while it is read.
-func (t *trial) findPreempted() {
+func (e *evaluation) findPreempted() {
 	pushedOutOf := map[string][]podHistory{}
 	searched := map[snapshot.Ref]bool{}
-	for i := 0; i < len(t.victims); i++ {
-		v := t.victims[i]
-		if searched[v.owner] || !v.disrupted.came() {
+	for i := 0; i < len(e.victims); i++ {
+		v := e.victims[i]
+		if searched[v.owner] || !v.disrupted.happened() {
 			continue
 		}
 		searched[v.owner] = true
-		for _, replacement := range t.PodsOf(v.owner.UID) {
+		for _, replacement := range e.PodsOf(v.owner.UID) {
 			if replacement.Created() < v.loss.From {
 				continue
 			}
 			for _, node := range nodesClaimedBy(replacement) {
 				if _, known := pushedOutOf[node]; !known {
-					pushedOutOf[node] = lists.Where(t.PodsOn(node), wasPushedOut)
+					pushedOutOf[node] = lists.Where(e.PodsOn(node), wasPushedOut)
 				}
 				for _, pod := range pushedOutOf[node] {
-					t.addIfPreempted(pod, replacement)
+					e.addIfPreempted(pod, replacement)
 				}
 			}
 		}
 	}
-	slices.SortFunc(t.victims, byStepAndName)
+	slices.SortFunc(e.victims, byStepAndName)
 }
 
 // nodesClaimedBy names the node that a pod is bound to, and those that the scheduler has nominated it for.
@@ -63,7 +63,7 @@ func preemptedByScheduler(p *snapshot.Pod) bool {
 func evictedByKubelet(p *snapshot.Pod) bool { return p.Reason == "Evicted" || p.Reason == "Preempting" }
 
 func wasPushedOut(pod podHistory) bool {
-	return left(pod) < never && min(pod.First(preemptedByScheduler), pod.First(evictedByKubelet)) < never
+	return inactiveAt(pod) < never && min(pod.First(preemptedByScheduler), pod.First(evictedByKubelet)) < never
 }
 
 // madeRoomFor reports whether the order of events shows that a pod left its node because of a replacement.
@@ -73,24 +73,24 @@ func madeRoomFor(pod, replacement podHistory) bool {
 		outranked := ptr.Deref(pod.Last().Spec.Priority, 0) < ptr.Deref(replacement.Last().Spec.Priority, 0)
 		return outranked && replacement.Created() <= preempted && preempted <= boundAt
 	}
-	evicted, ready := left(pod), replacement.First((*snapshot.Pod).Serving)
+	evicted, ready := inactiveAt(pod), replacement.First((*snapshot.Pod).Serving)
 	return replacement.Last().Node == pod.Last().Node && boundAt <= evicted && evicted <= ready+pressureWindow
 }
 
-func (t *trial) addIfPreempted(pod, replacement podHistory) {
-	uid, node := pod.Last().UID, t.nodeOf(pod)
-	if t.victimOf[uid] != nil || uid == replacement.Last().UID || node == nil || !madeRoomFor(pod, replacement) {
+func (e *evaluation) addIfPreempted(pod, replacement podHistory) {
+	uid, node := pod.Last().UID, e.nodeOf(pod)
+	if e.victimOf[uid] != nil || uid == replacement.Last().UID || node == nil || !madeRoomFor(pod, replacement) {
 		return
 	}
 	// Its node is not lost, so it gets a loss of its own, with the step and the start of the one that caused it.
-	own := &loss{history: node, node: node.Last(), stops: notYet, dead: notYet, detected: never}
-	for _, l := range t.losses {
+	own := &nodeLoss{history: node, node: node.Last(), stops: notYet, dead: notYet, detected: never}
+	for _, l := range e.losses {
 		if l.From <= replacement.Created() {
 			own.Disruption, own.span = record.Disruption{Step: l.Step}, span{From: l.From, To: never}
 		}
 	}
-	if v := t.newVictim(own, pod); v != nil {
+	if v := e.newVictim(own, pod); v != nil {
 		v.preemptedBy = replacement.Last()
-		t.victimOf[uid], t.victims = v, append(t.victims, v)
+		e.victimOf[uid], e.victims = v, append(e.victims, v)
 	}
 }

@@ -14,7 +14,7 @@ import (
 // probe is one target's samples, split at the first disruption.
 type probe struct {
 	record.Probe
-	before, during tally
+	before, during requestCounts
 	outages        []result.Interval
 	down           spans
 	failing        bool
@@ -22,12 +22,12 @@ type probe struct {
 	failures span
 }
 
-type tally struct {
+type requestCounts struct {
 	sent, failed, unsure int
-	latencies            []figure
+	latencies            []measurement
 }
 
-func (c *tally) add(sample record.Sample) {
+func (c *requestCounts) add(sample record.Sample) {
 	c.sent++
 	switch {
 	case sample.Unsure:
@@ -40,29 +40,29 @@ func (c *tally) add(sample record.Sample) {
 }
 
 // firstLoss is when the first node was taken or a watched command began, or never.
-func (t *trial) firstLoss() time.Duration {
+func (e *evaluation) firstLoss() time.Duration {
 	first := never
-	for _, l := range t.losses {
+	for _, l := range e.losses {
 		first = min(first, l.From)
 	}
-	if t.Command != nil {
-		return min(first, t.Command.At-t.Command.Value.Took)
+	if e.Command != nil {
+		return min(first, e.Command.At-e.Command.Value.Took)
 	}
 	return first
 }
 
-func (t *trial) measureProbes() {
-	for i, described := range t.Header.Probes {
+func (e *evaluation) measureProbes() {
+	for i, described := range e.Header.Probes {
 		if !described.Aborts {
-			t.probes = append(t.probes, t.measureProbe(described, t.Samples[i]))
+			e.probes = append(e.probes, e.measureProbe(described, e.Samples[i]))
 		}
 	}
 }
 
-func (t *trial) measureProbe(described record.Probe, samples []timeline.Timed[record.Sample]) *probe {
+func (e *evaluation) measureProbe(described record.Probe, samples []timeline.Timed[record.Sample]) *probe {
 	p := &probe{Probe: described, outages: []result.Interval{}, failures: span{From: never}}
 	samples = slices.SortedFunc(slices.Values(samples), func(a, b timeline.Timed[record.Sample]) int { return cmp.Compare(a.At, b.At) })
-	from := t.firstLoss()
+	from := e.firstLoss()
 	var outage *timeline.Timed[record.Sample]
 	closeOutage := func(at time.Duration) {
 		p.down = p.down.Plus(span{From: outage.At, To: at})
@@ -86,7 +86,7 @@ func (t *trial) measureProbe(described record.Probe, samples []timeline.Timed[re
 		}
 	}
 	if p.failing = outage != nil; p.failing {
-		closeOutage(min(samples[len(samples)-1].At+p.Interval, t.Now))
+		closeOutage(min(samples[len(samples)-1].At+p.Interval, e.Now))
 	}
 	return p
 }

@@ -11,97 +11,99 @@ import (
 )
 
 // recovering names the first thing that the verdict still waits for.
-func (t *trial) recovering() string {
-	count := func(holds func(*victim) bool) int { return countFunc(t.victims, holds) }
-	if n := count(func(v *victim) bool { return v.disrupted.came() && v.counts() && !v.recovered.came() && !v.final }); n > 0 {
+func (e *evaluation) recovering() string {
+	count := func(holds func(*victim) bool) int { return countFunc(e.victims, holds) }
+	if n := count(func(v *victim) bool {
+		return v.disrupted.happened() && v.counts() && !v.recovered.happened() && !v.final
+	}); n > 0 {
 		return say.Count(n, "pod") + " to recover"
 	}
 	if n := count(func(v *victim) bool {
-		return !v.disrupted.came() && !v.gaveUp && v.loss.To == never && !t.vanishing(v.before.Namespace)
+		return !v.disrupted.happened() && !v.gaveUp && v.loss.To == never && !e.namespaceDeleted(v.before.Namespace)
 	}); n > 0 {
 		return say.Count(n, "pod") + " to be disrupted"
 	}
-	if n := count(t.awaitsMinReady); n > 0 {
+	if n := count(e.awaitsMinReady); n > 0 {
 		return say.Count(n, "pod") + " to stay Ready for minReadySeconds"
 	}
-	for _, w := range t.workloads {
+	for _, w := range e.workloads {
 		if w.short {
 			return w.String() + " to reach the count now wanted"
 		}
 	}
-	for _, s := range t.services {
+	for _, s := range e.services {
 		mayReturn := slices.ContainsFunc(s.victims, func(v *victim) bool { return v.counts() && !v.final })
-		if (s.lagging || s.inGap && mayReturn) && !t.vanishing(s.Namespace) {
+		if (s.lagging || s.inGap && mayReturn) && !e.namespaceDeleted(s.Namespace) {
 			return "the endpoints of Service " + s.Name
 		}
 	}
-	if t.isBlind() {
+	if e.inWatchGap() {
 		return "the API server"
 	}
 	return ""
 }
 
 // settling names what is still worth waiting for once all has recovered.
-func (t *trial) settling() string {
-	if n := countFunc(t.victims, func(v *victim) bool { return t.Now < v.stop.awaitUntil }); n > 0 {
+func (e *evaluation) settling() string {
+	if n := countFunc(e.victims, func(v *victim) bool { return e.Now < v.stop.awaitUntil }); n > 0 {
 		return say.Count(n, "pod") + " to exit"
 	}
-	if n := countFunc(t.victims, func(v *victim) bool { return v.takeover.by != nil && t.Now < v.takeover.awaitUntil }); n > 0 {
+	if n := countFunc(e.victims, func(v *victim) bool { return v.takeover.by != nil && e.Now < v.takeover.awaitUntil }); n > 0 {
 		return say.Count(n, "pod") + " that may still be starting"
 	}
 	quietSince := always
-	for _, l := range t.losses {
+	for _, l := range e.losses {
 		quietSince = max(quietSince, l.From)
 	}
-	for _, v := range t.victims {
+	for _, v := range e.victims {
 		for _, m := range []moment{v.disrupted, v.recovered, v.workload.survivorsBack} {
-			if m.came() {
+			if m.happened() {
 				quietSince = max(quietSince, m.latest)
 			}
 		}
 	}
-	for _, p := range t.probes {
+	for _, p := range e.probes {
 		// An outage can outlast the pods' recovery, as a load balancer catches up; one that never ends is not waited out.
 		const longestLag = time.Minute
-		if p.failing && t.Now < quietSince+longestLag {
+		if p.failing && e.Now < quietSince+longestLag {
 			return "probe " + p.Label
 		}
 	}
-	if t.Now < quietSince+t.Header.Settle {
+	if e.Now < quietSince+e.Header.Settle {
 		return "all to stay recovered"
 	}
 	return ""
 }
 
 // abort names the first abort limit that has been passed.
-func (t *trial) abort() string {
-	limits := t.Header.Abort
+func (e *evaluation) abort() string {
+	limits := e.Header.Abort
 	if limit := limits.Gap.Or(never); limit < never {
-		for _, s := range t.services {
+		for _, s := range e.services {
 			if s.gapAsSeen > limit {
 				return fmt.Sprintf("Service %s had no ready endpoint for over %s (--abort-gap)", s.Key(), short(limit))
 			}
 		}
-		for _, w := range t.workloads {
+		for _, w := range e.workloads {
 			if w.Kind != snapshot.KindJob && w.Kind != snapshot.KindPod && !w.placeholder && w.gapAsSeen > limit {
 				return fmt.Sprintf("%s/%s had no ready replica for over %s (--abort-gap)", w.namespace, w, short(limit))
 			}
 		}
 	}
-	unplaced := countFunc(t.victims, func(v *victim) bool {
+	unplaced := countFunc(e.victims, func(v *victim) bool {
 		return v.outcome == result.Pending && !v.workload.placeholder && !bound(v.replacement.Last()) && v.replacement.Last().Unschedulable != ""
 	})
 	if limits.Pending != nil && unplaced > *limits.Pending {
 		return fmt.Sprintf("%s found no node; the limit is %d (--abort-pending)", say.Count(unplaced, "pod"), *limits.Pending)
 	}
-	for _, p := range t.probes {
+	for _, p := range e.probes {
 		if limits.ProbeErrors != nil && p.during.failed > *limits.ProbeErrors {
 			return fmt.Sprintf("%d requests to %s failed; the limit is %d (--abort-probe-errors)", p.during.failed, p.Label, *limits.ProbeErrors)
 		}
 	}
-	for i, p := range t.Header.Probes {
-		for _, sample := range t.Samples[i] {
-			if p.Aborts && sample.Value.Failure != "" && !sample.Value.Unsure && sample.At >= t.firstLoss() {
+	for i, p := range e.Header.Probes {
+		for _, sample := range e.Samples[i] {
+			if p.Aborts && sample.Value.Failure != "" && !sample.Value.Unsure && sample.At >= e.firstLoss() {
 				return "the abort condition holds: " + p.Label
 			}
 		}

@@ -21,38 +21,38 @@ type service struct {
 	availability
 	port         string
 	workloads    []*workload
-	deadEndpoint figure
+	deadEndpoint measurement
 	deadSpans    spans
 	namedPods    []namedPod
 	// lagging is set while its endpoints have not caught up with its pods.
 	lagging bool
 }
 
-func (t *trial) measureServices() {
-	for _, namespace := range t.namespaces() {
-		for _, history := range t.ServicesIn(namespace) {
-			if s := t.measureService(history); s != nil {
-				t.services = append(t.services, s)
+func (e *evaluation) measureServices() {
+	for _, namespace := range e.namespaces() {
+		for _, history := range e.ServicesIn(namespace) {
+			if s := e.measureService(history); s != nil {
+				e.services = append(e.services, s)
 			}
 		}
 	}
-	slices.SortFunc(t.services, func(a, b *service) int { return snapshot.ByName(a.Service, b.Service) })
+	slices.SortFunc(e.services, func(a, b *service) int { return snapshot.ByName(a.Service, b.Service) })
 }
 
-func (t *trial) measureService(history serviceHistory) *service {
+func (e *evaluation) measureService(history serviceHistory) *service {
 	s := &service{Service: history.Last()}
 	if len(s.Selector) == 0 {
 		return nil
 	}
-	endpoints := t.endpointsOf(s.Service)
+	endpoints := e.endpointsOf(s.Service)
 	var members []member
 	var victims []*victim
 	for _, uid := range slices.Sorted(maps.Keys(endpoints)) {
-		if pod := t.Pods[uid].Last(); pod != nil && !s.Reaches(pod.Spec.Spec) {
+		if pod := e.Pods[uid].Last(); pod != nil && !s.Reaches(pod.Spec.Spec) {
 			continue
 		}
-		members = append(members, member{t.Pods[uid], endpoints[uid]})
-		v := t.victimOf[uid]
+		members = append(members, member{e.Pods[uid], endpoints[uid]})
+		v := e.victimOf[uid]
 		// A pod that has only just become ready may not be in a slice yet, and is lost to the Service all the same.
 		if v != nil && history.At(v.began) != nil && len(endpoints[uid].Within(span{From: v.began, To: never})) > 0 {
 			victims = append(victims, v)
@@ -62,12 +62,12 @@ func (t *trial) measureService(history serviceHistory) *service {
 		return nil
 	}
 	s.workloads = workloadsOf(victims)
-	s.port, s.availability = t.worstPort(history, members, victims)
-	s.namedPods = t.namedPods(s, members, victims)
+	s.port, s.availability = e.worstPort(history, members, victims)
+	s.namedPods = e.namedPods(s, members, victims)
 
-	var dead []figure
+	var dead []measurement
 	for _, v := range victims {
-		f, until := t.deadEndpoint(s.Service, v, endpoints[v.before.UID])
+		f, until := e.deadEndpoint(s.Service, v, endpoints[v.before.UID])
 		v.deadEndpoint, dead = append(v.deadEndpoint, f), append(dead, f)
 		if until < never {
 			s.deadSpans = s.deadSpans.Plus(span{From: until - f.bestKnown(), To: until})
@@ -79,7 +79,7 @@ func (t *trial) measureService(history serviceHistory) *service {
 }
 
 // worstPort measures each port over the pods that have it. The name is empty if all ports lead to the same pods.
-func (t *trial) worstPort(history serviceHistory, members []member, victims []*victim) (name string, worst availability) {
+func (e *evaluation) worstPort(history serviceHistory, members []member, victims []*victim) (name string, worst availability) {
 	measuredAll, differ := false, false
 	for _, port := range history.Last().Ports {
 		has := func(pod *snapshot.Pod) bool { return pod == nil || pod.Spec.HasPort(port) }
@@ -90,12 +90,12 @@ func (t *trial) worstPort(history serviceHistory, members []member, victims []*v
 			continue
 		}
 		measuredAll = measuredAll || all
-		if a := t.measureEndpoints(history, behind, hit); worst.victims == nil || a.worseThan(&worst) {
+		if a := e.measureEndpoints(history, behind, hit); worst.victims == nil || a.worseThan(&worst) {
 			name, worst = port.Name, a
 		}
 	}
 	if worst.victims == nil {
-		worst = t.measureEndpoints(history, members, victims) // a headless Service needs no ports
+		worst = e.measureEndpoints(history, members, victims) // a headless Service needs no ports
 	}
 	if !differ {
 		name = ""
@@ -109,10 +109,10 @@ func (a *availability) worseThan(b *availability) bool {
 	) > 0
 }
 
-func (t *trial) measureEndpoints(history serviceHistory, members []member, victims []*victim) availability {
+func (e *evaluation) measureEndpoints(history serviceHistory, members []member, victims []*victim) availability {
 	workloads := workloadsOf(victims)
 	ofAnother := func(m member) bool {
-		return m.pod == nil || !slices.ContainsFunc(workloads, func(w *workload) bool { return w.UID == t.OwnerOf(m.pod.Last()).UID })
+		return m.pod == nil || !slices.ContainsFunc(workloads, func(w *workload) bool { return w.UID == e.OwnerOf(m.pod.Last()).UID })
 	}
 	wanted := constant(len(members))
 	if !slices.ContainsFunc(members, ofAnother) {
@@ -124,7 +124,7 @@ func (t *trial) measureEndpoints(history serviceHistory, members []member, victi
 	if deleted := history.Deleted(); deleted < never {
 		wanted = wanted.until(deleted).with(constant(len(members)).then(deleted, 0), lesser)
 	}
-	return t.availabilityOf(t.newGroup(record.Slices, members, victims), wanted)
+	return e.availabilityOf(e.newGroup(record.Slices, members, victims), wanted)
 }
 
 func workloadsOf(victims []*victim) (workloads []*workload) {
@@ -141,9 +141,9 @@ func namesOf(workloads []*workload) []string {
 }
 
 // endpointsOf gives the times at which each pod was a ready endpoint in any of a Service's slices.
-func (t *trial) endpointsOf(s *snapshot.Service) map[types.UID]spans {
+func (e *evaluation) endpointsOf(s *snapshot.Service) map[types.UID]spans {
 	endpoints := map[types.UID]spans{}
-	for _, history := range t.SlicesOf(s) {
+	for _, history := range e.SlicesOf(s) {
 		since := map[types.UID]time.Duration{}
 		var previous []types.UID
 		change := func(at time.Duration, ready []types.UID) {
@@ -175,7 +175,7 @@ func (t *trial) endpointsOf(s *snapshot.Service) map[types.UID]spans {
 // lags reports whether a victim that has left is still an endpoint, or its ready replacement not yet one.
 func (s *service) lags(v *victim, endpoints map[types.UID]spans) bool {
 	isEndpoint := func(uid types.UID) bool { return endpoints[uid].Contains(never - 1) }
-	if left(v.history) < never && isEndpoint(v.before.UID) {
+	if inactiveAt(v.history) < never && isEndpoint(v.before.UID) {
 		return true
 	}
 	pod := v.replacement.At(never)

@@ -11,41 +11,41 @@ import (
 )
 
 // objectiveResults says what the run was held to, so that a pass can show what it did and did not test.
-func (t *trial) objectiveResults(res *result.Result) (all []result.ObjectiveResult) {
-	if len(t.losses) == 0 || res.Verdict == result.Skipped {
+func (e *evaluation) objectiveResults(res *result.Result) (all []result.ObjectiveResult) {
+	if len(e.losses) == 0 || res.Verdict == result.Skipped {
 		return nil
 	}
 	add := func(objective result.Objective, tested bool, limit string) {
-		all = append(all, result.ObjectiveResult{Objective: objective, Limit: limit, Status: t.statusOf(objective, tested, res.Misses)})
+		all = append(all, result.ObjectiveResult{Objective: objective, Limit: limit, Status: e.statusOf(objective, tested, res.Misses)})
 	}
-	limits, tested := t.Header.Objectives, t.tested()
+	limits, tested := e.Header.Objectives, e.tested()
 
-	recovery := min(limits.MaxRecovery.Or(never), t.Header.Timeout)
+	recovery := min(limits.MaxRecovery.Or(never), e.Header.Timeout)
 	add(result.ObjectiveRecovery, tested, fmt.Sprintf("Every workload is back to its Ready pods within %s.", recovery))
 	if limit := limits.MaxPending; limit != nil {
 		add(result.ObjectivePending, tested, fmt.Sprintf("No replacement is Pending%s.", longerThan(limit.Or(0))))
 	}
-	hasServices := tested && len(t.services) > 0
+	hasServices := tested && len(e.services) > 0
 	if limit := limits.MaxGap; limit != nil {
 		add(result.ObjectiveGap, tested, fmt.Sprintf("No Service or workload is without a Ready pod%s.", longerThan(limit.Or(0))))
 	} else {
 		add(result.ObjectiveGap, hasServices, "No Service is without a ready endpoint.")
 	}
 	// An eviction or a delete withdraws the endpoint first, so only a machine that stops can leave a dead one.
-	stops := slices.ContainsFunc(t.losses, func(l *loss) bool { return l.Shutdown || l.Unnoticed || l.stops.came() })
+	stops := slices.ContainsFunc(e.losses, func(l *nodeLoss) bool { return l.Shutdown || l.Unnoticed || l.stops.happened() })
 	add(result.ObjectiveDeadEndpoint, hasServices && stops,
 		fmt.Sprintf("No Service keeps a dead endpoint%s.", longerThan(limits.MaxDeadEndpoint.Or(defaultMaxDeadEndpoint))))
-	if slices.ContainsFunc(t.victims, t.wasAskedToEvict) {
+	if slices.ContainsFunc(e.victims, e.wasAskedToEvict) {
 		add(result.ObjectiveDrain, true, "The drain can evict every pod.")
 	}
-	if slices.ContainsFunc(t.workloads, func(w *workload) bool { return w.Kind == snapshot.KindJob }) {
+	if slices.ContainsFunc(e.workloads, func(w *workload) bool { return w.Kind == snapshot.KindJob }) {
 		add(result.ObjectiveJob, tested, "No Job fails for good, or counts a stopped pod as a success.")
 	}
 	probe := "No probe fails more often than it did before the disruption."
 	if limit := limits.MaxProbeErrors; limit != nil {
 		probe = fmt.Sprintf("No probe has more than %d failed requests.", *limit)
 	}
-	add(result.ObjectiveProbe, len(t.probes) > 0, probe)
+	add(result.ObjectiveProbe, len(e.probes) > 0, probe)
 	return all
 }
 
@@ -56,11 +56,11 @@ func longerThan(limit time.Duration) string {
 	return " for more than " + limit.String()
 }
 
-func (t *trial) wasAskedToEvict(v *victim) bool {
-	return t.firstAct(v.before.UID, v.loss.From, record.Sent, record.Evict) < never
+func (e *evaluation) wasAskedToEvict(v *victim) bool {
+	return e.firstAct(v.before.UID, v.loss.From, record.Sent, record.Evict) < never
 }
 
-func (t *trial) statusOf(objective result.Objective, tested bool, misses []result.Miss) result.ObjectiveStatus {
+func (e *evaluation) statusOf(objective result.Objective, tested bool, misses []result.Miss) result.ObjectiveStatus {
 	// Misses are in order: proven, then possible, then waived.
 	i := slices.IndexFunc(misses, func(miss result.Miss) bool { return miss.Objective == objective })
 	switch {
@@ -70,7 +70,7 @@ func (t *trial) statusOf(objective result.Objective, tested bool, misses []resul
 		return result.Missed
 	case i < 0 && !tested:
 		return result.NotTested
-	case i >= 0, t.incomplete() != "":
+	case i >= 0, e.incomplete() != "":
 		return result.Unproven
 	}
 	return result.Held

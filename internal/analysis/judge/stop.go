@@ -38,9 +38,9 @@ const (
 	longestGraceAwaited = time.Minute
 )
 
-func (t *trial) stopOf(v *victim) stop {
-	s := stop{exit: result.ExitUnknown, grace: t.graceOf(v), at: notYet, finished: notYet, awaitUntil: always}
-	if !v.disrupted.came() {
+func (e *evaluation) stopOf(v *victim) stop {
+	s := stop{exit: result.ExitUnknown, grace: e.graceOf(v), at: notYet, finished: notYet, awaitUntil: always}
+	if !v.disrupted.happened() {
 		return s
 	}
 	// A pod that is failed from outside gets made-up statuses, which say nothing of its process.
@@ -50,22 +50,22 @@ func (t *trial) stopOf(v *victim) stop {
 	var last *snapshot.Pod
 	if i := slices.IndexFunc(v.history, func(version podVersion) bool { return version.At == exitSeen && version.Object.Exited() }); i >= 0 {
 		last = v.history[i].Object
-		s.finished, s.reportedLate = t.finishedAt(v, last, t.seen(record.Pods, exitSeen, time.Time{}))
+		s.finished, s.reportedLate = e.finishedAt(v, last, e.seen(record.Pods, exitSeen, time.Time{}))
 		s.finished = s.finished.after(v.disrupted)
 	}
 	cutOff := never
 	if v.loss.Shutdown {
-		cutOff = t.firstAct(v.before.UID, v.loss.From, record.Sent, record.Remove)
+		cutOff = e.firstAct(v.before.UID, v.loss.From, record.Sent, record.Remove)
 	}
 	exitedInTime := exitSeen <= cutOff || s.reportedLate && s.finished.latest <= cutOff
 	switch {
 	case !exitedInTime && cutOff < v.history.First((*snapshot.Pod).Finished):
 		s.exit, s.inferred, s.at = result.ExitKilled, true, exactly(cutOff).after(v.disrupted)
 		s.finished, s.reportedLate = s.at, false
-		soonest := min(t.seen(record.Pods, exitSeen, time.Time{}).earliest, t.sureUntil(record.Pods))
-		if t.blind[record.Pods].Contains(cutOff) && soonest < cutOff || t.lost[record.Pods].Contains(cutOff) {
+		soonest := min(e.seen(record.Pods, exitSeen, time.Time{}).earliest, e.watchedUntil(record.Pods))
+		if e.watchGaps[record.Pods].Contains(cutOff) && soonest < cutOff || e.missedChanges[record.Pods].Contains(cutOff) {
 			s.exit = result.ExitUnknown // it may have exited unseen
-			s.at.earliest = max(t.seen(record.Pods, cutOff, time.Time{}).earliest, v.disrupted.earliest)
+			s.at.earliest = max(e.seen(record.Pods, cutOff, time.Time{}).earliest, v.disrupted.earliest)
 			s.finished = s.at
 			return s
 		}
@@ -77,7 +77,7 @@ func (t *trial) stopOf(v *victim) stop {
 			s.awaitUntil = v.disrupted.at + own + statusDelay
 		}
 	case last != nil:
-		s.exit, s.at, s.succeeded = result.ExitClean, t.seen(record.Pods, exitSeen, time.Time{}).after(v.disrupted), true
+		s.exit, s.at, s.succeeded = result.ExitClean, e.seen(record.Pods, exitSeen, time.Time{}).after(v.disrupted), true
 		for _, c := range last.Containers {
 			if c.ExitCode == sigkillExit {
 				s.exit, s.killed = result.ExitKilled, append(s.killed, c.Name)
@@ -101,10 +101,10 @@ func outlived(pod *snapshot.Pod, overrun time.Duration) (names []string) {
 	return names
 }
 
-func (t *trial) graceOf(v *victim) time.Duration {
+func (e *evaluation) graceOf(v *victim) time.Duration {
 	grace := time.Duration(-1)
-	for _, act := range t.Acts[v.before.UID] {
-		if act.Value.State == record.Sent && act.Value.Grace != nil && act.Value.Verb != record.Remove && v.disrupted.came() && act.At <= v.disrupted.latest {
+	for _, act := range e.Acts[v.before.UID] {
+		if act.Value.State == record.Sent && act.Value.Grace != nil && act.Value.Verb != record.Remove && v.disrupted.happened() && act.At <= v.disrupted.latest {
 			grace = *act.Value.Grace
 		}
 	}
@@ -116,11 +116,11 @@ func (t *trial) graceOf(v *victim) time.Duration {
 
 const lateReportReason = "its exit was reported late, so the container's own finish time was used"
 
-func (t *trial) shutdown(v *victim) figure {
-	if !v.stop.at.came() {
+func (e *evaluation) shutdown(v *victim) measurement {
+	if !v.stop.at.happened() {
 		return unmeasured("its exit was not seen")
 	}
-	f := t.between(v.disrupted, v.stop.finished, "")
+	f := e.between(v.disrupted, v.stop.finished, "")
 	switch {
 	case v.stop.inferred:
 		f.modelled, f.reason = true, "it still ran when its notice ended"
@@ -131,9 +131,9 @@ func (t *trial) shutdown(v *victim) figure {
 }
 
 // stuckOn names the finalizers that hold a victim whose time is up.
-func (t *trial) stuckOn(v *victim) []string {
-	pod := v.history.At(t.Now)
-	if pod == nil || !pod.Deleting || !pod.Exited() && t.Now < v.disrupted.at+v.stop.grace {
+func (e *evaluation) stuckOn(v *victim) []string {
+	pod := v.history.At(e.Now)
+	if pod == nil || !pod.Deleting || !pod.Exited() && e.Now < v.disrupted.at+v.stop.grace {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(pod.Finalizers), func(name string) bool { return name == batchv1.JobTrackingFinalizer })

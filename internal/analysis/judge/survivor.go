@@ -12,7 +12,7 @@ import (
 )
 
 // failedSurvivors finds the pods that were Ready before, were not disrupted, and failed while a victim was away.
-func (t *trial) failedSurvivors(w *workload) (failed []result.FailedSurvivor) {
+func (e *evaluation) failedSurvivors(w *workload) (failed []result.FailedSurvivor) {
 	if w.Kind == snapshot.KindJob || w.Kind == snapshot.KindDaemonSet {
 		return nil // their pods do not share a load
 	}
@@ -27,9 +27,9 @@ func (t *trial) failedSurvivors(w *workload) (failed []result.FailedSurvivor) {
 			continue
 		}
 		at := pod.FirstFrom(from, failedByItself)
-		v := t.victimOf[pod.Last().UID]
-		disruptedFirst := v != nil && v.disrupted.came() && v.began <= at
-		if disruptedFirst || !w.exposed.Contains(at) || !t.nodeWasReady(pod, at) {
+		v := e.victimOf[pod.Last().UID]
+		disruptedFirst := v != nil && v.disrupted.happened() && v.began <= at
+		if disruptedFirst || !w.affected.Contains(at) || !e.nodeWasReady(pod, at) {
 			continue
 		}
 		failed = append(failed, result.FailedSurvivor{
@@ -45,8 +45,8 @@ func failedByItself(p *snapshot.Pod) bool {
 	return evictedByKubelet(p) || !p.Ready && !stopped
 }
 
-func (t *trial) nodeWasReady(pod podHistory, at time.Duration) bool {
-	node := t.nodeOf(pod).At(at + time.Second) // the two watches race each other
+func (e *evaluation) nodeWasReady(pod podHistory, at time.Duration) bool {
+	node := e.nodeOf(pod).At(at + time.Second) // the two watches race each other
 	return node != nil && node.IsReady()
 }
 
@@ -62,10 +62,10 @@ func failureReason(pod *snapshot.Pod) string {
 }
 
 // backToTarget is when a workload last reached the number of Ready pods that it should have.
-func (t *trial) backToTarget(w *workload) moment {
+func (e *evaluation) backToTarget(w *workload) moment {
 	short := w.ready.below(constant(w.readyTarget()))
 	if len(short) == 0 {
 		return exactly(always)
 	}
-	return t.seen(record.Pods, short[len(short)-1].To, time.Time{})
+	return e.seen(record.Pods, short[len(short)-1].To, time.Time{})
 }

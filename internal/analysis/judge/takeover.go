@@ -24,44 +24,44 @@ type takeover struct {
 // longestStartAwaited tells a standby from a pod that may only have been starting when the run began.
 const longestStartAwaited = 2 * time.Minute
 
-func (t *trial) findTakeovers(w *workload) {
+func (e *evaluation) findTakeovers(w *workload) {
 	start := w.victims[0].loss.From - 1
 	for _, pod := range w.pods {
 		before := pod.At(start)
 		if before == nil || !before.Active() || before.Ready {
 			continue
 		}
-		if v := t.victimOf[before.UID]; v != nil && v.replacement != nil {
+		if v := e.victimOf[before.UID]; v != nil && v.replacement != nil {
 			pod = v.replacement // the standby was disrupted too
 		}
-		ready := t.readyAt(pod, start)
-		if ready == never || left(pod) < never || t.onTakenNode(pod.Last().Node, ready, start) {
+		ready := e.readyAt(pod, start)
+		if ready == never || inactiveAt(pod) < never || e.onDisruptedNode(pod.Last().Node, ready, start) {
 			continue
 		}
 		i := slices.IndexFunc(w.victims, func(v *victim) bool {
-			waiting := v.wasServing && v.replacement != nil && !v.recovered.came() && !v.final
-			return waiting && v.began <= ready && t.likeStandby(v.replacement, before) < never
+			waiting := v.wasServing && v.replacement != nil && !v.recovered.happened() && !v.final
+			return waiting && v.began <= ready && e.likeStandby(v.replacement, before) < never
 		})
 		if i < 0 {
 			continue
 		}
 		v := w.victims[i]
 		v.outcome, v.takeover.by = result.Recovered, pod.Last()
-		standingBy := t.seen(record.Pods, t.likeStandby(v.replacement, before), time.Time{})
-		v.recovered = t.readySeen(pod, ready).after(standingBy).after(v.disrupted)
+		standingBy := e.seen(record.Pods, e.likeStandby(v.replacement, before), time.Time{})
+		v.recovered = e.readySeen(pod, ready).after(standingBy).after(v.disrupted)
 		if took := pod.Last().ReadySince.Sub(pod.Last().Created); took < longestStartAwaited {
-			v.takeover.awaitUntil = v.replacement.Created() + took + t.Header.Settle
+			v.takeover.awaitUntil = v.replacement.Created() + took + e.Header.Settle
 		}
 	}
 }
 
 // likeStandby is when a replacement got as far as a standby had been: running with no crash, or only created.
-func (t *trial) likeStandby(replacement podHistory, standby *snapshot.Pod) time.Duration {
+func (e *evaluation) likeStandby(replacement podHistory, standby *snapshot.Pod) time.Duration {
 	if standby.Phase != corev1.PodRunning {
 		return replacement.Created()
 	}
 	now := replacement.Last()
-	if now.Phase != corev1.PodRunning || now.Restarts() > 0 || t.onTakenNode(now.Node, t.Now, replacement.Created()) {
+	if now.Phase != corev1.PodRunning || now.Restarts() > 0 || e.onDisruptedNode(now.Node, e.Now, replacement.Created()) {
 		return never
 	}
 	return replacement.First(func(p *snapshot.Pod) bool { return p.Phase == corev1.PodRunning })

@@ -22,12 +22,12 @@ func (v *victim) unnoticed() time.Duration {
 }
 
 // plusUnnoticed adds to a time what the victims would lose on a dead node.
-func (t *trial) plusUnnoticed(f figure, victims ...*victim) figure {
+func (e *evaluation) plusUnnoticed(f measurement, victims ...*victim) measurement {
 	longest, endless := time.Duration(0), false
 	for _, v := range victims {
 		if v.loss.Unnoticed {
 			longest = max(longest, v.unnoticed())
-			endless = endless || t.Workloads[v.owner.UID].Last().WaitsForPodToEnd()
+			endless = endless || e.Workloads[v.owner.UID].Last().WaitsForPodToEnd()
 		}
 	}
 	f = f.plus(longest, unnoticedReason)

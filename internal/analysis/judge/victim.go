@@ -16,7 +16,7 @@ import (
 
 // victim is a pod on a node that was taken, or a pod elsewhere that had to make room for a replacement.
 type victim struct {
-	loss    *loss
+	loss    *nodeLoss
 	history podHistory
 	// before is the pod just before its node was taken.
 	before    *snapshot.Pod
@@ -46,22 +46,22 @@ type victim struct {
 	// finishedEarly is set for a Job's pod whose stop passed, or would pass, for success.
 	finishedEarly bool
 
-	figures      podFigures
+	times        podMeasurements
 	fellBack     bool
 	returned     moment
-	deadEndpoint []figure
-	budgets      []string
+	deadEndpoint []measurement
+	pdbs         []string
 }
 
-func (t *trial) findVictims() {
-	for _, l := range t.losses {
-		for _, history := range t.candidates(l) {
-			if v := t.newVictim(l, history); v != nil {
-				t.victimOf[v.before.UID] = v // a pod that outlasted one step belongs to the next
+func (e *evaluation) findVictims() {
+	for _, l := range e.losses {
+		for _, history := range e.candidates(l) {
+			if v := e.newVictim(l, history); v != nil {
+				e.victimOf[v.before.UID] = v // a pod that outlasted one step belongs to the next
 			}
 		}
 	}
-	t.victims = slices.SortedFunc(maps.Values(t.victimOf), byStepAndName)
+	e.victims = slices.SortedFunc(maps.Values(e.victimOf), byStepAndName)
 }
 
 func byStepAndName(a, b *victim) int {
@@ -69,68 +69,68 @@ func byStepAndName(a, b *victim) int {
 }
 
 // candidates are the pods that a method chose, or all that a machine may have taken with it.
-func (t *trial) candidates(l *loss) []podHistory {
+func (e *evaluation) candidates(l *nodeLoss) []podHistory {
 	chosen := make(map[types.UID]bool, len(l.Victims))
 	for _, uid := range l.Victims {
 		chosen[uid] = true
 	}
-	return slices.DeleteFunc(t.PodsOn(l.node.Name), func(h podHistory) bool {
-		if earlierStep := t.victimOf[h.Last().UID]; earlierStep != nil && earlierStep.disrupted.at < l.From {
+	return slices.DeleteFunc(e.PodsOn(l.node.Name), func(h podHistory) bool {
+		if earlierStep := e.victimOf[h.Last().UID]; earlierStep != nil && earlierStep.disrupted.at < l.From {
 			return true
 		}
 		if !l.Observed {
 			return !chosen[h.Last().UID]
 		}
 		// A pod that is still there when a drained node is used again was not hit, whatever happens to it later.
-		outlasted := !l.stops.came() && l.To < never && left(h) > l.To
-		return h.Last().NodeAgent() || outlasted || left(h) < l.From || h.First(bound) > min(l.stops.latest, l.To)
+		outlasted := !l.stops.happened() && l.To < never && inactiveAt(h) > l.To
+		return h.Last().NodeAgent() || outlasted || inactiveAt(h) < l.From || h.First(bound) > min(l.stops.latest, l.To)
 	})
 }
 
 func bound(p *snapshot.Pod) bool { return p.Node != "" }
 
-// left is when a pod stopped counting as a replica.
-func left(h podHistory) time.Duration {
+// inactiveAt is when a pod stopped counting as a replica.
+func inactiveAt(h podHistory) time.Duration {
 	return min(h.First(func(p *snapshot.Pod) bool { return !p.Active() }), h.Deleted())
 }
 
 // newVictim returns nil for a pod that finished its work before anything touched it.
-func (t *trial) newVictim(l *loss, h podHistory) *victim {
+func (e *evaluation) newVictim(l *nodeLoss, h podHistory) *victim {
 	v := &victim{loss: l, history: h, before: h.At(max(l.From-1, h.First(bound))), recovered: notYet, returned: notYet, availableAt: always}
 	if v.before == nil {
 		v.before = h.Last()
 	}
-	v.owner = t.OwnerOf(v.before)
+	v.owner = e.OwnerOf(v.before)
 	uid := v.before.UID
 
-	shown := min(left(h), h.First(func(p *snapshot.Pod) bool { return p.Annotations[snapshot.DeadlineMark] != "" }))
-	cause := t.seen(record.Process, t.firstAct(uid, l.From, record.Done, record.Evict, record.Delete, record.Deadline), time.Time{})
+	shown := min(inactiveAt(h), h.First(func(p *snapshot.Pod) bool { return p.Annotations[snapshot.DeadlineMark] != "" }))
+	cause := e.seen(record.Process, e.firstAct(uid, l.From, record.Done, record.Evict, record.Delete, record.Deadline), time.Time{})
 	if l.Observed {
 		cause = l.stops
-	} else if t.behind.Contains(cause.at) {
-		cause.earliest = min(cause.earliest, t.lastSent(uid, cause.at)) // a server that is late with its watch may be so with its reply
+	} else if e.podWatchDelays.Contains(cause.at) {
+		cause.earliest = min(cause.earliest, e.lastSent(uid, cause.at)) // a server that is late with its watch may be so with its reply
 	}
 	if last := h.At(shown); last != nil && shown < cause.at && last.Phase == corev1.PodSucceeded && !last.Deleting && last.Disruption == "" {
 		return nil
 	}
-	v.disrupted = t.seen(record.Pods, shown, time.Time{})
-	if cause.came() && cause.at <= v.disrupted.at {
+	v.disrupted = e.seen(record.Pods, shown, time.Time{})
+	if cause.happened() && cause.at <= v.disrupted.at {
 		v.disrupted = cause
 	}
 	if !l.Observed {
 		v.disrupted = v.disrupted.after(exactly(l.From))
 	}
 	// Watches race each other, so an endpoint can be seen to go a little before its pod.
-	v.began = max(l.From, min(v.disrupted.earliest, t.Now)-time.Second) - 1
+	v.began = max(l.From, min(v.disrupted.earliest, e.Now)-time.Second) - 1
 	v.wasServing = v.before.Serving() || h.At(v.began) != nil && h.At(v.began).Serving()
-	v.refused = min(t.firstAct(uid, l.From, record.Blocked, record.Evict), t.firstAct(uid, l.From, record.Overlap, record.Evict))
-	v.gaveUp = t.firstAct(uid, l.From, record.GaveUp, record.Evict) < never
-	v.stop = t.stopOf(v)
+	v.refused = min(e.firstAct(uid, l.From, record.Blocked, record.Evict), e.firstAct(uid, l.From, record.Overlap, record.Evict))
+	v.gaveUp = e.firstAct(uid, l.From, record.GaveUp, record.Evict) < never
+	v.stop = e.stopOf(v)
 	return v
 }
 
-func (t *trial) firstAct(uid types.UID, from time.Duration, state record.ActState, verbs ...record.Verb) time.Duration {
-	for _, act := range t.Acts[uid] {
+func (e *evaluation) firstAct(uid types.UID, from time.Duration, state record.ActState, verbs ...record.Verb) time.Duration {
+	for _, act := range e.Acts[uid] {
 		if act.At >= from && act.Value.State == state && slices.Contains(verbs, act.Value.Verb) {
 			return act.At
 		}
@@ -139,8 +139,8 @@ func (t *trial) firstAct(uid types.UID, from time.Duration, state record.ActStat
 }
 
 // lastSent is when the request that was answered at a moment went out.
-func (t *trial) lastSent(uid types.UID, answered time.Duration) time.Duration {
-	for _, act := range slices.Backward(t.Acts[uid]) {
+func (e *evaluation) lastSent(uid types.UID, answered time.Duration) time.Duration {
+	for _, act := range slices.Backward(e.Acts[uid]) {
 		if act.At <= answered && act.Value.State == record.Sent {
 			return act.At
 		}
@@ -151,27 +151,27 @@ func (t *trial) lastSent(uid types.UID, answered time.Duration) time.Duration {
 // counts reports whether the verdict waits for this victim to return.
 func (v *victim) counts() bool { return v.excused == "" }
 
-func (t *trial) blocked(v *victim) figure {
+func (e *evaluation) blocked(v *victim) measurement {
 	switch {
 	case v.loss.Observed:
 		return unmeasured("refused evictions cannot be seen from outside")
 	case v.refused < v.disrupted.at:
-		f := t.between(exactly(v.refused), v.disrupted, "its eviction was never allowed")
-		if gaveUp := t.firstAct(v.before.UID, v.refused, record.GaveUp, record.Evict); !f.known && gaveUp < never {
+		f := e.between(exactly(v.refused), v.disrupted, "its eviction was never allowed")
+		if gaveUp := e.firstAct(v.before.UID, v.refused, record.GaveUp, record.Evict); !f.known && gaveUp < never {
 			f.least = gaveUp - v.refused
 		}
 		return f
-	case !v.disrupted.came():
+	case !v.disrupted.happened():
 		return unmeasured("it was not disrupted")
 	}
 	return measured(0)
 }
 
 // spared lists the pods that a run's scope left on its nodes.
-func (t *trial) spared() (spared []result.SparedPod) {
+func (e *evaluation) spared() (spared []result.SparedPod) {
 	var pods []*snapshot.Pod
-	for _, l := range t.losses {
-		for _, h := range t.PodsOn(l.node.Name) {
+	for _, l := range e.losses {
+		for _, h := range e.PodsOn(l.node.Name) {
 			pod := h.At(l.From)
 			if !l.Observed && pod != nil && bound(pod) && pod.Active() && !pod.NodeAgent() && !slices.Contains(l.Victims, pod.UID) {
 				pods = append(pods, pod)
@@ -180,7 +180,7 @@ func (t *trial) spared() (spared []result.SparedPod) {
 	}
 	slices.SortFunc(pods, snapshot.ByName)
 	for _, pod := range slices.CompactFunc(pods, func(a, b *snapshot.Pod) bool { return a.UID == b.UID }) {
-		spared = append(spared, result.SparedPod{Namespace: pod.Namespace, Name: pod.Name, Node: pod.Node, Workload: t.OwnerOf(pod).String()})
+		spared = append(spared, result.SparedPod{Namespace: pod.Namespace, Name: pod.Name, Node: pod.Node, Workload: e.OwnerOf(pod).String()})
 	}
 	return spared
 }

@@ -22,10 +22,10 @@ type workload struct {
 	namespace string
 	// pods is all that it has had, oldest first.
 	pods   []podHistory
-	wanted levels
+	wanted stepCounts
 	availability
 	changed  string
-	recovery figure
+	recovery measurement
 	// short is set while it has too few Ready pods, because it was scaled up or because a survivor failed.
 	short bool
 	// survivors are the pods that failed while the victims were away, and survivorsBack is when that was over.
@@ -37,52 +37,52 @@ type workload struct {
 	failure string
 }
 
-func (t *trial) measureWorkloads() {
+func (e *evaluation) measureWorkloads() {
 	byOwner := map[types.UID]*workload{}
-	for _, v := range t.victims {
+	for _, v := range e.victims {
 		w := byOwner[v.owner.UID]
 		if w == nil {
 			w = &workload{
-				Ref: v.owner, namespace: v.before.Namespace, pods: t.PodsOf(v.owner.UID),
+				Ref: v.owner, namespace: v.before.Namespace, pods: e.PodsOf(v.owner.UID),
 				survivorsBack: exactly(always), placeholder: v.before.Spec.Placeholder(),
 			}
-			byOwner[w.UID], t.workloads = w, append(t.workloads, w)
+			byOwner[w.UID], e.workloads = w, append(e.workloads, w)
 		}
 		w.victims, v.workload = append(w.victims, v), w
 	}
-	slices.SortFunc(t.workloads, func(a, b *workload) int {
+	slices.SortFunc(e.workloads, func(a, b *workload) int {
 		return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.UID, b.UID))
 	})
-	for _, w := range t.workloads {
+	for _, w := range e.workloads {
 		slices.SortStableFunc(w.pods, func(a, b podHistory) int { return cmp.Compare(a.Created(), b.Created()) })
-		t.pair(w)
-		w.wanted = t.wantedBy(w.UID, w.pods, w.victims[0].loss.From)
-		w.availability = t.availabilityOf(t.newGroup(record.Pods, membersOf(w.pods), w.victims), w.wanted)
-		if w.survivors = t.failedSurvivors(w); len(w.survivors) > 0 {
+		e.pair(w)
+		w.wanted = e.wantedBy(w.UID, w.pods, w.victims[0].loss.From)
+		w.availability = e.availabilityOf(e.newGroup(record.Pods, membersOf(w.pods), w.victims), w.wanted)
+		if w.survivors = e.failedSurvivors(w); len(w.survivors) > 0 {
 			// The harm lasts longer than the victims were away, so it is measured again over that longer time.
-			w.survivorsBack = t.backToTarget(w)
-			w.availability = t.availabilityOf(t.newGroup(record.Pods, w.members, w.victims), w.wanted)
+			w.survivorsBack = e.backToTarget(w)
+			w.availability = e.availabilityOf(e.newGroup(record.Pods, w.members, w.victims), w.wanted)
 		}
-		w.changed = t.changesTo(w)
-		t.judgeJob(w)
-		t.excuse(w)
-		t.followToSpot(w)
+		w.changed = e.changesTo(w)
+		e.judgeJob(w)
+		e.excuse(w)
+		e.followToSpot(w)
 		for _, v := range w.victims {
-			v.figures = t.figuresOf(v)
+			v.times = e.measurePod(v)
 		}
-		w.recovery = t.recoveryOf(w)
+		w.recovery = e.recoveryOf(w)
 	}
 }
 
 // wantedBy is the count that an owner asks for. Where neither it nor its
 // ReplicaSets tell, as with DaemonSets and most operators, it is the count that it had at a moment.
-func (t *trial) wantedBy(owner types.UID, pods []podHistory, at time.Duration) levels {
-	controllers := t.ReplicaSetsOf(owner)
-	if own := t.Workloads[owner]; own != nil && own.Last().Kind != snapshot.KindDaemonSet {
+func (e *evaluation) wantedBy(owner types.UID, pods []podHistory, at time.Duration) stepCounts {
+	controllers := e.ReplicaSetsOf(owner)
+	if own := e.Workloads[owner]; own != nil && own.Last().Kind != snapshot.KindDaemonSet {
 		controllers = []timeline.History[*snapshot.Workload]{own}
 	}
 	if len(controllers) == 0 {
-		return constant(countFunc(pods, func(h podHistory) bool { return h.Created() < at && left(h) >= at }))
+		return constant(countFunc(pods, func(h podHistory) bool { return h.Created() < at && inactiveAt(h) >= at }))
 	}
 	wanted := constant(0)
 	for _, history := range controllers {
@@ -107,7 +107,7 @@ func countFunc[T any](items []T, holds func(T) bool) (n int) {
 	return n
 }
 
-func (t *trial) changesTo(w *workload) string {
+func (e *evaluation) changesTo(w *workload) string {
 	if w.Kind == snapshot.KindJob {
 		return ""
 	}
@@ -116,8 +116,8 @@ func (t *trial) changesTo(w *workload) string {
 	if was, now := w.wanted.at(start), w.wanted.last(); was != now {
 		changes = append(changes, fmt.Sprintf("scaled from %d to %d", was, now))
 	}
-	rolling := slices.ContainsFunc(t.ReplicaSetsOf(w.UID), func(h timeline.History[*snapshot.Workload]) bool { return h.Created() >= start })
-	if was, now := t.Workloads[w.UID].At(start), t.Workloads[w.UID].Last(); was != nil {
+	rolling := slices.ContainsFunc(e.ReplicaSetsOf(w.UID), func(h timeline.History[*snapshot.Workload]) bool { return h.Created() >= start })
+	if was, now := e.Workloads[w.UID].At(start), e.Workloads[w.UID].Last(); was != nil {
 		rolling = rolling || was.Rolling || was.Revision != now.Revision || was.Annotations[snapshot.Revision] != now.Annotations[snapshot.Revision]
 	}
 	if rolling {
@@ -127,13 +127,13 @@ func (t *trial) changesTo(w *workload) string {
 }
 
 // excuse marks the victims that the verdict does not wait for.
-func (t *trial) excuse(w *workload) {
-	active := countFunc(w.pods, func(h podHistory) bool { return left(h) == never })
+func (e *evaluation) excuse(w *workload) {
+	active := countFunc(w.pods, func(h podHistory) bool { return inactiveAt(h) == never })
 	target := w.readyTarget()
 	whole := active >= w.wanted.last() && w.ready.last() >= target
 	for _, v := range w.victims {
 		switch {
-		case t.vanishing(w.namespace):
+		case e.namespaceDeleted(w.namespace):
 			v.excused = "its namespace is being deleted"
 		case w.placeholder:
 			v.excused = "it is a placeholder, which only holds room for other pods"
@@ -147,16 +147,18 @@ func (t *trial) excuse(w *workload) {
 			v.final = true // nobody agreed to lose it
 		case w.Kind == snapshot.KindPod:
 			v.excused = "it has no owner to replace it"
-		case v.outcome == result.NotReplaced && left(v.history) < never && whole:
+		case v.outcome == result.NotReplaced && inactiveAt(v.history) < never && whole:
 			v.excused = "its owner no longer wants it"
 		}
 	}
 	scaledUp := w.Kind != snapshot.KindJob && w.before > 0 && w.wanted.last() > w.wanted.at(w.start())
-	w.short = (scaledUp || len(w.survivors) > 0) && w.ready.last() < target && t.judges(w)
+	w.short = (scaledUp || len(w.survivors) > 0) && w.ready.last() < target && e.judges(w)
 }
 
 // judges reports whether the objectives apply to a workload.
-func (t *trial) judges(w *workload) bool { return !w.placeholder && !t.vanishing(w.namespace) }
+func (e *evaluation) judges(w *workload) bool {
+	return !w.placeholder && !e.namespaceDeleted(w.namespace)
+}
 
 // readyTarget is the number of Ready pods with which a workload is back to how it was.
 func (w *workload) readyTarget() int {
@@ -168,22 +170,22 @@ func (w *workload) readyTarget() int {
 	return min(w.wanted.last()-lacked, w.before)
 }
 
-func (t *trial) recoveryOf(w *workload) figure {
+func (e *evaluation) recoveryOf(w *workload) measurement {
 	first := notYet
 	var counted []*victim
 	for _, v := range w.victims {
-		if v.counts() || v.recovered.came() {
+		if v.counts() || v.recovered.happened() {
 			first, counted = earlier(first, v.disrupted), append(counted, v)
 		}
 	}
 	if len(counted) == 0 {
 		return unmeasured(w.victims[0].excused)
 	}
-	figures := lists.Map(counted, func(v *victim) figure { return t.sinceDisruption(v, first, v.recovered) })
+	figures := lists.Map(counted, func(v *victim) measurement { return e.sinceDisruption(v, first, v.recovered) })
 	if w.short {
-		figures = append(figures, t.between(first, notYet, "it has not reached the count now wanted"))
-	} else if len(w.survivors) > 0 && w.survivorsBack.came() {
-		figures = append(figures, t.between(first, w.survivorsBack, ""))
+		figures = append(figures, e.between(first, notYet, "it has not reached the count now wanted"))
+	} else if len(w.survivors) > 0 && w.survivorsBack.happened() {
+		figures = append(figures, e.between(first, w.survivorsBack, ""))
 	}
 	return longest(figures)
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/analysis/timeline"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/lists"
-	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
 
@@ -119,7 +119,7 @@ func (v *victim) heirContainer(holds func(snapshot.Container) bool) *snapshot.Co
 // account is the victim's recovery, as evidence.
 func (v *victim) account() string {
 	if v.RecoverySeconds != nil {
-		return fmt.Sprintf("%s was replaced in %s", v.Name, report.Figure(v.RecoverySeconds, v.RecoveryNote))
+		return fmt.Sprintf("%s was replaced in %s", v.Name, render.Time(v.RecoverySeconds, v.RecoveryNote))
 	}
 	if v.Outcome == result.Recovered {
 		return fmt.Sprintf("%s was replaced", v.Name)

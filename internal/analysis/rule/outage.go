@@ -6,7 +6,7 @@ import (
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/lists"
-	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 )
 
 // outage is a time without a ready pod, and the victims that were away as it began.
@@ -20,13 +20,13 @@ type outage struct {
 }
 
 func (c *casualty) outage() *outage {
-	o := &outage{c: c, seconds: report.Least(c.figures.GapSeconds, c.figures.GapNote)}
-	o.length = report.Figure(c.figures.GapSeconds, c.figures.GapNote)
+	o := &outage{c: c, seconds: result.LowerBound(c.figures.GapSeconds, c.figures.GapNote)}
+	o.length = render.Time(c.figures.GapSeconds, c.figures.GapNote)
 	levels := c.figures.Ready
 	for _, front := range c.fronts {
-		gap := report.Least(front.GapSeconds, front.GapNote)
+		gap := result.LowerBound(front.GapSeconds, front.GapNote)
 		if hadGap := gap > 0 || c.provenGap(front.Name); hadGap && front.ReadyBefore > 0 && o.front == "" {
-			o.seconds, o.length, o.front, levels = gap, report.Figure(front.GapSeconds, front.GapNote), front.Name, front.Ready
+			o.seconds, o.length, o.front, levels = gap, render.Time(front.GapSeconds, front.GapNote), front.Name, front.Ready
 		}
 	}
 	if noGap := o.seconds == 0 && o.front == ""; noGap || c.figures.ReadyBefore == 0 || !c.replicated() {

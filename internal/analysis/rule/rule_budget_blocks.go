@@ -8,7 +8,7 @@ import (
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/lists"
-	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
 
@@ -51,17 +51,17 @@ var _ = register(&Rule{
 	}),
 	explain: eachCasualty(func(c *casualty) *finding {
 		held := lists.Where(c.victims, func(v *victim) bool {
-			return v.Outcome == result.Blocked || report.Least(v.BlockedSeconds, v.BlockedNote) > 0
+			return v.Outcome == result.Blocked || result.LowerBound(v.BlockedSeconds, v.BlockedNote) > 0
 		})
 		if len(held) == 0 || len(c.budgets) != 1 || !slices.ContainsFunc(held, func(v *victim) bool { return len(v.BlockedBy) > 0 }) {
 			return nil
 		}
 		worst := slices.MaxFunc(held, func(a, b *victim) int {
-			return cmp.Compare(report.Least(a.BlockedSeconds, a.BlockedNote), report.Least(b.BlockedSeconds, b.BlockedNote))
+			return cmp.Compare(result.LowerBound(a.BlockedSeconds, a.BlockedNote), result.LowerBound(b.BlockedSeconds, b.BlockedNote))
 		})
 		budget := c.budgets[0]
-		f := found("The budget %s blocked the eviction of %s for %s", budget.Name, worst.Name, report.Figure(worst.BlockedSeconds, worst.BlockedNote))
-		f.pods, f.cost, f.severity = len(held), report.Least(worst.BlockedSeconds, worst.BlockedNote), result.Warning
+		f := found("The budget %s blocked the eviction of %s for %s", budget.Name, worst.Name, render.Time(worst.BlockedSeconds, worst.BlockedNote))
+		f.pods, f.cost, f.severity = len(held), result.LowerBound(worst.BlockedSeconds, worst.BlockedNote), result.Warning
 		expected, ready := c.before().coverage(budget)
 		switch why := c.jam(budget, expected); {
 		case why != "":

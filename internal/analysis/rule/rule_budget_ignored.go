@@ -3,7 +3,7 @@ package rule
 import (
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/lists"
-	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 )
 
 var _ = register(&Rule{
@@ -12,7 +12,7 @@ var _ = register(&Rule{
 	explain: eachCasualty(func(c *casualty) *finding {
 		hit := lists.Where(c.victims, func(v *victim) bool { return v.disrupted() && v.PreemptedBy == "" && v.lost.Method != methodDrain })
 		for _, guard := range c.guards {
-			breach := report.Least(guard.BreachedSeconds, guard.BreachedNote)
+			breach := result.LowerBound(guard.BreachedSeconds, guard.BreachedNote)
 			if breach == 0 || len(hit) == 0 || c.figures.ReadyBefore < c.replicas {
 				continue
 			}
@@ -20,7 +20,7 @@ var _ = register(&Rule{
 			if budgetsHold(hit[0].lost.Method) {
 				why = "it holds only until the notice ends"
 			}
-			f := found("The budget %s was breached for %s: %s.", guard.Name, report.Figure(guard.BreachedSeconds, guard.BreachedNote), why)
+			f := found("The budget %s was breached for %s: %s.", guard.Name, render.Time(guard.BreachedSeconds, guard.BreachedNote), why)
 			f.pods, f.cost, f.fix = len(hit), breach, spreadOut(c.app, victimPods(hit))
 			if c.replicas == 1 {
 				f.fix = outliveNode(c.app)

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/lists"
-	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 )
 
 var _ = register(&Rule{
@@ -15,17 +15,17 @@ var _ = register(&Rule{
 		"requests fail for that long. A preStop hook does not help, and a drain does not show it.",
 	explain: eachCasualty(func(c *casualty) *finding {
 		dead := lists.Where(c.victims, func(v *victim) bool {
-			return report.Least(v.DeadEndpointSeconds, v.DeadEndpointNote) > 0 && v.spent(result.PhaseDetection) == 0
+			return result.LowerBound(v.DeadEndpointSeconds, v.DeadEndpointNote) > 0 && v.spent(result.PhaseDetection) == 0
 		})
 		if len(dead) == 0 {
 			return nil
 		}
 		worst := slices.MaxFunc(dead, func(a, b *victim) int {
-			return cmp.Compare(report.Least(a.DeadEndpointSeconds, a.DeadEndpointNote), report.Least(b.DeadEndpointSeconds, b.DeadEndpointNote))
+			return cmp.Compare(result.LowerBound(a.DeadEndpointSeconds, a.DeadEndpointNote), result.LowerBound(b.DeadEndpointSeconds, b.DeadEndpointNote))
 		})
 		f := found("%s had stopped answering, yet stayed a ready endpoint for %s: in a shutdown, a pod leaves its Service only when it exits.",
-			worst.Name, report.Figure(worst.DeadEndpointSeconds, worst.DeadEndpointNote))
-		f.pods, f.cost, f.severity = len(dead), report.Least(worst.DeadEndpointSeconds, worst.DeadEndpointNote), result.Info
+			worst.Name, render.Time(worst.DeadEndpointSeconds, worst.DeadEndpointNote))
+		f.pods, f.cost, f.severity = len(dead), result.LowerBound(worst.DeadEndpointSeconds, worst.DeadEndpointNote), result.Info
 		f.fix = advise("Make the program serve until just before it exits, or exit as soon as it has closed its port. Have clients retry refused connections.")
 		if c.blame(f, result.ObjectiveDeadEndpoint); len(f.misses) == 0 && f.cost < notableFault {
 			return nil

@@ -3,7 +3,7 @@ package rule
 import (
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/lists"
-	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 )
 
 var _ = register(&Rule{
@@ -19,7 +19,7 @@ var _ = register(&Rule{
 				return nil
 			}
 			f := found("%s.%s had no ready pod for %s. The other pods of the headless Service cannot answer for that name.",
-				pod.Name, service, report.Figure(pod.GapSeconds, pod.GapNote))
+				pod.Name, service, render.Time(pod.GapSeconds, pod.GapNote))
 			f.fix = advise("Make sure that clients can fail over to another pod, for example through a Service that follows the primary. " +
 				"If they cannot, keep this workload on on-demand nodes.")
 			f.at(result.Info).hitting(1)
@@ -41,7 +41,7 @@ func (c *casualty) namedPodDown() (service string, down *result.NamedPod) {
 	for _, s := range c.fronts {
 		for _, pod := range s.NamedPods {
 			ours := len(lists.Where(c.victims, func(v *victim) bool { return v.Name == pod.Name })) > 0
-			if ours && report.Least(pod.GapSeconds, pod.GapNote) > 0 && (down == nil || pod.Primary) {
+			if ours && result.LowerBound(pod.GapSeconds, pod.GapNote) > 0 && (down == nil || pod.Primary) {
 				service, down = s.Name, &pod
 			}
 		}

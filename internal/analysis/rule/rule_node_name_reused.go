@@ -3,7 +3,7 @@ package rule
 import (
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/lists"
-	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 )
 
 var _ = register(&Rule{
@@ -17,7 +17,7 @@ var _ = register(&Rule{
 		}
 		v := back[0]
 		f := found("%s was restarted in place after %s down, because a new machine reused the name %s before the pod was replaced.",
-			v.Name, report.Figure(v.RecoverySeconds, v.RecoveryNote), v.Node)
+			v.Name, render.Time(v.RecoverySeconds, v.RecoveryNote), v.Node)
 		f.pods, f.cost, f.fix = len(back), v.spent(), tolerateBriefly(c.app)
 		if v.spent(result.PhaseToleration) <= shortToleration {
 			f.fix = advise("It was back before it could have been replaced. Keep a second replica on another node.")

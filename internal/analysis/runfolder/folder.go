@@ -21,6 +21,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/analysis/timeline"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/output/report"
 )
 
@@ -136,7 +137,7 @@ func (f *Folder) Finish() (*result.Result, error) {
 	}
 	for name, format := range map[string]string{ResultName: "json", report.PageName: "html"} {
 		if err == nil {
-			err = f.write(name, func(w io.Writer) error { return report.Write(w, format, res, report.Style{}) })
+			err = f.write(name, func(w io.Writer) error { return report.Write(w, format, res, render.Style{}) })
 		}
 	}
 	return res, err

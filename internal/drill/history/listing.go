@@ -8,7 +8,7 @@ import (
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/lists"
-	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
 
@@ -62,11 +62,11 @@ func (h History) Listing(lockHolder string) Listing {
 }
 
 // WriteText prints the runs, and each workload's latest figures.
-func (l Listing) WriteText(w io.Writer, style report.Style) error {
+func (l Listing) WriteText(w io.Writer, style render.Style) error {
 	if len(l.Runs) == 0 {
-		return report.WriteLines(w, []string{"No drill has been run here yet."})
+		return render.WriteLines(w, []string{"No drill has been run here yet."})
 	}
-	runs := report.Table{Header: []string{"run", "scenario", "method", "verdict", "nodes"}}
+	runs := render.Table{Header: []string{"run", "scenario", "method", "verdict", "nodes"}}
 	for _, run := range l.Runs {
 		verdict := string(run.Verdict)
 		switch {
@@ -77,7 +77,7 @@ func (l Listing) WriteText(w io.Writer, style report.Style) error {
 		}
 		runs.Add(run.RunID, run.Scenario, run.Method, verdict, say.Some(run.Nodes, 2))
 	}
-	trends := report.Table{Header: []string{"workload", "method", "recovery, latest last", "gap"}}
+	trends := render.Table{Header: []string{"workload", "method", "recovery, latest last", "gap"}}
 	for _, trend := range l.Trends {
 		trends.Add(say.Subject(trend.Namespace, trend.Workload), trend.Method, latest(trend.RecoverySeconds), latest(trend.GapSeconds))
 	}
@@ -85,11 +85,11 @@ func (l Listing) WriteText(w io.Writer, style report.Style) error {
 	if len(l.Trends) > 0 {
 		lines = slices.Concat(lines, []string{""}, trends.Lines(style))
 	}
-	return report.WriteLines(w, lines)
+	return render.WriteLines(w, lines)
 }
 
 // inconclusiveReasons explains the latest few inconclusive runs. The JSON has the reason of every run.
-func (l Listing) inconclusiveReasons(style report.Style) (lines []string) {
+func (l Listing) inconclusiveReasons(style render.Style) (lines []string) {
 	const shown = 3
 	runs := lists.Where(l.Runs, func(r Run) bool { return r.Verdict == result.Inconclusive && r.Ended != Running })
 	for _, run := range runs[max(len(runs)-shown, 0):] {
@@ -97,7 +97,7 @@ func (l Listing) inconclusiveReasons(style report.Style) (lines []string) {
 		if run.Ended == result.EndedCutOff {
 			reason = "it stopped before its end. Run `spotchaos cleanup` to undo anything that it left."
 		}
-		lines = append(append(lines, ""), style.Wrap(report.Plain, "", run.RunID+" was inconclusive: "+reason)...)
+		lines = append(append(lines, ""), style.Wrap(render.Plain, "", run.RunID+" was inconclusive: "+reason)...)
 	}
 	return lines
 }
@@ -106,7 +106,7 @@ func latest(figures []*float64) string {
 	const shown = 4
 	var texts []string
 	for _, figure := range figures[max(len(figures)-shown, 0):] {
-		texts = append(texts, report.Figure(figure, nil))
+		texts = append(texts, render.Time(figure, nil))
 	}
 	return strings.Join(texts, " ")
 }

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
-	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 )
 
 func TestARunningDrillIsToldFromAKilledOne(t *testing.T) {
@@ -15,7 +15,7 @@ func TestARunningDrillIsToldFromAKilledOne(t *testing.T) {
 		{RunID: "alive", Verdict: result.Inconclusive, Ended: result.EndedCutOff},
 	}}
 	var out strings.Builder
-	if err := h.Listing("alive").WriteText(&out, report.Style{}); err != nil {
+	if err := h.Listing("alive").WriteText(&out, render.Style{}); err != nil {
 		t.Fatal(err)
 	}
 	text := strings.Join(strings.Fields(out.String()), " ")

@@ -6,7 +6,7 @@ import (
 	"strconv"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
-	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
 
@@ -50,22 +50,22 @@ func (q Query) List() (*List, error) {
 }
 
 // WriteText prints the list as a table.
-func (l *List) WriteText(w io.Writer, style report.Style) error {
-	table := report.Table{Header: []string{"node", "platform", "pool", "zone", "pods", "would lose every replica"}}
+func (l *List) WriteText(w io.Writer, style render.Style) error {
+	table := render.Table{Header: []string{"node", "platform", "pool", "zone", "pods", "would lose every replica"}}
 	var notes []string
 	for _, node := range l.Nodes {
 		table.Add(node.Name, cmp.Or(node.Platform, "-"), cmp.Or(node.Pool, "-"), cmp.Or(node.Zone, "-"), strconv.Itoa(node.Pods),
 			cmp.Or(say.Some(node.LosesEveryReplica, 3), "-"))
 		if node.Skipped != "" {
-			notes = append(notes, style.Wrap(report.Plain, "Skipped  ", node.Name+": "+node.Skipped)...)
+			notes = append(notes, style.Wrap(render.Plain, "Skipped  ", node.Name+": "+node.Skipped)...)
 		}
 	}
 	for _, finding := range l.Findings {
-		notes = append(notes, style.Wrap(report.Warn, "Note     ", finding.Message)...)
+		notes = append(notes, style.Wrap(render.Warn, "Note     ", finding.Message)...)
 	}
 	lines := table.Lines(style)
 	if len(notes) > 0 {
 		lines = append(append(lines, ""), notes...)
 	}
-	return report.WriteLines(w, lines)
+	return render.WriteLines(w, lines)
 }

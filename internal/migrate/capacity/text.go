@@ -9,7 +9,7 @@ import (
 
 	"github.com/spotchaos/spotchaos/internal/cluster/placement"
 	"github.com/spotchaos/spotchaos/internal/lists"
-	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
 
@@ -17,18 +17,18 @@ import (
 const shown = 10
 
 var verdicts = [...]struct {
-	tone              report.Tone
+	tone              render.Tone
 	label, says, cell string
 }{
-	placement.Yes:    {report.Good, "FITS  ", "Everything has room", "yes"},
-	placement.Unsure: {report.Warn, "NOT SURE  ", "Some pods may stay Pending", "not sure"},
-	placement.No:     {report.Bad, "NO FIT  ", "Some pods would stay Pending", "no"},
+	placement.Yes:    {render.Good, "FITS  ", "Everything has room", "yes"},
+	placement.Unsure: {render.Warn, "NOT SURE  ", "Some pods may stay Pending", "not sure"},
+	placement.No:     {render.Bad, "NO FIT  ", "Some pods would stay Pending", "no"},
 }
 
 // WriteText prints the result for a person.
-func (r *Result) WriteText(w io.Writer, style report.Style) error {
+func (r *Result) WriteText(w io.Writer, style render.Style) error {
 	if r.NothingTested != "" {
-		return report.WriteLines(w, style.Wrap(report.Warn, "NOT SURE  ", "Nothing was tested."))
+		return render.WriteLines(w, style.Wrap(render.Warn, "NOT SURE  ", "Nothing was tested."))
 	}
 	v := verdicts[r.verdict]
 	if r.verdict == placement.Unsure && len(r.Preempted) > 0 {
@@ -41,18 +41,18 @@ func (r *Result) WriteText(w io.Writer, style report.Style) error {
 	lines = append(lines, r.workloadLines(style, "May not fit", r.Uncertain)...)
 	lines = append(append(lines, r.preemptedLines(style)...), "")
 	for _, note := range r.Notes {
-		lines = append(lines, style.Wrap(report.Plain, "", note)...)
+		lines = append(lines, style.Wrap(render.Plain, "", note)...)
 	}
-	return report.WriteLines(w, lines)
+	return render.WriteLines(w, lines)
 }
 
-func (r *Result) table() report.Table {
-	table := report.Table{Header: []string{"Lost", "To place", "Fits"}}
+func (r *Result) table() render.Table {
+	table := render.Table{Header: []string{"Lost", "To place", "Fits"}}
 	if r.verdict == placement.No {
 		table.Header = append(table.Header, "Left over")
 	}
 	for _, loss := range lists.First(r.Losses, shown) {
-		cells, tone := []string{say.Some(loss.Nodes, 3), loss.Moving.text(), verdicts[loss.verdict].cell}, report.Plain
+		cells, tone := []string{say.Some(loss.Nodes, 3), loss.Moving.text(), verdicts[loss.verdict].cell}, render.Plain
 		if loss.Group != "" {
 			cells[0] = fmt.Sprintf("%s (%s)", loss.Group, say.Count(len(loss.Nodes), "node"))
 		}
@@ -81,11 +81,11 @@ func (l Load) text() string {
 	return text
 }
 
-func (r *Result) workloadLines(style report.Style, title string, workloads []Unplaced) []string {
+func (r *Result) workloadLines(style render.Style, title string, workloads []Unplaced) []string {
 	if len(workloads) == 0 {
 		return nil
 	}
-	lines := []string{"", style.Paint(report.Strong, title)}
+	lines := []string{"", style.Paint(render.Strong, title)}
 	type plight struct{ reason, after string }
 	var plights []plight
 	sharing := map[plight][]string{}
@@ -101,17 +101,17 @@ func (r *Result) workloadLines(style report.Style, title string, workloads []Unp
 		if len(r.Losses) > 1 {
 			why = "without " + p.after + ": " + why
 		}
-		lines = append(lines, style.Wrap(report.Plain, "  ", say.Some(sharing[p], 3))...)
-		lines = append(lines, style.Wrap(report.Plain, "    ", why)...)
+		lines = append(lines, style.Wrap(render.Plain, "  ", say.Some(sharing[p], 3))...)
+		lines = append(lines, style.Wrap(render.Plain, "    ", why)...)
 	}
 	return append(lines, more(len(plights))...)
 }
 
-func (r *Result) preemptedLines(style report.Style) []string {
+func (r *Result) preemptedLines(style render.Style) []string {
 	if len(r.Preempted) == 0 {
 		return nil
 	}
-	lines := []string{"", style.Paint(report.Strong, "May be preempted")}
+	lines := []string{"", style.Paint(render.Strong, "May be preempted")}
 	for _, p := range lists.First(r.Preempted, shown) {
 		why := fmt.Sprintf("the scheduler could choose it instead, on %s, to make room for %s", say.Some(p.Nodes, 3), p.By)
 		if p.Likely {
@@ -124,7 +124,7 @@ func (r *Result) preemptedLines(style report.Style) []string {
 			why = "without " + say.Some(p.After, 3) + ": " + why
 		}
 		subject := fmt.Sprintf("%s (%s)", say.Subject(p.Namespace, p.Workload), say.Some(p.Pods, 3))
-		lines = slices.Concat(lines, style.Wrap(report.Plain, "  ", subject), style.Wrap(report.Plain, "    ", why))
+		lines = slices.Concat(lines, style.Wrap(render.Plain, "  ", subject), style.Wrap(render.Plain, "    ", why))
 	}
 	return append(lines, more(len(r.Preempted))...)
 }

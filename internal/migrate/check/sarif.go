@@ -9,6 +9,7 @@ import (
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/analysis/rule"
 	"github.com/spotchaos/spotchaos/internal/cluster/manifest"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/output/report"
 )
 
@@ -84,7 +85,7 @@ var sarifLevels = map[result.Severity]string{result.Error: "error", result.Warni
 // sarifEscaper keeps text from being read as an embedded link.
 var sarifEscaper = strings.NewReplacer(`\`, `\\`, "[", `\[`, "]", `\]`)
 
-func sarifMessage(text string) sarifText { return sarifText{sarifEscaper.Replace(report.Safe(text))} }
+func sarifMessage(text string) sarifText { return sarifText{sarifEscaper.Replace(render.Safe(text))} }
 
 func (r *Report) sarif() sarifLog {
 	run := sarifRun{Invocations: []sarifInvocation{r.sarifInvocation()}, Results: []sarifResult{}}

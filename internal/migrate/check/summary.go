@@ -10,7 +10,7 @@ import (
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/analysis/rule"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
-	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
 
@@ -91,10 +91,10 @@ func (r *Report) limits() (limits []string) {
 
 func (o Object) String() string { return say.Subject(o.Namespace, o.Kind+"/"+o.Name) }
 
-var standingTones = map[rule.Standing]report.Tone{rule.Ready: report.Good, rule.Fixable: report.Warn, rule.Unsuitable: report.Bad}
+var standingTones = map[rule.Standing]render.Tone{rule.Ready: render.Good, rule.Fixable: render.Warn, rule.Unsuitable: render.Bad}
 
-func (r *Report) groupTable() report.Table {
-	table := report.Table{Header: []string{"Spot", "Workloads", "CPU", "Memory", "Saves"}}
+func (r *Report) groupTable() render.Table {
+	table := render.Table{Header: []string{"Spot", "Workloads", "CPU", "Memory", "Saves"}}
 	for _, g := range r.Plan {
 		if g.Workloads > 0 {
 			table.AddToned(standingTones[g.Spot], string(g.Spot), strconv.Itoa(g.Workloads),
@@ -104,8 +104,8 @@ func (r *Report) groupTable() report.Table {
 	return table
 }
 
-func (r *Report) moveTable() report.Table {
-	table := report.Table{Header: []string{"Workload", "Spot", "Saves", "Why"}}
+func (r *Report) moveTable() render.Table {
+	table := render.Table{Header: []string{"Workload", "Spot", "Saves", "Why"}}
 	for _, w := range r.Workloads {
 		why := strings.Join(w.Reasons, ", ")
 		if why == "" && w.Kind == snapshot.KindDaemonSet {

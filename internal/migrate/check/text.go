@@ -6,16 +6,17 @@ import (
 	"slices"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/output/report"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
 
 func (r *Report) writeText(w io.Writer, view View) error {
 	style := view.Style
-	lines := slices.Concat(style.Wrap(report.VerdictTone(r.Verdict), r.headline()+": ", r.tally()), style.Wrap(report.Plain, "", r.story()))
+	lines := slices.Concat(style.Wrap(render.VerdictTone(r.Verdict), r.headline()+": ", r.tally()), style.Wrap(render.Plain, "", r.story()))
 	if len(r.Workloads) > 0 {
 		// A cut in a list of rules would hide one, so this table may be wider than the terminal.
-		lines = slices.Concat(lines, []string{""}, r.groupTable().Lines(style), []string{""}, r.moveTable().Lines(report.Style{Color: style.Color}))
+		lines = slices.Concat(lines, []string{""}, r.groupTable().Lines(style), []string{""}, r.moveTable().Lines(render.Style{Color: style.Color}))
 	}
 	findings := r.fresh()
 	if !view.Patches {
@@ -29,16 +30,16 @@ func (r *Report) writeText(w io.Writer, view View) error {
 		lines = append(lines, "")
 	}
 	for _, note := range notes {
-		lines = append(lines, style.Wrap(report.Faint, "- ", note)...)
+		lines = append(lines, style.Wrap(render.Faint, "- ", note)...)
 	}
 	if !view.Patches || len(findings) == 0 {
-		return report.WriteLines(w, lines)
+		return render.WriteLines(w, lines)
 	}
-	return cmp.Or(report.WriteLines(w, append(lines, "")), report.WriteFindings(w, findings, style))
+	return cmp.Or(render.WriteLines(w, append(lines, "")), report.WriteFindings(w, findings, style))
 }
 
 // byFix gives each fix once, under all the findings that it cures.
-func byFix(findings []result.Finding, style report.Style) (lines []string) {
+func byFix(findings []result.Finding, style render.Style) (lines []string) {
 	type heading struct {
 		severity  result.Severity
 		rule, fix string
@@ -53,15 +54,15 @@ func byFix(findings []result.Finding, style report.Style) (lines []string) {
 		under[h] = append(under[h], f)
 	}
 	for _, h := range headings {
-		lines = append(append(lines, ""), style.Wrap(report.SeverityTone(h.severity), string(h.severity)+": ", h.rule)...)
+		lines = append(append(lines, ""), style.Wrap(render.SeverityTone(h.severity), string(h.severity)+": ", h.rule)...)
 		for _, f := range under[h] {
 			text := f.Message + say.InBrackets(cmp.Or(place(f), say.Subject(f.Namespace, f.Workload)))
 			if f.Waived != "" {
 				text += " Waived: " + f.Waived
 			}
-			lines = append(lines, style.Wrap(report.Plain, "  - ", text)...)
+			lines = append(lines, style.Wrap(render.Plain, "  - ", text)...)
 		}
-		lines = append(lines, style.Wrap(report.Strong, "  Fix: ", h.fix)...)
+		lines = append(lines, style.Wrap(render.Strong, "  Fix: ", h.fix)...)
 	}
 	return lines
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/analysis/rule"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/output/report"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
@@ -17,7 +18,7 @@ var Formats = []string{"text", "json", "markdown", "junit", "sarif"}
 // View says how to print a report.
 type View struct {
 	Format string
-	Style  report.Style
+	Style  render.Style
 	// Patches prints each finding of the text format in full, with its fix as YAML.
 	Patches bool
 }
@@ -26,20 +27,20 @@ type View struct {
 func (r *Report) Write(w io.Writer, view View) error {
 	switch view.Format {
 	case "json":
-		return report.WriteJSON(w, r)
+		return render.WriteJSON(w, r)
 	case "markdown":
 		return r.document().WriteMarkdown(w)
 	case "junit":
 		return report.WriteJUnit(w, r.junit())
 	case "sarif":
-		return report.WriteJSON(w, r.sarif())
+		return render.WriteJSON(w, r.sarif())
 	}
 	return r.writeText(w, view)
 }
 
 func (r *Report) document() report.Document {
 	return report.Document{
-		Tone: report.VerdictTone(r.Verdict), Headline: r.headline(), Reason: r.tally(), Story: r.story(), Findings: r.fresh(), Limits: r.limits(),
+		Tone: render.VerdictTone(r.Verdict), Headline: r.headline(), Reason: r.tally(), Summary: r.story(), Findings: r.fresh(), Limits: r.limits(),
 		Sections: []report.Section{
 			{Title: "Migration plan", Table: r.groupTable()},
 			{Title: "Moves", Table: r.moveTable(), Help: "Savings are shares of what all requests cost today."},

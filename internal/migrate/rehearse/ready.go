@@ -16,7 +16,7 @@ import (
 
 	"github.com/spotchaos/spotchaos/internal/cluster/placement"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
-	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
 
@@ -72,7 +72,7 @@ func (s *Stage) noteLate(ctx context.Context, x *snapshot.Index, late []*snapsho
 			why = cmp.Or(model.Explain(pod).Why(), strings.TrimSuffix(pod.Unschedulable, "."), "it has no node")
 		}
 		caveat := fmt.Sprintf("%s lacked a pod before the disruption: %s.", say.Subject(pod.Namespace, owner.String()), why)
-		zerolog.Ctx(ctx).Warn().Msg(report.Safe(caveat))
+		zerolog.Ctx(ctx).Warn().Msg(render.Safe(caveat))
 		caveats = append(caveats, caveat)
 	}
 	if more := len(seen) - explained; more > 0 {

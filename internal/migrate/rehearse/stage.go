@@ -26,7 +26,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/errkind"
 	"github.com/spotchaos/spotchaos/internal/lists"
-	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/sandbox"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
@@ -178,7 +178,7 @@ func (s *Stage) refusal(original types.UID, err error) error {
 	if source, known := s.plan.sources[original]; known {
 		where = source.String() + ": "
 	}
-	return errkind.BadInput("%sKubernetes refuses this: %.500s", where, report.Safe(err.Error()))
+	return errkind.BadInput("%sKubernetes refuses this: %.500s", where, render.Safe(err.Error()))
 }
 
 const (

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
 
@@ -30,24 +30,24 @@ func (r *Result) both(memory, cpu float64) string {
 }
 
 // WriteText prints the result for a person.
-func (r *Result) WriteText(w io.Writer, style report.Style) error {
+func (r *Result) WriteText(w io.Writer, style render.Style) error {
 	best := r.Recommended
-	lines := style.Wrap(report.Good, say.Count(best.Nodes, "node"), fmt.Sprintf(" of %s hold %s with %d of them lost.",
+	lines := style.Wrap(render.Good, say.Count(best.Nodes, "node"), fmt.Sprintf(" of %s hold %s with %d of them lost.",
 		r.both(best.NodeMemoryGiB, best.NodeCPU), r.both(r.Memory.Demand, r.CPU.Demand), r.Failures))
 	lines = slices.Concat(lines, []string{""}, r.table().Lines(style), []string{""})
 	for _, note := range r.notes() {
-		lines = append(lines, style.Wrap(report.Plain, "", note)...)
+		lines = append(lines, style.Wrap(render.Plain, "", note)...)
 	}
-	return report.WriteLines(w, lines)
+	return render.WriteLines(w, lines)
 }
 
 // WriteText prints that there is no answer.
-func (*Untested) WriteText(w io.Writer, style report.Style) error {
-	return report.WriteLines(w, style.Wrap(report.Warn, "NOT SURE  ", "Nothing was sized."))
+func (*Untested) WriteText(w io.Writer, style render.Style) error {
+	return render.WriteLines(w, style.Wrap(render.Warn, "NOT SURE  ", "Nothing was sized."))
 }
 
-func (r *Result) table() report.Table {
-	table := report.Table{Header: []string{"Nodes", "Each", "Total"}}
+func (r *Result) table() render.Table {
+	table := render.Table{Header: []string{"Nodes", "Each", "Total"}}
 	if r.question.Pods > 0 {
 		table.Header = append(table.Header, "Pods each")
 	}
@@ -77,18 +77,18 @@ func (r *Result) listed() (options []Option) {
 	return options
 }
 
-func (r *Result) remark(o Option) (report.Tone, string) {
+func (r *Result) remark(o Option) (render.Tone, string) {
 	switch {
 	case !o.PodLimitFits:
-		return report.Faint, fmt.Sprintf("past the limit of %d pods", r.question.MaxPods)
+		return render.Faint, fmt.Sprintf("past the limit of %d pods", r.question.MaxPods)
 	case !o.LargestPodFits:
-		return report.Faint, "too small for the largest pod"
+		return render.Faint, "too small for the largest pod"
 	case o.Best && o.Nodes == r.Recommended.Nodes:
-		return report.Good, "best"
+		return render.Good, "best"
 	case o.Best:
-		return report.Good, fmt.Sprintf("within %g%% of best", nearBest*100)
+		return render.Good, fmt.Sprintf("within %g%% of best", nearBest*100)
 	}
-	return report.Plain, ""
+	return render.Plain, ""
 }
 
 func (r *Result) notes() []string {

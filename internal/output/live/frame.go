@@ -10,6 +10,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/output/report"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
@@ -22,15 +23,15 @@ type frame struct {
 
 // section is a table, most urgent row first, and the noun that counts its rows.
 type section struct {
-	report.Table
+	render.Table
 	noun string
 }
 
 // lines draws the frame in at most height lines. The last says how to abort.
-func (f frame) lines(style report.Style, height int, hint string) []string {
-	lines := []string{style.Paint(report.Strong, report.Safe(f.title()))}
+func (f frame) lines(style render.Style, height int, hint string) []string {
+	lines := []string{style.Paint(render.Strong, render.Safe(f.title()))}
 	if f.waitingFor != "" {
-		lines = append(lines, report.Safe("Waiting for "+strings.TrimPrefix(f.waitingFor, "waiting for ")))
+		lines = append(lines, render.Safe("Waiting for "+strings.TrimPrefix(f.waitingFor, "waiting for ")))
 	}
 	var hidden []string
 	if f.res != nil {
@@ -50,7 +51,7 @@ func (f frame) lines(style report.Style, height int, hint string) []string {
 	if len(hidden) > 0 {
 		hint += " Not shown: " + strings.Join(hidden, ", ") + "."
 	}
-	lines = append(lines, style.Paint(report.Faint, hint))
+	lines = append(lines, style.Paint(render.Faint, hint))
 	for i, line := range lines {
 		lines[i] = ansi.Truncate(line, style.Width, "…")
 	}
@@ -88,11 +89,11 @@ func (f frame) title() string {
 }
 
 func nodes(res *result.Result) section {
-	s := section{report.Table{Header: []string{"Node", "Method", "State", "For"}}, "node"}
+	s := section{render.Table{Header: []string{"Node", "Method", "State", "For"}}, "node"}
 	for _, n := range slices.Backward(res.Nodes) {
-		tone, until := report.Warn, res.DurationSeconds
+		tone, until := render.Warn, res.DurationSeconds
 		if n.BackAtSeconds != nil {
-			tone, until = report.Plain, *n.BackAtSeconds
+			tone, until = render.Plain, *n.BackAtSeconds
 		}
 		s.AddToned(tone, n.Name, cmp.Or(n.Cause, n.Method), n.Fate, clock(until-n.TakenAtSeconds))
 	}
@@ -100,17 +101,17 @@ func nodes(res *result.Result) section {
 }
 
 func workloads(res *result.Result) section {
-	s := section{report.Table{Header: []string{"Workload", "Ready", "", "Gap", "Degraded"}}, "workload"}
+	s := section{render.Table{Header: []string{"Workload", "Ready", "", "Gap", "Degraded"}}, "workload"}
 	for _, w := range report.Workloads(res) {
-		tone := report.Good
+		tone := render.Good
 		if w.ReadyAfter < w.Wanted {
-			tone = report.Warn
+			tone = render.Warn
 			if w.ReadyAfter == 0 {
-				tone = report.Bad
+				tone = render.Bad
 			}
 		}
 		s.AddToned(tone, report.WorkloadName(w.Workload), fmt.Sprintf("%d/%d", w.ReadyAfter, w.Wanted), gauge(w.ReadyAfter, w.Wanted),
-			clock(report.Least(w.GapSeconds, w.GapNote)), clock(report.Least(w.DegradedSeconds, w.DegradedNote)))
+			clock(result.LowerBound(w.GapSeconds, w.GapNote)), clock(result.LowerBound(w.DegradedSeconds, w.DegradedNote)))
 	}
 	return s.urgentFirst()
 }
@@ -126,7 +127,7 @@ func gauge(ready, wanted int) string {
 }
 
 func victims(res *result.Result) section {
-	s := section{report.Table{Header: []string{"Pod", "Phase", "Clock"}}, "pod"}
+	s := section{render.Table{Header: []string{"Pod", "Phase", "Clock"}}, "pod"}
 	for _, p := range res.Pods {
 		name := say.Subject(p.Namespace, p.Name)
 		var waited float64
@@ -136,31 +137,31 @@ func victims(res *result.Result) section {
 		}
 		switch {
 		case p.Outcome == result.Recovered:
-			s.AddToned(report.Good, name, "recovered", clock(report.Least(p.RecoverySeconds, p.RecoveryNote)))
+			s.AddToned(render.Good, name, "recovered", clock(result.LowerBound(p.RecoverySeconds, p.RecoveryNote)))
 		case p.Excused != "":
 			s.Add(name, p.Excused)
 		case p.Outcome == result.Blocked && len(p.BlockedBy) > 0:
-			s.AddToned(report.Warn, name, "blocked by "+say.Some(p.BlockedBy, 2), clock(report.Least(p.BlockedSeconds, p.BlockedNote)))
+			s.AddToned(render.Warn, name, "blocked by "+say.Some(p.BlockedBy, 2), clock(result.LowerBound(p.BlockedSeconds, p.BlockedNote)))
 		case p.Outcome == result.Blocked:
-			s.AddToned(report.Warn, name, "not disrupted yet")
+			s.AddToned(render.Warn, name, "not disrupted yet")
 		case p.Outcome == result.SameNode:
-			s.AddToned(report.Bad, name, "back on a node that was taken", clock(waited))
+			s.AddToned(render.Bad, name, "back on a node that was taken", clock(waited))
 		default:
-			s.AddToned(report.Warn, name, phase, clock(waited))
+			s.AddToned(render.Warn, name, phase, clock(waited))
 		}
 	}
 	return s.urgentFirst()
 }
 
 func probes(res *result.Result) section {
-	s := section{report.Table{Header: []string{"Probe", "Now", "Failed"}}, "probe"}
+	s := section{render.Table{Header: []string{"Probe", "Now", "Failed"}}, "probe"}
 	for _, p := range res.Probes {
-		tone, now := report.Good, "ok"
+		tone, now := render.Good, "ok"
 		switch {
 		case p.Failing:
-			tone, now = report.Bad, "FAILING"
+			tone, now = render.Bad, "FAILING"
 		case p.Sent+p.BaselineSent == 0:
-			tone, now = report.Plain, "no answer yet"
+			tone, now = render.Plain, "no answer yet"
 		}
 		s.AddToned(tone, p.URL, now, fmt.Sprintf("%d of %d", p.Failed, p.Sent))
 	}
@@ -168,8 +169,8 @@ func probes(res *result.Result) section {
 }
 
 func (s section) urgentFirst() section {
-	urgency := map[report.Tone]int{report.Bad: 2, report.Warn: 1}
-	slices.SortStableFunc(s.Rows, func(a, b report.Row) int { return urgency[b.Tone] - urgency[a.Tone] })
+	urgency := map[render.Tone]int{render.Bad: 2, render.Warn: 1}
+	slices.SortStableFunc(s.Rows, func(a, b render.Row) int { return urgency[b.Tone] - urgency[a.Tone] })
 	return s
 }
 

@@ -7,7 +7,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
-	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/testutil/reporttest"
 )
 
@@ -20,7 +20,7 @@ func midRun() *result.Result {
 
 func TestFrames(t *testing.T) {
 	for name, res := range map[string]*result.Result{"small": midRun(), "large": reporttest.Large()} {
-		lines := frame{res, "1 pod to recover"}.lines(report.Style{Width: 80}, 21, "Press q to abort.")
+		lines := frame{res, "1 pod to recover"}.lines(render.Style{Width: 80}, 21, "Press q to abort.")
 		reporttest.Golden(t, name+".txt", strings.Join(lines, "\n")+"\n")
 	}
 }
@@ -28,12 +28,12 @@ func TestFrames(t *testing.T) {
 func TestAFrameFitsAnyTerminalAndKeepsTheWayOut(t *testing.T) {
 	for _, res := range []*result.Result{nil, midRun(), reporttest.Large(), reporttest.Hostile(reporttest.Markup)} {
 		for _, size := range [][2]int{{80, 21}, {40, 10}, {20, 3}, {200, 60}} {
-			lines := frame{res, reporttest.Markup}.lines(report.Style{Width: size[0]}, size[1], "Press q")
+			lines := frame{res, reporttest.Markup}.lines(render.Style{Width: size[0]}, size[1], "Press q")
 			if len(lines) > size[1] || !strings.HasPrefix(lines[len(lines)-1], "Press q") {
 				t.Errorf("at %v:\n%s", size, strings.Join(lines, "\n"))
 			}
 			for _, line := range lines {
-				if ansi.StringWidth(line) > size[0] || report.Safe(line) != line {
+				if ansi.StringWidth(line) > size[0] || render.Safe(line) != line {
 					t.Errorf("at %v, too wide or not plain text: %q", size, line)
 				}
 			}

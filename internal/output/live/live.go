@@ -17,14 +17,14 @@ import (
 	"golang.org/x/term"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
-	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
 
 const (
 	framesPerSecond = 15
-	// closePatience is how long Close waits for a terminal that takes no output.
-	closePatience = time.Second
+	// closeTimeout is how long Close waits for a terminal that takes no output.
+	closeTimeout = time.Second
 	// maxQueuedLog is how many bytes of log may wait for such a terminal.
 	maxQueuedLog = 1 << 20
 )
@@ -47,14 +47,14 @@ type View struct {
 	wake    chan struct{}
 	done    chan struct{}
 
-	mu   sync.Mutex
-	mail mail
+	mu      sync.Mutex
+	pending pending
 	// gone is set once the view has left the screen, and logs go straight to it.
 	gone bool
 }
 
-// mail is what callers have left since the last delivery.
-type mail struct {
+// pending is what callers have left since the last delivery.
+type pending struct {
 	frame   *frame
 	log     []byte
 	dropped int
@@ -69,7 +69,7 @@ func Start(opts Options) *View {
 		keys = opts.In
 		v.restore = func() { _ = term.Restore(int(opts.In.Fd()), state) }
 	}
-	screen := screen{opts: opts, hasKeys: keys != nil, style: report.Style{Color: os.Getenv("NO_COLOR") == ""}}
+	screen := screen{opts: opts, hasKeys: keys != nil, style: render.Style{Color: os.Getenv("NO_COLOR") == ""}}
 	v.program = tea.NewProgram(screen, tea.WithInput(keys), tea.WithOutput(opts.Out), tea.WithFPS(framesPerSecond), tea.WithoutSignalHandler())
 
 	ended := make(chan struct{})
@@ -90,7 +90,7 @@ func Start(opts Options) *View {
 
 // Update shows the result so far, which the caller must not change afterwards. It never blocks.
 func (v *View) Update(res *result.Result, waitingFor string) {
-	v.post(func(m *mail) { m.frame = &frame{res, waitingFor} })
+	v.enqueue(func(m *pending) { m.frame = &frame{res, waitingFor} })
 }
 
 // Log returns a writer whose lines appear above the view. It never blocks while the view is up.
@@ -98,22 +98,22 @@ func (v *View) Log() io.Writer { return logWriter{v} }
 
 // Close clears the view and gives the terminal back as it was. It is harmless twice.
 func (v *View) Close() {
-	v.post(func(m *mail) { m.closing = true })
+	v.enqueue(func(m *pending) { m.closing = true })
 	select {
 	case <-v.done:
-	case <-time.After(closePatience):
+	case <-time.After(closeTimeout):
 		v.restore()
 	}
 }
 
-// post changes the mail, and reports whether anyone will still collect it.
-func (v *View) post(change func(*mail)) bool {
+// enqueue changes the mail, and reports whether anyone will still collect it.
+func (v *View) enqueue(change func(*pending)) bool {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.gone {
 		return false
 	}
-	change(&v.mail)
+	change(&v.pending)
 	select {
 	case v.wake <- struct{}{}:
 	default:
@@ -122,12 +122,12 @@ func (v *View) post(change func(*mail)) bool {
 }
 
 // collect empties the mailbox, but for the start of a line that is still being written.
-func (v *View) collect() mail {
+func (v *View) collect() pending {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	m := v.mail
+	m := v.pending
 	whole := strings.LastIndexByte(string(m.log), '\n') + 1
-	m.log, v.mail = m.log[:whole:whole], mail{log: m.log[whole:]}
+	m.log, v.pending = m.log[:whole:whole], pending{log: m.log[whole:]}
 	return m
 }
 
@@ -169,7 +169,7 @@ func (v *View) printAbove(line string) {
 // leave prints the lines that came while the view was closing.
 func (v *View) leave() {
 	v.mu.Lock()
-	rest := v.mail.log
+	rest := v.pending.log
 	v.gone = true
 	v.mu.Unlock()
 	_, _ = v.out.Write(rest)
@@ -178,7 +178,7 @@ func (v *View) leave() {
 type logWriter struct{ view *View }
 
 func (w logWriter) Write(p []byte) (int, error) {
-	queued := w.view.post(func(m *mail) {
+	queued := w.view.enqueue(func(m *pending) {
 		if len(m.log) > maxQueuedLog {
 			m.dropped++
 			return

@@ -5,7 +5,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 )
 
 // logLinesKept is how much of the terminal stays free for the latest log lines.
@@ -17,7 +17,7 @@ type closeMsg struct{}
 type screen struct {
 	opts    Options
 	hasKeys bool
-	style   report.Style
+	style   render.Style
 	height  int
 	frame   frame
 

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 )
 
 const (
@@ -27,7 +27,7 @@ var httpClient = &http.Client{Timeout: attemptTimeout, CheckRedirect: func(*http
 
 func postJSON(ctx context.Context, address string, payload any) error {
 	var body bytes.Buffer
-	if err := report.WriteJSON(&body, payload); err != nil {
+	if err := render.WriteJSON(&body, payload); err != nil {
 		return err
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, &body)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/output/report"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
@@ -41,14 +42,14 @@ func (e event) message() string {
 	var text []string
 	for _, line := range lines {
 		if line != "" {
-			text = append(text, ansi.Truncate(report.Safe(line), lineLength, "…"))
+			text = append(text, ansi.Truncate(render.Safe(line), lineLength, "…"))
 		}
 	}
 	return strings.Join(text, "\n")
 }
 
 func details(res *result.Result) []string {
-	lines := []string{report.Happened(res), report.ObjectiveSummary(res)}
+	lines := []string{report.WhatHappened(res), report.ObjectiveSummary(res)}
 	alerts := report.Alerts(res)
 	for _, alert := range lists.First(alerts, named) {
 		lines = append(lines, "• "+alert.Label+": "+alert.Text)

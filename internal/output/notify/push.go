@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/push"
 	"github.com/prometheus/common/expfmt"
 
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/output/report"
 )
 
@@ -19,11 +20,11 @@ func pushMetrics(ctx context.Context, address string, e event) error {
 	}
 	replace := func(part string, metrics prometheus.Gatherer) error {
 		return push.New(address, "spotchaos").Client(discreetClient{}).Format(expfmt.NewFormat(expfmt.TypeTextPlain)).
-			Grouping("cluster", report.Safe(e.Cluster)).Grouping("scenario", report.Safe(res.Scenario)).Grouping("part", part).
+			Grouping("cluster", render.Safe(e.Cluster)).Grouping("scenario", render.Safe(res.Scenario)).Grouping("part", part).
 			Gatherer(metrics).PushContext(ctx)
 	}
 	if report.Completed(res) {
-		if err := replace("figures", report.FigureMetrics(res)); err != nil {
+		if err := replace("figures", report.MeasurementMetrics(res)); err != nil {
 			return err
 		}
 	}

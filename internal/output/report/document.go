@@ -5,19 +5,20 @@ import (
 	"time"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 )
 
 // Document is a long report, which can be written as Markdown or as a web page.
 // Its parts appear in this order, and any may be empty.
 type Document struct {
-	Tone     Tone
+	Tone     render.Tone
 	Headline string
 	// Badge stands beside the headline, on the web page.
-	Badge  string
-	Reason string
-	Story  string
-	Alerts []Alert
-	Tiles  []Tile
+	Badge   string
+	Reason  string
+	Summary string
+	Alerts  []Alert
+	Tiles   []Tile
 	// Objectives have their status as the label.
 	Objectives []Alert
 	Findings   []result.Finding
@@ -29,13 +30,13 @@ type Document struct {
 
 // Alert is one line that must not be overlooked.
 type Alert struct {
-	Tone        Tone
+	Tone        render.Tone
 	Label, Text string
 }
 
 // Tile is a headline figure. Only the web page shows tiles.
 type Tile struct {
-	Tone         Tone
+	Tone         render.Tone
 	Label, Value string
 	// Note says what the value belongs to.
 	Note string
@@ -44,7 +45,7 @@ type Tile struct {
 // Section is a table with a title. One with no rows is left out.
 type Section struct {
 	Title, Help string
-	Table       Table
+	Table       render.Table
 	// Folded sections are closed until the reader opens them.
 	Folded bool
 }
@@ -59,7 +60,7 @@ func runDocument(res *result.Result) Document {
 		badge = "simulated kubelets"
 	}
 	return Document{
-		Tone: VerdictTone(res.Verdict), Headline: Headline(res), Badge: badge, Reason: res.Reason, Story: story(res),
+		Tone: render.VerdictTone(res.Verdict), Headline: Headline(res), Badge: badge, Reason: res.Reason, Summary: summary(res),
 		Alerts: Alerts(res), Tiles: tiles(res), Objectives: objectiveList(res), Findings: res.Findings, Limits: limits(res),
 		Sections: []Section{
 			{Title: "Workloads", Table: workloadTable(res), Help: "Ready is the count at the end, of those wanted. A gap is time with no ready replica; degraded, with too few."},
@@ -67,7 +68,7 @@ func runDocument(res *result.Result) Document {
 			{Title: "Named pods", Table: namedPodTable(res), Help: "Clients of a headless Service may need one certain pod."},
 			{Title: "Failed survivors", Table: survivorTable(res), Help: "These pods were not disrupted, and failed anyway."},
 			{Title: "Probes", Table: probeTable(res)},
-			{Title: "Disruption budgets", Table: budgetTable(res)},
+			{Title: "Disruption budgets", Table: pdbTable(res)},
 			{Title: "Percentiles", Table: spreadTable(allSpreads(res))},
 			{Title: "Nodes", Table: nodeTable(res), Folded: true},
 			{Title: "Pods", Table: podTable(res), Folded: true},

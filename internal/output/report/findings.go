@@ -7,11 +7,12 @@ import (
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
 
 // WriteFindings prints findings in full: message, evidence, fix and YAML.
-func WriteFindings(w io.Writer, findings []result.Finding, style Style) error {
+func WriteFindings(w io.Writer, findings []result.Finding, style render.Style) error {
 	var lines []string
 	for i, finding := range findings {
 		if i > 0 {
@@ -19,22 +20,22 @@ func WriteFindings(w io.Writer, findings []result.Finding, style Style) error {
 		}
 		lines = append(lines, findingLines(finding, style)...)
 	}
-	return WriteLines(w, lines)
+	return render.WriteLines(w, lines)
 }
 
-func findingLines(f result.Finding, style Style) []string {
-	lines := style.Wrap(SeverityTone(f.Severity), string(f.Severity)+": ", findingTitle(f))
-	lines = append(lines, style.Wrap(Plain, "  ", f.Message)...)
+func findingLines(f result.Finding, style render.Style) []string {
+	lines := style.Wrap(render.SeverityTone(f.Severity), string(f.Severity)+": ", findingTitle(f))
+	lines = append(lines, style.Wrap(render.Plain, "  ", f.Message)...)
 	for _, evidence := range f.Evidence {
-		lines = append(lines, style.Wrap(Faint, "  - ", evidence)...)
+		lines = append(lines, style.Wrap(render.Faint, "  - ", evidence)...)
 	}
 	if f.Waived != "" {
-		lines = append(lines, style.Wrap(Faint, "  Waived: ", f.Waived)...)
+		lines = append(lines, style.Wrap(render.Faint, "  Waived: ", f.Waived)...)
 	}
 	if f.Fix != "" {
-		lines = append(lines, style.Wrap(Strong, "  Fix: ", f.Fix)...)
+		lines = append(lines, style.Wrap(render.Strong, "  Fix: ", f.Fix)...)
 	}
-	for _, line := range SafeLines(f.FixYAML) {
+	for _, line := range render.SafeLines(f.FixYAML) {
 		lines = append(lines, "    "+line)
 	}
 	return lines
@@ -46,25 +47,25 @@ func findingsMarkdown(findings []result.Finding) []string {
 		if i > 0 {
 			lines = append(lines, "")
 		}
-		lines = append(lines, "### "+safeMarkdown(string(f.Severity)+": "+findingTitle(f)), "", safeMarkdown(f.Message))
+		lines = append(lines, "### "+render.SafeMarkdown(string(f.Severity)+": "+findingTitle(f)), "", render.SafeMarkdown(f.Message))
 		if len(f.Evidence) > 0 {
 			lines = append(append(lines, ""), bullets(f.Evidence)...)
 		}
 		if f.Waived != "" {
-			lines = append(lines, "", "**Waived:** "+safeMarkdown(f.Waived))
+			lines = append(lines, "", "**Waived:** "+render.SafeMarkdown(f.Waived))
 		}
 		if f.Fix != "" {
-			lines = append(lines, "", "**Fix:** "+safeMarkdown(f.Fix))
+			lines = append(lines, "", "**Fix:** "+render.SafeMarkdown(f.Fix))
 		}
 		if f.FixYAML != "" {
-			lines = append(append(lines, ""), markdownCode("yaml", f.FixYAML)...)
+			lines = append(append(lines, ""), render.MarkdownCode("yaml", f.FixYAML)...)
 		}
 	}
 	return lines
 }
 
 func bullets(items []string) []string {
-	return lists.Map(items, func(item string) string { return "- " + safeMarkdown(item) })
+	return lists.Map(items, func(item string) string { return "- " + render.SafeMarkdown(item) })
 }
 
 // FindingSubject names what a finding is about.

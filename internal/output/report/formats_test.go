@@ -16,20 +16,21 @@ import (
 	xhtml "golang.org/x/net/html"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/testutil/reporttest"
 )
 
 func TestGoldenFormats(t *testing.T) {
 	for format, extension := range map[string]string{"markdown": ".md", "junit": ".xml", "prometheus": ".prom"} {
 		for _, name := range []string{"failing", "skipped"} {
-			reporttest.Golden(t, name+extension, render(t, format, samples[name](), Style{}))
+			reporttest.Golden(t, name+extension, render(t, format, samples[name](), render.Style{}))
 		}
 	}
 }
 
 func TestEveryFormatTakesAnEmptyResult(t *testing.T) {
 	for _, format := range Formats {
-		if render(t, format, &result.Result{}, Style{}) == "" {
+		if render(t, format, &result.Result{}, render.Style{}) == "" {
 			t.Errorf("%s printed nothing", format)
 		}
 	}
@@ -37,7 +38,7 @@ func TestEveryFormatTakesAnEmptyResult(t *testing.T) {
 
 func TestJSONGivesTheResultBack(t *testing.T) {
 	var read result.Result
-	if err := json.Unmarshal([]byte(render(t, "json", reporttest.Failing(), Style{})), &read); err != nil {
+	if err := json.Unmarshal([]byte(render(t, "json", reporttest.Failing(), render.Style{})), &read); err != nil {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff(reporttest.Failing(), &read); diff != "" {
@@ -76,8 +77,8 @@ func markdownToHTML(t *testing.T, markdown string) string {
 
 func TestClusterTextAddsNoElement(t *testing.T) {
 	pages := map[string]func(*result.Result) string{
-		"html":     func(res *result.Result) string { return render(t, "html", res, Style{}) },
-		"markdown": func(res *result.Result) string { return markdownToHTML(t, render(t, "markdown", res, Style{})) },
+		"html":     func(res *result.Result) string { return render(t, "html", res, render.Style{}) },
+		"markdown": func(res *result.Result) string { return markdownToHTML(t, render(t, "markdown", res, render.Style{})) },
 	}
 	for format, page := range pages {
 		want, _ := parseHTML(t, page(reporttest.Hostile("harmless")))
@@ -86,7 +87,7 @@ func TestClusterTextAddsNoElement(t *testing.T) {
 			if !slices.Equal(got, want) {
 				t.Errorf("%s: %q changes the page:\n%s", format, text, cmp.Diff(want, got))
 			}
-			if shown = strings.ReplaceAll(shown, "\u200b", ""); !strings.Contains(shown, "because "+Safe(text)) {
+			if shown = strings.ReplaceAll(shown, "\u200b", ""); !strings.Contains(shown, "because "+render.Safe(text)) {
 				t.Errorf("%s: %q is not shown as it is", format, text)
 			}
 		}
@@ -94,10 +95,10 @@ func TestClusterTextAddsNoElement(t *testing.T) {
 }
 
 func TestMarkdownPagesNobodyAndFitsAComment(t *testing.T) {
-	if got := safeMarkdown("@team nginx@sha256"); got != "@&#8203;team nginx@sha256" {
+	if got := render.SafeMarkdown("@team nginx@sha256"); got != "@&#8203;team nginx@sha256" {
 		t.Errorf("got %q", got)
 	}
-	markdown := render(t, "markdown", reporttest.Large(), Style{})
+	markdown := render(t, "markdown", reporttest.Large(), render.Style{})
 	if len(markdown) > 65536 {
 		t.Errorf("%d characters", len(markdown))
 	}
@@ -120,7 +121,7 @@ func TestJUnitCountsFollowTheVerdict(t *testing.T) {
 		"markup":       {reporttest.Hostile(reporttest.Markup), xmlTotals{Tests: 9, Failures: 3, Errors: 1}},
 	} {
 		var read xmlSuites
-		if err := xml.Unmarshal([]byte(render(t, "junit", c.res, Style{})), &read); err != nil {
+		if err := xml.Unmarshal([]byte(render(t, "junit", c.res, render.Style{})), &read); err != nil {
 			t.Fatalf("%s: %v", name, err)
 		}
 		if read.xmlTotals != c.want {
@@ -130,7 +131,7 @@ func TestJUnitCountsFollowTheVerdict(t *testing.T) {
 }
 
 func TestMetricsAreBounded(t *testing.T) {
-	metrics := render(t, "prometheus", reporttest.Large(), Style{})
+	metrics := render(t, "prometheus", reporttest.Large(), render.Style{})
 	if got := strings.Count(metrics, "\nspotchaos_workload_gap_seconds{"); got != maxSubjects {
 		t.Errorf("%d workloads have a series", got)
 	}
@@ -169,7 +170,7 @@ func BenchmarkWrite3000Victims(b *testing.B) {
 	for _, format := range Formats {
 		b.Run(format, func(b *testing.B) {
 			for b.Loop() {
-				if err := Write(io.Discard, format, res, Style{}); err != nil {
+				if err := Write(io.Discard, format, res, render.Style{}); err != nil {
 					b.Fatal(err)
 				}
 			}
@@ -181,7 +182,7 @@ var formatsForPeople = []string{"text", "markdown", "junit", "html"}
 
 // words is a report's text, with its markup and line breaks taken out.
 func words(t *testing.T, format string, res *result.Result) string {
-	text := render(t, format, res, Style{})
+	text := render(t, format, res, render.Style{})
 	if format == "markdown" {
 		text = markdownToHTML(t, text)
 	}
@@ -196,7 +197,7 @@ func TestEveryFormatShowsAllTheHarm(t *testing.T) {
 		wantAll(t, words(t, format, reporttest.Harmed()), "batch/render-1 by shop/web-7d9c-next", "shop/web-1 (OOMKilled)",
 			"shop/web-0 (primary) for 4.1s", "(container nginx)", "50%", "50.0s", "802ms", "replacements preempted 1 more")
 	}
-	wantAll(t, render(t, "prometheus", reporttest.Harmed(), Style{}), "probe_error_span_seconds{", "named_pod_gap_seconds{",
+	wantAll(t, render(t, "prometheus", reporttest.Harmed(), render.Style{}), "probe_error_span_seconds{", "named_pod_gap_seconds{",
 		"workload_failed_survivors{", `objective="dead-endpoint",status="missed"} 1`)
 }
 
@@ -224,8 +225,8 @@ func TestADrillThatAWatchSawIsNoRealLoss(t *testing.T) {
 	for _, format := range formatsForPeople {
 		wantAll(t, words(t, format, res), "DRILL (watch)", res.Drill)
 	}
-	wantAll(t, render(t, "junit", res, Style{}), `tests="7" failures="0" errors="0" skipped="7"`)
-	if metrics := render(t, "prometheus", res, Style{}); strings.Contains(metrics, "gap") || strings.Contains(metrics, "lost") {
+	wantAll(t, render(t, "junit", res, render.Style{}), `tests="7" failures="0" errors="0" skipped="7"`)
+	if metrics := render(t, "prometheus", res, render.Style{}); strings.Contains(metrics, "gap") || strings.Contains(metrics, "lost") {
 		t.Errorf("an alert could fire on these:\n%s", metrics)
 	}
 }

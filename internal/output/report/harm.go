@@ -5,14 +5,15 @@ import (
 	"slices"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
 
 // notRecovered stands for the time of a recovery that never came.
 const notRecovered = "not recovered"
 
-// Fared is a workload, with what the rest of the result says of it.
-type Fared struct {
+// WorkloadOutcome is a workload, with what the rest of the result says of it.
+type WorkloadOutcome struct {
 	result.Workload
 	// Missing counts the victims that should be back and are not. Blocked counts those that never left.
 	Missing, Blocked int
@@ -21,12 +22,12 @@ type Fared struct {
 }
 
 // Workloads returns a result's workloads, those that suffered most first.
-func Workloads(res *result.Result) []Fared {
-	fared := make([]Fared, len(res.Workloads))
-	byName := map[string]*Fared{}
+func Workloads(res *result.Result) []WorkloadOutcome {
+	outcomes := make([]WorkloadOutcome, len(res.Workloads))
+	byName := map[string]*WorkloadOutcome{}
 	for i, w := range res.Workloads {
-		fared[i].Workload = w
-		byName[WorkloadName(w)] = &fared[i]
+		outcomes[i].Workload = w
+		byName[WorkloadName(w)] = &outcomes[i]
 	}
 	for _, pod := range res.Pods {
 		switch w := byName[say.Subject(pod.Namespace, pod.Workload)]; {
@@ -47,8 +48,8 @@ func Workloads(res *result.Result) []Fared {
 	for name, w := range byName {
 		w.Missed = missed[name]
 	}
-	slices.SortStableFunc(fared, func(a, b Fared) int { return slices.Compare(b.harm(), a.harm()) })
-	return fared
+	slices.SortStableFunc(outcomes, func(a, b WorkloadOutcome) int { return slices.Compare(b.harm(), a.harm()) })
+	return outcomes
 }
 
 // missing reports whether the verdict still waits for a victim.
@@ -56,40 +57,40 @@ func missing(pod result.Pod) bool { return pod.Outcome != result.Recovered && po
 
 func failing(miss result.Miss) bool { return miss.Proven && miss.Waived == "" }
 
-func (w Fared) harm() []float64 {
+func (w WorkloadOutcome) harm() []float64 {
 	return []float64{
-		flag(w.Missed), flag(w.Missing+w.Blocked > 0), Least(w.GapSeconds, w.GapNote),
-		Least(w.RecoverySeconds, w.RecoveryNote), Least(w.DegradedSeconds, w.DegradedNote),
+		oneIf(w.Missed), oneIf(w.Missing+w.Blocked > 0), result.LowerBound(w.GapSeconds, w.GapNote),
+		result.LowerBound(w.RecoverySeconds, w.RecoveryNote), result.LowerBound(w.DegradedSeconds, w.DegradedNote),
 	}
 }
 
 // Tone is Bad for a missed objective, and Warn for harm that the verdict let through.
-func (w Fared) Tone() Tone {
-	return harmTone(w.Missed, w.Missing+w.Blocked > 0 || Least(w.GapSeconds, w.GapNote) > 0)
+func (w WorkloadOutcome) Tone() render.Tone {
+	return harmTone(w.Missed, w.Missing+w.Blocked > 0 || result.LowerBound(w.GapSeconds, w.GapNote) > 0)
 }
 
 // Recovery prints the recovery time, or why there is none.
-func (w Fared) Recovery() string {
+func (w WorkloadOutcome) Recovery() string {
 	switch {
 	case w.RecoverySeconds == nil && w.Missing > 0:
 		return notRecovered
 	case w.RecoverySeconds == nil && w.Blocked > 0:
 		return string(result.Blocked)
 	}
-	return Figure(w.RecoverySeconds, w.RecoveryNote)
+	return render.Time(w.RecoverySeconds, w.RecoveryNote)
 }
 
-func harmTone(missed, hurt bool) Tone {
+func harmTone(missed, hurt bool) render.Tone {
 	switch {
 	case missed:
-		return Bad
+		return render.Bad
 	case hurt:
-		return Warn
+		return render.Warn
 	}
-	return Plain
+	return render.Plain
 }
 
-func flag(set bool) float64 {
+func oneIf(set bool) float64 {
 	if set {
 		return 1
 	}
@@ -104,20 +105,20 @@ func worstFirst[T any](items []T, harm func(T) []float64) []T {
 }
 
 func serviceHarm(s result.Service) []float64 {
-	return []float64{Least(s.GapSeconds, s.GapNote), Least(s.DeadEndpointSeconds, s.DeadEndpointNote), Least(s.DegradedSeconds, s.DegradedNote)}
+	return []float64{result.LowerBound(s.GapSeconds, s.GapNote), result.LowerBound(s.DeadEndpointSeconds, s.DeadEndpointNote), result.LowerBound(s.DegradedSeconds, s.DegradedNote)}
 }
 
-func budgetHarm(b result.Budget) []float64 {
-	return []float64{Least(b.BreachedSeconds, b.BreachedNote), Least(b.BlockedSeconds, b.BlockedNote)}
+func pdbHarm(b result.Budget) []float64 {
+	return []float64{result.LowerBound(b.BreachedSeconds, b.BreachedNote), result.LowerBound(b.BlockedSeconds, b.BlockedNote)}
 }
 
 func probeHarm(p result.Probe) []float64 { return []float64{float64(p.Failed)} }
 
 func podHarm(p result.Pod) []float64 {
-	return []float64{flag(missing(p)), Least(p.RecoverySeconds, p.RecoveryNote)}
+	return []float64{oneIf(missing(p)), result.LowerBound(p.RecoverySeconds, p.RecoveryNote)}
 }
 
-func missHarm(m result.Miss) []float64 { return []float64{flag(m.Waived == ""), flag(m.Proven)} }
+func missHarm(m result.Miss) []float64 { return []float64{oneIf(m.Waived == ""), oneIf(m.Proven)} }
 
 // missedSubjects holds the Subject of everything that failed an objective.
 func missedSubjects(res *result.Result) map[string]bool {

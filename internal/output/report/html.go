@@ -14,6 +14,7 @@ import (
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 )
 
 var (
@@ -38,8 +39,8 @@ const (
 
 var pageTemplate = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("page").Funcs(template.FuncMap{
-		"safe": Safe, "legend": Legend, "subject": FindingSubject, "tone": SeverityTone, "rows": htmlRows,
-		"code": func(text string) string { return strings.Join(SafeLines(text), "\n") },
+		"safe": render.Safe, "legend": render.Legend, "subject": FindingSubject, "tone": render.SeverityTone, "rows": htmlRows,
+		"code": func(text string) string { return strings.Join(render.SafeLines(text), "\n") },
 	}).Parse(pageSource))
 })
 
@@ -80,7 +81,7 @@ func (d Document) writePage(w io.Writer, chart *timeline) error {
 	err := pageTemplate().Execute(buffered, page{
 		Doc: d, Alerts: fold(d.Alerts, openAlerts), Findings: fold(d.Findings, openFindings),
 		Limits: fold(d.Limits, openLimits), Sections: d.filledSections(), Timeline: chart,
-		Marks: Legend(Table{Rows: []Row{{Cells: lists.Map(d.Tiles, func(t Tile) string { return t.Value })}}}),
+		Marks: render.Legend(render.Table{Rows: []render.Row{{Cells: lists.Map(d.Tiles, func(t Tile) string { return t.Value })}}}),
 		CSS:   template.CSS(pageCSS + timelineCSS), Script: template.JS(script), Digest: base64.StdEncoding.EncodeToString(digest[:]),
 	})
 	if err != nil {
@@ -90,12 +91,12 @@ func (d Document) writePage(w io.Writer, chart *timeline) error {
 }
 
 // htmlRows stands in for a template loop, which takes most of the time of a page with 3,000 victims.
-func htmlRows(table Table) template.HTML {
+func htmlRows(table render.Table) template.HTML {
 	var rows strings.Builder
 	for _, row := range table.Rows {
 		rows.WriteString("\n<tr class=\"" + template.HTMLEscapeString(string(row.Tone)) + "\">")
 		for i, cell := range row.Cells {
-			content := template.HTMLEscapeString(Safe(cell))
+			content := template.HTMLEscapeString(render.Safe(cell))
 			if i == 0 && row.Link != "" {
 				// As a URL's path, a file's name can never be read as a scheme such as javascript:.
 				target := url.URL{Path: path.Clean(row.Link)}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 )
 
 // runSuite has a case for the verdict, and one for each workload, Service and
@@ -30,11 +31,11 @@ func runSuite(res *result.Result) JUnitSuite {
 	}
 	for _, w := range Workloads(res) {
 		c := subject("workload", WorkloadName(w.Workload))
-		c.Seconds = Least(w.RecoverySeconds, w.RecoveryNote)
-		c.Detail = fmt.Sprintf("gap %s, degraded %s, recovery %s\n", Figure(w.GapSeconds, w.GapNote), Figure(w.DegradedSeconds, w.DegradedNote), w.Recovery())
+		c.Seconds = result.LowerBound(w.RecoverySeconds, w.RecoveryNote)
+		c.Detail = fmt.Sprintf("gap %s, degraded %s, recovery %s\n", render.Time(w.GapSeconds, w.GapNote), render.Time(w.DegradedSeconds, w.DegradedNote), w.Recovery())
 	}
 	for _, s := range res.Services {
-		subject("service", serviceName(s)).Detail = fmt.Sprintf("gap %s, dead endpoint %s\n", Figure(s.GapSeconds, s.GapNote), Figure(s.DeadEndpointSeconds, s.DeadEndpointNote))
+		subject("service", serviceName(s)).Detail = fmt.Sprintf("gap %s, dead endpoint %s\n", render.Time(s.GapSeconds, s.GapNote), render.Time(s.DeadEndpointSeconds, s.DeadEndpointNote))
 	}
 	for _, p := range res.Probes {
 		subject("probe", p.URL).Detail += probeSummary(res, p) + "\n"
@@ -42,9 +43,9 @@ func runSuite(res *result.Result) JUnitSuite {
 	for _, miss := range res.Misses {
 		switch c := subject(string(miss.Objective), missSubject(miss)); {
 		case miss.Waived != "":
-			c.Detail += Safe("waived: "+miss.Message+" ("+miss.Waived+")") + "\n"
+			c.Detail += render.Safe("waived: "+miss.Message+" ("+miss.Waived+")") + "\n"
 		case res.Drill != "":
-			c.Detail += Safe(miss.Message) + "\n" // the drill has a report of its own
+			c.Detail += render.Safe(miss.Message) + "\n" // the drill has a report of its own
 		case miss.Proven:
 			c.Failure = joined("; ", c.Failure, miss.Message)
 		default:
@@ -53,15 +54,15 @@ func runSuite(res *result.Result) JUnitSuite {
 	}
 	for _, finding := range res.Findings {
 		// A finding about no subject of the run goes with the verdict, at index 0.
-		cases[index[FindingSubject(finding)]].Detail += strings.Join(findingLines(finding, Style{}), "\n") + "\n"
+		cases[index[FindingSubject(finding)]].Detail += strings.Join(findingLines(finding, render.Style{}), "\n") + "\n"
 	}
 	return JUnitSuite{Name: joined(" ", "spotchaos", cmp.Or(res.Scenario, res.Method)), Seconds: res.DurationSeconds, Cases: cases}
 }
 
 func verdictCase(res *result.Result) JUnitCase {
 	harms := lists.Map(otherHarm(res), func(a Alert) string { return a.Label + ": " + a.Text })
-	details := slices.Concat([]string{story(res)}, harms, objectiveLines(res), limits(res), []string{identity(res), ""})
-	c := JUnitCase{Class: "spotchaos.run", Name: "verdict", Seconds: res.DurationSeconds, Detail: strings.Join(lists.Map(details, Safe), "\n")}
+	details := slices.Concat([]string{summary(res)}, harms, objectiveLines(res), limits(res), []string{identity(res), ""})
+	c := JUnitCase{Class: "spotchaos.run", Name: "verdict", Seconds: res.DurationSeconds, Detail: strings.Join(lists.Map(details, render.Safe), "\n")}
 	switch message := joined(": ", Headline(res), res.Reason); res.Verdict {
 	case result.Pass:
 	case result.Fail:

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 )
 
 // JUnitSuite is a group of test cases.
@@ -65,7 +66,7 @@ type xmlProblem struct {
 func WriteJUnit(w io.Writer, suites ...JUnitSuite) error {
 	var document xmlSuites
 	for _, suite := range suites {
-		out := xmlSuite{Name: Safe(suite.Name), Time: xmlTime(suite.Seconds), Cases: lists.Map(suite.Cases, JUnitCase.xml)}
+		out := xmlSuite{Name: render.Safe(suite.Name), Time: xmlTime(suite.Seconds), Cases: lists.Map(suite.Cases, JUnitCase.xml)}
 		out.count(out.Cases)
 		document.count(out.Cases)
 		document.Suites = append(document.Suites, out)
@@ -74,15 +75,15 @@ func WriteJUnit(w io.Writer, suites ...JUnitSuite) error {
 	if err != nil {
 		return err
 	}
-	return WriteLines(w, []string{xml.Header + string(text)})
+	return render.WriteLines(w, []string{xml.Header + string(text)})
 }
 
 func (c JUnitCase) xml() xmlCase {
-	out := xmlCase{Class: Safe(c.Class), Name: Safe(c.Name), Time: xmlTime(c.Seconds)}
-	detail := strings.Join(SafeLines(c.Detail), "\n")
+	out := xmlCase{Class: render.Safe(c.Class), Name: render.Safe(c.Name), Time: xmlTime(c.Seconds)}
+	detail := strings.Join(render.SafeLines(c.Detail), "\n")
 	// GitLab shows only the body, and some others only the message.
 	problem := func(message string) *xmlProblem {
-		return &xmlProblem{Safe(message), joined("\n", Safe(message), detail)}
+		return &xmlProblem{render.Safe(message), joined("\n", render.Safe(message), detail)}
 	}
 	switch {
 	case c.Failure != "":

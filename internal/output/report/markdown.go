@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 )
 
 // These keep a large run within the 65,536 characters of a pull request comment.
@@ -15,7 +16,7 @@ const (
 
 // WriteMarkdown prints the document for a pull request or a post-mortem.
 func (d Document) WriteMarkdown(w io.Writer) error {
-	lines := []string{"# " + safeMarkdown(joined(": ", d.Headline, d.Reason))}
+	lines := []string{"# " + render.SafeMarkdown(joined(": ", d.Headline, d.Reason))}
 	block := func(block ...string) {
 		if len(block) > 0 && block[0] != "" {
 			lines = append(append(lines, ""), block...)
@@ -26,8 +27,10 @@ func (d Document) WriteMarkdown(w io.Writer) error {
 			block(fmt.Sprintf("`-o json` has %d more.", total-shown))
 		}
 	}
-	block(safeMarkdown(d.Story))
-	item := func(a Alert) string { return "- **" + safeMarkdown(a.Label) + ":** " + safeMarkdown(a.Text) }
+	block(render.SafeMarkdown(d.Summary))
+	item := func(a Alert) string {
+		return "- **" + render.SafeMarkdown(a.Label) + ":** " + render.SafeMarkdown(a.Text)
+	}
 	block(lists.Map(lists.First(d.Alerts, markdownRows), item)...)
 	rest(len(d.Alerts), markdownRows)
 	if len(d.Objectives) > 0 {
@@ -41,13 +44,13 @@ func (d Document) WriteMarkdown(w io.Writer) error {
 	}
 	for _, s := range d.filledSections() {
 		if s.Folded {
-			block("<details><summary>" + safeMarkdown(s.Title) + "</summary>")
+			block("<details><summary>" + render.SafeMarkdown(s.Title) + "</summary>")
 		} else {
-			block("## " + safeMarkdown(s.Title))
+			block("## " + render.SafeMarkdown(s.Title))
 		}
 		table := s.Table.Top(markdownRows)
-		block(table.markdownLines()...)
-		block(safeMarkdown(Legend(table)))
+		block(table.MarkdownLines()...)
+		block(render.SafeMarkdown(render.Legend(table)))
 		rest(len(s.Table.Rows), markdownRows)
 		if s.Folded {
 			block("</details>")
@@ -58,6 +61,6 @@ func (d Document) WriteMarkdown(w io.Writer) error {
 		block(bullets(lists.First(d.Limits, markdownRows))...)
 		rest(len(d.Limits), markdownRows)
 	}
-	block(safeMarkdown(d.Footer))
-	return WriteLines(w, lines)
+	block(render.SafeMarkdown(d.Footer))
+	return render.WriteLines(w, lines)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 )
 
 // maxSubjects is how many workloads, Services, budgets and probes each get
@@ -22,14 +23,14 @@ func Completed(res *result.Result) bool {
 	return !watched(res) && (res.Verdict == result.Pass || res.Verdict == result.Fail)
 }
 
-// Metrics is RunMetrics and, if a node was lost or watched for, FigureMetrics.
+// Metrics is RunMetrics and, if a node was lost or watched for, MeasurementMetrics.
 // A drill that a watch saw has no figures, since alerts would take them for a real loss.
 func Metrics(res *result.Result) prometheus.Gatherer {
 	nothingLost := len(res.Nodes) == 0 && !watched(res)
 	if nothingLost || res.Drill != "" {
 		return RunMetrics(res)
 	}
-	return prometheus.Gatherers{RunMetrics(res), FigureMetrics(res)}
+	return prometheus.Gatherers{RunMetrics(res), MeasurementMetrics(res)}
 }
 
 func writeMetrics(w io.Writer, res *result.Result) error {
@@ -52,17 +53,17 @@ func RunMetrics(res *result.Result) prometheus.Gatherer {
 	m.gauge("run_leftovers", "Things that the latest run could not undo.").set(float64(len(res.Leftovers)))
 	verdicts := m.gauge("run_verdict", "1 for the verdict of the latest run.", "verdict")
 	for _, verdict := range []result.Verdict{result.Pass, result.Fail, result.Inconclusive, result.Skipped} {
-		verdicts.set(flag(res.Verdict == verdict), string(verdict))
+		verdicts.set(oneIf(res.Verdict == verdict), string(verdict))
 	}
 	return m.registry
 }
 
-// FigureMetrics holds what a run measured.
-func FigureMetrics(res *result.Result) prometheus.Gatherer {
+// MeasurementMetrics holds what a run measured.
+func MeasurementMetrics(res *result.Result) prometheus.Gatherer {
 	m := newMetrics(res)
 	if Completed(res) {
 		m.gauge("drill_completed_timestamp_seconds", "When the latest drill that passed or failed ended.").set(endTime(res))
-		m.gauge("drill_passed", "1 if that drill passed, 0 if it failed.").set(flag(res.Verdict == result.Pass))
+		m.gauge("drill_passed", "1 if that drill passed, 0 if it failed.").set(oneIf(res.Verdict == result.Pass))
 	}
 	m.gauge("duration_seconds", "How long the run measured.").set(res.DurationSeconds)
 	m.gauge("victims", "Pods that the verdict covers.").set(float64(res.Summary.Victims))
@@ -83,13 +84,13 @@ func FigureMetrics(res *result.Result) prometheus.Gatherer {
 		times := m.gauge("pod_"+s.name+"_seconds", "Victims' "+s.name+" time; +Inf where it never ended.", "stat")
 		for stat, seconds := range map[string]*float64{"p50": s.P50, "p95": s.P95, "max": s.Max} {
 			if s.Count > 0 {
-				times.figure(cmp.Or(seconds, new(math.Inf(1))), nil, stat)
+				times.setTime(cmp.Or(seconds, new(math.Inf(1))), nil, stat)
 			}
 		}
 	}
 	m.workloads(res)
 	m.services(res)
-	m.budgets(res)
+	m.pdbs(res)
 	m.probes(res)
 	omitted := m.gauge("subjects_omitted", "Subjects that suffered too little to get series of their own.", "kind")
 	for kind, total := range map[string]int{"workload": len(res.Workloads), "service": len(res.Services), "budget": len(res.Budgets), "probe": len(res.Probes)} {
@@ -109,12 +110,12 @@ func (m metrics) workloads(res *result.Result) {
 		if len(w.FailedSurvivors) > 0 {
 			survivors.set(float64(len(w.FailedSurvivors)), w.Namespace, name)
 		}
-		gap.figure(w.GapSeconds, w.GapNote, w.Namespace, name)
-		degraded.figure(w.DegradedSeconds, w.DegradedNote, w.Namespace, name)
+		gap.setTime(w.GapSeconds, w.GapNote, w.Namespace, name)
+		degraded.setTime(w.DegradedSeconds, w.DegradedNote, w.Namespace, name)
 		if w.Recovery() == notRecovered {
 			recovery.set(math.Inf(1), w.Namespace, name)
 		} else {
-			recovery.figure(w.RecoverySeconds, nil, w.Namespace, name)
+			recovery.setTime(w.RecoverySeconds, nil, w.Namespace, name)
 		}
 	}
 }
@@ -125,18 +126,18 @@ func (m metrics) services(res *result.Result) {
 	named := m.gauge("service_named_pod_gap_seconds", "The longest gap of one named pod.", "namespace", "service")
 	for _, s := range lists.First(worstFirst(res.Services, serviceHarm), maxSubjects) {
 		seconds, note := LongestNamedPodGap(s)
-		named.figure(seconds, note, s.Namespace, s.Name)
-		gap.figure(s.GapSeconds, s.GapNote, s.Namespace, s.Name)
-		dead.figure(s.DeadEndpointSeconds, s.DeadEndpointNote, s.Namespace, s.Name)
+		named.setTime(seconds, note, s.Namespace, s.Name)
+		gap.setTime(s.GapSeconds, s.GapNote, s.Namespace, s.Name)
+		dead.setTime(s.DeadEndpointSeconds, s.DeadEndpointNote, s.Namespace, s.Name)
 	}
 }
 
-func (m metrics) budgets(res *result.Result) {
+func (m metrics) pdbs(res *result.Result) {
 	blocked := m.gauge("budget_blocked_seconds", "Time for which a PodDisruptionBudget refused an eviction.", "namespace", "budget")
 	breached := m.gauge("budget_breached_seconds", "Time below a PodDisruptionBudget.", "namespace", "budget")
-	for _, b := range lists.First(worstFirst(res.Budgets, budgetHarm), maxSubjects) {
-		blocked.figure(b.BlockedSeconds, b.BlockedNote, b.Namespace, b.Name)
-		breached.figure(b.BreachedSeconds, b.BreachedNote, b.Namespace, b.Name)
+	for _, b := range lists.First(worstFirst(res.Budgets, pdbHarm), maxSubjects) {
+		blocked.setTime(b.BlockedSeconds, b.BlockedNote, b.Namespace, b.Name)
+		breached.setTime(b.BreachedSeconds, b.BreachedNote, b.Namespace, b.Name)
 	}
 }
 
@@ -150,8 +151,8 @@ func (m metrics) probes(res *result.Result) {
 		sent.add(float64(p.Sent), p.URL)
 		failed.add(float64(p.Failed), p.URL)
 		seconds, note := LongestOutage(p)
-		outage.figure(seconds, note, p.URL)
-		span.figure(p.ErrorSpanSeconds, nil, p.URL)
+		outage.setTime(seconds, note, p.URL)
+		span.setTime(p.ErrorSpanSeconds, nil, p.URL)
 	}
 }
 
@@ -166,7 +167,7 @@ type metrics struct {
 }
 
 func newMetrics(res *result.Result) metrics {
-	return metrics{prometheus.NewRegistry(), Safe(res.Method)}
+	return metrics{prometheus.NewRegistry(), render.Safe(res.Method)}
 }
 
 func (m metrics) gauge(name, help string, labels ...string) gauge {
@@ -178,16 +179,16 @@ func (m metrics) gauge(name, help string, labels ...string) gauge {
 type gauge struct{ vec *prometheus.GaugeVec }
 
 func (g gauge) set(value float64, labels ...string) {
-	g.vec.WithLabelValues(lists.Map(labels, Safe)...).Set(value)
+	g.vec.WithLabelValues(lists.Map(labels, render.Safe)...).Set(value)
 }
 
 func (g gauge) add(value float64, labels ...string) {
-	g.vec.WithLabelValues(lists.Map(labels, Safe)...).Add(value)
+	g.vec.WithLabelValues(lists.Map(labels, render.Safe)...).Add(value)
 }
 
-// figure sets a value or its lower bound. What was not measured gets no series, never a 0.
-func (g gauge) figure(seconds *float64, note *result.Note, labels ...string) {
-	if Figure(seconds, note) != notMeasured {
-		g.set(Least(seconds, note), labels...)
+// setTime sets a value or its lower bound. What was not measured gets no series, never a 0.
+func (g gauge) setTime(seconds *float64, note *result.Note, labels ...string) {
+	if render.Time(seconds, note) != render.NotMeasured {
+		g.set(result.LowerBound(seconds, note), labels...)
 	}
 }

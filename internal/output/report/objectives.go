@@ -6,10 +6,11 @@ import (
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 )
 
-var objectiveTones = map[result.ObjectiveStatus]Tone{
-	result.Held: Good, result.Missed: Bad, result.Unproven: Warn, result.Waived: Warn, result.NotTested: Faint,
+var objectiveTones = map[result.ObjectiveStatus]render.Tone{
+	result.Held: render.Good, result.Missed: render.Bad, result.Unproven: render.Warn, result.Waived: render.Warn, result.NotTested: render.Faint,
 }
 
 // objectiveList gives each objective's status and limit, with the missed ones first and the untested ones last.
@@ -17,7 +18,7 @@ func objectiveList(res *result.Result) []Alert {
 	list := lists.Map(res.Objectives, func(o result.ObjectiveResult) Alert {
 		return Alert{objectiveTones[o.Status], strings.ReplaceAll(string(o.Status), "-", " "), o.Limit}
 	})
-	order := []Tone{Bad, Warn, Good, Faint}
+	order := []render.Tone{render.Bad, render.Warn, render.Good, render.Faint}
 	slices.SortStableFunc(list, func(a, b Alert) int { return slices.Index(order, a.Tone) - slices.Index(order, b.Tone) })
 	return list
 }

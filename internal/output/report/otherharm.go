@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
 
@@ -24,13 +25,13 @@ func otherHarm(res *result.Result) (alerts []Alert) {
 		survivors = append(survivors, row.Cells[0]+say.InBrackets(row.Cells[2]))
 	}
 	for _, row := range namedPodTable(res).Rows {
-		if row.Tone != Plain {
+		if row.Tone != render.Plain {
 			named = append(named, row.Cells[0]+" for "+row.Cells[2])
 		}
 	}
 	add := func(label, format string, names []string) {
 		if len(names) > 0 {
-			alerts = append(alerts, Alert{Warn, label, fmt.Sprintf(format, say.Count(len(names), "pod"), say.Some(names, 2))})
+			alerts = append(alerts, Alert{render.Warn, label, fmt.Sprintf(format, say.Count(len(names), "pod"), say.Some(names, 2))})
 		}
 	}
 	add("preempted", "%s had to make room for a replacement: %s", preempted)
@@ -46,28 +47,28 @@ func killedEarly(p result.Pod) bool {
 	return p.Exit == result.ExitKilled && hadTime && !p.Placeholder
 }
 
-func survivorTable(res *result.Result) Table {
-	table := Table{Header: []string{"Pod", "Node", "Reason", "Failed at"}}
+func survivorTable(res *result.Result) render.Table {
+	table := render.Table{Header: []string{"Pod", "Node", "Reason", "Failed at"}}
 	for _, w := range res.Workloads {
 		for _, s := range w.FailedSurvivors {
-			table.AddToned(Warn, say.Subject(w.Namespace, s.Name), s.Node, s.Reason, say.Seconds(s.FailedAtSeconds))
+			table.AddToned(render.Warn, say.Subject(w.Namespace, s.Name), s.Node, s.Reason, say.Seconds(s.FailedAtSeconds))
 		}
 	}
 	return table
 }
 
 // namedPodTable puts primaries first.
-func namedPodTable(res *result.Result) Table {
-	table := Table{Header: []string{"Pod", "Headless Service", "Gap"}}
+func namedPodTable(res *result.Result) render.Table {
+	table := render.Table{Header: []string{"Pod", "Headless Service", "Gap"}}
 	for _, s := range res.Services {
 		for _, p := range s.NamedPods {
 			name, at := say.Subject(s.Namespace, p.Name), len(table.Rows)
 			if p.Primary {
 				name, at = name+" (primary)", 0
 			}
-			table.Rows = slices.Insert(table.Rows, at, Row{
-				Tone:  harmTone(false, Least(p.GapSeconds, p.GapNote) > 0),
-				Cells: []string{name, say.Subject(s.Namespace, s.Name), Figure(p.GapSeconds, p.GapNote)},
+			table.Rows = slices.Insert(table.Rows, at, render.Row{
+				Tone:  harmTone(false, result.LowerBound(p.GapSeconds, p.GapNote) > 0),
+				Cells: []string{name, say.Subject(s.Namespace, s.Name), render.Time(p.GapSeconds, p.GapNote)},
 			})
 		}
 	}
@@ -79,7 +80,7 @@ func LongestNamedPodGap(s result.Service) (*float64, *result.Note) {
 	if len(s.NamedPods) == 0 {
 		return nil, nil
 	}
-	gap := func(p result.NamedPod) []float64 { return []float64{Least(p.GapSeconds, p.GapNote)} }
+	gap := func(p result.NamedPod) []float64 { return []float64{result.LowerBound(p.GapSeconds, p.GapNote)} }
 	worst := worstFirst(s.NamedPods, gap)[0]
 	return worst.GapSeconds, worst.GapNote
 }

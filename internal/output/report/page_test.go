@@ -15,6 +15,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/testutil/reporttest"
 )
 
@@ -27,7 +28,7 @@ type tab struct {
 // openPage fails the test if the page ever throws, or logs. Its policy makes it log any attempt to load something.
 func openPage(t *testing.T, res *result.Result) tab {
 	path := filepath.Join(t.TempDir(), PageName)
-	if err := os.WriteFile(path, []byte(render(t, "html", res, Style{})), 0o600); err != nil {
+	if err := os.WriteFile(path, []byte(render(t, "html", res, render.Style{})), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
@@ -196,5 +197,5 @@ func TestPhasesDifferByMoreThanColour(t *testing.T) {
 func TestClusterTextRunsNothingInTheBrowser(t *testing.T) {
 	b := openPage(t, reporttest.Hostile(reporttest.Markup))
 	b.holds(`window.injected === undefined && !document.querySelector("img")`)
-	wantAll(t, evaluate[string](b, `document.querySelector("#lanes").textContent`), Safe(reporttest.Markup))
+	wantAll(t, evaluate[string](b, `document.querySelector("#lanes").textContent`), render.Safe(reporttest.Markup))
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
 
@@ -18,41 +19,41 @@ import (
 const planRows = 15
 
 // WritePlan prints what a run is about to do.
-func WritePlan(w io.Writer, plan *result.Plan, style Style) error {
+func WritePlan(w io.Writer, plan *result.Plan, style render.Style) error {
 	title := "PLAN"
 	if plan.DryRun {
 		title = "DRY RUN: this is only a plan. Nothing was changed, and nothing was tested."
 	}
-	lines := []string{style.Paint(Warn, title), ""}
-	field := func(tone Tone, label, text string) {
+	lines := []string{style.Paint(render.Warn, title), ""}
+	field := func(tone render.Tone, label, text string) {
 		lines = append(lines, style.Wrap(tone, fmt.Sprintf("%-9s", label), text)...)
 	}
-	table := func(t Table) {
+	table := func(t render.Table) {
 		lines = append(append(lines, ""), t.Top(planRows).Lines(style)...)
 		if more := len(t.Rows) - planRows; more > 0 {
 			lines = append(lines, fmt.Sprintf("and %d more; --dry-run -o json lists them all", more))
 		}
 	}
-	field(Plain, "Context", plan.Cluster.Context)
-	field(Plain, "Server", plan.Cluster.Server)
+	field(render.Plain, "Context", plan.Cluster.Context)
+	field(render.Plain, "Server", plan.Cluster.Server)
 	if plan.As != "" {
-		field(Plain, "As", plan.As)
+		field(render.Plain, "As", plan.As)
 	}
-	field(Plain, "Method", plan.Method+": "+plan.Action)
+	field(render.Plain, "Method", plan.Method+": "+plan.Action)
 	if len(plan.Limits) > 0 {
-		field(Plain, "Only", strings.Join(plan.Limits, " and "))
+		field(render.Plain, "Only", strings.Join(plan.Limits, " and "))
 	}
 	for _, step := range plan.Later {
-		field(Plain, "Then", step)
+		field(render.Plain, "Then", step)
 	}
 	if len(plan.Variables) > 0 {
-		field(Warn, "Env", "these variables are in effect: "+strings.Join(plan.Variables, ", "))
+		field(render.Warn, "Env", "these variables are in effect: "+strings.Join(plan.Variables, ", "))
 	}
-	field(Plain, "Seed", strconv.FormatInt(plan.Seed, 10))
+	field(render.Plain, "Seed", strconv.FormatInt(plan.Seed, 10))
 	table(plannedNodes(plan))
 	for _, node := range plan.Nodes {
 		if node.Command != "" {
-			lines = append(append(lines, "", "For "+Safe(node.Name)+" this runs, and cannot be undone:"), "  "+Safe(node.Command))
+			lines = append(append(lines, "", "For "+render.Safe(node.Name)+" this runs, and cannot be undone:"), "  "+render.Safe(node.Command))
 		}
 	}
 	table(plannedPods("victim", plan.Victims))
@@ -63,22 +64,22 @@ func WritePlan(w io.Writer, plan *result.Plan, style Style) error {
 		lines = append(lines, "")
 	}
 	for _, node := range lists.First(plan.Skipped, planRows) {
-		field(Plain, "Skipped", node.Name+": "+node.Reason)
+		field(render.Plain, "Skipped", node.Name+": "+node.Reason)
 	}
 	for _, finding := range lists.First(plan.Findings, planRows) {
-		field(Warn, "Foreseen", fmt.Sprintf("%s [%s]", finding.Message, finding.Rule))
+		field(render.Warn, "Foreseen", fmt.Sprintf("%s [%s]", finding.Message, finding.Rule))
 	}
 	if more := max(len(plan.Skipped)-planRows, 0) + max(len(plan.Findings)-planRows, 0); more > 0 {
 		lines = append(lines, fmt.Sprintf("and %d more; --dry-run -o json lists them all", more))
 	}
 	for _, caveat := range plan.Caveats {
-		field(Plain, "Note", caveat)
+		field(render.Plain, "Note", caveat)
 	}
-	return WriteLines(w, append(lines, ""))
+	return render.WriteLines(w, append(lines, ""))
 }
 
-func plannedNodes(plan *result.Plan) Table {
-	t := Table{Header: []string{"node", "platform", "pool", "zone", "victims"}}
+func plannedNodes(plan *result.Plan) render.Table {
+	t := render.Table{Header: []string{"node", "platform", "pool", "zone", "victims"}}
 	victims := map[string]int{}
 	for _, pod := range plan.Victims {
 		victims[pod.Node]++
@@ -89,8 +90,8 @@ func plannedNodes(plan *result.Plan) Table {
 	return t
 }
 
-func plannedPods(heading string, pods []result.PlannedPod) Table {
-	t := Table{Header: []string{heading, "pods"}}
+func plannedPods(heading string, pods []result.PlannedPod) render.Table {
+	t := render.Table{Header: []string{heading, "pods"}}
 	names := map[string][]string{}
 	for _, pod := range pods {
 		workload := say.Subject(pod.Namespace, pod.Workload)

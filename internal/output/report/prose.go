@@ -7,6 +7,7 @@ import (
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
 
@@ -27,8 +28,8 @@ func Headline(res *result.Result) string {
 	return verdict + " (" + res.Method + ")"
 }
 
-// Happened says which nodes went and how many pods came back. It is empty if no node went.
-func Happened(res *result.Result) string {
+// WhatHappened says which nodes went and how many pods came back. It is empty if no node went.
+func WhatHappened(res *result.Result) string {
 	if len(res.Nodes) == 0 {
 		return ""
 	}
@@ -79,15 +80,15 @@ func commandSummary(c *result.Command) string {
 		c.ExitCode, say.Seconds(c.DurationSeconds), say.Seconds(c.OutageSeconds), say.Count(c.PeakNodes, "node"))
 }
 
-// story is the paragraph under the verdict.
-func story(res *result.Result) string {
-	return joined(" ", Happened(res), earlyEnd(res), commandSummary(res.Command))
+// summary is the paragraph under the verdict.
+func summary(res *result.Result) string {
+	return joined(" ", WhatHappened(res), earlyEnd(res), commandSummary(res.Command))
 }
 
 // Alerts words what a run left behind, then the objectives that did not hold,
 // proven ones first, and then other harm. It leaves out the miss that the verdict's reason repeats.
 func Alerts(res *result.Result) []Alert {
-	alerts := lists.Map(res.Leftovers, func(leftover string) Alert { return Alert{Bad, "LEFT BEHIND", leftover} })
+	alerts := lists.Map(res.Leftovers, func(leftover string) Alert { return Alert{render.Bad, "LEFT BEHIND", leftover} })
 	for _, m := range worstFirst(res.Misses, missHarm) {
 		subject := say.Subject(m.Namespace, m.Subject)
 		if strings.Contains(res.Reason, subject) && strings.Contains(res.Reason, m.Message) {
@@ -122,7 +123,7 @@ func unprobed(res *result.Result) string {
 	return "No requests were sent; --probe URL would show if any fail."
 }
 
-func blindness(res *result.Result) string {
+func watchGaps(res *result.Result) string {
 	if len(res.Blind) == 0 {
 		return ""
 	}
@@ -154,7 +155,7 @@ func simulation(res *result.Result) string {
 func limits(res *result.Result) []string {
 	const sparedNamed = 20
 	all := slices.Concat(
-		[]string{simulation(res), unprobed(res)}, res.Caveats, []string{spared(res, sparedNamed), blindness(res)}, changes(res),
+		[]string{simulation(res), unprobed(res)}, res.Caveats, []string{spared(res, sparedNamed), watchGaps(res)}, changes(res),
 	)
 	return slices.DeleteFunc(all, func(limit string) bool { return limit == "" })
 }

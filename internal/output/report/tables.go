@@ -9,27 +9,28 @@ import (
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/lists"
 	"github.com/spotchaos/spotchaos/internal/method"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
 
 // The tables that text, Markdown and HTML share. Each has its worst row first.
 
-func workloadTable(res *result.Result) Table {
-	table := Table{Header: []string{"Workload", "Ready", "Lowest", "Gap", "Degraded", "Recovery"}}
+func workloadTable(res *result.Result) render.Table {
+	table := render.Table{Header: []string{"Workload", "Ready", "Lowest", "Gap", "Degraded", "Recovery"}}
 	for _, w := range Workloads(res) {
 		table.AddToned(w.Tone(), append(availabilityCells(WorkloadName(w.Workload), w.Availability, w.Wanted), w.Recovery())...)
 	}
 	return table
 }
 
-func serviceTable(res *result.Result) Table {
-	table := Table{Header: []string{"Service", "Ready", "Lowest", "Gap", "Degraded", "Dead endpoint"}}
+func serviceTable(res *result.Result) render.Table {
+	table := render.Table{Header: []string{"Service", "Ready", "Lowest", "Gap", "Degraded", "Dead endpoint"}}
 	missed := missedSubjects(res)
 	for _, s := range worstFirst(res.Services, serviceHarm) {
-		hurt := Least(s.GapSeconds, s.GapNote)+Least(s.DeadEndpointSeconds, s.DeadEndpointNote) > 0
+		hurt := result.LowerBound(s.GapSeconds, s.GapNote)+result.LowerBound(s.DeadEndpointSeconds, s.DeadEndpointNote) > 0
 		name := say.Subject(s.Namespace, s.Name) + say.InBrackets(labelled("port", s.Port))
 		cells := availabilityCells(name, s.Availability, s.ReadyBefore)
-		table.AddToned(harmTone(missed[serviceName(s)], hurt), append(cells, Figure(s.DeadEndpointSeconds, s.DeadEndpointNote))...)
+		table.AddToned(harmTone(missed[serviceName(s)], hurt), append(cells, render.Time(s.DeadEndpointSeconds, s.DeadEndpointNote))...)
 	}
 	return table
 }
@@ -37,29 +38,29 @@ func serviceTable(res *result.Result) Table {
 func availabilityCells(name string, a result.Availability, wanted int) []string {
 	return []string{
 		name, fmt.Sprintf("%d/%d", a.ReadyAfter, wanted), strconv.Itoa(a.MinReady),
-		Figure(a.GapSeconds, a.GapNote), Figure(a.DegradedSeconds, a.DegradedNote),
+		render.Time(a.GapSeconds, a.GapNote), render.Time(a.DegradedSeconds, a.DegradedNote),
 	}
 }
 
-func budgetTable(res *result.Result) Table {
-	table := Table{Header: []string{"Budget", "Blocked", "Breached"}}
-	for _, b := range worstFirst(res.Budgets, budgetHarm) {
-		table.AddToned(harmTone(false, slices.Max(budgetHarm(b)) > 0),
-			say.Subject(b.Namespace, b.Name), Figure(b.BlockedSeconds, b.BlockedNote), Figure(b.BreachedSeconds, b.BreachedNote))
+func pdbTable(res *result.Result) render.Table {
+	table := render.Table{Header: []string{"Budget", "Blocked", "Breached"}}
+	for _, b := range worstFirst(res.Budgets, pdbHarm) {
+		table.AddToned(harmTone(false, slices.Max(pdbHarm(b)) > 0),
+			say.Subject(b.Namespace, b.Name), render.Time(b.BlockedSeconds, b.BlockedNote), render.Time(b.BreachedSeconds, b.BreachedNote))
 	}
 	return table
 }
 
-func probeTable(res *result.Result) Table {
-	table := Table{Header: []string{
+func probeTable(res *result.Result) render.Table {
+	table := render.Table{Header: []string{
 		"Probe", "Failed", "Share", "First to last failure", "Longest outage", "Failed before", "p95 latency", "p95 before",
 	}}
 	missed := missedSubjects(res)
 	for _, p := range worstFirst(res.Probes, probeHarm) {
 		table.AddToned(harmTone(missed[p.URL], p.Failed > 0), probeName(p),
-			FailedRequests(res, p.Failed, p.Sent), failedShare(p), Figure(ErrorSpan(p)), Figure(LongestOutage(p)),
+			FailedRequests(res, p.Failed, p.Sent), failedShare(p), render.Time(ErrorSpan(p)), render.Time(LongestOutage(p)),
 			fmt.Sprintf("%d of %d", p.BaselineFailed, p.BaselineSent),
-			Figure(p.LatencyDuring.P95, nil), Figure(p.LatencyBefore.P95, nil))
+			render.Time(p.LatencyDuring.P95, nil), render.Time(p.LatencyBefore.P95, nil))
 	}
 	return table
 }
@@ -71,9 +72,9 @@ func probeSummary(res *result.Result, p result.Probe) string {
 		failed += say.InBrackets(failedShare(p))
 	}
 	if p.Failed > 1 && p.ErrorSpanSeconds != nil {
-		failed += " over " + Figure(ErrorSpan(p))
+		failed += " over " + render.Time(ErrorSpan(p))
 	}
-	return failed + ", longest outage " + Figure(LongestOutage(p))
+	return failed + ", longest outage " + render.Time(LongestOutage(p))
 }
 
 // FailingProbes has a line for each probe that lost a request, the worst first.
@@ -89,7 +90,7 @@ func FailingProbes(res *result.Result) (lines []string) {
 // failedShare never rounds some requests to none, or to all.
 func failedShare(p result.Probe) string {
 	if p.Sent == 0 {
-		return notMeasured
+		return render.NotMeasured
 	}
 	switch percent := 100 * float64(p.Failed) / float64(p.Sent); {
 	case percent > 0 && percent < 1:
@@ -105,7 +106,7 @@ func failedShare(p result.Probe) string {
 func FailedRequests(res *result.Result, failed, sent int) string {
 	text := fmt.Sprintf("%d of %d", failed, sent)
 	if slices.ContainsFunc(res.Nodes, emulatesShutdown) {
-		return markAtLeast + text
+		return render.MarkAtLeast + text
 	}
 	return text
 }
@@ -128,7 +129,7 @@ func LongestOutage(p result.Probe) (*float64, *result.Note) {
 func ErrorSpan(p result.Probe) (*float64, *result.Note) { return whileFailing(p, p.ErrorSpanSeconds) }
 
 func whileFailing(p result.Probe, seconds *float64) (*float64, *result.Note) {
-	if p.Failing && Least(seconds, nil) > 0 {
+	if p.Failing && result.LowerBound(seconds, nil) > 0 {
 		return nil, &result.Note{AtLeastSeconds: seconds}
 	}
 	return seconds, nil
@@ -180,11 +181,11 @@ func (s spread) percentile(seconds *float64) string {
 	if seconds == nil && s.Count > 0 {
 		return s.unfinished
 	}
-	return Figure(seconds, &result.Note{Approximate: s.Approximate, Modelled: s.modelled && Least(seconds, nil) > 0})
+	return render.Time(seconds, &result.Note{Approximate: s.Approximate, Modelled: s.modelled && result.LowerBound(seconds, nil) > 0})
 }
 
-func spreadTable(spreads []spread) Table {
-	table := Table{Header: []string{"Time", "p50", "p95", "Max"}}
+func spreadTable(spreads []spread) render.Table {
+	table := render.Table{Header: []string{"Time", "p50", "p95", "Max"}}
 	for _, s := range spreads {
 		if s.Count > 0 {
 			table.AddToned(harmTone(false, s.Unfinished > 0), s.name, s.percentile(s.P50), s.percentile(s.P95), s.percentile(s.Max))
@@ -193,20 +194,20 @@ func spreadTable(spreads []spread) Table {
 	return table
 }
 
-func nodeTable(res *result.Result) Table {
-	table := Table{Header: []string{"Node", "Step", "Method", "Pool", "Zone", "Taken at", "Back at", "Fate"}}
+func nodeTable(res *result.Result) render.Table {
+	table := render.Table{Header: []string{"Node", "Step", "Method", "Pool", "Zone", "Taken at", "Back at", "Fate"}}
 	for _, n := range res.Nodes {
 		table.Add(n.Name, strconv.Itoa(n.Step), joined(": ", n.Method, n.Cause), n.Pool, n.Zone,
-			say.Seconds(n.TakenAtSeconds), Figure(n.BackAtSeconds, nil), n.Fate)
+			say.Seconds(n.TakenAtSeconds), render.Time(n.BackAtSeconds, nil), n.Fate)
 	}
 	return table
 }
 
-func podTable(res *result.Result) Table {
-	table := Table{Header: []string{"Pod", "Node", "Outcome", "Exit", "Pending", "Recovery", "Replacement on"}}
+func podTable(res *result.Result) render.Table {
+	table := render.Table{Header: []string{"Pod", "Node", "Outcome", "Exit", "Pending", "Recovery", "Replacement on"}}
 	for _, p := range worstFirst(res.Pods, podHarm) {
 		table.AddToned(harmTone(missing(p), p.Exit == result.ExitKilled), say.Subject(p.Namespace, p.Name), p.Node, podOutcome(p),
-			podExit(p), Figure(p.PendingSeconds, p.PendingNote), Figure(p.RecoverySeconds, p.RecoveryNote), landing(p.Replacement))
+			podExit(p), render.Time(p.PendingSeconds, p.PendingNote), render.Time(p.RecoverySeconds, p.RecoveryNote), replacementNode(p.Replacement))
 	}
 	return table
 }
@@ -233,9 +234,9 @@ func podOutcome(p result.Pod) string {
 	return outcome
 }
 
-func landing(r *result.Replacement) string {
+func replacementNode(r *result.Replacement) string {
 	if r == nil || r.Node == "" {
-		return notMeasured
+		return render.NotMeasured
 	}
 	traits := joined(", ", r.Capacity, joined(" rule ", r.ComputeClass, r.ComputeClassRule))
 	if r.NewNode {
@@ -247,8 +248,8 @@ func landing(r *result.Replacement) string {
 	return r.Node + " (" + traits + ")"
 }
 
-func sparedTable(res *result.Result) Table {
-	table := Table{Header: []string{"Pod", "Workload", "Node"}}
+func sparedTable(res *result.Result) render.Table {
+	table := render.Table{Header: []string{"Pod", "Workload", "Node"}}
 	for _, p := range res.Spared {
 		table.Add(say.Subject(p.Namespace, p.Name), p.Workload, p.Node)
 	}

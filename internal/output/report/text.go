@@ -8,87 +8,88 @@ import (
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
 
 const screenLines = 24
 
-// allowance is how much of each thing the text report shows.
-type allowance struct {
-	misses, workloads, services, budgets, probes, spreads, caveats int
+// textLimits is how much of each thing the text report shows.
+type textLimits struct {
+	misses, workloads, services, pdbs, probes, spreads, caveats int
 	// Of the findings shown, only the first few are explained. All have their fix.
 	findings, explained int
 
-	hideUnhurtBudgets, hideUnhurtServices, hideRemarks, joinNotes, clipCaveats bool
+	hideUnaffectedPDBs, hideUnaffectedServices, hideRemarks, joinNotes, clipCaveats bool
 }
 
-var roomy = allowance{misses: 5, workloads: 12, services: 8, budgets: 4, probes: 4, spreads: 5, caveats: 6, findings: 5, explained: 5}
+var defaultLimits = textLimits{misses: 5, workloads: 12, services: 8, pdbs: 4, probes: 4, spreads: 5, caveats: 6, findings: 5, explained: 5}
 
-// savings are made in turn until the report fits the screen. What is left after
+// reductions are made in turn until the report fits the screen. What is left after
 // the last is the least that is still of use, so it stands even if it runs over.
-var savings = []func(*allowance){
-	func(a *allowance) { a.spreads = 3 },
-	func(a *allowance) { a.hideUnhurtBudgets = true },
-	func(a *allowance) { a.workloads, a.services, a.budgets, a.probes, a.findings = 6, 4, 2, 2, 3 },
-	func(a *allowance) { a.joinNotes = true },
-	func(a *allowance) { a.hideRemarks = true },
-	func(a *allowance) { a.spreads = 2 },
-	func(a *allowance) { a.hideUnhurtServices = true },
-	func(a *allowance) { a.spreads, a.misses, a.findings = 1, 2, 2 },
-	func(a *allowance) { a.clipCaveats, a.caveats = true, 2 },
-	func(a *allowance) { a.workloads, a.services, a.budgets, a.probes = 3, 2, 1, 1 },
-	func(a *allowance) { a.explained = 1 },
-	func(a *allowance) { a.misses, a.caveats = 1, 1 },
-	func(a *allowance) { a.workloads = 2 },
-	func(a *allowance) { a.budgets = 0 },
-	func(a *allowance) { a.explained = 0 },
-	func(a *allowance) { a.findings, a.explained, a.budgets = 1, 1, 1 },
+var reductions = []func(*textLimits){
+	func(a *textLimits) { a.spreads = 3 },
+	func(a *textLimits) { a.hideUnaffectedPDBs = true },
+	func(a *textLimits) { a.workloads, a.services, a.pdbs, a.probes, a.findings = 6, 4, 2, 2, 3 },
+	func(a *textLimits) { a.joinNotes = true },
+	func(a *textLimits) { a.hideRemarks = true },
+	func(a *textLimits) { a.spreads = 2 },
+	func(a *textLimits) { a.hideUnaffectedServices = true },
+	func(a *textLimits) { a.spreads, a.misses, a.findings = 1, 2, 2 },
+	func(a *textLimits) { a.clipCaveats, a.caveats = true, 2 },
+	func(a *textLimits) { a.workloads, a.services, a.pdbs, a.probes = 3, 2, 1, 1 },
+	func(a *textLimits) { a.explained = 1 },
+	func(a *textLimits) { a.misses, a.caveats = 1, 1 },
+	func(a *textLimits) { a.workloads = 2 },
+	func(a *textLimits) { a.pdbs = 0 },
+	func(a *textLimits) { a.explained = 0 },
+	func(a *textLimits) { a.findings, a.explained, a.pdbs = 1, 1, 1 },
 }
 
 // worthShowing is how many of a table's first n rows to show.
-func worthShowing(table Table, n int, hideUnhurt bool) int {
+func worthShowing(table render.Table, n int, hideUnaffected bool) int {
 	n = min(n, len(table.Rows))
-	for hideUnhurt && n > 0 && table.Rows[n-1].Tone == Plain {
+	for hideUnaffected && n > 0 && table.Rows[n-1].Tone == render.Plain {
 		n--
 	}
 	return n
 }
 
 type textReport struct {
-	res                                  *result.Result
-	style                                Style
-	workloads, services, budgets, probes Table
+	res                               *result.Result
+	style                             render.Style
+	workloads, services, pdbs, probes render.Table
 
 	lines   []string
 	leftOut []string
 }
 
-func writeText(w io.Writer, res *result.Result, style Style) error {
+func writeText(w io.Writer, res *result.Result, style render.Style) error {
 	t := textReport{
 		res: res, style: style,
-		workloads: workloadTable(res), services: serviceTable(res), budgets: budgetTable(res), probes: probeTable(res),
+		workloads: workloadTable(res), services: serviceTable(res), pdbs: pdbTable(res), probes: probeTable(res),
 	}
-	allowed := roomy
+	allowed := defaultLimits
 	t.layOut(allowed)
-	for _, save := range savings {
+	for _, reduce := range reductions {
 		if len(t.lines) <= screenLines {
 			break
 		}
-		save(&allowed)
+		reduce(&allowed)
 		t.layOut(allowed)
 	}
-	return WriteLines(w, t.lines)
+	return render.WriteLines(w, t.lines)
 }
 
-func (t *textReport) layOut(allowed allowance) {
+func (t *textReport) layOut(allowed textLimits) {
 	t.lines, t.leftOut = nil, nil
 	t.verdict(allowed)
-	legend := t.figures(allowed)
+	legend := t.measurements(allowed)
 	t.findings(allowed)
 	t.footer(allowed, legend)
 }
 
-func (t *textReport) say(tone Tone, label, text string) {
+func (t *textReport) say(tone render.Tone, label, text string) {
 	if text != "" {
 		t.lines = append(t.lines, t.style.Wrap(tone, label, text)...)
 	}
@@ -98,8 +99,8 @@ func (t *textReport) aside(text string) {
 	if text == "" {
 		return
 	}
-	for _, line := range t.style.Wrap(Plain, "", text) {
-		t.lines = append(t.lines, t.style.Paint(Faint, line))
+	for _, line := range t.style.Wrap(render.Plain, "", text) {
+		t.lines = append(t.lines, t.style.Paint(render.Faint, line))
 	}
 }
 
@@ -111,52 +112,52 @@ func shown[T any](t *textReport, items []T, n int, noun string) []T {
 	return lists.First(items, n)
 }
 
-func (t *textReport) verdict(allowed allowance) {
+func (t *textReport) verdict(allowed textLimits) {
 	res := t.res
-	headline := Safe(Headline(res))
-	t.lines = t.style.Wrap(Plain, "", joined(": ", headline, res.Reason))
-	t.lines[0] = strings.Replace(t.lines[0], headline, t.style.Paint(VerdictTone(res.Verdict), headline), 1)
-	t.say(Plain, "", story(res))
+	headline := render.Safe(Headline(res))
+	t.lines = t.style.Wrap(render.Plain, "", joined(": ", headline, res.Reason))
+	t.lines[0] = strings.Replace(t.lines[0], headline, t.style.Paint(render.VerdictTone(res.Verdict), headline), 1)
+	t.say(render.Plain, "", summary(res))
 	// A pass has to say what was tested. Other verdicts need the room for their causes.
 	if res.Verdict == result.Pass || !allowed.hideRemarks {
-		t.say(Plain, "", ObjectiveSummary(res))
+		t.say(render.Plain, "", ObjectiveSummary(res))
 	}
 	for _, alert := range shown(t, Alerts(res), len(res.Leftovers)+allowed.misses, "problem") {
 		t.say(alert.Tone, alert.Label+": ", alert.Text)
 	}
 }
 
-// figures prints workloads and Services in the same columns, then a line for
+// measurements prints workloads and Services in the same columns, then a line for
 // each budget, probe and spread. It returns the legend of the marks used.
-func (t *textReport) figures(allowed allowance) string {
-	table := Table{Header: t.workloads.Header, Rows: slices.Clone(shown(t, t.workloads.Rows, allowed.workloads, "workload"))}
+func (t *textReport) measurements(allowed textLimits) string {
+	table := render.Table{Header: t.workloads.Header, Rows: slices.Clone(shown(t, t.workloads.Rows, allowed.workloads, "workload"))}
 	if len(table.Rows) == 0 {
 		return ""
 	}
-	if services := shown(t, t.services.Rows, worthShowing(t.services, allowed.services, allowed.hideUnhurtServices), "Service"); len(services) > 0 {
-		table.AddToned(Faint, lists.Map(t.services.Header, strings.ToUpper)...)
+	if services := shown(t, t.services.Rows, worthShowing(t.services, allowed.services, allowed.hideUnaffectedServices), "Service"); len(services) > 0 {
+		table.AddToned(render.Faint, lists.Map(t.services.Header, strings.ToUpper)...)
 		table.Rows = append(table.Rows, services...)
 	}
 	t.lines = append(append(t.lines, ""), table.Lines(t.style)...)
 
-	budgets := Table{Rows: shown(t, t.budgets.Rows, worthShowing(t.budgets, allowed.budgets, allowed.hideUnhurtBudgets), "budget")}
-	for _, row := range budgets.Rows {
+	pdbs := render.Table{Rows: shown(t, t.pdbs.Rows, worthShowing(t.pdbs, allowed.pdbs, allowed.hideUnaffectedPDBs), "budget")}
+	for _, row := range pdbs.Rows {
 		t.say(row.Tone, "Budget ", fmt.Sprintf("%s: blocked %s, breached %s", row.Cells[0], row.Cells[1], row.Cells[2]))
 	}
-	probes := Table{Rows: shown(t, t.probes.Rows, allowed.probes, "probe")}
+	probes := render.Table{Rows: shown(t, t.probes.Rows, allowed.probes, "probe")}
 	for i, p := range lists.First(worstFirst(t.res.Probes, probeHarm), len(probes.Rows)) {
 		t.say(probes.Rows[i].Tone, "Probe ", probeName(p)+": "+probeSummary(t.res, p))
 	}
 	spreads := spreadTable(podSpreads(t.res)).Top(allowed.spreads)
-	var percentiles Table
+	var percentiles render.Table
 	for _, row := range spreads.Rows {
 		percentiles.AddToned(row.Tone, "Pod "+row.Cells[0], "p50 "+row.Cells[1], "p95 "+row.Cells[2], "max "+row.Cells[3])
 	}
-	t.lines = append(t.lines, percentiles.Lines(Style{Color: t.style.Color})...)
-	return Legend(table, budgets, probes, spreads)
+	t.lines = append(t.lines, percentiles.Lines(render.Style{Color: t.style.Color})...)
+	return render.Legend(table, pdbs, probes, spreads)
 }
 
-func (t *textReport) findings(allowed allowance) {
+func (t *textReport) findings(allowed textLimits) {
 	findings, n := headlineFirst(t.res), allowed.findings
 	if remark := slices.IndexFunc(findings, func(f result.Finding) bool { return f.Severity == result.Info }); allowed.hideRemarks && remark >= 0 {
 		n = min(n, remark)
@@ -172,26 +173,26 @@ func (t *textReport) findings(allowed allowance) {
 		if i < allowed.explained {
 			text += ": " + f.Message
 		}
-		t.say(SeverityTone(f.Severity), string(f.Severity)+": ", text)
-		t.say(Strong, "  Fix: ", f.Fix)
+		t.say(render.SeverityTone(f.Severity), string(f.Severity)+": ", text)
+		t.say(render.Strong, "  Fix: ", f.Fix)
 	}
 }
 
-func (t *textReport) footer(allowed allowance, legend string) {
+func (t *textReport) footer(allowed textLimits, legend string) {
 	res := t.res
 	caveats := slices.Concat(res.Caveats, changes(res))
 	if clipped := lists.Map(lists.First(caveats, allowed.caveats), firstSentence); allowed.clipCaveats && !slices.Equal(clipped, caveats) {
 		caveats = clipped
 		t.leftOut = append(t.leftOut, "all caveats")
 	}
-	notes := append([]string{sentence(legend), blindness(res), unprobed(res)}, shown(t, caveats, allowed.caveats, "caveat")...)
+	notes := append([]string{sentence(legend), watchGaps(res), unprobed(res)}, shown(t, caveats, allowed.caveats, "caveat")...)
 	if allowed.joinNotes {
 		notes = []string{joined(" ", notes...)}
 	}
 	if !allowed.clipCaveats {
 		t.lines = append(t.lines, "")
 	}
-	t.say(Plain, "", spared(res, 2))
+	t.say(render.Plain, "", spared(res, 2))
 	for _, note := range notes {
 		t.aside(note)
 	}

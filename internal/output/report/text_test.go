@@ -16,7 +16,7 @@ var samples = map[string]func() *result.Result{
 	"passing": reporttest.Passing, "failing": reporttest.Failing, "skipped": reporttest.Skipped, "large": reporttest.Large,
 }
 
-func render(t testing.TB, format string, res *result.Result, style Style) string {
+func render(t testing.TB, format string, res *result.Result, style render.Style) string {
 	t.Helper()
 	var out strings.Builder
 	if err := Write(&out, format, res, style); err != nil {
@@ -37,7 +37,7 @@ func wantAll(t *testing.T, text string, wanted ...string) {
 func TestTextFitsOneScreen(t *testing.T) {
 	for name, sample := range samples {
 		t.Run(name, func(t *testing.T) {
-			text := render(t, "text", sample(), Style{Width: 80})
+			text := render(t, "text", sample(), render.Style{Width: 80})
 			reporttest.Golden(t, name+".txt", text)
 			if lines := strings.Count(text, "\n"); lines > 24 {
 				t.Errorf("%d lines", lines)
@@ -47,7 +47,7 @@ func TestTextFitsOneScreen(t *testing.T) {
 					t.Errorf("wider than 80 columns: %s", line)
 				}
 			}
-			if coloured := render(t, "text", sample(), Style{Width: 80, Color: true}); coloured == text || ansi.Strip(coloured) != text {
+			if coloured := render(t, "text", sample(), render.Style{Width: 80, Color: true}); coloured == text || ansi.Strip(coloured) != text {
 				t.Errorf("colour should add to the text and change nothing in it:\n%s", coloured)
 			}
 		})
@@ -55,13 +55,13 @@ func TestTextFitsOneScreen(t *testing.T) {
 }
 
 func TestAPercentileOnAPodThatNeverRecoveredHasNoNumber(t *testing.T) {
-	wantAll(t, render(t, "text", reporttest.Failing(), Style{}), "2 of 3 recovered", "p50 12.4s", "p95 not recovered", "max not recovered")
+	wantAll(t, render(t, "text", reporttest.Failing(), render.Style{}), "2 of 3 recovered", "p50 12.4s", "p95 not recovered", "max not recovered")
 }
 
 func TestARunWithNoProbeSaysThatRequestsWereNotTested(t *testing.T) {
 	const warning = "No requests were sent"
-	wantAll(t, render(t, "text", reporttest.Passing(), Style{}), warning)
-	if text := render(t, "text", reporttest.Failing(), Style{}); strings.Contains(text, warning) {
+	wantAll(t, render(t, "text", reporttest.Passing(), render.Style{}), warning)
+	if text := render(t, "text", reporttest.Failing(), render.Style{}); strings.Contains(text, warning) {
 		t.Errorf("this run did send requests:\n%s", text)
 	}
 }
@@ -70,7 +70,7 @@ func TestFailedRequestsUnderGKEAreALowerBound(t *testing.T) {
 	res := reporttest.Passing()
 	res.Nodes[0].Method, res.Probes = "gke", []result.Probe{{URL: "service://web.shop", Sent: 300, LongestOutageSeconds: new(0.0)}}
 	for _, format := range []string{"text", "markdown", "html"} {
-		wantAll(t, render(t, format, res, Style{}), "≥0 of 300", "≥ lower bound")
+		wantAll(t, render(t, format, res, render.Style{}), "≥0 of 300", "≥ lower bound")
 	}
 }
 
@@ -80,14 +80,14 @@ func TestTextKeepsWhatMustNotBeLeftOut(t *testing.T) {
 	res.Leftovers = []string{"the cordon on gke-spot-001"}
 	res.Spared = []result.SparedPod{{Namespace: "kube-system", Workload: "Deployment/coredns"}}
 	res.Blind = []result.Interval{{FromAtSeconds: 3, ToAtSeconds: 8}}
-	wantAll(t, render(t, "text", res, Style{Width: 120}), "simulated kubelets", "LEFT BEHIND: the cordon on gke-spot-001",
+	wantAll(t, render(t, "text", res, render.Style{Width: 120}), "simulated kubelets", "LEFT BEHIND: the cordon on gke-spot-001",
 		"kube-system/Deployment/coredns", "blind for 5.0s", "seed 42", "More in report.html: 29 problems")
 }
 
 func TestTheFirstFindingExplainsTheHeadline(t *testing.T) {
 	res := reporttest.Large()
 	slices.Reverse(res.Findings)
-	text := render(t, "text", res, Style{Width: 80})
+	text := render(t, "text", res, render.Style{Width: 80})
 	if _, first, _ := strings.Cut(text, "error: "); !strings.HasPrefix(first, "team-00/Deployment/app-000 ") {
 		t.Errorf("the worst miss is that of the Service app-000:\n%s", text)
 	}
@@ -96,16 +96,16 @@ func TestTheFirstFindingExplainsTheHeadline(t *testing.T) {
 func TestASecondFixOutlastsTheFirstExplanation(t *testing.T) {
 	res := reporttest.Failing()
 	res.Findings[0].Message = strings.Repeat("It takes long to explain. ", 20)
-	wantAll(t, render(t, "text", res, Style{Width: 80}), res.Findings[0].Fix, res.Findings[1].Fix)
+	wantAll(t, render(t, "text", res, render.Style{Width: 80}), res.Findings[0].Fix, res.Findings[1].Fix)
 }
 
 func TestClusterTextCannotDriveTheTerminal(t *testing.T) {
 	res := reporttest.Hostile(reporttest.Markup)
 	var findings strings.Builder
-	if err := WriteFindings(&findings, res.Findings, Style{}); err != nil {
+	if err := WriteFindings(&findings, res.Findings, render.Style{}); err != nil {
 		t.Fatal(err)
 	}
-	for _, text := range []string{render(t, "text", res, Style{}), findings.String()} {
+	for _, text := range []string{render(t, "text", res, render.Style{}), findings.String()} {
 		if i := strings.IndexFunc(text, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }); i >= 0 {
 			t.Errorf("control character at %q", text[i:])
 		}
@@ -131,25 +131,25 @@ func TestFigure(t *testing.T) {
 		{new(3.0), &result.Note{Approximate: true, AtLeastSeconds: new(1.0), AtMostSeconds: new(6.0)}, "~3.0s"},
 		{new(9.9), &result.Note{Modelled: true}, "9.9s*"},
 	} {
-		if got := Figure(c.seconds, c.note); got != c.want {
+		if got := render.Time(c.seconds, c.note); got != c.want {
 			t.Errorf("got %q, want %q", got, c.want)
 		}
 	}
 }
 
 func TestATableCutsOnlyNamesAndOnlyOnATerminal(t *testing.T) {
-	table := Table{Header: []string{"Pod", "Recovery"}}
+	table := render.Table{Header: []string{"Pod", "Recovery"}}
 	table.Add("checkout-service-canary-7d9c8b-x2k4p", notRecovered)
 	table.Add("購物車", "4.2s")
 	want := "POD              RECOVERY\ncheckou…b-x2k4p  not recovered\n購物車           4.2s"
-	if got := strings.Join(table.Lines(Style{Width: 30}), "\n"); got != want {
+	if got := strings.Join(table.Lines(render.Style{Width: 30}), "\n"); got != want {
 		t.Errorf("got:\n%s\nwant:\n%s", got, want)
 	}
-	wantAll(t, table.Lines(Style{})[1], "checkout-service-canary-7d9c8b-x2k4p")
+	wantAll(t, table.Lines(render.Style{})[1], "checkout-service-canary-7d9c8b-x2k4p")
 }
 
 func TestAnUnknownFormatListsTheKnownOnes(t *testing.T) {
-	err := Write(&strings.Builder{}, "pdf", reporttest.Passing(), Style{})
+	err := Write(&strings.Builder{}, "pdf", reporttest.Passing(), render.Style{})
 	if err == nil {
 		t.Fatal("no error")
 	}
@@ -158,7 +158,7 @@ func TestAnUnknownFormatListsTheKnownOnes(t *testing.T) {
 
 func TestAVagueTimeShowsItsUpperBound(t *testing.T) {
 	for most, want := range map[float64]string{0.4: "~100ms", 9.2: "≤9.2s"} {
-		if got := Figure(new(0.1), &result.Note{Approximate: true, AtMostSeconds: &most}); got != want {
+		if got := render.Time(new(0.1), &result.Note{Approximate: true, AtMostSeconds: &most}); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
 
@@ -25,8 +26,8 @@ func tiles(res *result.Result) []Tile {
 
 // slowestTile is of a workload, which takes longer than any of its pods when they are disrupted one after another.
 func slowestTile(res *result.Result) Tile {
-	w := worstFirst(Workloads(res), func(w Fared) []float64 {
-		return []float64{flag(w.Missing > 0), flag(w.Blocked > 0), Least(w.RecoverySeconds, w.RecoveryNote)}
+	w := worstFirst(Workloads(res), func(w WorkloadOutcome) []float64 {
+		return []float64{oneIf(w.Missing > 0), oneIf(w.Blocked > 0), result.LowerBound(w.RecoverySeconds, w.RecoveryNote)}
 	})[0]
 	return Tile{harmTone(w.Missing+w.Blocked > 0, false), "Slowest recovery", w.Recovery(), WorkloadName(w.Workload)}
 }
@@ -38,9 +39,9 @@ func serviceTiles(res *result.Result) []Tile {
 	}
 	missed := missedSubjects(res)
 	worst := func(label string, of func(result.Service) (*float64, *result.Note)) Tile {
-		s := worstFirst(res.Services, func(s result.Service) []float64 { return []float64{Least(of(s))} })[0]
-		tile := Tile{Label: label, Value: Figure(of(s))}
-		if Least(of(s)) > 0 {
+		s := worstFirst(res.Services, func(s result.Service) []float64 { return []float64{result.LowerBound(of(s))} })[0]
+		tile := Tile{Label: label, Value: render.Time(of(s))}
+		if result.LowerBound(of(s)) > 0 {
 			tile.Tone, tile.Note = harmTone(missed[serviceName(s)], true), say.Subject(s.Namespace, s.Name)
 		}
 		return tile
@@ -49,7 +50,7 @@ func serviceTiles(res *result.Result) []Tile {
 	dead := worst("Dead endpoint", func(s result.Service) (*float64, *result.Note) {
 		return s.DeadEndpointSeconds, s.DeadEndpointNote
 	})
-	if dead.Tone == Plain {
+	if dead.Tone == render.Plain {
 		return []Tile{gap}
 	}
 	return []Tile{gap, dead}
@@ -63,7 +64,7 @@ func requestTile(res *result.Result) Tile {
 		anyMissed = anyMissed || missed[p.URL]
 	}
 	if total.Sent == 0 {
-		return Tile{Tone: Faint, Label: "Failed requests", Value: "not probed"}
+		return Tile{Tone: render.Faint, Label: "Failed requests", Value: "not probed"}
 	}
 	tile := Tile{
 		Tone: harmTone(anyMissed, total.Failed > 0), Label: "Failed requests",
@@ -73,7 +74,7 @@ func requestTile(res *result.Result) Tile {
 		tile.Note = failedShare(total)
 	}
 	if only := res.Probes[0]; len(res.Probes) == 1 && only.Failed > 1 && only.ErrorSpanSeconds != nil {
-		tile.Note += ", over " + Figure(ErrorSpan(only))
+		tile.Note += ", over " + render.Time(ErrorSpan(only))
 	}
 	return tile
 }

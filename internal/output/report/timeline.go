@@ -8,6 +8,7 @@ import (
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
 
@@ -26,8 +27,8 @@ type barKind struct {
 
 // lane is one row. Its children show when it is opened.
 type lane struct {
-	Name string `json:"name"`
-	Tone Tone   `json:"tone,omitempty"`
+	Name string      `json:"name"`
+	Tone render.Tone `json:"tone,omitempty"`
 	// Figure stands beside the name. Detail shows under the pointer, and the filter searches it.
 	Figure string `json:"figure,omitempty"`
 	Detail string `json:"detail,omitempty"`
@@ -53,7 +54,7 @@ type bar struct {
 
 func newBar(kind string, from, to float64, text string) bar {
 	millisecond := func(seconds float64) float64 { return math.Round(seconds*1000) / 1000 }
-	return bar{Kind: kind, From: millisecond(from), To: millisecond(to), Text: Safe(text)}
+	return bar{Kind: kind, From: millisecond(from), To: millisecond(to), Text: render.Safe(text)}
 }
 
 func barKinds() []barKind {
@@ -78,12 +79,12 @@ func newTimeline(res *result.Result) *timeline {
 	}
 	chart := &timeline{Seconds: max(res.DurationSeconds, 1), Lanes: nodeLanes(res)}
 	if len(res.Blind) > 0 {
-		chart.Lanes = append(chart.Lanes, lane{Name: "Watch", Tone: Warn, Bars: intervalBars("blind", res.Blind)})
+		chart.Lanes = append(chart.Lanes, lane{Name: "Watch", Tone: render.Warn, Bars: intervalBars("blind", res.Blind)})
 	}
 	missed := missedSubjects(res)
 	for _, p := range res.Probes {
 		chart.Lanes = append(chart.Lanes, lane{
-			Name: Safe(probeName(p)), Tone: harmTone(missed[p.URL], p.Failed > 0), Figure: fmt.Sprint(p.Failed, " failed"),
+			Name: render.Safe(probeName(p)), Tone: harmTone(missed[p.URL], p.Failed > 0), Figure: fmt.Sprint(p.Failed, " failed"),
 			Detail: probeSummary(res, p), Bars: intervalBars("failed", p.Outages),
 		})
 	}
@@ -114,7 +115,7 @@ func nodeLanes(res *result.Result) []lane {
 	lanes := lists.Map(res.Nodes, func(n result.Node) lane {
 		away := newBar("taken", n.TakenAtSeconds, *cmp.Or(n.BackAtSeconds, &res.DurationSeconds), cmp.Or(n.Cause, n.Method))
 		away.Unfinished = n.BackAtSeconds == nil
-		return lane{Name: Safe("Node " + n.Name), Figure: Safe(n.Fate), Detail: Safe(joined(", ", labelled("pool", n.Pool), labelled("zone", n.Zone))), Bars: []bar{away}}
+		return lane{Name: render.Safe("Node " + n.Name), Figure: render.Safe(n.Fate), Detail: render.Safe(joined(", ", labelled("pool", n.Pool), labelled("zone", n.Zone))), Bars: []bar{away}}
 	})
 	if len(lanes) <= few {
 		return lanes
@@ -149,9 +150,9 @@ func workloadLanes(res *result.Result) []lane {
 		name := WorkloadName(w.Workload)
 		index[name] = len(lanes)
 		lanes = append(lanes, lane{
-			Name: Safe(name), Aliases: Safe(say.Subject(w.Namespace, w.Name)), Tone: w.Tone(), Figure: w.Recovery(),
+			Name: render.Safe(name), Aliases: render.Safe(say.Subject(w.Namespace, w.Name)), Tone: w.Tone(), Figure: w.Recovery(),
 			Detail: fmt.Sprintf("recovery %s, gap %s", explained(w.Recovery(), w.RecoveryNote),
-				explained(Figure(w.GapSeconds, w.GapNote), w.GapNote)),
+				explained(render.Time(w.GapSeconds, w.GapNote), w.GapNote)),
 			Bars: levelBars(res, w.Ready, min(w.ReadyBefore, w.Wanted), "replica", w.DegradedNote),
 		})
 	}
@@ -180,13 +181,13 @@ func workloadLanes(res *result.Result) []lane {
 }
 
 func serviceLane(res *result.Result, s result.Service) lane {
-	gap, dead := "gap "+Figure(s.GapSeconds, s.GapNote), "dead endpoint "+Figure(s.DeadEndpointSeconds, s.DeadEndpointNote)
+	gap, dead := "gap "+render.Time(s.GapSeconds, s.GapNote), "dead endpoint "+render.Time(s.DeadEndpointSeconds, s.DeadEndpointNote)
 	l := lane{
-		Name: Safe("Service " + s.Name), Aliases: Safe(serviceName(s) + " " + say.Subject(s.Namespace, s.Name)),
+		Name: render.Safe("Service " + s.Name), Aliases: render.Safe(serviceName(s) + " " + say.Subject(s.Namespace, s.Name)),
 		Figure: gap, Detail: explained(gap, s.GapNote) + ", " + explained(dead, s.DeadEndpointNote),
 		Bars: append(levelBars(res, s.Ready, s.ReadyBefore, "endpoint", s.DegradedNote), deadEndpointBars(res, s)...),
 	}
-	if Least(s.DeadEndpointSeconds, s.DeadEndpointNote) > Least(s.GapSeconds, s.GapNote) {
+	if result.LowerBound(s.DeadEndpointSeconds, s.DeadEndpointNote) > result.LowerBound(s.GapSeconds, s.GapNote) {
 		l.Figure = dead
 	}
 	return l
@@ -195,7 +196,7 @@ func serviceLane(res *result.Result, s result.Service) lane {
 // deadEndpointBars lie over a Service's ready counts, in which a dead endpoint still counts as ready.
 func deadEndpointBars(res *result.Result, s result.Service) []bar {
 	bars, note := intervalBars("dead", s.DeadEndpoints), qualifier(s.DeadEndpointNote)
-	if seconds := Least(s.DeadEndpointSeconds, s.DeadEndpointNote); len(bars) == 0 && seconds > 0 && len(res.Nodes) > 0 {
+	if seconds := result.LowerBound(s.DeadEndpointSeconds, s.DeadEndpointNote); len(bars) == 0 && seconds > 0 && len(res.Nodes) > 0 {
 		// A modelled time has no interval, and neither has a result that an older version stored.
 		from := res.Nodes[0].TakenAtSeconds
 		bars, note = []bar{newBar("dead", from, from+seconds, "")}, joined(", ", note, "its start is not known")
@@ -254,19 +255,19 @@ func levelBars(res *result.Result, levels []result.Level, enough int, noun strin
 
 func podLane(res *result.Result, p result.Pod) lane {
 	l := lane{
-		Name: Safe(p.Name), Aliases: Safe(say.Subject(p.Namespace, p.Name)), Tone: harmTone(missing(p), killedEarly(p)),
-		Figure: Figure(p.RecoverySeconds, p.RecoveryNote),
+		Name: render.Safe(p.Name), Aliases: render.Safe(say.Subject(p.Namespace, p.Name)), Tone: harmTone(missing(p), killedEarly(p)),
+		Figure: render.Time(p.RecoverySeconds, p.RecoveryNote),
 	}
-	l.Detail = Safe(fmt.Sprintf("%s; recovery %s; exit %s; was on %s, replacement on %s",
-		podOutcome(p), explained(l.Figure, p.RecoveryNote), podExit(p), p.Node, landing(p.Replacement)))
+	l.Detail = render.Safe(fmt.Sprintf("%s; recovery %s; exit %s; was on %s, replacement on %s",
+		podOutcome(p), explained(l.Figure, p.RecoveryNote), podExit(p), p.Node, replacementNode(p.Replacement)))
 	if p.Outcome != result.Recovered {
-		l.Figure = Safe(string(p.Outcome))
+		l.Figure = render.Safe(string(p.Outcome))
 	}
 	var node result.Node
 	if i := slices.IndexFunc(res.Nodes, func(n result.Node) bool { return n.Name == p.Node && n.Step == p.Step }); i >= 0 {
 		node = res.Nodes[i]
 	}
-	blocked := Least(p.BlockedSeconds, p.BlockedNote)
+	blocked := result.LowerBound(p.BlockedSeconds, p.BlockedNote)
 	disrupted := node.TakenAtSeconds + blocked
 	if p.DisruptedAt != nil {
 		disrupted = p.DisruptedAt.Sub(res.StartedAt).Seconds()
@@ -288,7 +289,7 @@ func podLane(res *result.Result, p result.Pod) lane {
 		l.Bars[len(l.Bars)-1].Unfinished = missing(p)
 	}
 	// Only under gke is it known when a dead endpoint ends: at the pod's exit.
-	if dead := Least(p.DeadEndpointSeconds, nil); dead > 0 && emulatesShutdown(node) && p.ShutdownSeconds != nil {
+	if dead := result.LowerBound(p.DeadEndpointSeconds, nil); dead > 0 && emulatesShutdown(node) && p.ShutdownSeconds != nil {
 		exit := disrupted + *p.ShutdownSeconds
 		l.Bars = append(l.Bars, withNote([]bar{newBar("dead", exit-dead, exit, "")}, qualifier(p.DeadEndpointNote))...)
 	}

@@ -1,4 +1,4 @@
-package report
+package render
 
 import (
 	"regexp"
@@ -44,16 +44,16 @@ var (
 	backticks        = regexp.MustCompile("`{3,}")
 )
 
-// safeMarkdown makes text stay text in Markdown, table cells included.
-func safeMarkdown(text string) string {
+// SafeMarkdown makes text stay text in Markdown, table cells included.
+func SafeMarkdown(text string) string {
 	text = markdownInline.Replace(strings.TrimSpace(Safe(text)))
 	// No backslash keeps a pull request from paging "@team"; a zero-width space does.
 	text = markdownMention.ReplaceAllString(text, "@&#8203;")
 	return markdownListMark.ReplaceAllString(text, `$1\$2$3`)
 }
 
-// markdownCode returns the lines of a code block that its content cannot close.
-func markdownCode(language, code string) []string {
+// MarkdownCode returns the lines of a code block that its content cannot close.
+func MarkdownCode(language, code string) []string {
 	fence := "```"
 	for _, run := range backticks.FindAllString(code, -1) {
 		if len(run) >= len(fence) {

@@ -7,19 +7,19 @@ import (
 	"time"
 )
 
-// levels is a count over time. Each holds until the next, and the first has always held.
-type levels []level
+// stepCounts is a count over time. Each holds until the next, and the first has always held.
+type stepCounts []countChange
 
-type level struct {
+type countChange struct {
 	at    time.Duration
 	count int
 }
 
-func constant(count int) levels { return levels{{always, count}} }
+func constant(count int) stepCounts { return stepCounts{{always, count}} }
 
 // sum makes levels of changes, given in any order.
-func sum(changes []level) levels {
-	slices.SortFunc(changes, func(a, b level) int { return cmp.Compare(a.at, b.at) })
+func sum(changes []countChange) stepCounts {
+	slices.SortFunc(changes, func(a, b countChange) int { return cmp.Compare(a.at, b.at) })
 	total, count := constant(0), 0
 	for i, change := range changes {
 		count += change.count
@@ -31,44 +31,44 @@ func sum(changes []level) levels {
 }
 
 // overlap counts how many of the sets hold at each moment.
-func overlap(sets []spans) levels {
-	var changes []level
+func overlap(sets []spans) stepCounts {
+	var changes []countChange
 	for _, set := range sets {
 		for _, s := range set {
-			changes = append(changes, level{s.From, 1})
+			changes = append(changes, countChange{s.From, 1})
 			if s.To < never {
-				changes = append(changes, level{s.To, -1})
+				changes = append(changes, countChange{s.To, -1})
 			}
 		}
 	}
 	return sum(changes)
 }
 
-func (l levels) then(at time.Duration, count int) levels {
+func (l stepCounts) then(at time.Duration, count int) stepCounts {
 	switch last := &l[len(l)-1]; {
 	case last.at >= at:
 		last.count = count
 	case last.count != count:
-		return append(l, level{at, count})
+		return append(l, countChange{at, count})
 	}
 	return l
 }
 
-func (l levels) at(t time.Duration) int {
+func (l stepCounts) at(t time.Duration) int {
 	return l[max(sort.Search(len(l), func(i int) bool { return l[i].at > t })-1, 0)].count
 }
 
-func (l levels) last() int { return l[len(l)-1].count }
+func (l stepCounts) last() int { return l[len(l)-1].count }
 
 // until drops the changes after a moment.
-func (l levels) until(t time.Duration) levels {
+func (l stepCounts) until(t time.Duration) stepCounts {
 	return l[:max(sort.Search(len(l), func(i int) bool { return l[i].at > t }), 1)]
 }
 
 // with combines two counts, moment by moment.
-func (l levels) with(other levels, combine func(a, b int) int) levels {
+func (l stepCounts) with(other stepCounts, combine func(a, b int) int) stepCounts {
 	times := slices.Concat(l, other)
-	slices.SortFunc(times, func(a, b level) int { return cmp.Compare(a.at, b.at) })
+	slices.SortFunc(times, func(a, b countChange) int { return cmp.Compare(a.at, b.at) })
 	combined := constant(0)
 	for _, change := range times {
 		combined = combined.then(change.at, combine(l.at(change.at), other.at(change.at)))
@@ -80,7 +80,7 @@ func add(a, b int) int    { return a + b }
 func lesser(a, b int) int { return min(a, b) }
 
 // below gives the times at which the count is under a threshold.
-func (l levels) below(threshold levels) (under spans) {
+func (l stepCounts) below(threshold stepCounts) (under spans) {
 	short := l.with(threshold, func(count, needed int) int { return min(max(needed-count, 0), 1) })
 	for i, s := range short {
 		if s.count == 0 {
@@ -96,7 +96,7 @@ func (l levels) below(threshold levels) (under spans) {
 }
 
 // lowest is the least count during some times.
-func (l levels) lowest(during spans, ceiling int) int {
+func (l stepCounts) lowest(during spans, ceiling int) int {
 	for _, s := range during {
 		ceiling = min(ceiling, l.at(s.From))
 	}

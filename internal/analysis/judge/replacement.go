@@ -14,29 +14,29 @@ import (
 )
 
 // nodeOf is empty for a pod that is not bound.
-func (t *trial) nodeOf(pod podHistory) timeline.History[*snapshot.Node] {
-	return t.NodeNamed(pod.Last().Node, pod.First(bound))
+func (e *evaluation) nodeOf(pod podHistory) timeline.History[*snapshot.Node] {
+	return e.NodeNamed(pod.Last().Node, pod.First(bound))
 }
 
-func (t *trial) onSpot(pod podHistory) bool {
-	node := t.nodeOf(pod).Last()
+func (e *evaluation) onSpot(pod podHistory) bool {
+	node := e.nodeOf(pod).Last()
 	return node != nil && provider.Identify(node).Spot
 }
 
 // usable is when a new node could first take pods.
 func usable(node timeline.History[*snapshot.Node]) time.Duration {
 	return node.First(func(n *snapshot.Node) bool {
-		return n.IsReady() && !slices.ContainsFunc(n.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeNotReady })
+		return n.IsReady() && !slices.ContainsFunc(n.Taints, func(e corev1.Taint) bool { return e.Key == corev1.TaintNodeNotReady })
 	})
 }
 
-func (t *trial) landing(v *victim) *result.Replacement {
+func (e *evaluation) replacementResult(v *victim) *result.Replacement {
 	if v.replacement == nil {
 		return nil
 	}
 	pod := v.replacement.Last()
 	out := &result.Replacement{Name: pod.Name, UID: string(pod.UID), Node: pod.Node, Restarts: pod.Restarts()}
-	history := t.nodeOf(v.replacement)
+	history := e.nodeOf(v.replacement)
 	node := history.Last()
 	if node == nil {
 		return out
@@ -54,7 +54,7 @@ func (t *trial) landing(v *victim) *result.Replacement {
 }
 
 // followToSpot finds, for each replacement that fell back to on-demand, the pod that later took its place on spot.
-func (t *trial) followToSpot(w *workload) {
+func (e *evaluation) followToSpot(w *workload) {
 	claimed := map[types.UID]bool{}
 	for _, v := range w.victims {
 		if v.replacement != nil {
@@ -62,13 +62,13 @@ func (t *trial) followToSpot(w *workload) {
 		}
 	}
 	for _, v := range w.victims {
-		v.fellBack = v.recovered.came() && !v.inPlace && provider.Identify(v.loss.node).Spot && !t.onSpot(v.replacement)
-		if !v.fellBack || left(v.replacement) == never {
+		v.fellBack = v.recovered.happened() && !v.inPlace && provider.Identify(v.loss.node).Spot && !e.onSpot(v.replacement)
+		if !v.fellBack || inactiveAt(v.replacement) == never {
 			continue
 		}
 		for _, pod := range w.pods {
-			if pod.Created() > v.replacement.Created() && !claimed[pod.Last().UID] && t.onSpot(pod) && t.readyAt(pod, always) < never {
-				claimed[pod.Last().UID], v.returned = true, t.readySeen(pod, t.readyAt(pod, always))
+			if pod.Created() > v.replacement.Created() && !claimed[pod.Last().UID] && e.onSpot(pod) && e.readyAt(pod, always) < never {
+				claimed[pod.Last().UID], v.returned = true, e.readySeen(pod, e.readyAt(pod, always))
 				break
 			}
 		}

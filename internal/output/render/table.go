@@ -1,4 +1,4 @@
-package report
+package render
 
 import (
 	"slices"
@@ -86,12 +86,12 @@ func shorten(text string, width int) string {
 	return ansi.Truncate(text, width-tail-1, "") + "…" + ansi.TruncateLeft(text, full-tail, "")
 }
 
-// markdownLines returns the table in Markdown. A Bad row's first cell is bold.
-func (t Table) markdownLines() []string {
+// MarkdownLines returns the table in Markdown. A Bad row's first cell is bold.
+func (t Table) MarkdownLines() []string {
 	line := func(cells []string) string { return "| " + strings.Join(cells, " | ") + " |" }
-	lines := []string{line(lists.Map(t.Header, safeMarkdown)), strings.Repeat("|---", len(t.Header)) + "|"}
+	lines := []string{line(lists.Map(t.Header, SafeMarkdown)), strings.Repeat("|---", len(t.Header)) + "|"}
 	for _, row := range t.Rows {
-		cells := lists.Map(row.Cells, safeMarkdown)
+		cells := lists.Map(row.Cells, SafeMarkdown)
 		if row.Tone == Bad && len(cells) > 0 && cells[0] != "" {
 			cells[0] = "**" + cells[0] + "**"
 		}

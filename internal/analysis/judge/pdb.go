@@ -13,24 +13,24 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 )
 
-// budget is a PodDisruptionBudget that covers a victim.
-type budget struct {
+// pdb is a PodDisruptionBudget that covers a victim.
+type pdb struct {
 	*snapshot.Budget
 	workloads         []*workload
-	blocked, breached figure
+	blocked, breached measurement
 }
 
-func (t *trial) measureBudgets() {
-	for _, namespace := range t.namespaces() {
-		budgets := t.PDBsIn(namespace)
-		if len(budgets) == 0 {
+func (e *evaluation) measurePDBs() {
+	for _, namespace := range e.namespaces() {
+		pdbs := e.PDBsIn(namespace)
+		if len(pdbs) == 0 {
 			continue
 		}
-		slices.SortFunc(budgets, func(a, b timeline.History[*snapshot.Budget]) int { return snapshot.ByName(a.Last(), b.Last()) })
-		pods := labelIndex{pods: t.PodsIn(namespace), byLabel: map[string]map[string][]podHistory{}}
-		for _, history := range budgets {
-			if b := t.measureBudget(history, pods.coveredBy(history.Last())); b != nil {
-				t.budgets = append(t.budgets, b)
+		slices.SortFunc(pdbs, func(a, b timeline.History[*snapshot.Budget]) int { return snapshot.ByName(a.Last(), b.Last()) })
+		pods := labelIndex{pods: e.PodsIn(namespace), byLabel: map[string]map[string][]podHistory{}}
+		for _, history := range pdbs {
+			if b := e.measurePDB(history, pods.coveredBy(history.Last())); b != nil {
+				e.pdbs = append(e.pdbs, b)
 			}
 		}
 	}
@@ -59,20 +59,20 @@ func (x labelIndex) coveredBy(b *snapshot.Budget) []podHistory {
 	return slices.DeleteFunc(slices.Clone(candidates), func(pod podHistory) bool { return !selector.Matches(labels.Set(pod.Last().Labels)) })
 }
 
-func (t *trial) measureBudget(history timeline.History[*snapshot.Budget], pods []podHistory) *budget {
-	b := &budget{Budget: history.Last()}
+func (e *evaluation) measurePDB(history timeline.History[*snapshot.Budget], pods []podHistory) *pdb {
+	b := &pdb{Budget: history.Last()}
 	var victims []*victim
 	var blocked []span
 	stillBlocking := false
 	for _, pod := range pods {
-		v := t.victimOf[pod.Last().UID]
+		v := e.victimOf[pod.Last().UID]
 		if v == nil || history.Deleted() < v.loss.From || history.Created() > v.disrupted.at {
 			continue
 		}
-		victims, v.budgets = append(victims, v), append(v.budgets, b.Name)
+		victims, v.pdbs = append(victims, v), append(v.pdbs, b.Name)
 		if v.refused < v.disrupted.at {
-			blocked = append(blocked, span{From: v.refused, To: v.refused + max(v.figures.blocked.value, v.figures.blocked.least)})
-			stillBlocking = stillBlocking || !v.disrupted.came()
+			blocked = append(blocked, span{From: v.refused, To: v.refused + max(v.times.blocked.value, v.times.blocked.least)})
+			stillBlocking = stillBlocking || !v.disrupted.happened()
 		}
 	}
 	if len(victims) == 0 {
@@ -83,25 +83,25 @@ func (t *trial) measureBudget(history timeline.History[*snapshot.Budget], pods [
 	case stillBlocking:
 		b.blocked.most, b.blocked.reason = never, "it never allowed the eviction"
 	case victims[0].loss.Observed:
-		b.blocked = victims[0].figures.blocked
+		b.blocked = victims[0].times.blocked
 	}
 
-	g := t.newGroup(record.Pods, membersOf(pods), victims)
+	g := e.newGroup(record.Pods, membersOf(pods), victims)
 	expected := constant(0)
 	counted := map[types.UID]bool{}
 	for _, pod := range pods {
-		if owner := t.OwnerOf(pod.Last()).UID; !counted[owner] && left(pod) > g.start() {
-			counted[owner], expected = true, expected.with(t.wantedBy(owner, t.PodsOf(owner), g.start()), add)
+		if owner := e.OwnerOf(pod.Last()).UID; !counted[owner] && inactiveAt(pod) > g.start() {
+			counted[owner], expected = true, expected.with(e.wantedBy(owner, e.PodsOf(owner), g.start()), add)
 		}
 	}
 	// What was missing before, or is no longer wanted, is not the drill's breach.
-	b.breached = t.timeBelow(&g, expected.with(constant(g.before), func(expected, before int) int {
+	b.breached = e.timeBelow(&g, expected.with(constant(g.before), func(expected, before int) int {
 		return min(b.Required(expected), expected, before)
 	}))
 	return b
 }
 
-func (b *budget) result() result.Budget {
+func (b *pdb) result() result.Budget {
 	out := result.Budget{Namespace: b.Namespace, Name: b.Name, Workloads: namesOf(b.workloads)}
 	out.BlockedSeconds, out.BlockedNote = b.blocked.export()
 	out.BreachedSeconds, out.BreachedNote = b.breached.export()

@@ -35,3 +35,15 @@ type Level struct {
 	AtSeconds float64 `json:"atSeconds"`
 	Count     int     `json:"count"`
 }
+
+// LowerBound is the time that a figure is known to have reached: its value, else its
+// lower bound, else 0.
+func LowerBound(seconds *float64, note *Note) float64 {
+	switch {
+	case seconds != nil:
+		return *seconds
+	case note != nil && note.AtLeastSeconds != nil:
+		return *note.AtLeastSeconds
+	}
+	return 0
+}

@@ -15,7 +15,7 @@ var notYet = exactly(never)
 
 func exactly(at time.Duration) moment { return moment{at, at, at} }
 
-func (m moment) came() bool { return m.at < never }
+func (m moment) happened() bool { return m.at < never }
 
 func earlier(a, b moment) moment {
 	return moment{min(a.at, b.at), min(a.earliest, b.earliest), min(a.latest, b.latest)}
@@ -26,7 +26,7 @@ func (m moment) soonest() time.Duration { return m.earliest }
 
 // after adds what is known of a moment from its cause.
 func (m moment) after(cause moment) moment {
-	if !m.came() || !cause.came() {
+	if !m.happened() || !cause.happened() {
 		return m
 	}
 	return moment{max(m.at, cause.at), max(m.earliest, cause.earliest), max(m.latest, cause.at)}
@@ -34,15 +34,15 @@ func (m moment) after(cause moment) moment {
 
 // seen dates what a watch delivered at a stamp. In a blind time it may be older, and
 // the API's own time, which may be zero, then gives the best reading if it falls inside.
-func (t *trial) seen(watch record.Watch, stamp time.Duration, apiTime time.Time) moment {
-	i := slices.IndexFunc(t.blind[watch], func(s span) bool { return s.Contains(stamp) })
+func (e *evaluation) seen(watch record.Watch, stamp time.Duration, apiTime time.Time) moment {
+	i := slices.IndexFunc(e.watchGaps[watch], func(s span) bool { return s.Contains(stamp) })
 	if i < 0 {
 		return exactly(stamp)
 	}
-	m := moment{stamp, t.blind[watch][i].From, stamp}
-	if !apiTime.IsZero() && m.latest-m.earliest > time.Second && !t.lateAlike.Contains(stamp) {
+	m := moment{stamp, e.watchGaps[watch][i].From, stamp}
+	if !apiTime.IsZero() && m.latest-m.earliest > time.Second && !e.uncorrectedDelays.Contains(stamp) {
 		const half = time.Second / 2 // the API cuts its times to the second
-		bridged := t.Offset(apiTime) - t.Header.ServerAhead + half
+		bridged := e.Offset(apiTime) - e.Header.ServerAhead + half
 		if m.earliest-half <= bridged && bridged <= m.latest+half {
 			m.at = min(max(bridged, m.earliest), m.latest)
 		}
@@ -50,42 +50,44 @@ func (t *trial) seen(watch record.Watch, stamp time.Duration, apiTime time.Time)
 	return m
 }
 
-// sureUntil is the latest moment up to which a watch is known to have shown everything.
-func (t *trial) sureUntil(watch record.Watch) time.Duration {
-	if blind := t.blind[watch]; len(blind) > 0 && blind[len(blind)-1].Contains(t.Now+1) {
-		return min(blind[len(blind)-1].From, t.Now)
+// watchedUntil is the latest moment up to which a watch is known to have shown everything.
+func (e *evaluation) watchedUntil(watch record.Watch) time.Duration {
+	if gap := e.watchGaps[watch]; len(gap) > 0 && gap[len(gap)-1].Contains(e.Now+1) {
+		return min(gap[len(gap)-1].From, e.Now)
 	}
-	return t.Now
+	return e.Now
 }
 
-// figure is a time that lies from least to most. If it is known, value is the best reading.
-type figure struct {
+// measurement is a time that lies from least to most. If it is known, value is the best reading.
+type measurement struct {
 	value, least, most time.Duration
 	known              bool
 	modelled           bool
 	reason             string
 }
 
-func measured(d time.Duration) figure { return figure{value: d, least: d, most: d, known: true} }
+func measured(d time.Duration) measurement {
+	return measurement{value: d, least: d, most: d, known: true}
+}
 
-func unmeasured(reason string) figure { return figure{most: never, reason: reason} }
+func unmeasured(reason string) measurement { return measurement{most: never, reason: reason} }
 
 // between is the time from one moment to another; unended says why the second may not have come.
-func (t *trial) between(from, to moment, unended string) figure {
+func (e *evaluation) between(from, to moment, unended string) measurement {
 	switch {
-	case !from.came():
+	case !from.happened():
 		return unmeasured(unended)
-	case !to.came():
+	case !to.happened():
 		f := unmeasured(unended)
-		f.least = max(t.sureUntil(record.Pods)-from.latest, 0)
+		f.least = max(e.watchedUntil(record.Pods)-from.latest, 0)
 		return f
 	}
 	to = to.after(from)
-	return figure{value: to.at - from.at, least: max(to.earliest-from.latest, 0), most: to.latest - from.earliest, known: true}
+	return measurement{value: to.at - from.at, least: max(to.earliest-from.latest, 0), most: to.latest - from.earliest, known: true}
 }
 
 // plus adds a time that the real event would take, and the drill did not.
-func (f figure) plus(d time.Duration, reason string) figure {
+func (f measurement) plus(d time.Duration, reason string) measurement {
 	f.value, f.least, f.most = f.value+d, f.least+d, min(f.most+d, never)
 	f.modelled = true
 	if f.known {
@@ -95,7 +97,7 @@ func (f figure) plus(d time.Duration, reason string) figure {
 }
 
 // longest is the greatest of some figures, and unknown if any is.
-func longest(figures []figure) figure {
+func longest(figures []measurement) measurement {
 	all := measured(0)
 	for _, f := range figures {
 		if f.reason != "" && (all.known && !f.known || all.reason == "") {
@@ -108,17 +110,17 @@ func longest(figures []figure) figure {
 }
 
 // bestKnown is the best reading, or the lower bound where there is none.
-func (f figure) bestKnown() time.Duration {
+func (f measurement) bestKnown() time.Duration {
 	if f.known {
 		return f.value
 	}
 	return f.least
 }
 
-func (f figure) approximate() bool { return f.known && f.most < never && f.least != f.most }
+func (f measurement) approximate() bool { return f.known && f.most < never && f.least != f.most }
 
 // export gives the figure as a result holds it.
-func (f figure) export() (*float64, *result.Note) {
+func (f measurement) export() (*float64, *result.Note) {
 	note := result.Note{Reason: f.reason, Approximate: f.approximate(), Modelled: f.modelled}
 	if f.least != f.most && (f.least > 0 || f.known) {
 		note.AtLeastSeconds = new(seconds(f.least))
@@ -136,7 +138,7 @@ func (f figure) export() (*float64, *result.Note) {
 }
 
 // spread ranks what is unknown above all else.
-func spread(figures []figure) result.Spread {
+func spread(figures []measurement) result.Spread {
 	s := result.Spread{Count: len(figures)}
 	var values []time.Duration
 	for _, f := range figures {

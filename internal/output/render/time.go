@@ -1,0 +1,73 @@
+package render
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/say"
+)
+
+// The marks on a figure that was not simply measured.
+const (
+	markApproximate = "~"
+	MarkAtLeast     = "≥"
+	markAtMost      = "≤"
+	markModelled    = "*"
+	NotMeasured     = "-"
+)
+
+var timePattern = regexp.MustCompile(`[≥≤]\d|~?\d[\d.hm]*s\*?`)
+
+// Time prints a figure with the marks that its note calls for. One that has
+// no value shows its lower bound, or a dash.
+func Time(seconds *float64, note *result.Note) string {
+	if note == nil {
+		note = &result.Note{}
+	}
+	var text string
+	switch {
+	case seconds == nil && note.AtLeastSeconds == nil:
+		return NotMeasured
+	case seconds == nil:
+		text = MarkAtLeast + say.Seconds(*note.AtLeastSeconds)
+	case note.Approximate && isVague(*seconds, note):
+		text = markAtMost + say.Seconds(*note.AtMostSeconds)
+	case note.Approximate:
+		text = markApproximate + say.Seconds(*seconds)
+	case note.AtLeastSeconds != nil:
+		text = MarkAtLeast + say.Seconds(*seconds)
+	default:
+		text = say.Seconds(*seconds)
+	}
+	if note.Modelled {
+		text += markModelled
+	}
+	return text
+}
+
+// isVague is true if the best estimate would mislead, as 0 s does after a watch was blind for 9 s.
+func isVague(seconds float64, note *result.Note) bool {
+	return note.AtMostSeconds != nil && *note.AtMostSeconds > 2*seconds+1
+}
+
+// Legend explains the marks that the tables use, and is empty if they use none.
+func Legend(tables ...Table) string {
+	var figures strings.Builder
+	for _, table := range tables {
+		for _, row := range table.Rows {
+			for _, cell := range row.Cells {
+				if strings.ContainsAny(cell, markApproximate+MarkAtLeast+markAtMost+markModelled) {
+					figures.WriteString(strings.Join(timePattern.FindAllString(cell, -1), ""))
+				}
+			}
+		}
+	}
+	var parts []string
+	for _, mark := range [][2]string{{markApproximate, "approximate"}, {MarkAtLeast, "lower bound"}, {markAtMost, "upper bound"}, {markModelled, "modelled"}} {
+		if strings.Contains(figures.String(), mark[0]) {
+			parts = append(parts, mark[0]+" "+mark[1])
+		}
+	}
+	return strings.Join(parts, ", ")
+}
