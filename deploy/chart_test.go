@@ -18,7 +18,7 @@ func TestTheManifestsAreGeneratedFromTheChart(t *testing.T) {
 	}
 }
 
-func render(t *testing.T, values string) string {
+func helmTemplate(t *testing.T, values string) string {
 	return tool(t, values, "helm", "template", "spotchaos", "chart", "--namespace=spotchaos", "--set=watch.enabled=true", "--values=-")
 }
 
@@ -29,7 +29,7 @@ func TestPermissionsFollowTheScenario(t *testing.T) {
 		`{steps: [{take: {method: aks, noDrain: true}}]}`,
 		`{steps: [{take: {disableEviction: true, targets: {namespaces: [shop]}}}]}`,
 	} {
-		checkLeastRights(t, render(t, "{stateNamespace: ops, scenario: "+scenario+"}"), "ops")
+		checkLeastRights(t, helmTemplate(t, "{stateNamespace: ops, scenario: "+scenario+"}"), "ops")
 	}
 }
 
@@ -94,7 +94,7 @@ func TestTheOperatorGetsTheSameRules(t *testing.T) {
 			} `json:"groups"`
 		} `json:"spec"`
 	}
-	rules := objectsOf[rule](t, render(t, "monitoring: {operator: true}"), "PrometheusRule")[0].Spec.Groups[0].Rules
+	rules := objectsOf[rule](t, helmTemplate(t, "monitoring: {operator: true}"), "PrometheusRule")[0].Spec.Groups[0].Rules
 	if want := strings.Count(readFile(t, alertRules), "- alert:"); len(rules) != want {
 		t.Errorf("got %v, want %d rules", rules, want)
 	}
@@ -103,7 +103,7 @@ func TestTheOperatorGetsTheSameRules(t *testing.T) {
 func TestTheValuesInTheManualWork(t *testing.T) {
 	_, example, _ := strings.Cut(readFile(t, "../docs/scheduling.md"), "```yaml\n")
 	example, _, _ = strings.Cut(example, "```")
-	manifests := render(t, example)
+	manifests := helmTemplate(t, example)
 	checkLeastRights(t, manifests, "default")
 	if !strings.Contains(manifests, "services/proxy") {
 		t.Errorf("the example's probe was not read:\n%s", example)

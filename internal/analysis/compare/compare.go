@@ -28,7 +28,7 @@ type Run struct {
 	Result *result.Result
 }
 
-// Comparison holds each later run against the first. It is what "compare -o json" prints.
+// Comparison compares each later run with the first. It is what "compare -o json" prints.
 type Comparison struct {
 	APIVersion string    `json:"apiVersion"`
 	Kind       string    `json:"kind"`
@@ -56,7 +56,7 @@ type Column struct {
 	Nodes     int            `json:"nodes"`
 	Victims   int            `json:"victims"`
 	Recovered int            `json:"recovered"`
-	// Incomparable says why the run cannot be held against the first.
+	// Incomparable says why the run cannot be compared with the first.
 	Incomparable string `json:"incomparable,omitempty"`
 	// Fixed and New are the errors and warnings that only the first run, or only this one, has.
 	Fixed []result.Finding `json:"fixedFindings,omitempty"`
@@ -144,7 +144,7 @@ func (c *Comparison) judge(run int, base, res *result.Result) {
 func differences(base, res *result.Result, label string) (notes []string) {
 	differ := func(what, a, b string) {
 		if a != b {
-			notes = append(notes, fmt.Sprintf("Not like for like: %s %s in A, but %s in %s.", what, a, b, label))
+			notes = append(notes, fmt.Sprintf("The runs differ: %s %s in A, but %s in %s.", what, a, b, label))
 		}
 	}
 	differ("the method was", base.Method, res.Method)
@@ -154,7 +154,7 @@ func differences(base, res *result.Result, label string) (notes []string) {
 	differ("Kubernetes was", base.Cluster.Version, res.Cluster.Version)
 	for _, o := range res.Objectives {
 		if limitChanged(base, o) {
-			notes = append(notes, fmt.Sprintf("Not like for like: the %s objective has another limit in %s.", o.Objective, label))
+			notes = append(notes, fmt.Sprintf("The runs differ: the %s objective has another limit in %s.", o.Objective, label))
 		}
 	}
 	return notes
@@ -211,13 +211,13 @@ func (c *Comparison) conclude() {
 	case incomparable >= 0:
 		c.Outcome, c.Reason = NotComparable, c.Runs[incomparable].Incomparable
 	case len(changed[Unsure]) > 0:
-		c.Outcome, c.Reason = NotComparable, "too little was seen of "+say.Some(changed[Unsure], 2)+" to rule a regression out"
+		c.Outcome, c.Reason = NotComparable, "too little was measured for "+say.Some(changed[Unsure], 2)+" to rule out a regression"
 	case inconclusive >= 0:
 		c.Outcome, c.Reason = NotComparable, label(inconclusive+1)+" was inconclusive, so a regression cannot be ruled out"
 	case len(changed[Better]) > 0:
 		c.Outcome, c.Reason = NoRegression, say.Some(changed[Better], 2)+" got better"
 	default:
-		c.Outcome, c.Reason = NoRegression, "nothing moved past the tolerance"
+		c.Outcome, c.Reason = NoRegression, "nothing changed by more than the tolerance"
 		if slices.ContainsFunc(c.Subjects, func(s Subject) bool { return s.has(Tolerated) }) {
 			c.Reason = "what got slower stayed within its objectives"
 		}

@@ -40,14 +40,14 @@ func (c *Comparison) Write(w io.Writer, format string, style render.Style) error
 	return fmt.Errorf("unknown format %q: use one of %s", format, strings.Join(Formats, ", "))
 }
 
-// document leaves the widest columns out unless it is roomy, as a page is and a terminal is not.
+// document leaves out the widest columns unless wide is set.
 func (c *Comparison) document(wide bool) report.Document {
 	return report.Document{
 		Tone: outcomeTones[c.Outcome], Headline: strings.ToUpper(strings.ReplaceAll(string(c.Outcome), "-", " ")), Reason: c.Reason,
 		Alerts: c.alerts(),
 		Sections: []report.Section{
 			{Title: "Runs", Table: c.runTable(wide)},
-			{Title: "By workload", Table: c.measurementTable(wide), Help: "Each later run is held against A. Figures that are 0 in every run are left out."},
+			{Title: "By workload", Table: c.measurementTable(wide), Help: "Each later run is compared with A. Rows that are 0 in every run are left out."},
 			{Title: "Findings", Table: c.findingTable(wide)},
 		},
 		Footer: fmt.Sprintf("A change counts if it crosses an objective, if a gap comes or goes, or if it passes both %s and %g%%.",
@@ -125,7 +125,7 @@ func (run Column) shortName() string {
 }
 
 func (c *Comparison) measurementTable(wide bool) render.Table {
-	table := render.Table{Header: []string{"Workload", "Figure"}}
+	table := render.Table{Header: []string{"Workload", "Measurement"}}
 	for _, run := range c.Runs {
 		heading := run.Label
 		if wide {

@@ -11,7 +11,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/lists"
 )
 
-// member is a pod of a workload, Service or budget, and the times at which the watch showed it ready there.
+// member is a pod of a workload, Service or PDB, with the times at which the watch showed it ready there.
 type member struct {
 	pod  podHistory
 	seen spans
@@ -21,18 +21,18 @@ func membersOf(pods []podHistory) []member {
 	return lists.Map(pods, func(pod podHistory) member { return member{pod, pod.While((*snapshot.Pod).Serving)} })
 }
 
-// group is the members of a workload, Service or budget through a run.
+// group holds the members of a workload, Service or PDB during a run.
 type group struct {
 	watch   record.Watch
 	members []member
 	victims []*victim
-	// affected is the times from a victim's disruption until it is back. Harm that begins outside them is not the drill's.
+	// affected holds the times from each victim's disruption until its recovery. Harm that begins at another time is not blamed on the drill.
 	affected spans
-	// ready counts by the best reading, and asSeen by the stamps alone, which keep the true order.
+	// ready counts the ready members by the best estimate of each time. asSeen uses the arrival times of the watch events, which are in the true order.
 	ready, asSeen stepCounts
-	// atWorst is asSeen with each shutdown at its earliest, which another watch dates.
+	// atWorst is asSeen with each shutdown at its earliest possible time.
 	atWorst stepCounts
-	// complete is set if no change was missed, so that the stamps show every shortfall there was.
+	// complete is set if the watch missed no change, so that asSeen shows every shortfall.
 	complete bool
 	before   int
 }
@@ -68,10 +68,10 @@ func (g *group) start() time.Duration {
 	return g.affected[0].From
 }
 
-// sinceStart holds all that a late watch shows of the disruption, where exposed may not.
+// sinceStart covers everything that a delayed watch can show of the disruption.
 func (g *group) sinceStart() span { return span{From: g.start(), To: never} }
 
-// correctedForGaps moves what was seen late to where the API's own times, or our requests, put it.
+// correctedForGaps moves a change that was seen late to the time that the API, or our own request, gives for it.
 func (e *evaluation) correctedForGaps(watch record.Watch, m member) spans {
 	if m.pod == nil {
 		return m.seen
@@ -92,7 +92,7 @@ func (e *evaluation) correctedForGaps(watch record.Watch, m member) spans {
 	})...)
 }
 
-// realReadyTimes corrects a victim's ready times for what the API shows otherwise than it is.
+// realReadyTimes corrects a victim's ready times where the API differs from what a real loss does.
 func (e *evaluation) realReadyTimes(pod podHistory, ready spans, reading func(moment) time.Duration) spans {
 	if pod == nil {
 		return ready
@@ -127,7 +127,7 @@ func (e *evaluation) shortfall(g *group, count, threshold stepCounts) (caused sp
 	return timeline.Union(caused...)
 }
 
-// bestShortfall is the shortfall by the best reading, which must not make one where the true order shows none.
+// bestShortfall is the shortfall by the best estimate. It never reports one that the order of the events rules out.
 func (e *evaluation) bestShortfall(g *group, threshold stepCounts) spans {
 	if g.complete && len(g.asSeen.below(threshold).Within(g.sinceStart())) == 0 {
 		return nil
@@ -135,7 +135,7 @@ func (e *evaluation) bestShortfall(g *group, threshold stepCounts) spans {
 	return e.shortfall(g, g.ready, threshold)
 }
 
-// timeBelow measures a shortfall, with the bounds that blind times leave.
+// timeBelow measures a shortfall, with the bounds that watch gaps leave.
 func (e *evaluation) timeBelow(g *group, threshold stepCounts) measurement {
 	best, asSeen := e.bestShortfall(g, threshold), e.shortfall(g, g.asSeen, threshold)
 	f := measured(best.Total())
@@ -174,8 +174,7 @@ func (e *evaluation) worstShortfall(g *group, threshold stepCounts, known spans)
 	return worst
 }
 
-// readyThrough counts the members that are proven to have stayed ready through a
-// blind time: the same pod on both sides of it, and its Ready condition no younger.
+// readyThrough counts the members that certainly stayed ready during a watch gap: the same pod is ready before and after it, and its Ready condition has not changed.
 func (e *evaluation) readyThrough(g *group, gap span) (count int) {
 	for _, also := range e.missedChanges[record.Pods].Plus(gap) {
 		if also.Contains(gap.From) {
@@ -203,7 +202,7 @@ type availability struct {
 	group
 	gap, degraded measurement
 	gaps          spans
-	// gapAsSeen goes by the stamps alone. The best reading of a gap that has not ended includes the watch's lag.
+	// gapAsSeen uses only arrival times. The best estimate of an open gap would include the watch's lag.
 	gapAsSeen time.Duration
 	// inGap is set while the gap has not ended.
 	inGap bool

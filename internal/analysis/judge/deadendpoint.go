@@ -83,7 +83,7 @@ func (e *evaluation) deadInShutdown(s *snapshot.Service, v *victim, leaves momen
 		// It answered for as long as it was seen to, and got no SIGTERM before its preStop hook ended.
 		answered := max(openUntil, signalled+preStopOf(v.before.Spec.Spec, ports))
 		f.known, f.most = false, max(leaves.latest-answered, f.least)
-		f.reason = "not measured, since " + unobserved + "; the time from the end of preStop, or from its last answer, bounds it"
+		f.reason = "it was not measured, because " + unobserved + "; the upper bound counts from the end of preStop, or from its last answer"
 	}
 	return f
 }

@@ -40,18 +40,17 @@ type Status struct {
 	Recovering bool
 	// Returning counts the pods that fell back to on-demand and are still there.
 	Returning int
-	// Abort names the abort limit that has been passed, if any.
+	// Abort names the abort limit that was exceeded, if any.
 	Abort string
 	// Failed is set once an objective is certain to be missed.
 	Failed bool
 }
 
-// evaluation is one judgement's working state.
+// evaluation is the working state of one call of Judge.
 type evaluation struct {
 	*timeline.Timeline
 	watchGaps, missedChanges map[record.Watch]spans
-	// podWatchDelays is when the pods' watch lagged. uncorrectedDelays is the same if nothing but that watch dates the
-	// disruption, so that correcting one end of a figure would spoil it.
+	// podWatchDelays holds the times in which the pod watch was delayed. uncorrectedDelays is the same if only that watch dates the disruption: both ends of a measurement are then late, so neither is corrected.
 	podWatchDelays, uncorrectedDelays spans
 	liveNamespaces                    map[string]bool
 

@@ -13,17 +13,16 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 )
 
-// nodeLoss is one node, from when it is taken until it is back.
+// nodeLoss is one node, from its disruption until it is back.
 type nodeLoss struct {
 	record.Disruption
 	span
 	history timeline.History[*snapshot.Node]
 	node    *snapshot.Node
-	// restored is set if it is back only because we lifted our cordon.
+	// restored is set if it is back only because we uncordoned it.
 	restored bool
 
-	// Seen from outside: stops is when the machine began to stop its pods. If it
-	// went silent, dead is its last heartbeat, and detected is when the cluster noticed.
+	// These are for a real loss. stops is when the machine began to stop its pods. If it went silent, dead is its last heartbeat, and detected is when the cluster noticed.
 	stops, dead moment
 	detected    time.Duration
 	// clockAgrees remembers the answer of nodeClockAgrees.
@@ -115,9 +114,7 @@ func (e *evaluation) observeLoss(l *nodeLoss) {
 	l.From = min(l.From, l.stops.earliest)
 }
 
-// onDisruptedNode reports whether a pod that is ready on a node at some moment is
-// no recovery from a disruption at another. A real preemption gives no node
-// back, so one that we uncordoned in between does not count either.
+// onDisruptedNode reports whether a pod became ready on a node that the run disrupted, which does not count as a recovery. That holds after an uncordon too, because a real preemption does not return the node.
 func (e *evaluation) onDisruptedNode(node string, ready, disrupted time.Duration) bool {
 	return slices.ContainsFunc(e.losses, func(l *nodeLoss) bool {
 		return l.node.Name == node && (l.Contains(ready) || l.restored && l.From <= ready && disrupted < l.To)

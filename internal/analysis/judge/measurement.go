@@ -8,7 +8,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/analysis/record"
 )
 
-// moment is when something happened: at, by our best reading, and surely from earliest to latest.
+// moment is when something happened. at is the best estimate, and the true time is between earliest and latest.
 type moment struct{ at, earliest, latest time.Duration }
 
 var notYet = exactly(never)
@@ -24,7 +24,7 @@ func earlier(a, b moment) moment {
 func (m moment) best() time.Duration    { return m.at }
 func (m moment) soonest() time.Duration { return m.earliest }
 
-// after adds what is known of a moment from its cause.
+// after narrows a moment with the fact that it cannot be before its cause.
 func (m moment) after(cause moment) moment {
 	if !m.happened() || !cause.happened() {
 		return m
@@ -32,8 +32,7 @@ func (m moment) after(cause moment) moment {
 	return moment{max(m.at, cause.at), max(m.earliest, cause.earliest), max(m.latest, cause.at)}
 }
 
-// seen dates what a watch delivered at a stamp. In a blind time it may be older, and
-// the API's own time, which may be zero, then gives the best reading if it falls inside.
+// seen turns the arrival time of a watch event into a moment. During a watch gap the change may be older. The API's own time, which may be zero, is then the best estimate if it falls inside the gap.
 func (e *evaluation) seen(watch record.Watch, stamp time.Duration, apiTime time.Time) moment {
 	i := slices.IndexFunc(e.watchGaps[watch], func(s span) bool { return s.Contains(stamp) })
 	if i < 0 {
@@ -58,7 +57,7 @@ func (e *evaluation) watchedUntil(watch record.Watch) time.Duration {
 	return e.Now
 }
 
-// measurement is a time that lies from least to most. If it is known, value is the best reading.
+// measurement is a duration between least and most. If known is set, value is the best estimate.
 type measurement struct {
 	value, least, most time.Duration
 	known              bool

@@ -17,7 +17,7 @@ import (
 
 const defaultMaxDeadEndpoint = 2 * time.Second
 
-// miss has the time by which it passed its limit, which is never for what has no limit in time.
+// miss also says by how much the limit was exceeded. That is never for a limit that is not a time.
 type miss struct {
 	result.Miss
 	by time.Duration
@@ -37,7 +37,7 @@ func (m *missList) add(objective result.Objective, proven bool, format string, a
 	}, never})
 }
 
-// limit holds a figure to a limit at its worst reading. what has a %s for the time.
+// limit adds a miss if the upper bound of a measurement exceeds the limit. what has a %s for the time.
 func (m *missList) limit(objective result.Objective, f measurement, limit time.Duration, what string) {
 	allowed := "; the limit is " + limit.String()
 	if limit == 0 {
@@ -57,7 +57,7 @@ func (m *missList) limit(objective result.Objective, f measurement, limit time.D
 	m.misses[len(m.misses)-1].by = f.least - limit
 }
 
-// lengthPast words a time that is, or may be, past a limit. It claims no more than is known.
+// lengthPast describes a time that exceeds a limit, or may do so. It claims no more than is known.
 func lengthPast(f measurement, limit time.Duration) string {
 	proven, bounded := f.least > limit, f.most < never
 	switch {
@@ -75,7 +75,7 @@ func lengthPast(f measurement, limit time.Duration) string {
 	return fmt.Sprintf("about %s (at most %s)", short(f.value), short(f.most))
 }
 
-// short never calls a time 0s that was more.
+// short formats a time, and never rounds it down to 0s.
 func short(d time.Duration) string {
 	if d > 0 {
 		d = max(d, time.Millisecond)
@@ -167,10 +167,10 @@ func (e *evaluation) workloadMisses(w *workload) []miss {
 		}
 	}
 	if w.failure != "" {
-		m.add(result.ObjectiveJob, true, "failed for good (%s) after its pod was disrupted", w.failure)
+		m.add(result.ObjectiveJob, true, "failed permanently (%s) after its pod was disrupted", w.failure)
 	}
 	if early > 0 {
-		m.add(result.ObjectiveJob, true, "%s exited 0 when stopped, which counts as success with the work undone", say.Count(early, "pod"))
+		m.add(result.ObjectiveJob, true, "%s exited with 0 when stopped, so the Job counts it as a success although the work is not done", say.Count(early, "pod"))
 	}
 	if len(blocked) > 0 {
 		m.add(result.ObjectiveDrain, slices.ContainsFunc(blocked, func(v *victim) bool { return v.gaveUp && v.refused < never }), "%s %s", say.Count(len(blocked), "pod"), whyBlocked(blocked[0]))
@@ -189,7 +189,7 @@ func (e *evaluation) workloadMisses(w *workload) []miss {
 		m.add(result.ObjectiveRecovery, proven, "has %d ready where it had %d, because %s failed while others were away",
 			w.ready.last(), w.before, say.Count(len(w.survivors), "pod"))
 	case w.short:
-		m.add(result.ObjectiveRecovery, timedOut, "has %d ready of the %d now wanted", w.ready.last(), w.wanted.last())
+		m.add(result.ObjectiveRecovery, timedOut, "has %d ready pods, but now wants %d", w.ready.last(), w.wanted.last())
 	case slices.ContainsFunc(w.victims, e.backTooLate):
 		m.add(result.ObjectiveRecovery, true, "took %s to recover, past the timeout of %s", short(recovery.value), e.Header.Timeout)
 	default:
@@ -224,9 +224,9 @@ func whyBlocked(v *victim) string {
 	case v.refused == never:
 		return "could not be disrupted"
 	case len(v.pdbs) > 1:
-		return "could not be evicted: budgets " + strings.Join(v.pdbs, " and ") + " overlap"
+		return "could not be evicted: the PDBs " + strings.Join(v.pdbs, " and ") + " overlap"
 	}
-	return strings.TrimSpace("could not be evicted: blocked by budget " + strings.Join(v.pdbs, ""))
+	return strings.TrimSpace("could not be evicted: blocked by the PDB " + strings.Join(v.pdbs, ""))
 }
 
 // serviceMisses holds a Service to its own limits, or else to the strictest of the workloads behind it.

@@ -15,15 +15,13 @@ import (
 	"github.com/spotchaos/spotchaos/internal/lists"
 )
 
-// openSlot is a place that a victim left, from a moment on.
+// openSlot is the place of a victim in its workload, from the moment at which it is free.
 type openSlot struct {
 	victim *victim
 	opens  time.Duration
 }
 
-// pair gives each of a workload's new pods to at most one victim. Nothing in
-// the API links the two, so a new pod takes the oldest place that was open when
-// it was created, and that it can fill. If it dies unready, the place opens again.
+// pair matches each new pod of a workload with at most one victim. The API does not link the two. So a new pod takes the oldest slot that was open at its creation and that it can fill. If it ends before it is ready, the slot opens again.
 func (e *evaluation) pair(w *workload) {
 	slots := map[string][]openSlot{}
 	for _, v := range w.victims {
@@ -109,8 +107,7 @@ func (e *evaluation) fill(v *victim, pod podHistory) bool {
 	return true
 }
 
-// readyAt is when a pod became Ready to stay so, from a moment on. A flicker is no recovery, and nor is a pod
-// that has since broken. A pod has to stay Ready for the settle time, and for its owner's minReadySeconds.
+// readyAt is when a pod became Ready and stayed so, from a moment on. It has to stay Ready for the settle time, and for its owner's minReadySeconds.
 func (e *evaluation) readyAt(pod podHistory, from time.Duration) time.Duration {
 	released := pod.First(func(p *snapshot.Pod) bool { return p.Deleting || p.Phase == corev1.PodSucceeded })
 	released = min(released, pod.Deleted())
@@ -162,8 +159,7 @@ func (e *evaluation) restartedInPlace(v *victim) bool {
 	return v.inPlace
 }
 
-// preferServing trades replacements, so that a replica that was broken before
-// does not hold the good one while one that was serving waits on the bad.
+// preferServing swaps replacements, so that a healthy one goes to a victim that was serving, and not to one that was already broken.
 func (e *evaluation) preferServing(w *workload) {
 	for _, broken := range w.victims {
 		if broken.wasServing || broken.outcome != result.Recovered || broken.inPlace {

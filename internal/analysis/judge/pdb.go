@@ -36,7 +36,7 @@ func (e *evaluation) measurePDBs() {
 	}
 }
 
-// labelIndex spares a namespace with many budgets from matching each against every pod.
+// labelIndex avoids matching each PDB against every pod of its namespace.
 type labelIndex struct {
 	pods    []podHistory
 	byLabel map[string]map[string][]podHistory
@@ -94,7 +94,7 @@ func (e *evaluation) measurePDB(history timeline.History[*snapshot.Budget], pods
 			counted[owner], expected = true, expected.with(e.wantedBy(owner, e.PodsOf(owner), g.start()), add)
 		}
 	}
-	// What was missing before, or is no longer wanted, is not the drill's breach.
+	// Pods that were missing before, or are no longer wanted, are not blamed on the drill.
 	b.breached = e.timeBelow(&g, expected.with(constant(g.before), func(expected, before int) int {
 		return min(b.Required(expected), expected, before)
 	}))

@@ -12,7 +12,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/lists"
 )
 
-// milestones are the moments of a replacement's way up.
+// milestones are the moments of a replacement's start.
 type milestones struct{ created, bound, running moment }
 
 func (e *evaluation) milestonesOf(v *victim) milestones {
@@ -54,7 +54,7 @@ func (v *victim) whyNot() string {
 		result.NotReplaced: "no replacement was created",
 		result.Pending:     "its replacement is still Pending",
 		result.NotReady:    "its replacement is not ready",
-		result.SameNode:    "its replacement came back on a node that was taken",
+		result.SameNode:    "its replacement came back on a disrupted node",
 	}[v.outcome])
 }
 
@@ -119,7 +119,7 @@ func (e *evaluation) podResult(v *victim) result.Pod {
 	}
 	out.DeadEndpointSeconds, out.DeadEndpointNote = dead.export()
 	if v.fellBack && (e.AwaitsSpot || v.returned.happened()) {
-		out.ReturnSeconds, out.ReturnNote = e.between(v.disrupted, v.returned, "it is still on on-demand").export()
+		out.ReturnSeconds, out.ReturnNote = e.between(v.disrupted, v.returned, "it is still on an on-demand node").export()
 	}
 	return out
 }

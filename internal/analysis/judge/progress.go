@@ -28,7 +28,7 @@ func (e *evaluation) recovering() string {
 	}
 	for _, w := range e.workloads {
 		if w.short {
-			return w.String() + " to reach the count now wanted"
+			return w.String() + " to have all the ready pods that it wants"
 		}
 	}
 	for _, s := range e.services {
@@ -63,14 +63,14 @@ func (e *evaluation) settling() string {
 		}
 	}
 	for _, p := range e.probes {
-		// An outage can outlast the pods' recovery, as a load balancer catches up; one that never ends is not waited out.
+		// An outage can last longer than the pods' recovery, while a load balancer catches up.
 		const longestLag = time.Minute
 		if p.failing && e.Now < quietSince+longestLag {
 			return "probe " + p.Label
 		}
 	}
 	if e.Now < quietSince+e.Header.Settle {
-		return "all to stay recovered"
+		return "everything to stay recovered"
 	}
 	return ""
 }
@@ -94,7 +94,7 @@ func (e *evaluation) abort() string {
 		return v.outcome == result.Pending && !v.workload.placeholder && !bound(v.replacement.Last()) && v.replacement.Last().Unschedulable != ""
 	})
 	if limits.Pending != nil && unplaced > *limits.Pending {
-		return fmt.Sprintf("%s found no node; the limit is %d (--abort-pending)", say.Count(unplaced, "pod"), *limits.Pending)
+		return fmt.Sprintf("%s could not be scheduled; the limit is %d (--abort-pending)", say.Count(unplaced, "pod"), *limits.Pending)
 	}
 	for _, p := range e.probes {
 		if limits.ProbeErrors != nil && p.during.failed > *limits.ProbeErrors {
@@ -104,7 +104,7 @@ func (e *evaluation) abort() string {
 	for i, p := range e.Header.Probes {
 		for _, sample := range e.Samples[i] {
 			if p.Aborts && sample.Value.Failure != "" && !sample.Value.Unsure && sample.At >= e.firstLoss() {
-				return "the abort condition holds: " + p.Label
+				return "the abort query returned a result: " + p.Label
 			}
 		}
 	}

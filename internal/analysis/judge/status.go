@@ -39,7 +39,7 @@ func (e *evaluation) objectiveResults(res *result.Result) (all []result.Objectiv
 		add(result.ObjectiveDrain, true, "The drain can evict every pod.")
 	}
 	if slices.ContainsFunc(e.workloads, func(w *workload) bool { return w.Kind == snapshot.KindJob }) {
-		add(result.ObjectiveJob, tested, "No Job fails for good, or counts a stopped pod as a success.")
+		add(result.ObjectiveJob, tested, "No Job fails permanently, or counts a stopped pod as a success.")
 	}
 	probe := "No probe fails more often than it did before the disruption."
 	if limit := limits.MaxProbeErrors; limit != nil {

@@ -11,7 +11,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 )
 
-// stop is how a victim ended.
+// stop says how a victim ended.
 type stop struct {
 	exit   result.Exit
 	killed []string

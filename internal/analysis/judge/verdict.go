@@ -24,7 +24,7 @@ func (e *evaluation) verdict(res *result.Result) (result.Verdict, string) {
 		return result.Skipped, res.EndedBecause
 	case res.Drill != "":
 		// A watch cannot know what a drill models, so only the drill's own verdict is right.
-		return result.Skipped, fmt.Sprintf("this was the drill %s and no real loss; that run has the verdict", res.Drill)
+		return result.Skipped, fmt.Sprintf("this was the drill %s, not a real loss; see that run for the verdict", res.Drill)
 	case worst != nil && worst.Proven:
 		return result.Fail, describe(*worst)
 	case e.incomplete() != "":
@@ -99,15 +99,15 @@ func (e *evaluation) caveats() []string {
 	}
 	for _, l := range e.losses {
 		if cloud, known := provider.CloudNamed(provider.Identify(l.node).Cloud); known && e.Header.Method == string(scenarios.Drain) {
-			add(fmt.Sprintf("A drain flatters an application; --method %s tests what %s really does.", cloud.Name, cloud.Title))
+			add(fmt.Sprintf("A drain is gentler than a preemption. Use --method %s to test what %s really does.", cloud.Name, cloud.Title))
 		}
 	}
 	for i, p := range e.Header.Probes {
 		if p.ViaAPIServer {
-			add("A probe through the API server does not test the users' path: it passes by load balancers and kube-proxy.")
+			add("A probe through the API server skips load balancers and kube-proxy, so it does not test the path that users take.")
 		}
 		if p.Aborts && slices.ContainsFunc(e.Samples[i], func(s timeline.Timed[record.Sample]) bool { return s.Value.Unsure }) {
-			add("The abort query went unanswered at times, and could not have stopped the run then.")
+			add("The abort query sometimes got no answer. At those times it could not have stopped the run.")
 		}
 	}
 	if unmeasured := e.selectorless(); len(unmeasured) > 0 {
@@ -136,7 +136,7 @@ func (e *evaluation) touched(subject scenarios.Subject) bool {
 		slices.ContainsFunc(e.services, func(s *service) bool { return subject.Matches(s.Namespace, "Service/"+s.Name) })
 }
 
-// selectorless names the Services, beside the victims, whose endpoints are made by hand.
+// selectorless names the Services in the victims' namespaces whose endpoints are managed by hand.
 func (e *evaluation) selectorless() (names []string) {
 	for _, namespace := range e.namespaces() {
 		for _, history := range e.ServicesIn(namespace) {

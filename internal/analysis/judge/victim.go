@@ -14,11 +14,11 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 )
 
-// victim is a pod on a node that was taken, or a pod elsewhere that had to make room for a replacement.
+// victim is a pod on a disrupted node, or a pod elsewhere that had to make room for a replacement.
 type victim struct {
 	loss    *nodeLoss
 	history podHistory
-	// before is the pod just before its node was taken.
+	// before is the pod just before its node was disrupted.
 	before    *snapshot.Pod
 	owner     snapshot.Ref
 	workload  *workload
@@ -26,7 +26,7 @@ type victim struct {
 	// began is a moment just before any watch can have shown the disruption.
 	began      time.Duration
 	wasServing bool
-	// refused is the first eviction that a budget refused, and gaveUp is set if the drain left it at that.
+	// refused is the time of the first eviction that a PDB refused. gaveUp is set if the drain stopped trying.
 	refused time.Duration
 	gaveUp  bool
 	stop    stop
@@ -108,7 +108,7 @@ func (e *evaluation) newVictim(l *nodeLoss, h podHistory) *victim {
 	if l.Observed {
 		cause = l.stops
 	} else if e.podWatchDelays.Contains(cause.at) {
-		cause.earliest = min(cause.earliest, e.lastSent(uid, cause.at)) // a server that is late with its watch may be so with its reply
+		cause.earliest = min(cause.earliest, e.lastSent(uid, cause.at)) // A server with a delayed watch may also delay its reply.
 	}
 	if last := h.At(shown); last != nil && shown < cause.at && last.Phase == corev1.PodSucceeded && !last.Deleting && last.Disruption == "" {
 		return nil

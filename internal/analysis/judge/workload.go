@@ -183,7 +183,7 @@ func (e *evaluation) recoveryOf(w *workload) measurement {
 	}
 	figures := lists.Map(counted, func(v *victim) measurement { return e.sinceDisruption(v, first, v.recovered) })
 	if w.short {
-		figures = append(figures, e.between(first, notYet, "it has not reached the count now wanted"))
+		figures = append(figures, e.between(first, notYet, "it has fewer ready pods than it now wants"))
 	} else if len(w.survivors) > 0 && w.survivorsBack.happened() {
 		figures = append(figures, e.between(first, w.survivorsBack, ""))
 	}

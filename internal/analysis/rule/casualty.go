@@ -148,7 +148,7 @@ func (c *casualty) missed(objectives ...result.Objective) []*result.Miss {
 
 // blame makes f the cause of the workload's misses of these objectives, if it has any.
 func (c *casualty) blame(f *finding, objectives ...result.Objective) *finding {
-	return c.account(f, c.missed(objectives...))
+	return f.explaining(c.missed(objectives...)...)
 }
 
 func victimNames(victims []*victim) string {

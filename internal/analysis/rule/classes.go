@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/utils/ptr"
 
+	"github.com/spotchaos/spotchaos/internal/analysis/patch"
 	"github.com/spotchaos/spotchaos/internal/cluster/provider"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/lists"
@@ -54,9 +55,8 @@ func prefersSpot(class *snapshot.Custom) bool {
 	return len(rules) > 0 && slices.MaxFunc(rules, byScore).IsSpot()
 }
 
-func patchClass(class, spec string) string {
-	target := subject{ref: snapshot.Ref{Kind: snapshot.KindComputeClass, Name: class}}
-	return manifest("kubectl patch computeclass "+class+" --type merge --patch-file fix.yaml", target, under("spec", spec))
+func patchClass(class string, fields patch.Fields) *patch.Patch {
+	return patchSpecOf(subject{ref: snapshot.Ref{Kind: snapshot.KindComputeClass, Name: class}}, fields)
 }
 
 // notice is the time that the cloud gives the workload's pods to stop. A class can extend it.

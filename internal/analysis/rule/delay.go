@@ -69,5 +69,5 @@ func (d *delay) String() string {
 // explains makes f the cause of the delay.
 func (d *delay) explains(f *finding) *finding {
 	f.pods, f.cost = len(d.victims), d.seconds
-	return d.c.account(f.because(d.worst.account()), d.misses)
+	return f.because(d.worst.account()).explaining(d.misses...)
 }

@@ -8,10 +8,12 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/analysis/timeline"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/lists"
 )
 
 // Explain names the causes of what a run measured, gravest first. It reads the
@@ -19,6 +21,9 @@ import (
 func Explain(tl *timeline.Timeline, res *result.Result) []result.Finding {
 	in := newInquest(tl, res)
 	findings := gather(in, func(r *Rule) func(*inquest) []finding { return r.explain })
+	for _, r := range fallbackCauses {
+		findings = append(findings, r.own(r.explainRest(in, in.unexplained(findings)))...)
+	}
 	for i := range findings {
 		findings[i].weigh()
 	}
@@ -27,6 +32,23 @@ func Explain(tl *timeline.Timeline, res *result.Result) []result.Finding {
 		explained = append(explained, f.public())
 	}
 	return explained
+}
+
+// fallbackCauses is the precedence between causes. Most rules have direct evidence, and are independent of each other.
+// These have none, so each may only claim the misses that the other rules, and those before it here, left unexplained.
+var fallbackCauses = []*Rule{namedPodDown, noPreStop, unknownCause}
+
+func (in *inquest) unexplained(findings []finding) (misses []*result.Miss) {
+	explained := sets.New[*result.Miss]()
+	for _, f := range findings {
+		explained.Insert(f.misses...).Insert(f.probeMisses...)
+	}
+	for i := range in.res.Misses {
+		if !explained.Has(&in.res.Misses[i]) {
+			misses = append(misses, &in.res.Misses[i])
+		}
+	}
+	return misses
 }
 
 // weigh lets the misses behind a finding decide its severity.
@@ -52,8 +74,6 @@ type inquest struct {
 	// began is the last moment before the first node was taken.
 	began      time.Duration
 	casualties []*casualty
-	// explained holds the misses that a rule has accounted for.
-	explained map[*result.Miss]bool
 	// before is the whole cluster as the run began. Few causes need it, and it is dear.
 	before func() *atlas
 	// scene is the cluster with only the casualties' Services, workloads and pods, each as it was before it was hit.
@@ -62,7 +82,7 @@ type inquest struct {
 }
 
 func newInquest(tl *timeline.Timeline, res *result.Result) *inquest {
-	in := &inquest{tl: tl, res: res, began: tl.Now, explained: map[*result.Miss]bool{}}
+	in := &inquest{tl: tl, res: res, began: tl.Now}
 	in.before = sync.OnceValue(func() *atlas { return newAtlas(snapshot.NewIndex(tl.ClusterAt(in.began))) })
 	in.stranded = sync.OnceValue(in.strand)
 	byName := in.gatherVictims()
@@ -89,7 +109,7 @@ func newInquest(tl *timeline.Timeline, res *result.Result) *inquest {
 		link(s.Namespace, kindService+"/"+s.Name, s.Workloads, func(c *casualty) { c.fronts = append(c.fronts, s) })
 	}
 	for _, b := range res.Budgets {
-		link(b.Namespace, kindBudget+"/"+b.Name, b.Workloads, func(c *casualty) { c.guards = append(c.guards, b) })
+		link(b.Namespace, kindPDB+"/"+b.Name, b.Workloads, func(c *casualty) { c.guards = append(c.guards, b) })
 	}
 	for _, pod := range res.Pods {
 		if !strings.HasPrefix(pod.Workload, snapshot.KindPod+"/") {
@@ -185,30 +205,20 @@ func eachCasualty(question func(*casualty) *finding) func(*inquest) []finding {
 	return func(in *inquest) []finding { return ask(in.casualties, question) }
 }
 
-// account makes f the cause of these misses.
-func (in *inquest) account(f *finding, misses []*result.Miss) *finding {
-	for _, miss := range misses {
-		in.explained[miss] = true
-	}
+// explaining makes f the cause of these misses.
+func (f *finding) explaining(misses ...*result.Miss) *finding {
 	f.misses = append(f.misses, misses...)
 	return f
 }
 
-func (in *inquest) probeMisses() (misses []*result.Miss) {
-	for i := range in.res.Misses {
-		if in.res.Misses[i].Objective == result.ObjectiveProbe {
-			misses = append(misses, &in.res.Misses[i])
-		}
-	}
-	return misses
-}
+func isProbeMiss(miss *result.Miss) bool { return miss.Objective == result.ObjectiveProbe }
 
-// blameForProbes is for a finding that shows lost requests. A probe does not say whose
-// they were, so it decides the severity only of a finding that has no miss of its own.
+// blameForProbes is for a finding that causes failed requests. A probe does not say which workload failed them, so
+// it decides the severity only of a finding that has no miss of its own.
 func (in *inquest) blameForProbes(f *finding) *finding {
-	own := f.misses
-	if in.account(f, in.probeMisses()); len(own) > 0 {
-		f.misses = own
+	f.probeMisses = lists.Where(in.unexplained(nil), isProbeMiss)
+	if len(f.misses) == 0 {
+		f.misses = slices.Clone(f.probeMisses)
 	}
 	return f
 }

@@ -27,12 +27,14 @@ type Rule struct {
 	Topic    Topic
 	// Doc is Markdown. Its first sentence stands alone as a summary.
 	Doc string
-	// rank orders the findings of one severity: the lower, the more harmful.
+	// rank orders the findings of one severity in a report, the lowest first. It has no other effect.
 	rank int
 
 	check   func(*survey) []finding
 	foresee func(*forecast) []finding
 	explain func(*inquest) []finding
+	// explainRest takes the place of explain for a rule of fallbackCauses.
+	explainRest func(run *inquest, unexplained []*result.Miss) []finding
 }
 
 // All holds every rule, by rank.
@@ -86,7 +88,7 @@ func (r *Rule) Stages() (stages []string) {
 	if r.foresee != nil || r == neverTested {
 		stages = append(stages, "plan")
 	}
-	if r.explain != nil {
+	if r.explain != nil || r.explainRest != nil {
 		stages = append(stages, "report")
 	}
 	return stages
@@ -114,7 +116,9 @@ type finding struct {
 	// misses and cost go with explain: the objectives that this cause broke, and the seconds that it took.
 	misses []*result.Miss
 	cost   float64
-	waived string
+	// probeMisses are explained by this cause too, but do not decide its severity.
+	probeMisses []*result.Miss
+	waived      string
 }
 
 func found(format string, args ...any) *finding {
@@ -158,7 +162,7 @@ func only(f *finding) []finding {
 func (f *finding) public() result.Finding {
 	out := result.Finding{
 		Rule: f.rule.Name, Severity: f.severity, Namespace: f.about.namespace, Message: f.message,
-		Fix: f.fix.text, FixYAML: f.fix.yaml, Evidence: f.evidence, Pods: f.pods, Waived: f.waived,
+		Fix: f.fix.text, FixYAML: f.fix.patch.YAML(), Evidence: f.evidence, Pods: f.pods, Waived: f.waived,
 	}
 	if f.about.ref.Name != "" {
 		out.Workload = f.about.ref.String()
@@ -170,11 +174,16 @@ func (f *finding) public() result.Finding {
 func gather[Scene any](scene Scene, hookOf func(*Rule) func(Scene) []finding) (findings []finding) {
 	for _, rule := range All {
 		if hook := hookOf(rule); hook != nil {
-			for _, f := range hook(scene) {
-				f.rule, f.severity = rule, cmp.Or(f.severity, rule.Severity)
-				findings = append(findings, f)
-			}
+			findings = append(findings, rule.own(hook(scene))...)
 		}
+	}
+	return findings
+}
+
+// own marks findings as the rule's, and fills in its default severity.
+func (r *Rule) own(findings []finding) []finding {
+	for i := range findings {
+		findings[i].rule, findings[i].severity = r, cmp.Or(findings[i].severity, r.Severity)
 	}
 	return findings
 }

@@ -4,10 +4,10 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/patch"
 	"github.com/spotchaos/spotchaos/internal/cluster/placement"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 )
@@ -38,11 +38,13 @@ func softenAntiAffinity(f *finding, a *app, r *placement.Reason) *finding {
 	if len(rest) == 0 {
 		rest = nil // null removes the field
 	}
-	body := under("affinity.podAntiAffinity", field("requiredDuringSchedulingIgnoredDuringExecution", rest)) + a.spread(required[i].TopologyKey)
-	text, body := "Replace the required podAntiAffinity with topologySpreadConstraints, or keep a spare node.", under("template.spec", body)
+	text := "Replace the required podAntiAffinity with topologySpreadConstraints, or keep a spare node."
+	fields := patch.Under("template.spec",
+		patch.Under("affinity.podAntiAffinity", patch.Set("requiredDuringSchedulingIgnoredDuringExecution", rest)),
+		a.spread(required[i].TopologyKey))
 	if a.ref.Kind == snapshot.KindDeployment && a.workload != nil && !a.workload.Recreate {
 		text += " The old pods still repel the new ones, so the rollout needs a maxUnavailable of 1."
-		body += under("strategy.rollingUpdate", "maxUnavailable: 1\n")
+		fields = append(fields, patch.Under("strategy.rollingUpdate", patch.Set("maxUnavailable", 1))...)
 	}
-	return f.fixedBy(fix{text, a.patchSpec(body)})
+	return f.fixedBy(fix{text, a.patchSpec(fields)})
 }

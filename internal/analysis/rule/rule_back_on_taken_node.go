@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/patch"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/lists"
 )
@@ -33,7 +34,7 @@ var _ = register(&Rule{
 				}
 			}
 			f.message += " It tolerates the cordon."
-			f.fix = advise("Replace the blanket entry in tolerations with the taints that it needs.").with(c.patchPod(field("tolerations", kept)))
+			f.fix = advise("Replace the blanket entry in tolerations with the taints that it needs.").with(c.patchPod(patch.Set("tolerations", kept)))
 		}
 		return c.blame(f, result.ObjectiveRecovery)
 	}),

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/patch"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/lists"
 	"github.com/spotchaos/spotchaos/internal/output/render"
@@ -106,7 +107,7 @@ func (a *app) unjam(b *snapshot.Budget, expected int) fix {
 	}
 	least := max(expected-1, 0)
 	return advise("Set minAvailable to a whole number, such as %d, in the budget %s.", least, b.Name).
-		with(patch(subjectOf(kindBudget, &b.Meta), under("spec", fmt.Sprintf("maxUnavailable: null\nminAvailable: %d\n", least))))
+		with(patchSpecOf(subjectOf(kindPDB, &b.Meta), patch.Remove("maxUnavailable"), patch.Set("minAvailable", least)))
 }
 
 // scalable reports whether the pods' owner is known to have the scale subresource.
@@ -134,5 +135,5 @@ func loosen(a *app, b *snapshot.Budget, expected int) fix {
 
 func allowOne(b *snapshot.Budget) fix {
 	return advise("Set maxUnavailable to 1 in the budget %s, in place of its present limit.", b.Name).
-		with(patch(subjectOf(kindBudget, &b.Meta), under("spec", "minAvailable: null\nmaxUnavailable: 1\n")))
+		with(patchSpecOf(subjectOf(kindPDB, &b.Meta), patch.Remove("minAvailable"), patch.Set("maxUnavailable", 1)))
 }

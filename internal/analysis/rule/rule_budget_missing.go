@@ -1,10 +1,10 @@
 package rule
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/patch"
 	"github.com/spotchaos/spotchaos/internal/analysis/record"
 	"github.com/spotchaos/spotchaos/internal/analysis/timeline"
 	"github.com/spotchaos/spotchaos/internal/cluster/provider"
@@ -43,14 +43,15 @@ var _ = register(&Rule{
 })
 
 func addBudget(a *app) fix {
-	budget := subject{a.namespace, snapshot.Ref{Kind: kindBudget, Name: a.name}}
-	limit := "maxUnavailable: 1"
+	budget := subject{a.namespace, snapshot.Ref{Kind: kindPDB, Name: a.name}}
+	limit, count := "maxUnavailable", 1
 	if !a.scalable() {
-		limit = fmt.Sprint("minAvailable: ", max(a.replicas-1, 1))
+		limit, count = "minAvailable", max(a.replicas-1, 1)
 	}
-	add := advise("Add a PodDisruptionBudget with %s.", limit)
-	if selector := a.selector(); selector != "" {
-		add.yaml = newObject(budget, under("spec", limit+"\nunhealthyPodEvictionPolicy: AlwaysAllow\n"+under("selector", selector)))
+	add := advise("Add a PodDisruptionBudget with %s: %d.", limit, count)
+	if selector := a.selector(); selector != nil {
+		add.patch = patch.NewObject(budget.target(), patch.Under("spec",
+			patch.Set(limit, count), patch.Set("unhealthyPodEvictionPolicy", "AlwaysAllow"), patch.Under("selector", selector)))
 	}
 	return add
 }

@@ -2,6 +2,7 @@ package rule
 
 import (
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/patch"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 )
 
@@ -17,6 +18,6 @@ var _ = register(&Rule{
 			choice = "ScaleUpAnyway"
 		}
 		return found("The ComputeClass %s leaves whenUnsatisfiable unset, so whether its pods wait or get any machine depends on the version of GKE.", class.Name).
-			fixedBy(advise("Set whenUnsatisfiable: ScaleUpAnyway to take a default machine, or DoNotScaleUp to wait.").with(patchClass(class.Name, "whenUnsatisfiable: "+choice+"\n")))
+			fixedBy(advise("Set whenUnsatisfiable: ScaleUpAnyway to take a default machine, or DoNotScaleUp to wait.").with(patchClass(class.Name, patch.Set("whenUnsatisfiable", choice))))
 	}),
 })

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/patch"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 )
 
@@ -33,7 +34,7 @@ func classFaults(class *snapshot.Custom) (faults []string) {
 		}
 	}
 	fault(reservedClassName(class.Name), "names that begin with gke or autopilot are reserved")
-	fault(!safeName(class.Name) || len(validation.IsValidLabelValue(class.Name)) > 0, "its name must be lower case, and fit for a label's value")
+	fault(!patch.IsValidName(class.Name) || len(validation.IsValidLabelValue(class.Name)) > 0, "its name must be lower case, and fit for a label's value")
 	rules := class.ComputeClass.Priorities
 	scored, sharing := 0, map[int64]int{}
 	for i, p := range rules {

@@ -2,11 +2,11 @@ package rule
 
 import (
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/patch"
 	"github.com/spotchaos/spotchaos/internal/cluster/provider"
 	"github.com/spotchaos/spotchaos/internal/lists"
 )
@@ -20,12 +20,12 @@ var _ = register(&Rule{
 			"cloud.google.com/gke-spot", "cloud.google.com/gke-provisioning", "cloud.google.com/machine-family", corev1.LabelInstanceTypeStable,
 		}, c.namesNodeLabel)
 		// Autopilot's built-in classes, such as Balanced, are meant to be combined with these labels.
-		if len(classes) == 0 || len(controlled) == 0 || !safeName(classes[0]) {
+		if len(classes) == 0 || len(controlled) == 0 || !patch.IsValidName(classes[0]) {
 			return nil
 		}
 		drop := advise("Remove %s from nodeSelector or nodeAffinity, and say it in the priorities of the class.", some(controlled))
 		if len(c.nodeTerms()) == 0 {
-			drop.yaml = c.patchPod(under("nodeSelector", strings.Join(controlled, ": null\n")+": null\n"))
+			drop.patch = c.patchPod(patch.Under("nodeSelector", patch.Remove(controlled...)))
 		}
 		return found("%s selects the ComputeClass %s and also %s, so GKE rejects its pods.", c.name, classes[0], some(controlled)).anywhere().fixedBy(drop)
 	}),

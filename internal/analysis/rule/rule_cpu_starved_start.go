@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/patch"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
@@ -77,8 +78,8 @@ func (c *casualty) starved(v *victim) bool {
 
 func moreCPU(a *app, c *corev1.Container) fix {
 	if _, limited := cpuOf(c); limited {
-		body := under("limits", "cpu: \"2\"\n") + under("requests", "cpu: "+scalar(c.Resources.Requests.Cpu().String())+"\n")
-		return advise("Raise resources.limits.cpu to 2 and leave the request, or add a StartupCPUBoost.").with(a.patchContainer(c.Name, under("resources", body)))
+		resources := patch.Under("resources", patch.Under("limits", patch.Set("cpu", "2")), patch.Under("requests", patch.Set("cpu", c.Resources.Requests.Cpu().String())))
+		return advise("Raise resources.limits.cpu to 2 and leave the request, or add a StartupCPUBoost.").with(a.patchContainer(c.Name, resources))
 	}
-	return advise("Add a StartupCPUBoost, or raise resources.requests.cpu to 1.").with(a.patchContainer(c.Name, under("resources.requests", "cpu: \"1\"\n")))
+	return advise("Add a StartupCPUBoost, or raise resources.requests.cpu to 1.").with(a.patchContainer(c.Name, patch.Under("resources.requests", patch.Set("cpu", "1"))))
 }

@@ -5,6 +5,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/patch"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/lists"
 )
@@ -92,9 +93,10 @@ func ignoreDisruptions(a *app) fix {
 	if existing := a.job().FailurePolicy; existing != nil {
 		policy.Rules = append(policy.Rules, existing.Rules...)
 	}
-	text, body := "Put a rule first in podFailurePolicy that ignores DisruptionTarget.", field("podFailurePolicy", policy)
+	text, fields := "Put a rule first in podFailurePolicy that ignores DisruptionTarget.", patch.Set("podFailurePolicy", policy)
 	if a.spec.RestartPolicy != corev1.RestartPolicyNever {
-		text, body = text+" That needs restartPolicy: Never.", body+under("template.spec", "restartPolicy: Never\n")
+		text += " That needs restartPolicy: Never."
+		fields = append(fields, patch.Under("template.spec", patch.Set("restartPolicy", "Never"))...)
 	}
-	return fix{text + " It saves the retries, but not the back-off delay before the next pod.", a.patchSpec(body)}
+	return fix{text + " It saves the retries, but not the back-off delay before the next pod.", a.patchSpec(fields)}
 }

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/patch"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
@@ -91,12 +92,12 @@ func probeStartup(a *app, c *corev1.Container) fix {
 	if probe := c.StartupProbe; probe != nil {
 		failures := int(max(3*patience(probe), 5*time.Minute) / period(probe))
 		return advise("Raise startupProbe.failureThreshold to %d.", failures).
-			with(a.patchContainer(c.Name, under("startupProbe", fmt.Sprintf("failureThreshold: %d\n", failures))))
+			with(a.patchContainer(c.Name, patch.Under("startupProbe", patch.Set("failureThreshold", failures))))
 	}
 	add := advise("Add a startupProbe, with the liveness probe's own check, that allows five minutes.")
-	if port := a.tcpPort(c); port != "" {
+	if port := a.tcpPort(c); port != nil {
 		add.text += " The patch only waits for the port, because spotchaos does not record a probe's path."
-		add.yaml = a.patchContainer(c.Name, under("startupProbe", under("tcpSocket", "port: "+port+"\n")+"periodSeconds: 2\nfailureThreshold: 150\n"))
+		add.patch = a.patchContainer(c.Name, patch.Under("startupProbe", patch.Under("tcpSocket", port), patch.Set("periodSeconds", 2), patch.Set("failureThreshold", 150)))
 	}
 	return add
 }

@@ -1,11 +1,10 @@
 package rule
 
 import (
-	"fmt"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/patch"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 )
 
@@ -85,11 +84,11 @@ func outliveNode(a *app) fix {
 	case !a.serves():
 		text = "Set spec.replicas to 2, on different nodes, if the program allows it." + a.orPause()
 	}
-	body := "replicas: 2\n"
+	fields := patch.Set("replicas", 2)
 	if hard, _ := a.keptApart(corev1.LabelHostname); !hard {
-		body += under("template.spec", a.spread(corev1.LabelHostname))
+		fields = append(fields, patch.Under("template.spec", a.spread(corev1.LabelHostname))...)
 	}
-	return fix{text, a.patchSpec(body)}
+	return fix{text, a.patchSpec(fields)}
 }
 
 // orPause is a sentence to append. It is empty for a workload that already has the role.
@@ -123,7 +122,6 @@ func raiseMinimum(s *snapshot.Scaler) fix {
 	case s.Owner != nil: // its owner would undo a patch
 		return advise("Raise the minimum to 2 in the %s %s, %s.", s.Owner.Kind, s.Owner.Name, spread)
 	}
-	body := fmt.Sprintf("minReplicas: 2\nmaxReplicas: %d\n", max(s.Max, 2))
 	return advise("Set minReplicas to 2 in its HorizontalPodAutoscaler, %s.", spread).
-		with(patch(subjectOf(kindHPA, &s.Meta), under("spec", body)))
+		with(patchSpecOf(subjectOf(kindHPA, &s.Meta), patch.Set("minReplicas", 2), patch.Set("maxReplicas", max(s.Max, 2))))
 }

@@ -6,13 +6,13 @@ import (
 	"github.com/spotchaos/spotchaos/internal/output/render"
 )
 
-var _ = register(&Rule{
+var namedPodDown = register(&Rule{
 	Name: "named-pod-down", Severity: result.Warning, Topic: Survive, rank: 205,
 	Doc: "A headless Service gives each pod a DNS name, and a client that uses one of those names cannot be served by the other pods. " +
 		"The Service then has no gap, but the client does. If the pod seems to be the primary of a database and no probe was sent, " +
 		"the run is inconclusive. If a probe failed and nothing else explains that, this is the likely cause.",
-	explain: func(in *inquest) []finding {
-		failures := lists.Where(in.probeMisses(), func(miss *result.Miss) bool { return !in.explained[miss] })
+	explainRest: func(in *inquest, unexplained []*result.Miss) []finding {
+		failures := lists.Where(unexplained, isProbeMiss)
 		return ask(in.casualties, func(c *casualty) *finding {
 			service, pod := c.namedPodDown()
 			if pod == nil {
@@ -25,11 +25,12 @@ var _ = register(&Rule{
 			f.at(result.Info).hitting(1)
 			if pod.Primary {
 				f.message += " It seems to be the primary."
-				c.account(f.at(result.Warning), lists.Where(c.missed(result.ObjectiveGap), func(miss *result.Miss) bool { return !miss.Proven }))
+				unproven := lists.Where(c.missed(result.ObjectiveGap), func(miss *result.Miss) bool { return !miss.Proven })
+				f.at(result.Warning).explaining(unproven...)
 			}
 			if len(failures) > 0 {
 				f.message += " This is the likely cause of the failed requests."
-				in.account(f.because(failures[0].Message), failures)
+				f.because(failures[0].Message).explaining(failures...)
 			}
 			return f
 		})

@@ -6,10 +6,11 @@ import (
 	"time"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/patch"
 	"github.com/spotchaos/spotchaos/internal/lists"
 )
 
-var _ = register(&Rule{
+var noPreStop = register(&Rule{
 	Name: "no-prestop", Severity: result.Warning, Topic: Survive, rank: 530,
 	Doc: "An evicted pod gets SIGTERM while its Service still sends it requests, so without a preStop pause some of them fail. " +
 		"Every container that a Service reaches needs one, and any hook will do. A report names it only when a probe failed during an eviction and nothing else explains that.",
@@ -23,15 +24,15 @@ var _ = register(&Rule{
 		}
 		return found("%s has no preStop hook, so it may stop while requests still come to it.", who).fixedBy(pauseFirst(c.app))
 	}),
-	explain: func(in *inquest) []finding {
-		failures := lists.Where(in.probeMisses(), func(miss *result.Miss) bool { return !in.explained[miss] })
+	explainRest: func(in *inquest, unexplained []*result.Miss) []finding {
+		failures := lists.Where(unexplained, isProbeMiss)
 		return ask(in.casualties, func(c *casualty) *finding {
 			evicted := lists.Where(c.victims, func(v *victim) bool { return v.disrupted() && budgetsHold(v.lost.Method) })
 			if len(failures) == 0 || len(evicted) == 0 || !c.lacksPreStop() {
 				return nil
 			}
 			f := found("Requests failed though no Service had a gap. %s has no preStop hook, so it probably stopped while they still came to it.", c.name)
-			return in.account(f.hitting(len(evicted)).because(failures[0].Message).sharing("probe").fixedBy(pauseFirst(c.app)), failures)
+			return f.hitting(len(evicted)).because(failures[0].Message).sharing("probe").fixedBy(pauseFirst(c.app)).explaining(failures...)
 		})
 	},
 })
@@ -52,13 +53,14 @@ func (a *app) unhooked() (names []string) {
 func pauseFirst(a *app) fix {
 	_, longest := a.preStop()
 	pause := cmp.Or(longest, 5*time.Second) // the containers of a pod should stop together
-	text, more := fmt.Sprintf("Add a lifecycle.preStop sleep of %.0f seconds", pause.Seconds()), ""
+	text := fmt.Sprintf("Add a lifecycle.preStop sleep of %.0f seconds", pause.Seconds())
+	var more patch.Fields
 	if len(a.reached(anyPort)) > 1 {
 		text += " to each container that a Service reaches"
 	}
 	if grace := a.spec.Grace(); longest == 0 && grace <= 2*pause {
 		text += fmt.Sprintf(", and raise terminationGracePeriodSeconds by as much, to %.0f", (grace + pause).Seconds())
-		more = fmt.Sprintf("terminationGracePeriodSeconds: %.0f\n", (grace + pause).Seconds())
+		more = gracePeriod(grace + pause)
 	}
-	return fix{text + ".", a.patchContainers(a.unhooked(), preStopSleep(pause, ""), more)}
+	return fix{text + ".", a.patchContainers(a.unhooked(), preStopSleep(pause, nil), more)}
 }

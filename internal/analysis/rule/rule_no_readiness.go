@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/patch"
 )
 
 var _ = register(&Rule{
@@ -42,14 +43,14 @@ func (a *app) lacksReadiness() bool {
 
 func probeReadiness(a *app) fix {
 	add, container := advise("Add a readinessProbe, best one that asks the program itself."), a.reached(forClients)[0]
-	if port := a.tcpPort(container); port != "" {
-		add.yaml = a.patchContainer(container.Name, under("readinessProbe", under("tcpSocket", "port: "+port+"\n")+"periodSeconds: 2\n"))
+	if port := a.tcpPort(container); port != nil {
+		add.patch = a.patchContainer(container.Name, patch.Under("readinessProbe", patch.Under("tcpSocket", port), patch.Set("periodSeconds", 2)))
 	}
 	return add
 }
 
-// tcpPort is the port that the container's liveness probe asks, or else one that a Service sends clients to, as YAML.
-func (a *app) tcpPort(c *corev1.Container) string {
+// tcpPort is the port that the container's liveness probe asks, or else one that a Service sends clients to.
+func (a *app) tcpPort(c *corev1.Container) patch.Fields {
 	served := a.servicePorts(func(p corev1.ServicePort) bool {
 		declared := slices.ContainsFunc(c.Ports, func(own corev1.ContainerPort) bool { return targets(p, own) })
 		return declared && forClients(p) && cmp.Or(p.Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP
@@ -69,10 +70,7 @@ func (a *app) tcpPort(c *corev1.Container) string {
 	case len(c.Ports) == 1 && !a.portsOf(c)[0].isMetrics() && cmp.Or(c.Ports[0].Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP:
 		port = intstr.FromInt32(c.Ports[0].ContainerPort)
 	default:
-		return ""
+		return nil
 	}
-	if port.Type == intstr.String {
-		return scalar(port.StrVal)
-	}
-	return port.String()
+	return patch.Set("port", port)
 }

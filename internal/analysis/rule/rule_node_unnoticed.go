@@ -8,6 +8,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/patch"
 	"github.com/spotchaos/spotchaos/internal/lists"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
@@ -50,5 +51,5 @@ func tolerateBriefly(a *app) fix {
 			Key: key, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute, TolerationSeconds: ptr.To[int64](shortToleration),
 		})
 	}
-	return advise("Set tolerationSeconds to %d for the not-ready and unreachable taints.", shortToleration).with(a.patchPod(field("tolerations", tolerations)))
+	return advise("Set tolerationSeconds to %d for the not-ready and unreachable taints.", shortToleration).with(a.patchPod(patch.Set("tolerations", tolerations)))
 }

@@ -5,6 +5,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/patch"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/lists"
 )
@@ -58,9 +59,9 @@ func unpin(a *app) fix {
 	_, selected := a.spec.NodeSelector[corev1.LabelHostname]
 	switch {
 	case a.pin() == pinByName:
-		return advise("Remove nodeName from the pod template.").with(a.patchPod("nodeName: null\n"))
+		return advise("Remove nodeName from the pod template.").with(a.patchPod(patch.Remove("nodeName")))
 	case selected:
-		return advise("Remove %s from nodeSelector.", corev1.LabelHostname).with(a.patchPod(under("nodeSelector", corev1.LabelHostname+": null\n")))
+		return advise("Remove %s from nodeSelector.", corev1.LabelHostname).with(a.patchPod(patch.Under("nodeSelector", patch.Remove(corev1.LabelHostname))))
 	}
 	return advise("Let nodeAffinity, its volumes' included, admit other nodes, or tie it to an on-demand one.")
 }

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/patch"
 	"github.com/spotchaos/spotchaos/internal/cluster/placement"
 )
 
@@ -25,8 +26,8 @@ func softenAffinity(f *finding, a *app, _ *placement.Reason) *finding {
 		for _, term := range affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
 			preferred = append(preferred, corev1.WeightedPodAffinityTerm{Weight: 100, PodAffinityTerm: term})
 		}
-		f.fix.yaml = a.patchPod(under("affinity.podAffinity",
-			"requiredDuringSchedulingIgnoredDuringExecution: null\n"+field("preferredDuringSchedulingIgnoredDuringExecution", preferred)))
+		f.fix.patch = a.patchPod(patch.Under("affinity.podAffinity",
+			patch.Remove("requiredDuringSchedulingIgnoredDuringExecution"), patch.Set("preferredDuringSchedulingIgnoredDuringExecution", preferred)))
 	}
 	return f
 }

@@ -25,7 +25,7 @@ var _ = register(&Rule{
 			if kept := budget.Required(c.replicas); kept < need && c.expected[budget.UID] == c.replicas {
 				f.message += fmt.Sprintf(" Even in a drain, the budget %s lets %d go at once.", budget.Name, c.replicas-kept)
 				loose := allowOne(budget)
-				return f.at(result.Error).anywhere().fixedBy(fix{f.fix.text + " " + loose.text, loose.yaml})
+				return f.at(result.Error).anywhere().fixedBy(fix{f.fix.text + " " + loose.text, loose.patch})
 			}
 		}
 		return f

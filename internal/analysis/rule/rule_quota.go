@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/patch"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 )
 
@@ -30,17 +31,17 @@ var _ = register(&Rule{
 		}
 		match := refusal(d.worst)
 		name, requested, used := match[1], amountsIn(match[2]), amountsIn(match[3])
-		var hard strings.Builder
+		var hard []patch.Fields
 		for _, key := range slices.Sorted(maps.Keys(requested)) {
 			need := used[key]
 			for range d.victims {
 				need.Add(requested[key])
 			}
-			hard.WriteString(scalar(key) + ": " + scalar(need.String()) + "\n")
+			hard = append(hard, patch.Set(key, need.String()))
 		}
 		f := found("The replacement of %s could not be created for %s, because the quota %s was full (%s).", d.worst.Name, d, name, match[4])
 		f.fix = advise("Raise spec.hard in the ResourceQuota %s, to leave room for the pods of one node while they stop.", name).
-			with(patch(subject{c.namespace, snapshot.Ref{Kind: kindQuota, Name: name}}, under("spec.hard", hard.String())))
+			with(patchSpecOf(subject{c.namespace, snapshot.Ref{Kind: kindQuota, Name: name}}, patch.Under("hard", hard...)))
 		return d.explains(f.sharing(c.namespace + "/" + name).because(lastSaying(c.refusals(d.worst), "exceeded quota")))
 	}),
 })

@@ -7,10 +7,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/patch"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 )
 
@@ -87,20 +87,23 @@ func (a *app) keptApart(key string) (hard, soft bool) {
 // spread leaves lost nodes out of the count, so that it never strands a replacement. A pod with any constraint
 // loses the scheduler's default spread over zones, so a spread over nodes brings a preference for zones with it.
 // https://kubernetes.io/docs/concepts/scheduling-eviction/topology-spread-constraints/#internal-default-constraints
-func (a *app) spread(key string) string {
-	constraint := func(key string, action corev1.UnsatisfiableConstraintAction) string {
-		body := "maxSkew: 1\nwhenUnsatisfiable: " + string(action) + "\nnodeTaintsPolicy: Honor\n" + under("labelSelector", a.selector())
+func (a *app) spread(key string) patch.Fields {
+	constraint := func(key string, action corev1.UnsatisfiableConstraintAction) patch.Fields {
+		fields := slices.Concat(
+			patch.Set("topologyKey", key), patch.Set("maxSkew", 1), patch.Set("whenUnsatisfiable", action),
+			patch.Set("nodeTaintsPolicy", corev1.NodeInclusionPolicyHonor), patch.Under("labelSelector", a.selector()),
+		)
 		if a.ref.Kind == snapshot.KindDeployment {
-			body += "matchLabelKeys:\n- pod-template-hash\n"
+			fields = append(fields, patch.Set("matchLabelKeys", []string{"pod-template-hash"})...)
 		}
-		return "- topologyKey: " + key + "\n" + indent(body)
+		return fields
 	}
-	list := "topologySpreadConstraints:\n" + constraint(key, corev1.DoNotSchedule)
+	constraints := []patch.Fields{constraint(key, corev1.DoNotSchedule)}
 	overZones := func(c corev1.TopologySpreadConstraint) bool { return c.TopologyKey == corev1.LabelTopologyZone }
 	if key == corev1.LabelHostname && !slices.ContainsFunc(a.template().TopologySpreadConstraints, overZones) {
-		list += constraint(corev1.LabelTopologyZone, corev1.ScheduleAnyway)
+		constraints = append(constraints, constraint(corev1.LabelTopologyZone, corev1.ScheduleAnyway))
 	}
-	return list
+	return patch.List("topologySpreadConstraints", constraints...)
 }
 
 // spreadOut is the fix for pods that were lost together. It spreads them over what they shared.

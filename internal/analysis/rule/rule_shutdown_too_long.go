@@ -2,13 +2,14 @@ package rule
 
 import (
 	"cmp"
-	"fmt"
+	"math"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/patch"
 	"github.com/spotchaos/spotchaos/internal/cluster/provider"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/lists"
@@ -75,7 +76,7 @@ var _ = register(&Rule{
 const drainGrace = 25 * time.Second
 
 func allowLonger(a *app, grace time.Duration) fix {
-	return advise("Raise terminationGracePeriodSeconds to %.0f.", grace.Seconds()).with(a.patchPod(fmt.Sprintf("terminationGracePeriodSeconds: %.0f\n", grace.Seconds())))
+	return advise("Raise terminationGracePeriodSeconds to %.0f.", grace.Seconds()).with(a.patchPod(gracePeriod(grace)))
 }
 
 // stopSooner cuts a long preStop sleep down, to leave the program most of the notice.
@@ -99,7 +100,7 @@ func stopSooner(a *app, notice time.Duration) fix {
 			sleepers = append(sleepers, c.Name)
 		}
 	}
-	return shorten.with(a.patchContainers(sleepers, preStopSleep(short, "exec: null\n")))
+	return shorten.with(a.patchContainers(sleepers, preStopSleep(short, patch.Remove("exec"))))
 }
 
 // keepSlowStop is for pods that must outlast a load balancer's draining, which takes a minute or more.
@@ -127,8 +128,12 @@ func shortSleep(notice time.Duration) time.Duration {
 	return min(max(notice/5, time.Second), 5*time.Second).Truncate(time.Second)
 }
 
-func preStopSleep(sleep time.Duration, more string) string {
-	return under("lifecycle.preStop", more+under("sleep", fmt.Sprintf("seconds: %.0f\n", sleep.Seconds())))
+func preStopSleep(sleep time.Duration, more patch.Fields) patch.Fields {
+	return patch.Under("lifecycle.preStop", more, patch.Under("sleep", patch.Set("seconds", math.Round(sleep.Seconds()))))
+}
+
+func gracePeriod(grace time.Duration) patch.Fields {
+	return patch.Set("terminationGracePeriodSeconds", math.Round(grace.Seconds()))
 }
 
 func extendNotice(notice time.Duration) string {

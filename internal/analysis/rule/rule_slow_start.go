@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/patch"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
@@ -28,7 +29,7 @@ var _ = register(&Rule{
 		case c.heldByProbe(d.worst):
 			f.message += fmt.Sprintf(" Its readiness probe does not ask for the first %ds.", main.ReadinessProbe.InitialDelaySeconds)
 			f.fix = advise("Remove readinessProbe.initialDelaySeconds: a probe that fails early does no harm.").
-				with(c.patchContainer(main.Name, under("readinessProbe", "initialDelaySeconds: 0\nperiodSeconds: 1\n")))
+				with(c.patchContainer(main.Name, patch.Under("readinessProbe", patch.Set("initialDelaySeconds", 0), patch.Set("periodSeconds", 1))))
 		case d.worst.Outcome == result.Pending:
 			waiting := distinct(d.worst.heir.Last().Containers, func(s snapshot.Container) string { return s.Reason })
 			f = found("%s was not ready after %s, because its containers had not started%s.", d.worst.heirName(), d, say.InBrackets(some(waiting)))

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/patch"
 	"github.com/spotchaos/spotchaos/internal/cluster/placement"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/lists"
@@ -78,18 +79,18 @@ func (a *app) termsBesidesSpot() (rest *corev1.NodeSelector) {
 
 func preferSpot(a *app) fix {
 	_, spot := a.leaning()
-	var body, affinity string
+	var selector, required patch.Fields
 	if _, selected := a.spec.NodeSelector[spot.Key]; selected {
-		body = under("nodeSelector", scalar(spot.Key)+": null\n")
+		selector = patch.Under("nodeSelector", patch.Remove(spot.Key))
 	}
 	if len(a.nodeTerms()) > 0 {
-		affinity = field("requiredDuringSchedulingIgnoredDuringExecution", a.termsBesidesSpot())
+		required = patch.Set("requiredDuringSchedulingIgnoredDuringExecution", a.termsBesidesSpot())
 	}
 	var preferred []corev1.PreferredSchedulingTerm
 	if a.spec.Affinity != nil && a.spec.Affinity.NodeAffinity != nil {
 		preferred = slices.Clone(a.spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
 	}
 	preferred = append(preferred, corev1.PreferredSchedulingTerm{Weight: 100, Preference: corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{spot}}})
-	affinity += field("preferredDuringSchedulingIgnoredDuringExecution", preferred)
-	return advise("Prefer spot nodes in nodeAffinity, and drop the requirement.").with(a.patchPod(body + under("affinity.nodeAffinity", affinity)))
+	affinity := patch.Under("affinity.nodeAffinity", required, patch.Set("preferredDuringSchedulingIgnoredDuringExecution", preferred))
+	return advise("Prefer spot nodes in nodeAffinity, and drop the requirement.").with(a.patchPod(selector, affinity))
 }

@@ -7,6 +7,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/patch"
 	"github.com/spotchaos/spotchaos/internal/cluster/placement"
 	"github.com/spotchaos/spotchaos/internal/lists"
 )
@@ -65,13 +66,13 @@ func honorTaints(a *app) fix {
 }
 
 // editSpread replaces the whole list, since a merge by topologyKey could neither drop a field nor tell two constraints on one key apart.
-func editSpread(a *app, edit func(*corev1.TopologySpreadConstraint)) string {
+func editSpread(a *app, edit func(*corev1.TopologySpreadConstraint)) *patch.Patch {
 	constraints := slices.Clone(a.template().TopologySpreadConstraints)
 	if len(constraints) == 0 {
-		return ""
+		return nil
 	}
 	for i := range constraints {
 		edit(&constraints[i])
 	}
-	return a.patchPod(field("topologySpreadConstraints", constraints) + "- $patch: replace\n")
+	return a.patchPod(patch.Replace("topologySpreadConstraints", constraints))
 }

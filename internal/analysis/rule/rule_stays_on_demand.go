@@ -2,6 +2,7 @@ package rule
 
 import (
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/patch"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/lists"
 )
@@ -37,5 +38,5 @@ var _ = register(&Rule{
 
 func migrateBack(class string) fix {
 	return advise("Set activeMigration.optimizeRulePriority to true in the ComputeClass %s.", class).
-		with(patchClass(class, under("activeMigration", "optimizeRulePriority: true\n")))
+		with(patchClass(class, patch.Under("activeMigration", patch.Set("optimizeRulePriority", true))))
 }

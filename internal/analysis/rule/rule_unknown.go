@@ -6,24 +6,26 @@ import (
 	"math"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/lists"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
 
-var _ = register(&Rule{
+var unknownCause = register(&Rule{
 	Name: "unknown", Severity: result.Error, Topic: Context, rank: math.MaxInt,
 	Doc: "An objective was missed, and the recording holds no evidence of why. The finding says where the time went, and guesses nothing.",
-	// It ranks last, and so sees what the others have explained.
-	explain: func(in *inquest) []finding {
-		open := func(miss *result.Miss) bool {
-			return !in.explained[miss] && miss.Objective != result.ObjectiveAbort && miss.Proven
-		}
+	explainRest: func(in *inquest, unexplained []*result.Miss) []finding {
+		open := sets.New(lists.Where(unexplained, func(miss *result.Miss) bool {
+			return miss.Objective != result.ObjectiveAbort && miss.Proven
+		})...)
 		findings := ask(in.casualties, func(c *casualty) *finding {
-			misses := lists.Where(c.misses, open)
+			misses := lists.Where(c.misses, open.Has)
 			if len(misses) == 0 {
 				return nil
 			}
+			open.Delete(misses...)
 			f := causeUnknown(misses[0]).hitting(len(c.victims))
 			if v := slices.MaxFunc(c.victims, func(a, b *victim) int { return cmp.Compare(a.spent(), b.spent()) }); len(v.Phases) > 0 {
 				longest := slices.MaxFunc(v.Phases, func(a, b result.Phase) int { return cmp.Compare(a.Seconds, b.Seconds) })
@@ -32,12 +34,10 @@ var _ = register(&Rule{
 					f.because(v.heir.Last().Unschedulable)
 				}
 			}
-			return in.account(f, misses)
+			return f.explaining(misses...)
 		})
-		for i := range in.res.Misses {
-			if miss := &in.res.Misses[i]; open(miss) {
-				findings = append(findings, *in.account(causeUnknown(miss), []*result.Miss{miss}))
-			}
+		for _, miss := range lists.Where(unexplained, open.Has) {
+			findings = append(findings, *causeUnknown(miss).explaining(miss))
 		}
 		return findings
 	},

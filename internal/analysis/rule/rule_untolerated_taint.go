@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/patch"
 	"github.com/spotchaos/spotchaos/internal/cluster/placement"
 	"github.com/spotchaos/spotchaos/internal/cluster/provider"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
@@ -67,10 +68,7 @@ func tolerationFor(taint corev1.Taint) corev1.Toleration {
 }
 
 func tolerate(a *app, taint corev1.Taint) fix {
-	list := "tolerations:\n"
-	if existing := a.template().Tolerations; len(existing) > 0 {
-		list = field("tolerations", existing)
-	}
-	list += "- key: " + scalar(taint.Key) + "\n  value: " + scalar(taint.Value) + "\n  effect: " + scalar(string(taint.Effect)) + "\n"
+	list := patch.Append("tolerations", a.template().Tolerations,
+		patch.Set("key", taint.Key), patch.Set("value", taint.Value), patch.Set("effect", taint.Effect))
 	return advise("Add %s to tolerations.", taint.ToString()).with(a.patchPod(list))
 }

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/patch"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/lists"
 )
@@ -62,6 +63,6 @@ func exemptServer(server *app, g gate) fix {
 	if g.config.Mutating {
 		kind = kindMutating
 	}
-	body := "webhooks:\n- name: " + scalar(g.Name) + "\n" + indent(field("namespaceSelector", selector))
-	return advise("Leave the namespace %s out of the webhook's namespaceSelector.", server.namespace).with(patch(subjectOf(kind, &g.config.Meta), body))
+	webhooks := patch.List("webhooks", slices.Concat(patch.Set("name", g.Name), patch.Set("namespaceSelector", selector)))
+	return advise("Leave the namespace %s out of the webhook's namespaceSelector.", server.namespace).with(patch.Of(subjectOf(kind, &g.config.Meta).target(), webhooks))
 }

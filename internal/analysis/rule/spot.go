@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/spotchaos/spotchaos/internal/analysis/patch"
 	"github.com/spotchaos/spotchaos/internal/cluster/provider"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/lists"
@@ -115,20 +116,17 @@ func (a *app) required(key string) (values []string) {
 
 // offSpot is the patch that keeps the pods on on-demand nodes. It is empty
 // where it would have to be woven into terms that the pod already has.
-func (a *app) offSpot() string {
+func (a *app) offSpot() *patch.Patch {
 	label := a.atlas.spot
 	if l, _ := a.leaning(); label == nil || l != either || len(a.nodeTerms()) > 0 || a.customClass() != "" {
-		return ""
+		return nil
 	}
-	expression := "- key: " + label.Key + "\n  operator: DoesNotExist\n"
+	notSpot := corev1.NodeSelectorRequirement{Key: label.Key, Operator: corev1.NodeSelectorOpDoesNotExist}
 	if len(label.Values) > 0 {
-		expression = "- key: " + label.Key + "\n  operator: NotIn\n  values:\n"
-		for _, value := range label.Values {
-			expression += "  - " + scalar(value) + "\n"
-		}
+		notSpot.Operator, notSpot.Values = corev1.NodeSelectorOpNotIn, label.Values
 	}
-	return a.patchPod(under("affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution",
-		"nodeSelectorTerms:\n- matchExpressions:\n"+indent(expression)))
+	terms := []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{notSpot}}}
+	return a.patchPod(patch.Under("affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution", patch.Set("nodeSelectorTerms", terms)))
 }
 
 // keepOffSpot says how to keep the pods on on-demand nodes. It is a sentence with no full stop.
@@ -146,18 +144,15 @@ func (a *app) customClass() string {
 	const byDefault = "cloud.google.com/default-compute-class"
 	namespace := a.atlas.NamespaceLabels(a.namespace)
 	names := append(a.required(provider.ComputeClassLabel), namespace[byDefault], namespace[byDefault+"-non-daemonset"])
-	if name := cmp.Or(names...); safeName(name) {
+	if name := cmp.Or(names...); patch.IsValidName(name) {
 		return name
 	}
 	return ""
 }
 
-// budgetsHold reports whether a method asks budgets, at least until its notice ends.
-func budgetsHold(name string) bool {
-	return method.Named(name).RespectsPDBs()
-}
+func budgetsHold(methodName string) bool { return method.Named(methodName).RespectsPDBs() }
 
-const (
-	methodDrain  = "drain"
-	methodAbrupt = "abrupt"
+var (
+	methodDrain  = string(method.Drain.Name)
+	methodAbrupt = string(method.Abrupt.Name)
 )

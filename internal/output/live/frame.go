@@ -58,7 +58,7 @@ func (f frame) lines(style render.Style, height int, hint string) []string {
 	return lines
 }
 
-// share deals rows out to the sections in turn, so that none crowds out another.
+// share gives rows to the sections in turn, so that each gets some.
 func share(sections []section, room int) []int {
 	rows := make([]int, len(sections))
 	for round, turns := 0, room; round < turns; round++ {
@@ -145,7 +145,7 @@ func victims(res *result.Result) section {
 		case p.Outcome == result.Blocked:
 			s.AddToned(render.Warn, name, "not disrupted yet")
 		case p.Outcome == result.SameNode:
-			s.AddToned(render.Bad, name, "back on a node that was taken", clock(waited))
+			s.AddToned(render.Bad, name, "back on a disrupted node", clock(waited))
 		default:
 			s.AddToned(render.Warn, name, phase, clock(waited))
 		}

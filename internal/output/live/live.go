@@ -1,7 +1,6 @@
-// Package live draws a run on a terminal while it goes on.
+// Package live draws a run on a terminal while it runs.
 //
-// Callers only ever leave things in a mailbox, so a terminal that is slow, or
-// stuck, cannot hold up the measurement or the restore.
+// Callers only queue updates, so a slow or stuck terminal cannot delay the measurement or the restore.
 package live
 
 import (
@@ -53,7 +52,7 @@ type View struct {
 	gone bool
 }
 
-// pending is what callers have left since the last delivery.
+// pending holds the updates since the last delivery.
 type pending struct {
 	frame   *frame
 	log     []byte
@@ -106,7 +105,7 @@ func (v *View) Close() {
 	}
 }
 
-// enqueue changes the mail, and reports whether anyone will still collect it.
+// enqueue changes the pending updates, and reports whether the view will still read them.
 func (v *View) enqueue(change func(*pending)) bool {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -121,7 +120,7 @@ func (v *View) enqueue(change func(*pending)) bool {
 	return true
 }
 
-// collect empties the mailbox, but for the start of a line that is still being written.
+// collect takes the pending updates. It leaves an unfinished log line in the queue.
 func (v *View) collect() pending {
 	v.mu.Lock()
 	defer v.mu.Unlock()

@@ -19,8 +19,7 @@ const (
 
 var timePattern = regexp.MustCompile(`[≥≤]\d|~?\d[\d.hm]*s\*?`)
 
-// Time prints a figure with the marks that its note calls for. One that has
-// no value shows its lower bound, or a dash.
+// Time prints a measured time, with the marks that its note asks for. Without a value, it prints the lower bound or a dash.
 func Time(seconds *float64, note *result.Note) string {
 	if note == nil {
 		note = &result.Note{}

@@ -23,7 +23,7 @@ type Document struct {
 	Objectives []Alert
 	Findings   []result.Finding
 	Sections   []Section
-	// Limits are what the reader must know before trusting the figures. The web page has them beside the objectives.
+	// Limits are what the reader must know before trusting the measurements.
 	Limits []string
 	Footer string
 }
@@ -63,12 +63,12 @@ func runDocument(res *result.Result) Document {
 		Tone: render.VerdictTone(res.Verdict), Headline: Headline(res), Badge: badge, Reason: res.Reason, Summary: summary(res),
 		Alerts: Alerts(res), Tiles: tiles(res), Objectives: objectiveList(res), Findings: res.Findings, Limits: limits(res),
 		Sections: []Section{
-			{Title: "Workloads", Table: workloadTable(res), Help: "Ready is the count at the end, of those wanted. A gap is time with no ready replica; degraded, with too few."},
-			{Title: "Services", Table: serviceTable(res), Help: "A dead endpoint is still sent requests after its pod has stopped answering."},
-			{Title: "Named pods", Table: namedPodTable(res), Help: "Clients of a headless Service may need one certain pod."},
+			{Title: "Workloads", Table: workloadTable(res), Help: "Ready is the count at the end, out of the wanted replicas. Gap is the time with no ready replica. Degraded is the time with too few."},
+			{Title: "Services", Table: serviceTable(res), Help: "A dead endpoint is a pod that still gets requests after it has stopped answering."},
+			{Title: "Named pods", Table: namedPodTable(res), Help: "Clients of a headless Service may need one particular pod."},
 			{Title: "Failed survivors", Table: survivorTable(res), Help: "These pods were not disrupted, and failed anyway."},
 			{Title: "Probes", Table: probeTable(res)},
-			{Title: "Disruption budgets", Table: pdbTable(res)},
+			{Title: "PodDisruptionBudgets", Table: pdbTable(res)},
 			{Title: "Percentiles", Table: spreadTable(allSpreads(res))},
 			{Title: "Nodes", Table: nodeTable(res), Folded: true},
 			{Title: "Pods", Table: podTable(res), Folded: true},

@@ -23,14 +23,14 @@ import (
 func TestGoldenFormats(t *testing.T) {
 	for format, extension := range map[string]string{"markdown": ".md", "junit": ".xml", "prometheus": ".prom"} {
 		for _, name := range []string{"failing", "skipped"} {
-			reporttest.Golden(t, name+extension, render(t, format, samples[name](), render.Style{}))
+			reporttest.Golden(t, name+extension, renderAs(t, format, samples[name](), render.Style{}))
 		}
 	}
 }
 
 func TestEveryFormatTakesAnEmptyResult(t *testing.T) {
 	for _, format := range Formats {
-		if render(t, format, &result.Result{}, render.Style{}) == "" {
+		if renderAs(t, format, &result.Result{}, render.Style{}) == "" {
 			t.Errorf("%s printed nothing", format)
 		}
 	}
@@ -38,7 +38,7 @@ func TestEveryFormatTakesAnEmptyResult(t *testing.T) {
 
 func TestJSONGivesTheResultBack(t *testing.T) {
 	var read result.Result
-	if err := json.Unmarshal([]byte(render(t, "json", reporttest.Failing(), render.Style{})), &read); err != nil {
+	if err := json.Unmarshal([]byte(renderAs(t, "json", reporttest.Failing(), render.Style{})), &read); err != nil {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff(reporttest.Failing(), &read); diff != "" {
@@ -77,8 +77,10 @@ func markdownToHTML(t *testing.T, markdown string) string {
 
 func TestClusterTextAddsNoElement(t *testing.T) {
 	pages := map[string]func(*result.Result) string{
-		"html":     func(res *result.Result) string { return render(t, "html", res, render.Style{}) },
-		"markdown": func(res *result.Result) string { return markdownToHTML(t, render(t, "markdown", res, render.Style{})) },
+		"html": func(res *result.Result) string { return renderAs(t, "html", res, render.Style{}) },
+		"markdown": func(res *result.Result) string {
+			return markdownToHTML(t, renderAs(t, "markdown", res, render.Style{}))
+		},
 	}
 	for format, page := range pages {
 		want, _ := parseHTML(t, page(reporttest.Hostile("harmless")))
@@ -98,7 +100,7 @@ func TestMarkdownPagesNobodyAndFitsAComment(t *testing.T) {
 	if got := render.SafeMarkdown("@team nginx@sha256"); got != "@&#8203;team nginx@sha256" {
 		t.Errorf("got %q", got)
 	}
-	markdown := render(t, "markdown", reporttest.Large(), render.Style{})
+	markdown := renderAs(t, "markdown", reporttest.Large(), render.Style{})
 	if len(markdown) > 65536 {
 		t.Errorf("%d characters", len(markdown))
 	}
@@ -121,7 +123,7 @@ func TestJUnitCountsFollowTheVerdict(t *testing.T) {
 		"markup":       {reporttest.Hostile(reporttest.Markup), xmlTotals{Tests: 9, Failures: 3, Errors: 1}},
 	} {
 		var read xmlSuites
-		if err := xml.Unmarshal([]byte(render(t, "junit", c.res, render.Style{})), &read); err != nil {
+		if err := xml.Unmarshal([]byte(renderAs(t, "junit", c.res, render.Style{})), &read); err != nil {
 			t.Fatalf("%s: %v", name, err)
 		}
 		if read.xmlTotals != c.want {
@@ -131,7 +133,7 @@ func TestJUnitCountsFollowTheVerdict(t *testing.T) {
 }
 
 func TestMetricsAreBounded(t *testing.T) {
-	metrics := render(t, "prometheus", reporttest.Large(), render.Style{})
+	metrics := renderAs(t, "prometheus", reporttest.Large(), render.Style{})
 	if got := strings.Count(metrics, "\nspotchaos_workload_gap_seconds{"); got != maxSubjects {
 		t.Errorf("%d workloads have a series", got)
 	}
@@ -182,7 +184,7 @@ var formatsForPeople = []string{"text", "markdown", "junit", "html"}
 
 // words is a report's text, with its markup and line breaks taken out.
 func words(t *testing.T, format string, res *result.Result) string {
-	text := render(t, format, res, render.Style{})
+	text := renderAs(t, format, res, render.Style{})
 	if format == "markdown" {
 		text = markdownToHTML(t, text)
 	}
@@ -197,7 +199,7 @@ func TestEveryFormatShowsAllTheHarm(t *testing.T) {
 		wantAll(t, words(t, format, reporttest.Harmed()), "batch/render-1 by shop/web-7d9c-next", "shop/web-1 (OOMKilled)",
 			"shop/web-0 (primary) for 4.1s", "(container nginx)", "50%", "50.0s", "802ms", "replacements preempted 1 more")
 	}
-	wantAll(t, render(t, "prometheus", reporttest.Harmed(), render.Style{}), "probe_error_span_seconds{", "named_pod_gap_seconds{",
+	wantAll(t, renderAs(t, "prometheus", reporttest.Harmed(), render.Style{}), "probe_error_span_seconds{", "named_pod_gap_seconds{",
 		"workload_failed_survivors{", `objective="dead-endpoint",status="missed"} 1`)
 }
 
@@ -225,8 +227,8 @@ func TestADrillThatAWatchSawIsNoRealLoss(t *testing.T) {
 	for _, format := range formatsForPeople {
 		wantAll(t, words(t, format, res), "DRILL (watch)", res.Drill)
 	}
-	wantAll(t, render(t, "junit", res, render.Style{}), `tests="7" failures="0" errors="0" skipped="7"`)
-	if metrics := render(t, "prometheus", res, render.Style{}); strings.Contains(metrics, "gap") || strings.Contains(metrics, "lost") {
+	wantAll(t, renderAs(t, "junit", res, render.Style{}), `tests="7" failures="0" errors="0" skipped="7"`)
+	if metrics := renderAs(t, "prometheus", res, render.Style{}); strings.Contains(metrics, "gap") || strings.Contains(metrics, "lost") {
 		t.Errorf("an alert could fire on these:\n%s", metrics)
 	}
 }

@@ -12,7 +12,7 @@ import (
 // notRecovered stands for the time of a recovery that never came.
 const notRecovered = "not recovered"
 
-// WorkloadOutcome is a workload, with what the rest of the result says of it.
+// WorkloadOutcome is a workload, with its misses and the outcomes of its pods.
 type WorkloadOutcome struct {
 	result.Workload
 	// Missing counts the victims that should be back and are not. Blocked counts those that never left.
@@ -64,7 +64,7 @@ func (w WorkloadOutcome) harm() []float64 {
 	}
 }
 
-// Tone is Bad for a missed objective, and Warn for harm that the verdict let through.
+// Tone is Bad for a missed objective, and Warn for harm that no objective forbids.
 func (w WorkloadOutcome) Tone() render.Tone {
 	return harmTone(w.Missed, w.Missing+w.Blocked > 0 || result.LowerBound(w.GapSeconds, w.GapNote) > 0)
 }

@@ -90,7 +90,7 @@ func (d Document) writePage(w io.Writer, chart *timeline) error {
 	return buffered.Flush()
 }
 
-// htmlRows stands in for a template loop, which takes most of the time of a page with 3,000 victims.
+// htmlRows replaces a template loop, which took most of the time for a page with 3,000 victims.
 func htmlRows(table render.Table) template.HTML {
 	var rows strings.Builder
 	for _, row := range table.Rows {

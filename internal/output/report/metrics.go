@@ -68,7 +68,7 @@ func MeasurementMetrics(res *result.Result) prometheus.Gatherer {
 	m.gauge("duration_seconds", "How long the run measured.").set(res.DurationSeconds)
 	m.gauge("victims", "Pods that the verdict covers.").set(float64(res.Summary.Victims))
 	m.gauge("victims_recovered", "Victims whose replacement became ready.").set(float64(res.Summary.Recovered))
-	nodes := m.gauge("nodes_lost", "Nodes taken or lost.", "cause")
+	nodes := m.gauge("nodes_lost", "Nodes that were disrupted or lost.", "cause")
 	for _, node := range res.Nodes {
 		nodes.add(1, cmp.Or(node.Cause, "drill"))
 	}
@@ -92,7 +92,7 @@ func MeasurementMetrics(res *result.Result) prometheus.Gatherer {
 	m.services(res)
 	m.pdbs(res)
 	m.probes(res)
-	omitted := m.gauge("subjects_omitted", "Subjects that suffered too little to get series of their own.", "kind")
+	omitted := m.gauge("subjects_omitted", "Workloads, Services, PDBs and probes that have no series of their own, because others were affected more.", "kind")
 	for kind, total := range map[string]int{"workload": len(res.Workloads), "service": len(res.Services), "budget": len(res.Budgets), "probe": len(res.Probes)} {
 		omitted.set(float64(max(0, total-maxSubjects)), kind)
 	}
@@ -143,7 +143,7 @@ func (m metrics) pdbs(res *result.Result) {
 
 func (m metrics) probes(res *result.Result) {
 	sent := m.gauge("probe_requests", "Requests sent from the first disruption on.", "probe")
-	failed := m.gauge("probe_failed_requests", "Those of them that failed.", "probe")
+	failed := m.gauge("probe_failed_requests", "Requests that failed from the first disruption on.", "probe")
 	outage := m.gauge("probe_longest_outage_seconds", "The longest stretch of failed requests.", "probe")
 	span := m.gauge("probe_error_span_seconds", "Time from the first failed request to the last.", "probe")
 	// Probes that differ only in their query share a name, so the worst is set last.

@@ -28,7 +28,7 @@ type tab struct {
 // openPage fails the test if the page ever throws, or logs. Its policy makes it log any attempt to load something.
 func openPage(t *testing.T, res *result.Result) tab {
 	path := filepath.Join(t.TempDir(), PageName)
-	if err := os.WriteFile(path, []byte(render(t, "html", res, render.Style{})), 0o600); err != nil {
+	if err := os.WriteFile(path, []byte(renderAs(t, "html", res, render.Style{})), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)

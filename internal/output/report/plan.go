@@ -58,7 +58,7 @@ func WritePlan(w io.Writer, plan *result.Plan, style render.Style) error {
 	}
 	table(plannedPods("victim", plan.Victims))
 	if len(plan.Spared) > 0 {
-		table(plannedPods("spared here, but not by a cloud", plan.Spared))
+		table(plannedPods("outside the scope (a real preemption would stop it)", plan.Spared))
 	}
 	if len(plan.Skipped)+len(plan.Findings)+len(plan.Caveats) > 0 {
 		lines = append(lines, "")
@@ -67,7 +67,7 @@ func WritePlan(w io.Writer, plan *result.Plan, style render.Style) error {
 		field(render.Plain, "Skipped", node.Name+": "+node.Reason)
 	}
 	for _, finding := range lists.First(plan.Findings, planRows) {
-		field(render.Warn, "Foreseen", fmt.Sprintf("%s [%s]", finding.Message, finding.Rule))
+		field(render.Warn, "Expect", fmt.Sprintf("%s [%s]", finding.Message, finding.Rule))
 	}
 	if more := max(len(plan.Skipped)-planRows, 0) + max(len(plan.Findings)-planRows, 0); more > 0 {
 		lines = append(lines, fmt.Sprintf("and %d more; --dry-run -o json lists them all", more))

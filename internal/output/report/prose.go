@@ -33,10 +33,10 @@ func WhatHappened(res *result.Result) string {
 	if len(res.Nodes) == 0 {
 		return ""
 	}
-	verb := "Took "
+	verb := "Disrupted "
 	switch {
 	case res.Drill != "":
-		verb = "The drill " + res.Drill + " took "
+		verb = "The drill " + res.Drill + " disrupted "
 	case watched(res):
 		verb = "Lost "
 	}
@@ -51,7 +51,7 @@ func WhatHappened(res *result.Result) string {
 		nodes = say.Count(len(res.Nodes), "node")
 	}
 	if res.Summary.Victims == 0 {
-		return verb + nodes + ", with no victim."
+		return verb + nodes + ". No pod was affected."
 	}
 	preempted := len(lists.Where(res.Pods, func(p result.Pod) bool { return p.PreemptedBy != "" && p.Excused == "" }))
 	pods := say.Count(res.Summary.Victims-preempted, "pod")
@@ -112,7 +112,7 @@ func spared(res *result.Result, few int) string {
 	}
 	workloads := lists.Map(res.Spared, func(p result.SparedPod) string { return say.Subject(p.Namespace, p.Workload) })
 	slices.Sort(workloads)
-	return fmt.Sprintf("Spared %s that a real preemption would take: %s.", say.Count(len(res.Spared), "pod"), say.Some(slices.Compact(workloads), few))
+	return fmt.Sprintf("The scope left out %s that a real preemption would also stop: %s.", say.Count(len(res.Spared), "pod"), say.Some(slices.Compact(workloads), few))
 }
 
 // unprobed keeps a run with no gap from being read as one with no failed request.
@@ -131,7 +131,7 @@ func watchGaps(res *result.Result) string {
 	for _, blind := range res.Blind {
 		total += blind.ToAtSeconds - blind.FromAtSeconds
 	}
-	return fmt.Sprintf("The watch was late or blind for %s.", say.Seconds(total))
+	return fmt.Sprintf("The watch of the API server was delayed or disconnected for %s.", say.Seconds(total))
 }
 
 func changes(res *result.Result) []string {
@@ -148,7 +148,7 @@ func simulation(res *result.Result) string {
 	if !res.Cluster.Simulated {
 		return ""
 	}
-	return "Kubelets were simulated, and with them start-up and shutdown times."
+	return "The kubelets were simulated, so start-up and shutdown times are not real."
 }
 
 // limits lists all that qualifies a result.

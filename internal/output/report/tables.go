@@ -43,7 +43,7 @@ func availabilityCells(name string, a result.Availability, wanted int) []string 
 }
 
 func pdbTable(res *result.Result) render.Table {
-	table := render.Table{Header: []string{"Budget", "Blocked", "Breached"}}
+	table := render.Table{Header: []string{"PDB", "Blocked", "Breached"}}
 	for _, b := range worstFirst(res.Budgets, pdbHarm) {
 		table.AddToned(harmTone(false, slices.Max(pdbHarm(b)) > 0),
 			say.Subject(b.Namespace, b.Name), render.Time(b.BlockedSeconds, b.BlockedNote), render.Time(b.BreachedSeconds, b.BreachedNote))
@@ -172,7 +172,7 @@ func allSpreads(res *result.Result) []spread {
 			anyModelled(res.Workloads, func(w result.Workload) *result.Note { return w.DegradedNote })},
 		spread{s.DeadEndpoint, "dead endpoint", open,
 			anyModelled(res.Services, func(s result.Service) *result.Note { return s.DeadEndpointNote })},
-		spread{s.Breached, "budget breached", open,
+		spread{s.Breached, "PDB breached", open,
 			anyModelled(res.Budgets, func(b result.Budget) *result.Note { return b.BreachedNote })},
 	)
 }
@@ -195,7 +195,7 @@ func spreadTable(spreads []spread) render.Table {
 }
 
 func nodeTable(res *result.Result) render.Table {
-	table := render.Table{Header: []string{"Node", "Step", "Method", "Pool", "Zone", "Taken at", "Back at", "Fate"}}
+	table := render.Table{Header: []string{"Node", "Step", "Method", "Pool", "Zone", "Lost at", "Back at", "Status"}}
 	for _, n := range res.Nodes {
 		table.Add(n.Name, strconv.Itoa(n.Step), joined(": ", n.Method, n.Cause), n.Pool, n.Zone,
 			say.Seconds(n.TakenAtSeconds), render.Time(n.BackAtSeconds, nil), n.Fate)

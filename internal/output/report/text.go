@@ -14,7 +14,7 @@ import (
 
 const screenLines = 24
 
-// textLimits is how much of each thing the text report shows.
+// textLimits says how many of each thing the text report shows.
 type textLimits struct {
 	misses, workloads, services, pdbs, probes, spreads, caveats int
 	// Of the findings shown, only the first few are explained. All have their fix.
@@ -25,8 +25,7 @@ type textLimits struct {
 
 var defaultLimits = textLimits{misses: 5, workloads: 12, services: 8, pdbs: 4, probes: 4, spreads: 5, caveats: 6, findings: 5, explained: 5}
 
-// reductions are made in turn until the report fits the screen. What is left after
-// the last is the least that is still of use, so it stands even if it runs over.
+// reductions are applied in order until the report fits the screen. After the last one, the report is printed even if it is too long.
 var reductions = []func(*textLimits){
 	func(a *textLimits) { a.spreads = 3 },
 	func(a *textLimits) { a.hideUnaffectedPDBs = true },
@@ -140,9 +139,9 @@ func (t *textReport) measurements(allowed textLimits) string {
 	}
 	t.lines = append(append(t.lines, ""), table.Lines(t.style)...)
 
-	pdbs := render.Table{Rows: shown(t, t.pdbs.Rows, worthShowing(t.pdbs, allowed.pdbs, allowed.hideUnaffectedPDBs), "budget")}
+	pdbs := render.Table{Rows: shown(t, t.pdbs.Rows, worthShowing(t.pdbs, allowed.pdbs, allowed.hideUnaffectedPDBs), "PDB")}
 	for _, row := range pdbs.Rows {
-		t.say(row.Tone, "Budget ", fmt.Sprintf("%s: blocked %s, breached %s", row.Cells[0], row.Cells[1], row.Cells[2]))
+		t.say(row.Tone, "PDB ", fmt.Sprintf("%s: blocked %s, breached %s", row.Cells[0], row.Cells[1], row.Cells[2]))
 	}
 	probes := render.Table{Rows: shown(t, t.probes.Rows, allowed.probes, "probe")}
 	for i, p := range lists.First(worstFirst(t.res.Probes, probeHarm), len(probes.Rows)) {

@@ -9,6 +9,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/testutil/reporttest"
 )
 
@@ -16,7 +17,7 @@ var samples = map[string]func() *result.Result{
 	"passing": reporttest.Passing, "failing": reporttest.Failing, "skipped": reporttest.Skipped, "large": reporttest.Large,
 }
 
-func render(t testing.TB, format string, res *result.Result, style render.Style) string {
+func renderAs(t testing.TB, format string, res *result.Result, style render.Style) string {
 	t.Helper()
 	var out strings.Builder
 	if err := Write(&out, format, res, style); err != nil {
@@ -37,7 +38,7 @@ func wantAll(t *testing.T, text string, wanted ...string) {
 func TestTextFitsOneScreen(t *testing.T) {
 	for name, sample := range samples {
 		t.Run(name, func(t *testing.T) {
-			text := render(t, "text", sample(), render.Style{Width: 80})
+			text := renderAs(t, "text", sample(), render.Style{Width: 80})
 			reporttest.Golden(t, name+".txt", text)
 			if lines := strings.Count(text, "\n"); lines > 24 {
 				t.Errorf("%d lines", lines)
@@ -47,7 +48,7 @@ func TestTextFitsOneScreen(t *testing.T) {
 					t.Errorf("wider than 80 columns: %s", line)
 				}
 			}
-			if coloured := render(t, "text", sample(), render.Style{Width: 80, Color: true}); coloured == text || ansi.Strip(coloured) != text {
+			if coloured := renderAs(t, "text", sample(), render.Style{Width: 80, Color: true}); coloured == text || ansi.Strip(coloured) != text {
 				t.Errorf("colour should add to the text and change nothing in it:\n%s", coloured)
 			}
 		})
@@ -55,13 +56,13 @@ func TestTextFitsOneScreen(t *testing.T) {
 }
 
 func TestAPercentileOnAPodThatNeverRecoveredHasNoNumber(t *testing.T) {
-	wantAll(t, render(t, "text", reporttest.Failing(), render.Style{}), "2 of 3 recovered", "p50 12.4s", "p95 not recovered", "max not recovered")
+	wantAll(t, renderAs(t, "text", reporttest.Failing(), render.Style{}), "2 of 3 recovered", "p50 12.4s", "p95 not recovered", "max not recovered")
 }
 
 func TestARunWithNoProbeSaysThatRequestsWereNotTested(t *testing.T) {
 	const warning = "No requests were sent"
-	wantAll(t, render(t, "text", reporttest.Passing(), render.Style{}), warning)
-	if text := render(t, "text", reporttest.Failing(), render.Style{}); strings.Contains(text, warning) {
+	wantAll(t, renderAs(t, "text", reporttest.Passing(), render.Style{}), warning)
+	if text := renderAs(t, "text", reporttest.Failing(), render.Style{}); strings.Contains(text, warning) {
 		t.Errorf("this run did send requests:\n%s", text)
 	}
 }
@@ -70,7 +71,7 @@ func TestFailedRequestsUnderGKEAreALowerBound(t *testing.T) {
 	res := reporttest.Passing()
 	res.Nodes[0].Method, res.Probes = "gke", []result.Probe{{URL: "service://web.shop", Sent: 300, LongestOutageSeconds: new(0.0)}}
 	for _, format := range []string{"text", "markdown", "html"} {
-		wantAll(t, render(t, format, res, render.Style{}), "≥0 of 300", "≥ lower bound")
+		wantAll(t, renderAs(t, format, res, render.Style{}), "≥0 of 300", "≥ lower bound")
 	}
 }
 
@@ -80,14 +81,14 @@ func TestTextKeepsWhatMustNotBeLeftOut(t *testing.T) {
 	res.Leftovers = []string{"the cordon on gke-spot-001"}
 	res.Spared = []result.SparedPod{{Namespace: "kube-system", Workload: "Deployment/coredns"}}
 	res.Blind = []result.Interval{{FromAtSeconds: 3, ToAtSeconds: 8}}
-	wantAll(t, render(t, "text", res, render.Style{Width: 120}), "simulated kubelets", "LEFT BEHIND: the cordon on gke-spot-001",
+	wantAll(t, renderAs(t, "text", res, render.Style{Width: 120}), "simulated kubelets", "LEFT BEHIND: the cordon on gke-spot-001",
 		"kube-system/Deployment/coredns", "blind for 5.0s", "seed 42", "More in report.html: 29 problems")
 }
 
 func TestTheFirstFindingExplainsTheHeadline(t *testing.T) {
 	res := reporttest.Large()
 	slices.Reverse(res.Findings)
-	text := render(t, "text", res, render.Style{Width: 80})
+	text := renderAs(t, "text", res, render.Style{Width: 80})
 	if _, first, _ := strings.Cut(text, "error: "); !strings.HasPrefix(first, "team-00/Deployment/app-000 ") {
 		t.Errorf("the worst miss is that of the Service app-000:\n%s", text)
 	}
@@ -96,7 +97,7 @@ func TestTheFirstFindingExplainsTheHeadline(t *testing.T) {
 func TestASecondFixOutlastsTheFirstExplanation(t *testing.T) {
 	res := reporttest.Failing()
 	res.Findings[0].Message = strings.Repeat("It takes long to explain. ", 20)
-	wantAll(t, render(t, "text", res, render.Style{Width: 80}), res.Findings[0].Fix, res.Findings[1].Fix)
+	wantAll(t, renderAs(t, "text", res, render.Style{Width: 80}), res.Findings[0].Fix, res.Findings[1].Fix)
 }
 
 func TestClusterTextCannotDriveTheTerminal(t *testing.T) {
@@ -105,7 +106,7 @@ func TestClusterTextCannotDriveTheTerminal(t *testing.T) {
 	if err := WriteFindings(&findings, res.Findings, render.Style{}); err != nil {
 		t.Fatal(err)
 	}
-	for _, text := range []string{render(t, "text", res, render.Style{}), findings.String()} {
+	for _, text := range []string{renderAs(t, "text", res, render.Style{}), findings.String()} {
 		if i := strings.IndexFunc(text, func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }); i >= 0 {
 			t.Errorf("control character at %q", text[i:])
 		}

@@ -59,8 +59,8 @@ func newBar(kind string, from, to float64, text string) bar {
 
 func barKinds() []barKind {
 	kinds := []barKind{
-		{"taken", "node away"}, {"full", "all ready"}, {"short", "some ready"}, {"gap", "none ready"},
-		{"failed", "failed requests"}, {"dead", "dead endpoint"}, {"blind", "watch blind"}, {"blocked", "eviction refused"},
+		{"taken", "node lost"}, {"full", "all ready"}, {"short", "some ready"}, {"gap", "none ready"},
+		{"failed", "failed requests"}, {"dead", "dead endpoint"}, {"blind", "watch gap"}, {"blocked", "eviction refused"},
 	}
 	for _, phase := range []result.PhaseName{
 		result.PhaseDetection, result.PhaseToleration, result.PhaseOldPod, result.PhaseCreating, result.PhaseNode, result.PhaseScheduling,

@@ -1,0 +1,101 @@
+// Package patch describes a fix as a change to one Kubernetes object.
+package patch
+
+import (
+	"slices"
+	"strings"
+
+	yaml "go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+// Patch is a strategic merge patch of one object, or a new object.
+type Patch struct {
+	Target Target
+	// Create is set if the object does not exist yet.
+	Create bool
+	// Fields is everything below the object's metadata.
+	Fields Fields
+}
+
+// Target names an object.
+type Target struct{ Kind, Namespace, Name string }
+
+// apiVersions holds the kinds that can be patched.
+var apiVersions = map[string]string{
+	"Deployment": "apps/v1", "StatefulSet": "apps/v1", "ReplicaSet": "apps/v1", "DaemonSet": "apps/v1",
+	"ReplicationController": "v1", "ResourceQuota": "v1", "Job": "batch/v1", "CronJob": "batch/v1",
+	"PodDisruptionBudget": "policy/v1", "HorizontalPodAutoscaler": "autoscaling/v2",
+	"ComputeClass":                   "cloud.google.com/v1",
+	"ValidatingWebhookConfiguration": "admissionregistration.k8s.io/v1",
+	"MutatingWebhookConfiguration":   "admissionregistration.k8s.io/v1",
+}
+
+// Of returns nil if there is nothing to change, or for an unknown kind. It also returns nil for a name that no cluster
+// would accept, because users paste the name into a shell.
+func Of(target Target, fields ...Fields) *Patch {
+	all := slices.Concat(fields...)
+	validNames := IsValidName(target.Name) && (target.Namespace == "" || IsValidName(target.Namespace))
+	if len(all) == 0 || apiVersions[target.Kind] == "" || !validNames {
+		return nil
+	}
+	return &Patch{Target: target, Fields: all}
+}
+
+// NewObject is like Of, for an object that does not exist yet.
+func NewObject(target Target, fields ...Fields) *Patch {
+	p := Of(target, fields...)
+	if p != nil {
+		p.Create = true
+	}
+	return p
+}
+
+// IsValidName reports whether a cluster would accept an object with this name.
+func IsValidName(name string) bool { return len(validation.IsDNS1123Subdomain(name)) == 0 }
+
+// Object returns the patch with its apiVersion, kind and metadata.
+func (p *Patch) Object() *yaml.Node {
+	metadata := Set("name", p.Target.Name)
+	if p.Target.Namespace != "" {
+		metadata = append(metadata, Set("namespace", p.Target.Namespace)...)
+	}
+	return slices.Concat(
+		Set("apiVersion", apiVersions[p.Target.Kind]), Set("kind", p.Target.Kind), Under("metadata", metadata), p.Fields,
+	).Node()
+}
+
+// YAML is the patch under a comment with the command that applies it. It is empty for a nil patch.
+func (p *Patch) YAML() string {
+	if p == nil {
+		return ""
+	}
+	return "# " + p.command() + "\n" + Encode(p.Object())
+}
+
+func (p *Patch) command() string {
+	t := p.Target
+	switch {
+	case p.Create:
+		return "kubectl apply -f fix.yaml"
+	case t.Kind == "Job": // Its template and policy cannot be changed, so it is created again.
+		return "kubectl patch --local -f job.yaml --patch-file fix.yaml -o yaml | kubectl replace --force -f -"
+	case t.Kind == "ComputeClass": // A custom resource does not support strategic merge.
+		return "kubectl patch computeclass " + t.Name + " --type merge --patch-file fix.yaml"
+	}
+	command := "kubectl patch " + strings.ToLower(t.Kind) + " " + t.Name
+	if t.Namespace != "" {
+		command += " -n " + t.Namespace
+	}
+	return command + " --patch-file fix.yaml"
+}
+
+// Encode prints YAML in the style of kubectl.
+func Encode(node *yaml.Node) string {
+	var text strings.Builder
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	encoder.CompactSeqIndent()
+	_ = encoder.Encode(node) // A tree of nodes always encodes.
+	return text.String()
+}
