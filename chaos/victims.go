@@ -77,7 +77,7 @@ func replacedEarly(cluster *snapshot.Index, pod *snapshot.Pod) bool {
 	}
 	for _, volume := range pod.Spec.Volumes {
 		if source := volume.PersistentVolumeClaim; source != nil {
-			if claim := cluster.Claim(pod.Namespace, source.ClaimName); claim == nil || claim.SingleNode() {
+			if claim := cluster.PVC(pod.Namespace, source.ClaimName); claim == nil || claim.SingleNode() {
 				return false
 			}
 		}

@@ -100,7 +100,7 @@ func saveCopy(c *cli.Context, cluster *snapshot.Cluster) error {
 }
 
 func perform(c *cli.Context, plan *rehearse.Plan, s *scenario, upgrade *rehearse.Upgrade, format string) error {
-	plan.Confine(s)
+	plan.ConfineToSandbox(s)
 	stage, err := plan.Build(c.Context)
 	if err != nil {
 		return err

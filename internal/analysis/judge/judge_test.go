@@ -26,7 +26,7 @@ const replicaSet = snapshot.KindReplicaSet
 func TestEachFigureRunsBetweenItsTwoMoments(t *testing.T) {
 	s := newScript(replicaSet, 2, 0)
 	s.started = false
-	s.change(0, snapshot.Change{Budget: &snapshot.Budget{Meta: meta("budget"), Spec: policyv1.PodDisruptionBudgetSpec{
+	s.change(0, snapshot.Change{PDB: &snapshot.PDB{Meta: meta("budget"), Spec: policyv1.PodDisruptionBudgetSpec{
 		MinAvailable: new(intstr.FromString("50%")), Selector: &metav1.LabelSelector{},
 	}}})
 	s.started = true

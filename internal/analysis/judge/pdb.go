@@ -15,7 +15,7 @@ import (
 
 // pdb is a PodDisruptionBudget that covers a victim.
 type pdb struct {
-	*snapshot.Budget
+	*snapshot.PDB
 	workloads         []*workload
 	blocked, breached measurement
 }
@@ -26,7 +26,7 @@ func (e *evaluation) measurePDBs() {
 		if len(pdbs) == 0 {
 			continue
 		}
-		slices.SortFunc(pdbs, func(a, b timeline.History[*snapshot.Budget]) int { return snapshot.ByName(a.Last(), b.Last()) })
+		slices.SortFunc(pdbs, func(a, b timeline.History[*snapshot.PDB]) int { return snapshot.ByName(a.Last(), b.Last()) })
 		pods := labelIndex{pods: e.PodsIn(namespace), byLabel: map[string]map[string][]podHistory{}}
 		for _, history := range pdbs {
 			if b := e.measurePDB(history, pods.coveredBy(history.Last())); b != nil {
@@ -42,7 +42,7 @@ type labelIndex struct {
 	byLabel map[string]map[string][]podHistory
 }
 
-func (x labelIndex) coveredBy(b *snapshot.Budget) []podHistory {
+func (x labelIndex) coveredBy(b *snapshot.PDB) []podHistory {
 	candidates := x.pods
 	if b.Spec.Selector != nil && len(b.Spec.Selector.MatchLabels) > 0 {
 		key := slices.Min(slices.Collect(maps.Keys(b.Spec.Selector.MatchLabels)))
@@ -59,8 +59,8 @@ func (x labelIndex) coveredBy(b *snapshot.Budget) []podHistory {
 	return slices.DeleteFunc(slices.Clone(candidates), func(pod podHistory) bool { return !selector.Matches(labels.Set(pod.Last().Labels)) })
 }
 
-func (e *evaluation) measurePDB(history timeline.History[*snapshot.Budget], pods []podHistory) *pdb {
-	b := &pdb{Budget: history.Last()}
+func (e *evaluation) measurePDB(history timeline.History[*snapshot.PDB], pods []podHistory) *pdb {
+	b := &pdb{PDB: history.Last()}
 	var victims []*victim
 	var blocked []span
 	stillBlocking := false

@@ -17,7 +17,7 @@ func TestNoReplicaIsAddedToWhatMustRunAlone(t *testing.T) {
 	const web = "{containerPort: 8080}"
 	for name, c := range map[string]struct {
 		manifests string
-		standing  rule.Standing
+		standing  rule.Status
 	}{
 		"MySQL in a team's own image": {lone(app{fields: "env: [{name: MYSQL_DATABASE, value: x}]"}, "{name: mysql, containerPort: 3306}"), rule.Unknown},
 		"a database's port name":      {lone(app{}, "{name: postgres, containerPort: 6543}"), rule.Unknown},
@@ -34,9 +34,9 @@ func TestNoReplicaIsAddedToWhatMustRunAlone(t *testing.T) {
 		"a Thanos compactor":          {lone(app{image: "thanos/thanos", fields: "args: [compact]"}, web), rule.Fixable},
 		"Loki in one binary":          {lone(app{image: "grafana/loki", fields: `args: ["-target=all"]`}, web), rule.Unsuitable},
 	} {
-		standing, findings := checkCase{cloud: "gke"}.run(t, c.manifests)
-		if standing != c.standing {
-			t.Errorf("%s is %s, want %s", name, standing, c.standing)
+		status, findings := checkCase{cloud: "gke"}.run(t, c.manifests)
+		if status != c.standing {
+			t.Errorf("%s is %s, want %s", name, status, c.standing)
 		}
 		for _, f := range findings {
 			if strings.Contains(f.FixYAML, "replicas:") || strings.Contains(f.Fix, "replicas to 2") {
@@ -66,8 +66,8 @@ func TestOperatorsOfStateAreKnown(t *testing.T) {
 		object("acid.zalan.do/v1", "postgresql", "default/web", "spec: {numberOfInstances: 2, volume: {size: 1Gi}}"),
 		object("ray.io/v1", "RayCluster", "default/web", "spec: {headGroupSpec: {"+pod+"}}"),
 	} {
-		assessments, _ := rule.Check(rule.Estate{Index: load(t, manifests)})
-		if len(assessments) == 0 || assessments[0].Standing != rule.Unsuitable {
+		assessments, _ := rule.Check(rule.CheckInput{Index: load(t, manifests)})
+		if len(assessments) == 0 || assessments[0].Status != rule.Unsuitable {
 			t.Errorf("got %+v for\n%s", assessments, manifests)
 		}
 	}

@@ -65,8 +65,8 @@ func (a *app) objectionBySettings() *objection {
 		return &objection{reason: "its strategy is Recreate, which is how a program is kept from running twice", doubt: true}
 	case a.spec.Has(snapshot.TraitNoLeaderElection):
 		return &objection{reason: "its leader election is turned off", doubt: true}
-	case a.scaler != nil && a.scaler.Max == 1:
-		return &objection{reason: "its " + a.scaler.Kind + " allows one replica at most", doubt: true}
+	case a.hpa != nil && a.hpa.Max == 1:
+		return &objection{reason: "its " + a.hpa.Kind + " allows one replica at most", doubt: true}
 	case a.spec.Has(snapshot.TraitLeaderElection):
 		return nil
 	case w.NoSurge:
@@ -80,10 +80,10 @@ func (a *app) objectionBySettings() *objection {
 
 // restartLosesData reports whether replacing the pods, as any change to the template does, may lose data.
 func (a *app) restartLosesData() bool {
-	place, _ := a.perishable()
+	place, _ := a.localData()
 	if place != "" {
 		return true
 	}
 	objection := a.objectionByData()
-	return objection != nil && objection.doubt && objection.holdsData && len(a.claims()) == 0
+	return objection != nil && objection.doubt && objection.holdsData && len(a.pvcs()) == 0
 }

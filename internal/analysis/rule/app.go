@@ -31,16 +31,16 @@ func (s subject) String() string { return say.Subject(s.namespace, s.ref.String(
 type app struct {
 	subject
 	name  string
-	atlas *atlas
+	index *clusterIndex
 	// workload is nil for a bare pod, and for an owner of a kind that a snapshot does not hold.
 	workload    *snapshot.Workload
 	labels      map[string]string
 	annotations map[string]string
 	spec        *snapshot.Spec
 	replicas    int
-	scaler      *snapshot.Scaler
+	hpa         *snapshot.HPA
 	services    []*snapshot.Service
-	budgets     []*snapshot.Budget
+	pdbs        []*snapshot.PDB
 	role        role
 	// server is nil unless a container runs a known program. store is the same, if it holds state and no role says otherwise.
 	server, store *server
@@ -48,7 +48,7 @@ type app struct {
 	suspicion string
 }
 
-func (x *atlas) appOf(pod *snapshot.Pod) *app {
+func (x *clusterIndex) appOf(pod *snapshot.Pod) *app {
 	owner := x.OwnerOf(pod)
 	return x.app(subject{pod.Namespace, owner}, x.Workloads[owner.UID], templateOf(pod))
 }
@@ -57,15 +57,15 @@ func templateOf(pod *snapshot.Pod) *snapshot.Template {
 	return &snapshot.Template{Labels: pod.Labels, Annotations: pod.Annotations, Spec: pod.Spec}
 }
 
-func (x *atlas) app(about subject, workload *snapshot.Workload, template *snapshot.Template) *app {
+func (x *clusterIndex) app(about subject, workload *snapshot.Workload, template *snapshot.Template) *app {
 	a := &app{
-		subject: about, name: about.ref.Name, atlas: x, workload: workload,
+		subject: about, name: about.ref.Name, index: x, workload: workload,
 		labels: template.Labels, annotations: template.Annotations, spec: template.Spec.Spec,
-		scaler: x.ScalerOf(about.namespace, about.ref),
+		hpa: x.HPAOf(about.namespace, about.ref),
 		services: lists.Where(x.ServicesFor(about.namespace, template.Labels), func(s *snapshot.Service) bool {
 			return s.Reaches(template.Spec.Spec)
 		}),
-		budgets: x.BudgetsFor(about.namespace, template.Labels),
+		pdbs: x.PDBsFor(about.namespace, template.Labels),
 	}
 	if workload != nil {
 		a.replicas = workload.Wanted()
@@ -93,13 +93,13 @@ func (a *app) template() *snapshot.Spec {
 
 // operated is nil unless the workload is an object of a known operator.
 func (a *app) operated() *snapshot.Operated {
-	if custom := a.atlas.Customs[a.ref.UID]; custom != nil {
+	if custom := a.index.Customs[a.ref.UID]; custom != nil {
 		return custom.Operated
 	}
 	return nil
 }
 
-func (a *app) ownBudgets() bool { return a.operated() != nil && a.operated().OwnBudgets }
+func (a *app) hasOwnPDBs() bool { return a.operated() != nil && a.operated().OwnPDBs }
 
 // annotation reads one of ours from the workload, or else from its pods.
 func (a *app) annotation(key string) string {
@@ -180,7 +180,7 @@ func (a *app) sharedDisks() []string {
 func (a *app) singleNodeClaims(spec *snapshot.Spec) (claims []string) {
 	for _, volume := range spec.Volumes {
 		if source := volume.PersistentVolumeClaim; source != nil && !source.ReadOnly {
-			if claim := a.atlas.Claim(a.namespace, source.ClaimName); claim == nil || claim.SingleNode() {
+			if claim := a.index.PVC(a.namespace, source.ClaimName); claim == nil || claim.SingleNode() {
 				claims = append(claims, source.ClaimName)
 			}
 		}
@@ -188,27 +188,27 @@ func (a *app) singleNodeClaims(spec *snapshot.Spec) (claims []string) {
 	return claims
 }
 
-// claims lists the claims that are known, and the templates of more.
-func (a *app) claims() (claims []*snapshot.Claim) {
+// pvcs lists the claims that are known, and the templates of more.
+func (a *app) pvcs() (pvcs []*snapshot.PVC) {
 	for _, volume := range a.spec.Volumes {
-		if source := volume.PersistentVolumeClaim; source != nil && a.atlas.Claim(a.namespace, source.ClaimName) != nil {
-			claims = append(claims, a.atlas.Claim(a.namespace, source.ClaimName))
+		if source := volume.PersistentVolumeClaim; source != nil && a.index.PVC(a.namespace, source.ClaimName) != nil {
+			pvcs = append(pvcs, a.index.PVC(a.namespace, source.ClaimName))
 		}
 	}
 	if a.workload != nil {
-		claims = append(claims, a.workload.ClaimTemplates...)
+		pvcs = append(pvcs, a.workload.ClaimTemplates...)
 	}
-	return claims
+	return pvcs
 }
 
 // volumesOf yields the bound volumes of a pod, each under the name of its claim.
-func (x *atlas) volumesOf(namespace string, spec *snapshot.Spec) iter.Seq2[string, *snapshot.Volume] {
+func (x *clusterIndex) volumesOf(namespace string, spec *snapshot.Spec) iter.Seq2[string, *snapshot.Volume] {
 	return func(yield func(string, *snapshot.Volume) bool) {
 		for _, v := range spec.Volumes {
 			if v.PersistentVolumeClaim == nil {
 				continue
 			}
-			claim := x.Claim(namespace, v.PersistentVolumeClaim.ClaimName)
+			claim := x.PVC(namespace, v.PersistentVolumeClaim.ClaimName)
 			if claim != nil && x.Volume(claim.Volume) != nil && !yield(claim.Name, x.Volume(claim.Volume)) {
 				return
 			}
@@ -221,20 +221,20 @@ func (a *app) stateful() bool { return a.store != nil || len(a.disks()) > 0 }
 
 // pods includes those of the StatefulSets that an operator's object has made.
 func (a *app) pods() []*snapshot.Pod {
-	pods := a.atlas.PodsOf(a.ref.UID)
+	pods := a.index.PodsOf(a.ref.UID)
 	if a.operated() != nil {
-		for _, child := range a.atlas.Children(a.ref.UID) {
-			pods = slices.Concat(pods, a.atlas.PodsOf(child.UID))
+		for _, child := range a.index.Children(a.ref.UID) {
+			pods = slices.Concat(pods, a.index.PodsOf(child.UID))
 		}
 	}
 	return pods
 }
 
-func (a *app) placeholder() bool { return a.atlas.Placeholder(a.spec) }
+func (a *app) placeholder() bool { return a.index.Placeholder(a.spec) }
 
 func (a *app) serving() []*snapshot.Pod { return lists.Where(a.pods(), (*snapshot.Pod).Serving) }
 
-func (x *atlas) onSpot(pod *snapshot.Pod) bool {
+func (x *clusterIndex) onSpot(pod *snapshot.Pod) bool {
 	node := x.Node(pod.Node)
 	return node != nil && provider.Identify(node).Spot
 }

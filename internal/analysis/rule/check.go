@@ -14,8 +14,8 @@ import (
 	"github.com/spotchaos/spotchaos/internal/lists"
 )
 
-// Estate is what check is asked about.
-type Estate struct {
+// CheckInput is what check is asked about.
+type CheckInput struct {
 	Index *snapshot.Index
 	// Cloud is the zero value where it is not known. The shortest notice is then assumed.
 	Cloud provider.Cloud
@@ -23,25 +23,25 @@ type Estate struct {
 	Namespaces []string
 }
 
-// Standing says whether a workload may move to spot.
-type Standing string
+// Status says whether a workload may move to spot.
+type Status string
 
 // The standings.
 const (
-	Ready      Standing = "ready"
-	Fixable    Standing = "fixable"
-	Unknown    Standing = "unknown"
-	Unsuitable Standing = "unsuitable"
+	Ready      Status = "ready"
+	Fixable    Status = "fixable"
+	Unknown    Status = "unknown"
+	Unsuitable Status = "unsuitable"
 )
 
-// Standings goes from the best to the worst, which is the one that counts.
-var Standings = []Standing{Ready, Fixable, Unknown, Unsuitable}
+// Statuses goes from the best to the worst, which is the one that counts.
+var Statuses = []Status{Ready, Fixable, Unknown, Unsuitable}
 
 // Assessment is one workload's standing.
 type Assessment struct {
 	Namespace string
 	Ref       snapshot.Ref
-	Standing  Standing
+	Status    Status
 	// Pods is how many it runs, or would run, and OnSpot how many of those are on spot nodes now.
 	Pods, OnSpot int
 	// Checked is false if nothing is known of its pods.
@@ -54,8 +54,8 @@ type Assessment struct {
 	Annotation func(key string) string
 }
 
-// Observation is a finding, and the object that it is about.
-type Observation struct {
+// CheckFinding is a finding, and the object that it is about.
+type CheckFinding struct {
 	result.Finding
 	Object types.UID
 	// Decides is set if the finding keeps its workload from being ready.
@@ -63,68 +63,68 @@ type Observation struct {
 }
 
 // Check assesses every workload, in name order, and gives the findings gravest first.
-func Check(estate Estate) (assessments []Assessment, observations []Observation) {
-	s := newSurvey(estate)
-	findings := gather(s, func(r *Rule) func(*survey) []finding { return r.check })
+func Check(input CheckInput) (assessments []Assessment, observations []CheckFinding) {
+	s := newCheckContext(input)
+	findings := gather(s, func(r *Rule) func(*checkContext) []finding { return r.check })
 	// A placeholder is there to be preempted, so how it fares is no concern.
 	findings = slices.DeleteFunc(findings, func(f finding) bool {
 		c := s.byUID[f.about.ref.UID]
-		return c != nil && !f.regardless && c.placeholder()
+		return c != nil && !f.alsoOnDemand && c.placeholder()
 	})
 
-	standings := map[types.UID]Standing{}
+	statuses := map[types.UID]Status{}
 	for i := range findings {
 		f := &findings[i]
-		if f.standing == "" && f.severity != result.Info {
-			f.standing = Fixable
+		if f.status == "" && f.severity != result.Info {
+			f.status = Fixable
 		}
-		if uid := f.about.ref.UID; slices.Index(Standings, f.standing) > slices.Index(Standings, standings[uid]) {
-			standings[uid] = f.standing
+		if uid := f.about.ref.UID; slices.Index(Statuses, f.status) > slices.Index(Statuses, statuses[uid]) {
+			statuses[uid] = f.status
 		}
 	}
 	var kept []finding
 	for _, f := range findings {
 		c := s.byUID[f.about.ref.UID]
-		if c == nil || c.temper(&f, standings[c.ref.UID]) {
+		if c == nil || c.adjust(&f, statuses[c.ref.UID]) {
 			kept = append(kept, f)
 		}
 	}
 	for _, f := range byHarm(kept) {
-		observations = append(observations, Observation{f.public(), f.about.ref.UID, f.standing != ""})
+		observations = append(observations, CheckFinding{f.public(), f.about.ref.UID, f.status != ""})
 	}
 	for _, c := range s.candidates {
-		assessments = append(assessments, c.assess(cmp.Or(standings[c.ref.UID], Ready)))
+		assessments = append(assessments, c.assess(cmp.Or(statuses[c.ref.UID], Ready)))
 	}
 	return assessments, observations
 }
 
 var noneWhileOffSpot = advise("None is needed while it is kept off spot nodes, as it is now.")
 
-// temper fits a finding to its workload, and reports whether it is still worth giving.
-func (c *candidate) temper(f *finding, standing Standing) bool {
+// adjust fits a finding to its workload, and reports whether it is still worth giving.
+func (c *candidate) adjust(f *finding, status Status) bool {
 	switch {
-	case f.regardless:
-	case standing == Unsuitable && f.standing != Unsuitable && (c.quorum() == 0 || c.keptOffSpot()):
+	case f.alsoOnDemand:
+	case status == Unsuitable && f.status != Unsuitable && (c.quorum() == 0 || c.keptOffSpot()):
 		return false // how it would fare on spot is beside the point, unless a minority of its members may go there
-	case f.standing == Unsuitable && c.keptOffSpot():
+	case f.status == Unsuitable && c.keptOffSpot():
 		f.severity, f.fix = result.Info, noneWhileOffSpot
-	case f.severity == result.Error && f.rule != untoleratedTaint && c.shunsSpot():
+	case f.severity == result.Error && f.rule != untoleratedTaint && c.avoidsSpot():
 		f.severity = result.Warning
 	}
 	return true
 }
 
-func (c *candidate) assess(standing Standing) Assessment {
+func (c *candidate) assess(status Status) Assessment {
 	a := Assessment{
-		Namespace: c.namespace, Ref: c.ref, Standing: standing, Pods: c.replicas, Requests: corev1.ResourceList{},
+		Namespace: c.namespace, Ref: c.ref, Status: status, Pods: c.replicas, Requests: corev1.ResourceList{},
 		Annotation: c.annotation, Checked: len(c.spec.Containers) > 0, Placeholder: c.placeholder(),
-		PinnedOffSpot: c.shunsSpot() && c.ref.Kind != snapshot.KindDaemonSet,
+		PinnedOffSpot: c.avoidsSpot() && c.ref.Kind != snapshot.KindDaemonSet,
 	}
 	if c.workload != nil {
-		a.Pods = c.atlas.Replicas(c.workload).Now
+		a.Pods = c.index.Replicas(c.workload).Now
 	}
 	active := lists.Where(c.pods(), (*snapshot.Pod).Active)
-	a.Pods, a.OnSpot = max(a.Pods, len(active)), len(lists.Where(active, c.atlas.onSpot))
+	a.Pods, a.OnSpot = max(a.Pods, len(active)), len(lists.Where(active, c.index.onSpot))
 	if c.ref.Kind == snapshot.KindDaemonSet {
 		a.Pods = len(active)
 		return a

@@ -14,7 +14,7 @@ type checkCase struct {
 	name, manifests, cloud string
 	namespaces             []string
 	// standing is that of the workload named web, if there is one.
-	standing rule.Standing
+	standing rule.Status
 	findings string
 	says     []string
 }
@@ -27,27 +27,27 @@ func sound(a app) string {
 
 func says(phrases ...string) []string { return phrases }
 
-func (c checkCase) run(t *testing.T, manifests string) (standing rule.Standing, findings []result.Finding) {
+func (c checkCase) run(t *testing.T, manifests string) (status rule.Status, findings []result.Finding) {
 	cloud, _ := provider.CloudNamed(c.cloud)
-	assessments, observations := rule.Check(rule.Estate{Index: load(t, manifests), Cloud: cloud, Namespaces: c.namespaces})
+	assessments, observations := rule.Check(rule.CheckInput{Index: load(t, manifests), Cloud: cloud, Namespaces: c.namespaces})
 	for _, a := range assessments {
 		if a.Ref.Name == "web" {
-			standing = a.Standing
+			status = a.Status
 		}
 	}
 	for _, o := range observations {
 		findings = append(findings, o.Finding)
 	}
-	return standing, findings
+	return status, findings
 }
 
 // runChecks also applies every patch that a finding offers, which must make that finding milder or clear it.
 func runChecks(t *testing.T, cases []checkCase) {
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
-			standing, findings := c.run(t, c.manifests)
-			if standing != c.standing {
-				t.Errorf("web is %q, want %q", standing, c.standing)
+			status, findings := c.run(t, c.manifests)
+			if status != c.standing {
+				t.Errorf("web is %q, want %q", status, c.standing)
 			}
 			expectSaid(t, findings, c.findings, c.says)
 			for _, f := range findings {

@@ -20,7 +20,7 @@ func (c *candidate) class() *snapshot.Custom {
 		return c.classes[selected[0]]
 	}
 	const byDefault = "cloud.google.com/default-compute-class"
-	if namespace := c.atlas.Namespace(c.namespace); namespace != nil {
+	if namespace := c.index.Namespace(c.namespace); namespace != nil {
 		if name := cmp.Or(namespace.Labels[byDefault], namespace.Labels[byDefault+"-non-daemonset"]); name != "" {
 			return c.classes[name]
 		}
@@ -29,14 +29,14 @@ func (c *candidate) class() *snapshot.Custom {
 }
 
 // ownClasses leaves out those that GKE installs: a cluster holds no others with a reserved name.
-func (s *survey) ownClasses() []*snapshot.Custom {
+func (s *checkContext) ownClasses() []*snapshot.Custom {
 	own := lists.Where(slices.Collect(maps.Values(s.classes)), func(class *snapshot.Custom) bool { return class.Created == 0 || !reservedClassName(class.Name) })
 	slices.SortFunc(own, snapshot.ByName)
 	return own
 }
 
-func eachClass(question func(*snapshot.Custom) *finding) func(*survey) []finding {
-	return func(s *survey) (findings []finding) {
+func eachClass(question func(*snapshot.Custom) *finding) func(*checkContext) []finding {
+	return func(s *checkContext) (findings []finding) {
 		for _, class := range s.ownClasses() {
 			if f := question(class); f != nil {
 				findings = append(findings, *f.on(subjectOf(class.Kind, &class.Meta)))

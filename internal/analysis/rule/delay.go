@@ -11,7 +11,7 @@ import (
 
 // delay is the time that one cause took from a workload's recovery.
 type delay struct {
-	c       *casualty
+	c       *affectedWorkload
 	phases  []result.PhaseName
 	victims []*victim
 	worst   *victim
@@ -31,11 +31,11 @@ var pendingPhases = []result.PhaseName{result.PhaseNode, result.PhaseScheduling,
 
 // delayed finds the victims that showed a cause, and lost much of their time to its phases.
 // It returns nil if there are none, or if the time is not worth a word.
-func (c *casualty) delayed(notable float64, shows func(*victim) bool, phases ...result.PhaseName) *delay {
+func (c *affectedWorkload) delayed(notable float64, shows func(*victim) bool, phases ...result.PhaseName) *delay {
 	d := &delay{c: c, phases: phases}
 	d.victims = lists.Where(c.victims, func(v *victim) bool {
 		// A pod that came back on a disrupted node was not slow: it is missing because of where it landed.
-		return v.Excused == "" && v.Outcome != result.SameNode && v.heldUpBy(notable < notableWait, phases...) && shows(v)
+		return v.Excused == "" && v.Outcome != result.SameNode && v.delayedBy(notable < notableWait, phases...) && shows(v)
 	})
 	if len(d.victims) == 0 {
 		return nil
@@ -44,7 +44,7 @@ func (c *casualty) delayed(notable float64, shows func(*victim) bool, phases ...
 	d.seconds = d.worst.spent(phases...)
 	// A pod that came back quickly does not explain another that came back late, or never.
 	slowest := slices.MaxFunc(c.victims, func(a, b *victim) int { return cmp.Compare(a.spent(), b.spent()) })
-	amongSlowest := !anyMissing(c.victims) && d.worst.spent() >= slowest.spent()/2 && c.figures.RecoverySeconds != nil
+	amongSlowest := !anyMissing(c.victims) && d.worst.spent() >= slowest.spent()/2 && c.measured.RecoverySeconds != nil
 	if anyMissing(d.victims) || amongSlowest {
 		d.misses = c.missed(result.ObjectiveRecovery)
 	}
@@ -69,5 +69,5 @@ func (d *delay) String() string {
 // explains makes f the cause of the delay.
 func (d *delay) explains(f *finding) *finding {
 	f.pods, f.cost = len(d.victims), d.seconds
-	return f.because(d.worst.account()).explaining(d.misses...)
+	return f.because(d.worst.describeRecovery()).explaining(d.misses...)
 }

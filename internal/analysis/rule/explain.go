@@ -19,13 +19,13 @@ import (
 // Explain names the causes of what a run measured, gravest first. It reads the
 // result's figures and misses, and neither its verdict nor its findings.
 func Explain(tl *timeline.Timeline, res *result.Result) []result.Finding {
-	in := newInquest(tl, res)
-	findings := gather(in, func(r *Rule) func(*inquest) []finding { return r.explain })
+	run := newRunContext(tl, res)
+	findings := gather(run, func(r *Rule) func(*runContext) []finding { return r.explain })
 	for _, r := range fallbackCauses {
-		findings = append(findings, r.own(r.explainRest(in, in.unexplained(findings)))...)
+		findings = append(findings, r.own(r.explainRest(run, run.unexplained(findings)))...)
 	}
 	for i := range findings {
-		findings[i].weigh()
+		findings[i].setSeverityFromMisses()
 	}
 	explained := []result.Finding{}
 	for _, f := range merge(byHarm(findings)) {
@@ -38,21 +38,21 @@ func Explain(tl *timeline.Timeline, res *result.Result) []result.Finding {
 // These have none, so each may only claim the misses that the other rules, and those before it here, left unexplained.
 var fallbackCauses = []*Rule{namedPodDown, noPreStop, unknownCause}
 
-func (in *inquest) unexplained(findings []finding) (misses []*result.Miss) {
+func (run *runContext) unexplained(findings []finding) (misses []*result.Miss) {
 	explained := sets.New[*result.Miss]()
 	for _, f := range findings {
 		explained.Insert(f.misses...).Insert(f.probeMisses...)
 	}
-	for i := range in.res.Misses {
-		if !explained.Has(&in.res.Misses[i]) {
-			misses = append(misses, &in.res.Misses[i])
+	for i := range run.res.Misses {
+		if !explained.Has(&run.res.Misses[i]) {
+			misses = append(misses, &run.res.Misses[i])
 		}
 	}
 	return misses
 }
 
-// weigh lets the misses behind a finding decide its severity.
-func (f *finding) weigh() {
+// setSeverityFromMisses lets the misses behind a finding decide its severity.
+func (f *finding) setSeverityFromMisses() {
 	if len(f.misses) == 0 {
 		return
 	}
@@ -67,32 +67,32 @@ func (f *finding) weigh() {
 	}
 }
 
-// inquest is a run, by workload.
-type inquest struct {
+// runContext is a run, by workload.
+type runContext struct {
 	tl  *timeline.Timeline
 	res *result.Result
 	// began is the last moment before the first node was taken.
-	began      time.Duration
-	casualties []*casualty
+	began    time.Duration
+	affected []*affectedWorkload
 	// before is the whole cluster as the run began. Few causes need it, and it is dear.
-	before func() *atlas
-	// scene is the cluster with only the casualties' Services, workloads and pods, each as it was before it was hit.
-	scene    *atlas
-	stranded func() map[types.UID]*stranding
+	before func() *clusterIndex
+	// affectedIndex is the cluster with only the casualties' Services, workloads and pods, each as it was before it was hit.
+	affectedIndex *clusterIndex
+	unschedulable func() map[types.UID]*unschedulable
 }
 
-func newInquest(tl *timeline.Timeline, res *result.Result) *inquest {
-	in := &inquest{tl: tl, res: res, began: tl.Now}
-	in.before = sync.OnceValue(func() *atlas { return newAtlas(snapshot.NewIndex(tl.ClusterAt(in.began))) })
-	in.stranded = sync.OnceValue(in.strand)
-	byName := in.gatherVictims()
-	in.setScene()
+func newRunContext(tl *timeline.Timeline, res *result.Result) *runContext {
+	run := &runContext{tl: tl, res: res, began: tl.Now}
+	run.before = sync.OnceValue(func() *clusterIndex { return newClusterIndex(snapshot.NewIndex(tl.ClusterAt(run.began))) })
+	run.unschedulable = sync.OnceValue(run.findUnschedulable)
+	byName := run.gatherVictims()
+	run.indexAffected()
 
-	behind := map[named][]*casualty{} // by the subjects that a miss can name
+	behind := map[named][]*affectedWorkload{} // by the subjects that a miss can name
 	for key, c := range byName {
-		behind[key] = []*casualty{c}
+		behind[key] = []*affectedWorkload{c}
 	}
-	link := func(namespace, subject string, workloads []string, add func(*casualty)) {
+	link := func(namespace, subject string, workloads []string, add func(*affectedWorkload)) {
 		for _, workload := range workloads {
 			if c := byName[named{namespace, workload}]; c != nil {
 				add(c)
@@ -102,18 +102,18 @@ func newInquest(tl *timeline.Timeline, res *result.Result) *inquest {
 	}
 	for _, w := range res.Workloads {
 		if c := byName[named{w.Namespace, w.Kind + "/" + w.Name}]; c != nil {
-			c.figures = w
+			c.measured = w
 		}
 	}
 	for _, s := range res.Services {
-		link(s.Namespace, kindService+"/"+s.Name, s.Workloads, func(c *casualty) { c.fronts = append(c.fronts, s) })
+		link(s.Namespace, kindService+"/"+s.Name, s.Workloads, func(c *affectedWorkload) { c.serviceResults = append(c.serviceResults, s) })
 	}
 	for _, b := range res.Budgets {
-		link(b.Namespace, kindPDB+"/"+b.Name, b.Workloads, func(c *casualty) { c.guards = append(c.guards, b) })
+		link(b.Namespace, kindPDB+"/"+b.Name, b.Workloads, func(c *affectedWorkload) { c.pdbResults = append(c.pdbResults, b) })
 	}
 	for _, pod := range res.Pods {
 		if !strings.HasPrefix(pod.Workload, snapshot.KindPod+"/") {
-			link(pod.Namespace, snapshot.KindPod+"/"+pod.Name, []string{pod.Workload}, func(*casualty) {})
+			link(pod.Namespace, snapshot.KindPod+"/"+pod.Name, []string{pod.Workload}, func(*affectedWorkload) {})
 		}
 	}
 	for i, miss := range res.Misses {
@@ -121,74 +121,74 @@ func newInquest(tl *timeline.Timeline, res *result.Result) *inquest {
 			c.misses = append(c.misses, &res.Misses[i])
 		}
 	}
-	return in
+	return run
 }
 
-func (in *inquest) gatherVictims() map[named]*casualty {
+func (run *runContext) gatherVictims() map[named]*affectedWorkload {
 	takenAt := map[int]time.Duration{}
-	for _, take := range slices.Backward(in.tl.Disruptions) {
+	for _, take := range slices.Backward(run.tl.Disruptions) {
 		takenAt[take.Value.Step] = take.At
-		in.began = min(in.began, take.At-1)
+		run.began = min(run.began, take.At-1)
 	}
 	type loss struct {
 		node string
 		step int
 	}
 	nodes := map[loss]result.Node{}
-	for _, node := range in.res.Nodes {
+	for _, node := range run.res.Nodes {
 		nodes[loss{node.Name, node.Step}] = node
 	}
-	byName := map[named]*casualty{}
-	for i := range in.res.Pods {
-		pod := &in.res.Pods[i]
-		v := newVictim(in.tl, pod, takenAt[pod.Step])
+	byName := map[named]*affectedWorkload{}
+	for i := range run.res.Pods {
+		pod := &run.res.Pods[i]
+		v := newVictim(run.tl, pod, takenAt[pod.Step])
 		if v == nil || pod.Placeholder {
 			continue
 		}
 		if v.lost = nodes[loss{pod.Node, pod.Step}]; v.lost.Method == "" {
-			v.lost.Method = in.res.Method
+			v.lost.Method = run.res.Method
 		}
 		key := named{pod.Namespace, pod.Workload}
 		if byName[key] == nil {
-			byName[key] = &casualty{inquest: in}
-			in.casualties = append(in.casualties, byName[key])
+			byName[key] = &affectedWorkload{runContext: run}
+			run.affected = append(run.affected, byName[key])
 		}
 		byName[key].victims = append(byName[key].victims, v)
 	}
 	return byName
 }
 
-func (in *inquest) setScene() {
-	scene := *in.tl.Latest
-	scene.Pods, scene.Workloads = snapshot.Set[*snapshot.Pod]{}, snapshot.Set[*snapshot.Workload]{}
+func (run *runContext) indexAffected() {
+	input := *run.tl.Latest
+	input.Pods, input.Workloads = snapshot.Set[*snapshot.Pod]{}, snapshot.Set[*snapshot.Workload]{}
 	hit := map[named]bool{}
-	for _, s := range in.res.Services {
+	for _, s := range run.res.Services {
 		hit[named{s.Namespace, s.Name}] = true
 	}
-	scene.Services = snapshot.Set[*snapshot.Service]{}
-	for uid, service := range in.tl.Latest.Services {
+	input.Services = snapshot.Set[*snapshot.Service]{}
+	for uid, service := range run.tl.Latest.Services {
 		if hit[named{service.Namespace, service.Name}] {
-			scene.Services[uid] = service
+			input.Services[uid] = service
 		}
 	}
-	for _, c := range in.casualties {
+	for _, c := range run.affected {
 		slices.SortStableFunc(c.victims, func(a, b *victim) int { return cmp.Compare(a.at, b.at) })
 		first := c.victims[0]
-		owner := in.tl.OwnerOf(first.pod).UID
-		for _, history := range append(in.tl.ReplicaSetsOf(owner), in.tl.Workloads[owner]) {
+		owner := run.tl.OwnerOf(first.pod).UID
+		for _, history := range append(run.tl.ReplicaSetsOf(owner), run.tl.Workloads[owner]) {
 			if w := stateAt(history, first.before); w != nil {
-				scene.Workloads[w.UID] = w
+				input.Workloads[w.UID] = w
 			}
 		}
-		for _, history := range in.tl.PodsOf(owner) {
+		for _, history := range run.tl.PodsOf(owner) {
 			if pod := history.At(first.before); pod != nil {
-				scene.Pods[pod.UID] = pod
+				input.Pods[pod.UID] = pod
 			}
 		}
 	}
-	in.scene = newAtlas(snapshot.NewIndex(&scene))
-	for _, c := range in.casualties {
-		c.app = in.scene.appOf(c.victims[0].pod)
+	run.affectedIndex = newClusterIndex(snapshot.NewIndex(&input))
+	for _, c := range run.affected {
+		c.app = run.affectedIndex.appOf(c.victims[0].pod)
 	}
 }
 
@@ -201,8 +201,8 @@ func stateAt[T snapshot.Object](history timeline.History[T], at time.Duration) T
 	return history[0].Object
 }
 
-func eachCasualty(question func(*casualty) *finding) func(*inquest) []finding {
-	return func(in *inquest) []finding { return ask(in.casualties, question) }
+func eachAffected(question func(*affectedWorkload) *finding) func(*runContext) []finding {
+	return func(run *runContext) []finding { return ask(run.affected, question) }
 }
 
 // explaining makes f the cause of these misses.
@@ -215,8 +215,8 @@ func isProbeMiss(miss *result.Miss) bool { return miss.Objective == result.Objec
 
 // blameForProbes is for a finding that causes failed requests. A probe does not say which workload failed them, so
 // it decides the severity only of a finding that has no miss of its own.
-func (in *inquest) blameForProbes(f *finding) *finding {
-	f.probeMisses = lists.Where(in.unexplained(nil), isProbeMiss)
+func (run *runContext) blameForProbes(f *finding) *finding {
+	f.probeMisses = lists.Where(run.unexplained(nil), isProbeMiss)
 	if len(f.misses) == 0 {
 		f.misses = slices.Clone(f.probeMisses)
 	}
@@ -224,8 +224,8 @@ func (in *inquest) blameForProbes(f *finding) *finding {
 }
 
 // events gives those about an object from a moment on, with any of these reasons.
-func (in *inquest) events(uid types.UID, from time.Duration, reasons ...string) (events []snapshot.Event) {
-	for _, event := range in.tl.Events[uid] {
+func (run *runContext) events(uid types.UID, from time.Duration, reasons ...string) (events []snapshot.Event) {
+	for _, event := range run.tl.Events[uid] {
 		if event.At >= from && slices.Contains(reasons, event.Value.Reason) {
 			events = append(events, event.Value)
 		}
@@ -233,8 +233,8 @@ func (in *inquest) events(uid types.UID, from time.Duration, reasons ...string) 
 	return events
 }
 
-// lastSaying finds the latest event whose message holds any of the phrases, and gives it as evidence.
-func lastSaying(events []snapshot.Event, phrases ...string) string {
+// lastEventWith finds the latest event whose message holds any of the phrases, and gives it as evidence.
+func lastEventWith(events []snapshot.Event, phrases ...string) string {
 	for _, event := range slices.Backward(events) {
 		says := func(phrase string) bool { return strings.Contains(event.Message, phrase) }
 		if len(phrases) == 0 || slices.ContainsFunc(phrases, says) {

@@ -70,10 +70,10 @@ func (s *script) add(at time.Duration, e record.Entry) {
 // replace gives each victim's replacement a state from a moment on.
 func (s *script) replace(after time.Duration, edit func(*snapshot.Pod)) {
 	for _, victim := range s.victims {
-		heir := *victim
-		heir.UID, heir.Name, heir.Node, heir.Ready, heir.Phase = victim.UID+types.UID("-new"), victim.Name+"-new", "", false, corev1.PodPending
-		edit(&heir)
-		s.add(taken+after, record.Entry{Change: snapshot.Change{Pod: &heir}})
+		replacement := *victim
+		replacement.UID, replacement.Name, replacement.Node, replacement.Ready, replacement.Phase = victim.UID+types.UID("-new"), victim.Name+"-new", "", false, corev1.PodPending
+		edit(&replacement)
+		s.add(taken+after, record.Entry{Change: snapshot.Change{Pod: &replacement}})
 	}
 }
 
@@ -123,8 +123,8 @@ func TestWhatEachAutoscalerSays(t *testing.T) {
 	} {
 		s := newScript(t, app{}.on("n1", "n2")+twoNodes, record.Header{}, abrupt, "n1")
 		s.replace(0, func(p *snapshot.Pod) { p.Unschedulable = "0/2 nodes are available" })
-		heir := snapshot.Ref{Kind: "Pod", Name: s.victims[0].Name + "-new", UID: s.victims[0].UID + "-new"}
-		s.add(2*taken, record.Entry{Event: &snapshot.Event{Object: heir, Reason: c.reason, Message: c.message}})
+		replacement := snapshot.Ref{Kind: "Pod", Name: s.victims[0].Name + "-new", UID: s.victims[0].UID + "-new"}
+		s.add(2*taken, record.Entry{Event: &snapshot.Event{Object: replacement, Reason: c.reason, Message: c.message}})
 		expectSaid(t, s.explain(result.EndedTimeout), "error "+c.rule, says(c.says))
 	}
 }

@@ -69,11 +69,11 @@ func TestForesee(t *testing.T) {
 			loss.Victims = slices.DeleteFunc(slices.Clone(loss.Victims), func(pod *snapshot.Pod) bool { return c.only != "" && pod.Namespace != c.only })
 			var findings []result.Finding
 			harm := false
-			for _, warning := range rule.Foresee(loss) {
+			for _, warning := range rule.Predict(loss) {
 				findings, harm = append(findings, warning.Finding), harm || warning.Harm
 			}
 			expectSaid(t, findings, c.findings, c.says)
-			if all := slices.DeleteFunc(rule.Foresee(loss), func(w rule.Warning) bool { return !w.Harm }); fmt.Sprint(all) != fmt.Sprint(rule.Harms(loss)) {
+			if all := slices.DeleteFunc(rule.Predict(loss), func(w rule.Warning) bool { return !w.Harm }); fmt.Sprint(all) != fmt.Sprint(rule.Harms(loss)) {
 				t.Errorf("Harms gives %v, want %v", rule.Harms(loss), all)
 			}
 			if harm != c.harm {
@@ -104,8 +104,8 @@ func fleet(nodes int) string {
 func BenchmarkOneNodeOf1000(b *testing.B) {
 	const nodes = 1000
 	index := load(b, fleet(nodes))
-	rule.Foresee(lossOf(index, "n0"))
-	for name, ask := range map[string]func(rule.Loss) []rule.Warning{"Foresee": rule.Foresee, "Harms": rule.Harms} {
+	rule.Predict(lossOf(index, "n0"))
+	for name, ask := range map[string]func(rule.Loss) []rule.Warning{"Foresee": rule.Predict, "Harms": rule.Harms} {
 		b.Run(name, func(b *testing.B) {
 			for n := 0; b.Loop(); n++ {
 				ask(lossOf(index, fmt.Sprint("n", n%nodes)))

@@ -11,25 +11,25 @@ import (
 
 // outage is a time without a ready pod, and the victims that were away as it began.
 type outage struct {
-	c       *casualty
+	c       *affectedWorkload
 	seconds float64
 	length  string
-	// front is the Service that had no endpoint, if any had none.
-	front string
-	away  []*victim
+	// service is the Service that had no endpoint, if any had none.
+	service string
+	away    []*victim
 }
 
-func (c *casualty) outage() *outage {
-	o := &outage{c: c, seconds: result.LowerBound(c.figures.GapSeconds, c.figures.GapNote)}
-	o.length = render.Time(c.figures.GapSeconds, c.figures.GapNote)
-	levels := c.figures.Ready
-	for _, front := range c.fronts {
-		gap := result.LowerBound(front.GapSeconds, front.GapNote)
-		if hadGap := gap > 0 || c.provenGap(front.Name); hadGap && front.ReadyBefore > 0 && o.front == "" {
-			o.seconds, o.length, o.front, levels = gap, render.Time(front.GapSeconds, front.GapNote), front.Name, front.Ready
+func (c *affectedWorkload) outage() *outage {
+	o := &outage{c: c, seconds: result.LowerBound(c.measured.GapSeconds, c.measured.GapNote)}
+	o.length = render.Time(c.measured.GapSeconds, c.measured.GapNote)
+	levels := c.measured.Ready
+	for _, service := range c.serviceResults {
+		gap := result.LowerBound(service.GapSeconds, service.GapNote)
+		if hadGap := gap > 0 || c.provenGap(service.Name); hadGap && service.ReadyBefore > 0 && o.service == "" {
+			o.seconds, o.length, o.service, levels = gap, render.Time(service.GapSeconds, service.GapNote), service.Name, service.Ready
 		}
 	}
-	if noGap := o.seconds == 0 && o.front == ""; noGap || c.figures.ReadyBefore == 0 || !c.replicated() {
+	if noGap := o.seconds == 0 && o.service == ""; noGap || c.measured.ReadyBefore == 0 || !c.replicated() {
 		return nil
 	}
 	o.away = lists.Where(c.victims, func(v *victim) bool { return v.disrupted() && v.pod.Ready && v.Excused == "" })
@@ -45,7 +45,7 @@ func (c *casualty) outage() *outage {
 	}
 	// The rules preempts-others and survivors-failed explain an outage that the lost nodes alone did not cause.
 	preempted := slices.ContainsFunc(o.away, func(v *victim) bool { return v.PreemptedBy != "" })
-	survivorsFailed := len(c.figures.FailedSurvivors) > 0 && len(o.away) < c.figures.ReadyBefore
+	survivorsFailed := len(c.measured.FailedSurvivors) > 0 && len(o.away) < c.measured.ReadyBefore
 	if len(o.away) == 0 || preempted || survivorsFailed {
 		return nil
 	}
@@ -53,15 +53,15 @@ func (c *casualty) outage() *outage {
 }
 
 // provenGap also holds for a gap whose length could not be measured.
-func (c *casualty) provenGap(service string) bool {
+func (c *affectedWorkload) provenGap(service string) bool {
 	return slices.ContainsFunc(c.missed(result.ObjectiveGap), func(miss *result.Miss) bool {
 		return miss.Proven && miss.Subject == "Service/"+service
 	})
 }
 
 func (o *outage) String() string {
-	if o.front != "" {
-		return fmt.Sprintf("Service %s had no endpoint for %s", o.front, o.length)
+	if o.service != "" {
+		return fmt.Sprintf("Service %s had no endpoint for %s", o.service, o.length)
 	}
 	return fmt.Sprintf("%s had no ready pod for %s", o.c.name, o.length)
 }
@@ -69,8 +69,8 @@ func (o *outage) String() string {
 // explains makes f the cause of the outage. One that no client met is only noted.
 func (o *outage) explains(f *finding) *finding {
 	f.pods, f.cost, f.severity = len(o.away), o.seconds, result.Warning
-	o.c.blame(f.because(o.away[0].account()), result.ObjectiveGap)
-	if o.front == "" {
+	o.c.blame(f.because(o.away[0].describeRecovery()), result.ObjectiveGap)
+	if o.service == "" {
 		return f.at(result.Info)
 	}
 	return o.c.blameForProbes(f)

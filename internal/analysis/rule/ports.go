@@ -120,7 +120,7 @@ func (a *app) behindLoadBalancer() bool {
 		return name == "cloud.google.com/load-balancer-neg-ready" || strings.HasPrefix(name, "target-health.")
 	})
 	// The AWS Load Balancer Controller adds its readiness gate to the pods of a namespace with this label.
-	injected := a.atlas.NamespaceLabels(a.namespace)["elbv2.k8s.aws/pod-readiness-gate-inject"] == "enabled"
+	injected := a.index.NamespaceLabels(a.namespace)["elbv2.k8s.aws/pod-readiness-gate-inject"] == "enabled"
 	return gated || slices.ContainsFunc(a.services, func(s *snapshot.Service) bool {
 		annotated := cmp.Or(s.Annotations[snapshot.NEG], s.Annotations[snapshot.NEGStatus], s.Annotations[snapshot.ALBTargetType])
 		return s.Type == corev1.ServiceTypeLoadBalancer || s.Type == corev1.ServiceTypeNodePort || annotated != "" || injected

@@ -48,7 +48,7 @@ func roleOf(a *app) role {
 		return roleWorker
 	case a.labels[snapshot.RayNodeType] == "worker":
 		return roleWorker // Ray runs the tasks of a lost worker again
-	case a.scaler != nil && a.scaler.Kind != kindHPA && len(a.services) == 0 && a.server == nil:
+	case a.hpa != nil && a.hpa.Kind != kindHPA && len(a.services) == 0 && a.server == nil:
 		return roleWorker // KEDA scales it by a queue
 	case a.server != nil && !a.server.holdsState():
 		return roleStateless

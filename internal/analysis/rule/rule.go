@@ -30,11 +30,11 @@ type Rule struct {
 	// rank orders the findings of one severity in a report, the lowest first. It has no other effect.
 	rank int
 
-	check   func(*survey) []finding
-	foresee func(*forecast) []finding
-	explain func(*inquest) []finding
+	check   func(*checkContext) []finding
+	predict func(*planContext) []finding
+	explain func(*runContext) []finding
 	// explainRest takes the place of explain for a rule of fallbackCauses.
-	explainRest func(run *inquest, unexplained []*result.Miss) []finding
+	explainRest func(run *runContext, unexplained []*result.Miss) []finding
 }
 
 // All holds every rule, by rank.
@@ -85,7 +85,7 @@ func (r *Rule) Stages() (stages []string) {
 	if r.check != nil || r == DoubtfulInput {
 		stages = append(stages, "check")
 	}
-	if r.foresee != nil || r == neverTested {
+	if r.predict != nil || r == neverTested {
 		stages = append(stages, "plan")
 	}
 	if r.explain != nil || r.explainRest != nil {
@@ -107,10 +107,10 @@ type finding struct {
 	// cause is equal in findings of one rule that are one finding, though several workloads suffered.
 	cause string
 
-	// standing goes with check. It is Fixable for an error or a warning that sets none.
-	standing Standing
-	// regardless goes with check, for what needs fixing on on-demand nodes too.
-	regardless bool
+	// status goes with check. It is Fixable for an error or a warning that sets none.
+	status Status
+	// alsoOnDemand goes with check, for what needs fixing on on-demand nodes too.
+	alsoOnDemand bool
 	// harm goes with foresee.
 	harm bool
 	// misses and cost go with explain: the objectives that this cause broke, and the seconds that it took.
@@ -128,10 +128,10 @@ func found(format string, args ...any) *finding {
 func (f *finding) at(severity result.Severity) *finding { f.severity = severity; return f }
 func (f *finding) fixedBy(fix fix) *finding             { f.fix = fix; return f }
 func (f *finding) on(about subject) *finding            { f.about = about; return f }
-func (f *finding) makes(standing Standing) *finding     { f.standing = standing; return f }
+func (f *finding) makes(status Status) *finding         { f.status = status; return f }
 func (f *finding) harmful(harm bool) *finding           { f.harm = harm; return f }
 func (f *finding) sharing(cause string) *finding        { f.cause = cause; return f }
-func (f *finding) anywhere() *finding                   { f.regardless = true; return f }
+func (f *finding) evenOnDemand() *finding               { f.alsoOnDemand = true; return f }
 func (f *finding) hitting(pods int) *finding            { f.pods = pods; return f }
 
 func (f *finding) because(evidence ...string) *finding {
@@ -144,8 +144,8 @@ func (f *finding) because(evidence ...string) *finding {
 }
 
 // errorIf is a warning otherwise.
-func errorIf(grave bool) result.Severity {
-	if grave {
+func errorIf(serious bool) result.Severity {
+	if serious {
 		return result.Error
 	}
 	return result.Warning
@@ -171,10 +171,10 @@ func (f *finding) public() result.Finding {
 }
 
 // gather runs one hook of every rule.
-func gather[Scene any](scene Scene, hookOf func(*Rule) func(Scene) []finding) (findings []finding) {
+func gather[Context any](input Context, hookOf func(*Rule) func(Context) []finding) (findings []finding) {
 	for _, rule := range All {
 		if hook := hookOf(rule); hook != nil {
-			findings = append(findings, rule.own(hook(scene))...)
+			findings = append(findings, rule.own(hook(input))...)
 		}
 	}
 	return findings
@@ -201,15 +201,15 @@ func ask[W interface{ about() subject }](workloads []W, question func(W) *findin
 	return findings
 }
 
-// Gravity is 0 for an error, and grows as the severity falls.
-func Gravity(severity result.Severity) int {
+// SeverityOrder is 0 for an error, and grows as the severity falls.
+func SeverityOrder(severity result.Severity) int {
 	return slices.Index([]result.Severity{result.Error, result.Warning, result.Info}, severity)
 }
 
 // byHarm orders findings by severity, then by rule, then by the time that they cost.
 func byHarm(findings []finding) []finding {
 	slices.SortStableFunc(findings, func(a, b finding) int {
-		return cmp.Or(Gravity(a.severity)-Gravity(b.severity), byRank(a.rule, b.rule), cmp.Compare(b.cost, a.cost))
+		return cmp.Or(SeverityOrder(a.severity)-SeverityOrder(b.severity), byRank(a.rule, b.rule), cmp.Compare(b.cost, a.cost))
 	})
 	return findings
 }

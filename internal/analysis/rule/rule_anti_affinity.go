@@ -12,14 +12,14 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 )
 
-var repelled = nearest(placement.AntiAffinity)
+var blockedByAntiAffinity = nearest(placement.AntiAffinity)
 
 var _ = register(&Rule{
 	Name: "anti-affinity", Severity: result.Error, Topic: Place, rank: 280,
 	Doc: "A required pod anti-affinity leaves the replacement no node once every remaining one holds a replica. " +
 		"A spread constraint that honours taints keeps replicas apart as well, and lets them share a node when they must.",
-	foresee: repelled.foresee(softenAntiAffinity),
-	explain: repelled.explain(softenAntiAffinity),
+	predict: blockedByAntiAffinity.predict(softenAntiAffinity),
+	explain: blockedByAntiAffinity.explain(softenAntiAffinity),
 })
 
 func softenAntiAffinity(f *finding, a *app, r *placement.Reason) *finding {

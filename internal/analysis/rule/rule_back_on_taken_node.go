@@ -16,20 +16,20 @@ var _ = register(&Rule{
 	Name: "back-on-taken-node", Severity: result.Error, Topic: Place, rank: 230,
 	Doc: "A replacement that lands on the node that was taken has not recovered, since a preempted node is not there to land on. " +
 		"A toleration for every taint lets a pod past the cordon.",
-	explain: eachCasualty(func(c *casualty) *finding {
+	explain: eachAffected(func(c *affectedWorkload) *finding {
 		back := lists.Where(c.victims, func(v *victim) bool { return v.Outcome == result.SameNode && v.Replacement != nil })
 		if len(back) == 0 || c.pin() != "" {
 			return nil
 		}
-		f := found("%s came back on %s, which had been taken.", back[0].heirName(), back[0].Replacement.Node).at(result.Warning).hitting(len(back))
+		f := found("%s came back on %s, which had been taken.", back[0].replacementName(), back[0].Replacement.Node).at(result.Warning).hitting(len(back))
 		f.fix = advise("Find what binds it to a cordoned node, such as an operator that sets nodeName, or a schedulerName of its own.")
 		passesCordon := func(t corev1.Toleration) bool {
 			return (t.Key == corev1.TaintNodeUnschedulable || t.Key == "" && t.Operator == corev1.TolerationOpExists) && (t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
 		}
 		if all := c.template().Tolerations; slices.ContainsFunc(all, passesCordon) {
 			kept := slices.DeleteFunc(slices.Clone(all), passesCordon)
-			for _, taint := range cmp.Or(c.atlas.Node(back[0].Node), &snapshot.Node{}).Taints {
-				if lasting(taint) {
+			for _, taint := range cmp.Or(c.index.Node(back[0].Node), &snapshot.Node{}).Taints {
+				if isPermanent(taint) {
 					kept = append(kept, tolerationFor(taint))
 				}
 			}

@@ -19,7 +19,7 @@ var BadAnnotation = register(&Rule{
 			attempt = cmp.Or(snapshot.AttemptedOptOut(c.workload.Annotations, c.workload.Labels), attempt)
 		}
 		if attempt != "" {
-			return found("%s has the %s, which is not a valid opt-out.", c.name, attempt).anywhere().
+			return found("%s has the %s, which is not a valid opt-out.", c.name, attempt).evenOnDemand().
 				fixedBy(advise("Replace it with the annotation %s: \"true\", or remove it.", snapshot.OptOut))
 		}
 		stated := c.annotation(snapshot.RoleAnnotation)
@@ -27,6 +27,6 @@ var BadAnnotation = register(&Rule{
 			return nil
 		}
 		known := strings.Join(distinct(roles, func(r role) string { return string(r) }), ", ")
-		return found("%s has the role %q, which is ignored.", c.name, stated).anywhere().fixedBy(advise("Set %s to one of %s.", snapshot.RoleAnnotation, known))
+		return found("%s has the role %q, which is ignored.", c.name, stated).evenOnDemand().fixedBy(advise("Set %s to one of %s.", snapshot.RoleAnnotation, known))
 	}),
 })

@@ -11,13 +11,13 @@ var _ = register(&Rule{
 		}
 		return found("%s has no owner, so nothing makes it again after a preemption.", c.name).makes(Unsuitable).fixedBy(giveOwner)
 	}),
-	foresee: eachExposure(func(e *exposure) *finding {
+	predict: eachAtRisk(func(e *workloadAtRisk) *finding {
 		if !e.bare() {
 			return nil
 		}
 		return found("%s has no owner, and will be lost for good.", e.name).harmful(true).fixedBy(giveOwner)
 	}),
-	explain: eachCasualty(func(c *casualty) *finding {
+	explain: eachAffected(func(c *affectedWorkload) *finding {
 		if !c.bare() || !c.victims[0].disrupted() || c.victims[0].RestartedInPlace {
 			return nil
 		}

@@ -19,58 +19,58 @@ var _ = register(&Rule{
 		"Percentages round up, so `minAvailable: 80%` of three pods allows none. " +
 		"Neither does a budget that sets no limit, or `maxUnavailable` or a percentage over pods whose owner cannot be scaled, such as a Job's. A budget that only paces a drain is noted.",
 	check: eachCandidate(func(c *candidate) *finding {
-		for _, budget := range c.budgets {
-			if why := c.jam(budget, c.expected[budget.UID]); why != "" && !c.ownBudgets() && c.ref.Kind != snapshot.KindDaemonSet {
-				return found("The budget %s %s, so no pod of %s can ever be evicted.", budget.Name, why, c.name).fixedBy(c.unjam(budget, c.expected[budget.UID])).anywhere()
+		for _, pdb := range c.pdbs {
+			if why := c.whyPDBAllowsNone(pdb, c.expected[pdb.UID]); why != "" && !c.hasOwnPDBs() && c.ref.Kind != snapshot.KindDaemonSet {
+				return found("The budget %s %s, so no pod of %s can ever be evicted.", pdb.Name, why, c.name).fixedBy(c.repairPDB(pdb, c.expected[pdb.UID])).evenOnDemand()
 			}
-			if expected := c.expected[budget.UID]; expected > 0 && budget.Required(expected) >= expected && !c.ownBudgets() && c.ref.Kind != snapshot.KindDaemonSet {
-				return found("%s, so no pod of %s can ever be evicted.", allowsNone(budget, expected), c.name).fixedBy(loosen(c.app, budget, expected)).anywhere()
+			if expected := c.expected[pdb.UID]; expected > 0 && pdb.Required(expected) >= expected && !c.hasOwnPDBs() && c.ref.Kind != snapshot.KindDaemonSet {
+				return found("%s, so no pod of %s can ever be evicted.", allowsNone(pdb, expected), c.name).fixedBy(loosen(c.app, pdb, expected)).evenOnDemand()
 			}
 		}
 		return nil
 	}),
-	foresee: eachExposure(func(e *exposure) *finding {
-		if !budgetsHold(e.Method) || len(e.budgets) != 1 {
+	predict: eachAtRisk(func(e *workloadAtRisk) *finding {
+		if !respectsPDBs(e.Method) || len(e.pdbs) != 1 {
 			return nil
 		}
-		budget, x := e.budgets[0], e.atlas
-		expected, ready := x.coverage(budget)
-		allowed := max(ready-budget.Required(expected), 0)
-		wanted := len(lists.Where(x.selected(&budget.Meta), func(pod *snapshot.Pod) bool { return pod.Ready && e.takes(pod) }))
-		switch why := e.jam(budget, expected); {
+		pdb, x := e.pdbs[0], e.index
+		expected, ready := x.coverage(pdb)
+		allowed := max(ready-pdb.Required(expected), 0)
+		wanted := len(lists.Where(x.selected(&pdb.Meta), func(pod *snapshot.Pod) bool { return pod.Ready && e.disrupts(pod) }))
+		switch why := e.whyPDBAllowsNone(pdb, expected); {
 		case why != "" && wanted > 0:
-			return found("The budget %s %s, and will block the eviction of %s.", budget.Name, why, names(e.victims)).fixedBy(e.unjam(budget, expected))
+			return found("The budget %s %s, and will block the eviction of %s.", pdb.Name, why, names(e.victims)).fixedBy(e.repairPDB(pdb, expected))
 		case wanted <= allowed:
 			return nil
-		case budget.Required(expected) >= expected:
-			return found("%s, and will block the eviction of %s.", allowsNone(budget, expected), names(e.victims)).fixedBy(loosen(e.app, budget, expected))
+		case pdb.Required(expected) >= expected:
+			return found("%s, and will block the eviction of %s.", allowsNone(pdb, expected), names(e.victims)).fixedBy(loosen(e.app, pdb, expected))
 		case allowed == 0:
-			return found("The budget %s will block the eviction of %s until more than %d of its %d pods are ready.", budget.Name, names(e.victims), ready, expected).
+			return found("The budget %s will block the eviction of %s until more than %d of its %d pods are ready.", pdb.Name, names(e.victims), ready, expected).
 				at(result.Warning).fixedBy(advise("Wait until its pods are ready."))
 		}
-		return found("The budget %s lets %d of its %d victims go at once, and will block the rest until their replacements are ready.", budget.Name, allowed, wanted).at(result.Info)
+		return found("The budget %s lets %d of its %d victims go at once, and will block the rest until their replacements are ready.", pdb.Name, allowed, wanted).at(result.Info)
 	}),
-	explain: eachCasualty(func(c *casualty) *finding {
+	explain: eachAffected(func(c *affectedWorkload) *finding {
 		held := lists.Where(c.victims, func(v *victim) bool {
 			return v.Outcome == result.Blocked || result.LowerBound(v.BlockedSeconds, v.BlockedNote) > 0
 		})
-		if len(held) == 0 || len(c.budgets) != 1 || !slices.ContainsFunc(held, func(v *victim) bool { return len(v.BlockedBy) > 0 }) {
+		if len(held) == 0 || len(c.pdbs) != 1 || !slices.ContainsFunc(held, func(v *victim) bool { return len(v.BlockedBy) > 0 }) {
 			return nil
 		}
 		worst := slices.MaxFunc(held, func(a, b *victim) int {
 			return cmp.Compare(result.LowerBound(a.BlockedSeconds, a.BlockedNote), result.LowerBound(b.BlockedSeconds, b.BlockedNote))
 		})
-		budget := c.budgets[0]
-		f := found("The budget %s blocked the eviction of %s for %s", budget.Name, worst.Name, render.Time(worst.BlockedSeconds, worst.BlockedNote))
+		pdb := c.pdbs[0]
+		f := found("The budget %s blocked the eviction of %s for %s", pdb.Name, worst.Name, render.Time(worst.BlockedSeconds, worst.BlockedNote))
 		f.pods, f.cost, f.severity = len(held), result.LowerBound(worst.BlockedSeconds, worst.BlockedNote), result.Warning
-		expected, ready := c.before().coverage(budget)
-		switch why := c.jam(budget, expected); {
+		expected, ready := c.before().coverage(pdb)
+		switch why := c.whyPDBAllowsNone(pdb, expected); {
 		case why != "":
 			f.message += ", because it " + why + "."
-			f.fix = c.unjam(budget, expected)
-		case expected > 0 && budget.Required(expected) >= expected:
+			f.fix = c.repairPDB(pdb, expected)
+		case expected > 0 && pdb.Required(expected) >= expected:
 			f.message += ", because it allows none."
-			f.because(allowsNone(budget, expected)).fixedBy(loosen(c.app, budget, expected))
+			f.because(allowsNone(pdb, expected)).fixedBy(loosen(c.app, pdb, expected))
 		case ready < expected:
 			f.message += fmt.Sprintf(", because only %d of its %d pods were ready to begin with.", ready, expected)
 			f.fix = advise("Repair the pods that are not ready, and set unhealthyPodEvictionPolicy to AlwaysAllow so that they never hold up a drain themselves.")
@@ -89,8 +89,8 @@ var _ = register(&Rule{
 	}),
 })
 
-// jam says why the disruption controller allows nothing under a budget, whatever its numbers, or is empty. See its getExpectedPodCount.
-func (a *app) jam(b *snapshot.Budget, expected int) string {
+// whyPDBAllowsNone says why the disruption controller allows nothing under a budget, whatever its numbers, or is empty. See its getExpectedPodCount.
+func (a *app) whyPDBAllowsNone(b *snapshot.PDB, expected int) string {
 	unscalable := a.job() != nil || a.bare() && expected <= a.replicas
 	switch {
 	case b.Spec.MinAvailable == nil && b.Spec.MaxUnavailable == nil:
@@ -101,7 +101,7 @@ func (a *app) jam(b *snapshot.Budget, expected int) string {
 	return ""
 }
 
-func (a *app) unjam(b *snapshot.Budget, expected int) fix {
+func (a *app) repairPDB(b *snapshot.PDB, expected int) fix {
 	if a.scalable() && !b.SyncFailed {
 		return allowOne(b)
 	}
@@ -113,7 +113,7 @@ func (a *app) unjam(b *snapshot.Budget, expected int) fix {
 // scalable reports whether the pods' owner is known to have the scale subresource.
 func (a *app) scalable() bool { return a.workload != nil && a.job() == nil }
 
-func allowsNone(b *snapshot.Budget, expected int) string {
+func allowsNone(b *snapshot.PDB, expected int) string {
 	setting := "minAvailable: " + b.Spec.MinAvailable.String()
 	if b.Spec.MaxUnavailable != nil {
 		setting = "maxUnavailable: " + b.Spec.MaxUnavailable.String()
@@ -122,18 +122,18 @@ func allowsNone(b *snapshot.Budget, expected int) string {
 }
 
 // loosen adds a replica where the budget guards a lone one, since letting that go would only trade the block for a gap.
-func loosen(a *app, b *snapshot.Budget, expected int) fix {
+func loosen(a *app, b *snapshot.PDB, expected int) fix {
 	if expected > 1 || !a.replicated() || a.role == roleWorker || a.objectionToReplica() != nil {
 		return allowOne(b)
 	}
-	more := outliveNode(a)
+	more := addReplica(a)
 	if b.Required(2) >= 2 {
 		more.text += " Then set maxUnavailable to 1 in the budget."
 	}
 	return more
 }
 
-func allowOne(b *snapshot.Budget) fix {
+func allowOne(b *snapshot.PDB) fix {
 	return advise("Set maxUnavailable to 1 in the budget %s, in place of its present limit.", b.Name).
 		with(patchSpecOf(subjectOf(kindPDB, &b.Meta), patch.Remove("minAvailable"), patch.Set("maxUnavailable", 1)))
 }

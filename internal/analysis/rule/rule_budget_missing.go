@@ -16,20 +16,20 @@ var _ = register(&Rule{
 	Doc: "Without a PodDisruptionBudget, a drain, an upgrade or an autoscaler may evict every replica at once. " +
 		"A report advises one only where it would have helped, and so never against a GKE preemption.",
 	check: eachCandidate(func(c *candidate) *finding {
-		if !c.replicated() || c.replicas < 2 || c.role == roleWorker || c.ownBudgets() {
+		if !c.replicated() || c.replicas < 2 || c.role == roleWorker || c.hasOwnPDBs() {
 			return nil
 		}
-		if len(c.budgets) == 0 {
-			return found("No budget covers %s, so a drain may evict all %d replicas at once.", c.name, c.replicas).fixedBy(addBudget(c.app))
+		if len(c.pdbs) == 0 {
+			return found("No budget covers %s, so a drain may evict all %d replicas at once.", c.name, c.replicas).fixedBy(addPDB(c.app))
 		}
-		if budget := c.budgets[0]; len(c.budgets) == 1 && budget.Required(c.expected[budget.UID]) == 0 && c.jam(budget, c.expected[budget.UID]) == "" {
-			return found("The budget %s lets all %d replicas of %s go at once.", budget.Name, c.replicas, c.name).fixedBy(allowOne(budget))
+		if pdb := c.pdbs[0]; len(c.pdbs) == 1 && pdb.Required(c.expected[pdb.UID]) == 0 && c.whyPDBAllowsNone(pdb, c.expected[pdb.UID]) == "" {
+			return found("The budget %s lets all %d replicas of %s go at once.", pdb.Name, c.replicas, c.name).fixedBy(allowOne(pdb))
 		}
 		return nil
 	}),
-	explain: eachCasualty(func(c *casualty) *finding {
+	explain: eachAffected(func(c *affectedWorkload) *finding {
 		o := c.outage()
-		if o == nil || len(o.away) < 2 || len(c.budgets) > 0 {
+		if o == nil || len(o.away) < 2 || len(c.pdbs) > 0 {
 			return nil
 		}
 		v := o.away[0]
@@ -38,19 +38,19 @@ var _ = register(&Rule{
 		if !evicted || v.RecoverySeconds == nil || hasNotice && *v.RecoverySeconds >= cloud.Notice.Seconds() {
 			return nil
 		}
-		return o.explains(found("No budget covers %s, so its %d ready pods were evicted at once.", c.name, len(o.away))).fixedBy(addBudget(c.app))
+		return o.explains(found("No budget covers %s, so its %d ready pods were evicted at once.", c.name, len(o.away))).fixedBy(addPDB(c.app))
 	}),
 })
 
-func addBudget(a *app) fix {
-	budget := subject{a.namespace, snapshot.Ref{Kind: kindPDB, Name: a.name}}
+func addPDB(a *app) fix {
+	pdb := subject{a.namespace, snapshot.Ref{Kind: kindPDB, Name: a.name}}
 	limit, count := "maxUnavailable", 1
 	if !a.scalable() {
 		limit, count = "minAvailable", max(a.replicas-1, 1)
 	}
 	add := advise("Add a PodDisruptionBudget with %s: %d.", limit, count)
 	if selector := a.selector(); selector != nil {
-		add.patch = patch.NewObject(budget.target(), patch.Under("spec",
+		add.patch = patch.NewObject(pdb.target(), patch.Under("spec",
 			patch.Set(limit, count), patch.Set("unhealthyPodEvictionPolicy", "AlwaysAllow"), patch.Under("selector", selector)))
 	}
 	return add

@@ -14,27 +14,27 @@ var _ = register(&Rule{
 	Name: "budget-overlap", Severity: result.Error, Topic: Survive, rank: 390,
 	Doc: "The API refuses to evict a pod that two PodDisruptionBudgets cover, whatever they allow. An empty selector covers the whole namespace, and a missing one nothing.",
 	check: eachCandidate(func(c *candidate) *finding {
-		if len(c.budgets) < 2 || c.ref.Kind == snapshot.KindDaemonSet {
+		if len(c.pdbs) < 2 || c.ref.Kind == snapshot.KindDaemonSet {
 			return nil
 		}
-		return found("The budgets %s overlap on %s, which blocks every eviction of its pods.", names(c.budgets), c.name).fixedBy(keepOneBudget).anywhere()
+		return found("The budgets %s overlap on %s, which blocks every eviction of its pods.", names(c.pdbs), c.name).fixedBy(keepOnePDB).evenOnDemand()
 	}),
-	foresee: eachExposure(func(e *exposure) *finding {
-		if len(e.budgets) < 2 || !budgetsHold(e.Method) {
+	predict: eachAtRisk(func(e *workloadAtRisk) *finding {
+		if len(e.pdbs) < 2 || !respectsPDBs(e.Method) {
 			return nil
 		}
-		return found("The budgets %s overlap, and will block the eviction of %s.", names(e.budgets), names(e.victims)).fixedBy(keepOneBudget)
+		return found("The budgets %s overlap, and will block the eviction of %s.", names(e.pdbs), names(e.victims)).fixedBy(keepOnePDB)
 	}),
-	explain: eachCasualty(func(c *casualty) *finding {
+	explain: eachAffected(func(c *affectedWorkload) *finding {
 		refused := lists.Where(c.victims, func(v *victim) bool {
 			return slices.ContainsFunc(c.tl.Acts[v.pod.UID], func(act timeline.Timed[record.Act]) bool { return act.Value.State == record.Overlap })
 		})
 		if len(refused) == 0 {
 			return nil
 		}
-		f := found("The budgets %s overlap, so the API refused to evict %s.", names(c.budgets), victimNames(refused))
-		return c.blame(f.at(result.Warning).hitting(len(refused)).fixedBy(keepOneBudget), result.ObjectiveDrain, result.ObjectiveRecovery)
+		f := found("The budgets %s overlap, so the API refused to evict %s.", names(c.pdbs), victimNames(refused))
+		return c.blame(f.at(result.Warning).hitting(len(refused)).fixedBy(keepOnePDB), result.ObjectiveDrain, result.ObjectiveRecovery)
 	}),
 })
 
-var keepOneBudget = advise("Delete all but one of the budgets, or narrow their spec.selector until each pod has one.")
+var keepOnePDB = advise("Delete all but one of the budgets, or narrow their spec.selector until each pod has one.")

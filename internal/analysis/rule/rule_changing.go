@@ -12,7 +12,7 @@ var _ = register(&Rule{
 	Name: "changing", Severity: result.Warning, Topic: Context, rank: 610,
 	Doc: "A workload is in a rollout, is being scaled, or would come back on another revision than it runs now, as a paused Deployment or an `OnDelete` StatefulSet does. " +
 		"A run judges it against the count that it wants at the end.",
-	foresee: eachExposure(func(e *exposure) *finding {
+	predict: eachAtRisk(func(e *workloadAtRisk) *finding {
 		w := e.workload
 		if w == nil {
 			return nil
@@ -30,11 +30,11 @@ var _ = register(&Rule{
 		}
 		return nil
 	}),
-	explain: eachCasualty(func(c *casualty) *finding {
-		if c.figures.Changed == "" {
+	explain: eachAffected(func(c *affectedWorkload) *finding {
+		if c.measured.Changed == "" {
 			return nil
 		}
-		return found("%s changed during the run (%s), so its figures mix two causes.", c.name, c.figures.Changed).
+		return found("%s changed during the run (%s), so its figures mix two causes.", c.name, c.measured.Changed).
 			fixedBy(advise("Run again while it is steady."))
 	}),
 })

@@ -18,7 +18,7 @@ var _ = register(&Rule{
 		if class == nil {
 			return nil
 		}
-		for _, claim := range c.claims() {
+		for _, claim := range c.pvcs() {
 			disk := gkeDiskTypes[claim.StorageClass]
 			if known := c.storageClass(claim); known != nil {
 				disk = known.DiskType
@@ -26,7 +26,7 @@ var _ = register(&Rule{
 			unfit := lists.Where(distinct(class.ComputeClass.Priorities, snapshot.ClassPriority.Family), func(family string) bool { return cannotAttach(family, disk) })
 			if len(unfit) > 0 {
 				return found("The ComputeClass %s may put %s on %s machines, which cannot attach its %s disk %s.", class.Name, c.name, some(unfit), disk, claim.Name).
-					anywhere().fixedBy(advise("Keep the priorities of the class to families that take %s.", disk))
+					evenOnDemand().fixedBy(advise("Keep the priorities of the class to families that take %s.", disk))
 			}
 		}
 		return nil

@@ -27,7 +27,7 @@ var _ = register(&Rule{
 		if len(c.nodeTerms()) == 0 {
 			drop.patch = c.patchPod(patch.Under("nodeSelector", patch.Remove(controlled...)))
 		}
-		return found("%s selects the ComputeClass %s and also %s, so GKE rejects its pods.", c.name, classes[0], some(controlled)).anywhere().fixedBy(drop)
+		return found("%s selects the ComputeClass %s and also %s, so GKE rejects its pods.", c.name, classes[0], some(controlled)).evenOnDemand().fixedBy(drop)
 	}),
 })
 

@@ -11,6 +11,6 @@ var _ = register(&Rule{
 			return nil
 		}
 		return found("%s keeps state, and the active migration of its ComputeClass %s evicts it whenever a better machine is free.", c.name, class.Name).
-			anywhere().fixedBy(advise("Give it a ComputeClass of its own, with activeMigration.optimizeRulePriority left false."))
+			evenOnDemand().fixedBy(advise("Give it a ComputeClass of its own, with activeMigration.optimizeRulePriority left false."))
 	}),
 })

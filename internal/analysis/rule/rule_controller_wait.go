@@ -18,9 +18,9 @@ var _ = register(&Rule{
 	Doc: "A controller held the replacement back, so a faster program does not help. The finding says which wait it was: " +
 		"a StatefulSet that starts its pods in order, the back-off of a Job, a Deployment with the Recreate strategy, " +
 		"a pod that admission refused, a scheduling gate, an operator, or a busy controller manager.",
-	explain: eachCasualty(func(c *casualty) *finding {
+	explain: eachAffected(func(c *affectedWorkload) *finding {
 		if d := c.delayed(notableWait, func(v *victim) bool { return len(schedulingGates(v)) > 0 }, result.PhaseScheduling); d != nil {
-			f := found("%s could not be scheduled for %s, because of the scheduling gate %s.", d.worst.heirName(), d, some(schedulingGates(d.worst)))
+			f := found("%s could not be scheduled for %s, because of the scheduling gate %s.", d.worst.replacementName(), d, some(schedulingGates(d.worst)))
 			return d.explains(f.fixedBy(advise("Look at the controller that removes this gate, such as a job queue that has no free quota.")))
 		}
 		d := c.delayed(notableWait, func(v *victim) bool { return c.whyNotCreated(v) != nil }, result.PhaseCreating)
@@ -35,10 +35,10 @@ var _ = register(&Rule{
 
 // whyNotCreated names what kept a victim's owner from creating the replacement. It is nil where another rule
 // has the cause, and where the recording has no evidence.
-func (c *casualty) whyNotCreated(v *victim) *finding {
-	refusal := lastSaying(c.refusals(v))
+func (c *affectedWorkload) whyNotCreated(v *victim) *finding {
+	refusal := lastEventWith(c.refusals(v))
 	switch {
-	case c.bare(), exceededQuota.MatchString(lastSaying(c.refusals(v), "exceeded quota")), failedWebhook.MatchString(refusal):
+	case c.bare(), exceededQuota.MatchString(lastEventWith(c.refusals(v), "exceeded quota")), failedWebhook.MatchString(refusal):
 		return nil
 	case refusal != "":
 		return found("The API server refused the new pod, and its controller waits longer after each refusal.").because(refusal).
@@ -56,7 +56,7 @@ func (c *casualty) whyNotCreated(v *victim) *finding {
 		return found("The StatefulSet starts its pods in order, and was waiting for %s to be available.", c.awaitedPredecessor(v)).
 			fixedBy(advise("Spread its pods over nodes, so that few go together. If they can start in any order, " +
 				"create the StatefulSet again with podManagementPolicy: Parallel."))
-	case c.workload.Recreate && c.figures.Changed != "":
+	case c.workload.Recreate && c.measured.Changed != "":
 		return found("The Deployment is in a rollout with the Recreate strategy, which creates no pod until all old ones have ended.").
 			fixedBy(advise("Run again when the rollout has ended."))
 	case v.Replacement != nil:
@@ -67,13 +67,13 @@ func (c *casualty) whyNotCreated(v *victim) *finding {
 }
 
 // awaitedPredecessor names a pod with a lower ordinal that was not available while a StatefulSet's victim had no replacement.
-func (c *casualty) awaitedPredecessor(v *victim) string {
+func (c *affectedWorkload) awaitedPredecessor(v *victim) string {
 	if c.workload == nil || !c.workload.Ordered {
 		return ""
 	}
 	from := c.tl.Pods[v.pod.UID].Deleted()
 	// A predecessor counts only once it has been Ready for minReadySeconds.
-	wait := timeline.Span{From: from - seconds(c.workload.MinReadySeconds), To: min(v.heir.Created(), c.tl.Now)}
+	wait := timeline.Span{From: from - seconds(c.workload.MinReadySeconds), To: min(v.replacement.Created(), c.tl.Now)}
 	ready := map[string]timeline.Spans{}
 	for _, history := range c.tl.PodsOf(c.ref.UID) {
 		if name := history.Last().Name; ordinal(name) < ordinal(v.Name) {
@@ -97,8 +97,8 @@ func ordinal(podName string) int {
 
 // schedulingGates names those that the replacement was created with.
 func schedulingGates(v *victim) []string {
-	if len(v.heir) == 0 {
+	if len(v.replacement) == 0 {
 		return nil
 	}
-	return distinct(v.heir[0].Object.Spec.SchedulingGates, func(g corev1.PodSchedulingGate) string { return g.Name })
+	return distinct(v.replacement[0].Object.Spec.SchedulingGates, func(g corev1.PodSchedulingGate) string { return g.Name })
 }

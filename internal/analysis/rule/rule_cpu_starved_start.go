@@ -30,16 +30,16 @@ var _ = register(&Rule{
 		}
 		return f.fixedBy(moreCPU(c.app, c.main()))
 	}),
-	explain: eachCasualty(func(c *casualty) *finding {
-		d := c.delayed(notableWait, c.starved, result.PhaseReadiness, result.PhaseStarting)
+	explain: eachAffected(func(c *affectedWorkload) *finding {
+		d := c.delayed(notableWait, c.shortOfCPU, result.PhaseReadiness, result.PhaseStarting)
 		if d == nil {
 			return nil
 		}
-		born := d.worst.heir[0].Object
-		container := c.atlas.appOf(born).main()
-		f := found("%s took %s to start, probably for want of CPU: it had %s.", d.worst.heirName(), d, cpuText(container))
+		created := d.worst.replacement[0].Object
+		container := c.index.appOf(created).main()
+		f := found("%s took %s to start, probably for want of CPU: it had %s.", d.worst.replacementName(), d, cpuText(container))
 		f.severity, f.fix = result.Info, moreCPU(c.app, c.main())
-		if boost, boosted := born.Labels[snapshot.StartupCPUBoost]; boosted || born.Annotations[snapshot.StartupCPUBoost] != "" {
+		if boost, boosted := created.Labels[snapshot.StartupCPUBoost]; boosted || created.Annotations[snapshot.StartupCPUBoost] != "" {
 			f.message += " A start-up CPU boost applied" + say.InBrackets(boost) + ", and was not enough."
 			f.fix = advise("Raise the containerPolicies of the StartupCPUBoost until the pod starts with at least one core.")
 		} else {
@@ -67,13 +67,13 @@ func cpuText(c *corev1.Container) string {
 	return fmt.Sprintf("a CPU request of %dm", milli)
 }
 
-func (c *casualty) starved(v *victim) bool {
-	if len(v.heir) == 0 || !c.startedPlainly(v) || c.heldByProbe(v) {
+func (c *affectedWorkload) shortOfCPU(v *victim) bool {
+	if len(v.replacement) == 0 || !c.startedNormally(v) || c.heldByProbe(v) {
 		return false
 	}
-	born := c.atlas.appOf(v.heir[0].Object)
-	milli, limited := cpuOf(born.main())
-	return milli > 0 && (limited && milli <= oneCore/2 || born.spec.Has(snapshot.TraitJVM) && milli < oneCore)
+	created := c.index.appOf(v.replacement[0].Object)
+	milli, limited := cpuOf(created.main())
+	return milli > 0 && (limited && milli <= oneCore/2 || created.spec.Has(snapshot.TraitJVM) && milli < oneCore)
 }
 
 func moreCPU(a *app, c *corev1.Container) fix {

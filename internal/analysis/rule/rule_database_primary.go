@@ -13,7 +13,7 @@ var _ = register(&Rule{
 		"That goes for any member that can be promoted. Replicas that are scheduled apart and never promoted may move: " +
 		"give them the role `replica`. One that only looks like a replica, by its name or labels, is unknown.",
 	check: eachCandidate(func(c *candidate) *finding {
-		place, _ := c.perishable()
+		place, _ := c.localData()
 		isDatabase := c.store != nil && c.store.nature == hasPrimary && !c.role.expendable()
 		switch {
 		case place != "", !isDatabase && c.role != rolePrimary:

@@ -13,7 +13,7 @@ var _ = register(&Rule{
 	Name: "dead-endpoint", Severity: result.Error, Topic: Survive, rank: 190,
 	Doc: "In a node's shutdown, as on GKE, a pod stays a ready endpoint until it exits. If it closes its port on SIGTERM and then takes its time, " +
 		"requests fail for that long. A preStop hook does not help, and a drain does not show it.",
-	explain: eachCasualty(func(c *casualty) *finding {
+	explain: eachAffected(func(c *affectedWorkload) *finding {
 		dead := lists.Where(c.victims, func(v *victim) bool {
 			return result.LowerBound(v.DeadEndpointSeconds, v.DeadEndpointNote) > 0 && v.spent(result.PhaseDetection) == 0
 		})

@@ -5,17 +5,17 @@ import "github.com/spotchaos/spotchaos/chaos/result"
 var _ = register(&Rule{
 	Name: "degraded", Severity: result.Warning, Topic: Context, rank: 600,
 	Doc: "A workload was short of ready pods before anything was taken. One that was wholly down neither fails nor stops a run, and a scheduled run passes over the nodes of both.",
-	foresee: eachExposure(func(e *exposure) *finding {
+	predict: eachAtRisk(func(e *workloadAtRisk) *finding {
 		if !e.replicated() || e.ready >= e.replicas {
 			return nil
 		}
 		f := found("%s has only %d of its %d pods ready.", e.name, e.ready, e.replicas)
-		if e.goesDark() {
+		if e.losesAllReplicas() {
 			f.message += " It will have a gap."
 		}
 		return f.harmful(true).fixedBy(repairFirst)
 	}),
-	explain: eachCasualty(func(c *casualty) *finding {
+	explain: eachAffected(func(c *affectedWorkload) *finding {
 		if !c.replicated() || c.replicas == 0 {
 			return nil
 		}

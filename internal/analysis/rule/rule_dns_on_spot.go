@@ -16,7 +16,7 @@ var _ = register(&Rule{
 	Name: "dns-on-spot", Severity: result.Warning, Topic: Platform, rank: 30,
 	Doc: "When cluster DNS goes with a spot node, every workload that looks up a name fails with it. " +
 		"The warning is given whichever namespaces are asked about. A run with `-n` says when it spared DNS, since a preemption would not.",
-	check: func(s *survey) []finding {
+	check: func(s *checkContext) []finding {
 		return ask(lists.Where(s.all, func(c *candidate) bool { return c.isDNS() && c.replicated() }), func(c *candidate) *finding {
 			f := found("%s is cluster DNS, and every lookup in the cluster depends on it.", c.name)
 			if every(c.serving(), s.cluster.onSpot) {
@@ -25,10 +25,10 @@ var _ = register(&Rule{
 			return f.makes(Unsuitable).fixedBy(keepSystemOffSpot(c.app))
 		})
 	},
-	foresee: func(f *forecast) (findings []finding) {
+	predict: func(f *planContext) (findings []finding) {
 		for _, dns := range f.cluster.dnsExposure() {
 			pods := dns.endpoints
-			lost := lists.Where(pods, f.takes)
+			lost := lists.Where(pods, f.disrupts)
 			there := lists.Where(pods, func(pod *snapshot.Pod) bool {
 				return slices.ContainsFunc(f.Nodes, func(node *snapshot.Node) bool { return node.Name == pod.Node })
 			})
@@ -47,20 +47,20 @@ var _ = register(&Rule{
 		}
 		return findings
 	},
-	explain: func(in *inquest) []finding {
-		findings := ask(in.casualties, func(c *casualty) *finding {
+	explain: func(run *runContext) []finding {
+		findings := ask(run.affected, func(c *affectedWorkload) *finding {
 			o := c.outage()
-			if o == nil || o.front == "" || !c.isDNS() {
+			if o == nil || o.service == "" || !c.isDNS() {
 				return nil
 			}
 			return o.explains(found("Cluster DNS went with %s: %s, and no name could be looked up.", some(victimNodes(o.away)), o)).fixedBy(keepSystemOffSpot(c.app))
 		})
-		if !slices.ContainsFunc(in.res.Spared, func(pod result.SparedPod) bool { return pod.Namespace == metav1.NamespaceSystem }) {
+		if !slices.ContainsFunc(run.res.Spared, func(pod result.SparedPod) bool { return pod.Namespace == metav1.NamespaceSystem }) {
 			return findings
 		}
-		for _, dns := range in.before().dnsExposure() {
+		for _, dns := range run.before().dnsExposure() {
 			spared := lists.Where(dns.endpoints, func(pod *snapshot.Pod) bool {
-				return slices.ContainsFunc(in.res.Spared, func(s result.SparedPod) bool { return s.Namespace == pod.Namespace && s.Name == pod.Name })
+				return slices.ContainsFunc(run.res.Spared, func(s result.SparedPod) bool { return s.Namespace == pod.Namespace && s.Name == pod.Name })
 			})
 			if len(spared) == 0 {
 				continue
@@ -90,7 +90,7 @@ type resolver struct {
 	allOnSpot bool
 }
 
-func (x *atlas) dnsExposure() (resolvers []resolver) {
+func (x *clusterIndex) dnsExposure() (resolvers []resolver) {
 	for _, service := range x.dns {
 		pods := x.endpoints(service)
 		if len(pods) == 0 || pods[0].NodeAgent() || slices.ContainsFunc(resolvers, func(r resolver) bool { return r.endpoints[0] == pods[0] }) {

@@ -11,7 +11,7 @@ import (
 var _ = register(&Rule{
 	Name: "job-false-success", Severity: result.Error, Topic: Survive, rank: 150,
 	Doc: "A Job whose program exits 0 on SIGTERM counts as complete with its work undone, and nothing retries it. No manifest shows this; only a drill does.",
-	explain: eachCasualty(func(c *casualty) *finding {
+	explain: eachAffected(func(c *affectedWorkload) *finding {
 		quit := c.quitEarly()
 		if len(quit) == 0 {
 			return nil
@@ -22,19 +22,19 @@ var _ = register(&Rule{
 })
 
 // quitEarly lists the victims behind a miss of a Job that has not failed.
-func (c *casualty) quitEarly() []*victim {
+func (c *affectedWorkload) quitEarly() []*victim {
 	if c.job() == nil || len(c.missed(result.ObjectiveJob)) == 0 || c.jobNow().Failure != "" && !c.failedByDeadline() {
 		return nil
 	}
 	return lists.Where(c.victims, func(v *victim) bool { return v.Outcome == result.NotReplaced && c.exitedZero(v) })
 }
 
-func (c *casualty) exitedZero(v *victim) bool {
+func (c *affectedWorkload) exitedZero(v *victim) bool {
 	last := c.tl.Pods[v.pod.UID].Last()
 	return last.Exited() && !slices.ContainsFunc(last.Containers, func(s snapshot.Container) bool { return !s.Init && s.ExitCode != 0 })
 }
 
 // failedByDeadline reports whether a failure of the Job is only the drill's: its deadline fails even a pod that exits 0.
-func (c *casualty) failedByDeadline() bool { return every(c.victims, c.exitedZero) }
+func (c *affectedWorkload) failedByDeadline() bool { return every(c.victims, c.exitedZero) }
 
-func (c *casualty) jobNow() *snapshot.Job { return c.tl.Workloads[c.ref.UID].Last().Job }
+func (c *affectedWorkload) jobNow() *snapshot.Job { return c.tl.Workloads[c.ref.UID].Last().Job }

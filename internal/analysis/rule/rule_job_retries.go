@@ -29,13 +29,13 @@ var _ = register(&Rule{
 		}
 		return f.fixedBy(ignoreDisruptions(c.app))
 	}),
-	foresee: eachExposure(func(e *exposure) *finding {
+	predict: eachAtRisk(func(e *workloadAtRisk) *finding {
 		if retries, counts := e.retries(); !counts || retries >= e.charged(len(e.victims)) {
 			return nil
 		}
 		return found("%s is on its last retry, and will fail for good.", e.name).harmful(true).fixedBy(ignoreDisruptions(e.app))
 	}),
-	explain: eachCasualty(func(c *casualty) *finding {
+	explain: eachAffected(func(c *affectedWorkload) *finding {
 		if _, counts := c.retries(); !counts {
 			return nil
 		}

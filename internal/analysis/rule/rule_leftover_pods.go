@@ -10,7 +10,7 @@ import (
 var _ = register(&Rule{
 	Name: "leftover-pods", Severity: result.Info, Topic: Context, rank: 620,
 	Doc: "Pods that earlier preemptions ended stay in the API as Failed or Succeeded. They are never counted as replicas or victims.",
-	explain: eachCasualty(func(c *casualty) *finding {
+	explain: eachAffected(func(c *affectedWorkload) *finding {
 		dead := lists.Where(c.pods(), func(pod *snapshot.Pod) bool {
 			return pod.Finished() && c.tl.Pods[pod.UID].First((*snapshot.Pod).Finished) <= c.began
 		})

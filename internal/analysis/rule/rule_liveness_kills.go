@@ -22,7 +22,7 @@ var _ = register(&Rule{
 			if container.LivenessProbe == nil || container.StartupProbe != nil {
 				continue
 			}
-			limit := patience(container.LivenessProbe)
+			limit := probeDeadline(container.LivenessProbe)
 			kills := fmt.Sprintf("The liveness probe of %s kills %s if it has not started within %s", c.name, container.Name, span(limit))
 			switch took := c.observedStart(container.Name); {
 			case container.ReadinessProbe != nil && seconds(container.ReadinessProbe.InitialDelaySeconds) > limit:
@@ -35,7 +35,7 @@ var _ = register(&Rule{
 		}
 		return nil
 	}),
-	explain: eachCasualty(func(c *casualty) *finding {
+	explain: eachAffected(func(c *affectedWorkload) *finding {
 		d := c.delayed(0, func(v *victim) bool { return c.killedByProbe(v) != nil }, result.PhaseReadiness, result.PhaseStarting, result.PhaseInit)
 		if d == nil {
 			return nil
@@ -47,8 +47,8 @@ var _ = register(&Rule{
 			kind, probe = "startup", container.StartupProbe
 		}
 		f := found("The %s probe killed %s in %s before it had started: %s, with about %s allowed each time.",
-			kind, status.Name, d.worst.heirName(), say.Count(int(status.Restarts), "restart"), span(patience(probe)))
-		f.because(lastSaying(c.heirEvents(d.worst, "Killing", "Unhealthy"), probeKills...))
+			kind, status.Name, d.worst.replacementName(), say.Count(int(status.Restarts), "restart"), span(probeDeadline(probe)))
+		f.because(lastEventWith(c.replacementEvents(d.worst, "Killing", "Unhealthy"), probeKills...))
 		return d.explains(f.at(result.Warning).fixedBy(probeStartup(c.app, container)))
 	}),
 })
@@ -56,20 +56,20 @@ var _ = register(&Rule{
 var probeKills = []string{"failed liveness probe", "failed startup probe"}
 
 // killedByProbe goes by the kubelet's event or, since events get lost, by an exit on a signal that nothing else would have sent.
-func (c *casualty) killedByProbe(v *victim) *snapshot.Container {
-	return v.heirContainer(func(status snapshot.Container) bool {
+func (c *affectedWorkload) killedByProbe(v *victim) *snapshot.Container {
+	return v.replacementContainer(func(status snapshot.Container) bool {
 		if status.Restarts == 0 || status.LastReason == "OOMKilled" || v.RestartedInPlace {
 			return false
 		}
 		const bySIGKILL, bySIGTERM = 137, 143
 		container := c.container(status.Name)
 		return (container.LivenessProbe != nil || container.StartupProbe != nil) &&
-			(status.LastExitCode == bySIGKILL || status.LastExitCode == bySIGTERM || lastSaying(c.heirEvents(v, "Killing"), probeKills...) != "")
+			(status.LastExitCode == bySIGKILL || status.LastExitCode == bySIGTERM || lastEventWith(c.replacementEvents(v, "Killing"), probeKills...) != "")
 	})
 }
 
-// patience is the time from a container's start until a probe that never passes has it killed.
-func patience(p *corev1.Probe) time.Duration {
+// probeDeadline is the time from a container's start until a probe that never passes has it killed.
+func probeDeadline(p *corev1.Probe) time.Duration {
 	return seconds(p.InitialDelaySeconds) + period(p)*time.Duration(cmp.Or(p.FailureThreshold, 3))
 }
 
@@ -90,7 +90,7 @@ func (a *app) observedStart(container string) (least time.Duration) {
 
 func probeStartup(a *app, c *corev1.Container) fix {
 	if probe := c.StartupProbe; probe != nil {
-		failures := int(max(3*patience(probe), 5*time.Minute) / period(probe))
+		failures := int(max(3*probeDeadline(probe), 5*time.Minute) / period(probe))
 		return advise("Raise startupProbe.failureThreshold to %d.", failures).
 			with(a.patchContainer(c.Name, patch.Under("startupProbe", patch.Set("failureThreshold", failures))))
 	}

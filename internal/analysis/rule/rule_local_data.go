@@ -13,7 +13,7 @@ var _ = register(&Rule{
 		"Its replacement is soon Ready, and empty. Scratch space raises nothing: the rule goes by the program in the container, " +
 		"or by the role `local-data`. A Redis or NATS with no volume, and a Grafana, may hold nothing that matters, and are warnings.",
 	check: eachCandidate(func(c *candidate) *finding {
-		place, sure := c.perishable()
+		place, sure := c.localData()
 		if place == "" {
 			return nil
 		}
@@ -23,26 +23,26 @@ var _ = register(&Rule{
 		}
 		return found("%s keeps %s, which goes with the node.", c.name, place).makes(Unsuitable).fixedBy(keepData(c.app))
 	}),
-	foresee: eachExposure(func(e *exposure) *finding {
-		place, sure := e.perishable()
+	predict: eachAtRisk(func(e *workloadAtRisk) *finding {
+		place, sure := e.localData()
 		if place == "" {
 			return nil
 		}
 		return found("%s will lose %s.", e.name, place).at(errorIf(sure)).harmful(true).fixedBy(keepData(e.app))
 	}),
-	explain: eachCasualty(func(c *casualty) *finding {
-		place, sure := c.perishable()
+	explain: eachAffected(func(c *affectedWorkload) *finding {
+		place, sure := c.localData()
 		lost := lists.Where(c.victims, func(v *victim) bool { return v.disrupted() })
 		if place == "" || len(lost) == 0 {
 			return nil
 		}
 		return found("%s lost %s. A replacement that is Ready does not have it.", c.name, place).
-			at(errorIf(sure)).hitting(len(lost)).because(lost[0].account()).fixedBy(keepData(c.app))
+			at(errorIf(sure)).hitting(len(lost)).because(lost[0].describeRecovery()).fixedBy(keepData(c.app))
 	}),
 })
 
-// perishable describes the data that goes with the pod's node, and says whether it surely matters.
-func (a *app) perishable() (data string, sure bool) {
+// localData describes the data that goes with the pod's node, and says whether it surely matters.
+func (a *app) localData() (data string, sure bool) {
 	if a.role == roleLocalData {
 		return "the data on its local disk", true
 	}

@@ -25,55 +25,55 @@ var _ = register(&Rule{
 		f := found("%s has one replica, so each preemption takes it down.", c.name)
 		switch {
 		case c.autoscaled():
-			f = found("%s %s lets %s fall to one replica, and then each preemption takes it down.", c.scaler.Kind, c.scaler.Name, c.name)
-		case c.scaler != nil:
-			f = found("%s %s is paused and leaves %s at one replica, so each preemption takes it down.", c.scaler.Kind, c.scaler.Name, c.name)
+			f = found("%s %s lets %s fall to one replica, and then each preemption takes it down.", c.hpa.Kind, c.hpa.Name, c.name)
+		case c.hpa != nil:
+			f = found("%s %s is paused and leaves %s at one replica, so each preemption takes it down.", c.hpa.Kind, c.hpa.Name, c.name)
 		}
-		f.at(errorIf(c.serves())).makes(Fixable).fixedBy(outliveNode(c.app))
+		f.at(errorIf(c.serves())).makes(Fixable).fixedBy(addReplica(c.app))
 		objection := c.objectionToReplica()
 		if objection != nil && objection.doubt && !objection.precaution && c.role == "" {
 			f.makes(Unknown).message += " It may have to run alone: " + objection.reason + "."
 		}
-		if objection != nil && c.shunsSpot() {
+		if objection != nil && c.avoidsSpot() {
 			f.at(result.Info).fixedBy(noneWhileOffSpot)
 		}
 		return f
 	}),
-	foresee: eachExposure(func(e *exposure) *finding {
-		if !e.goesDark() || e.replicas > 1 || e.role == roleWorker {
+	predict: eachAtRisk(func(e *workloadAtRisk) *finding {
+		if !e.losesAllReplicas() || e.replicas > 1 || e.role == roleWorker {
 			return nil
 		}
 		return found("%s has one replica, and will have a gap until its replacement is ready.", e.name).
-			at(errorIf(e.serves())).harmful(true).fixedBy(outliveNode(e.app))
+			at(errorIf(e.serves())).harmful(true).fixedBy(addReplica(e.app))
 	}),
-	explain: eachCasualty(func(c *casualty) *finding {
+	explain: eachAffected(func(c *affectedWorkload) *finding {
 		o := c.outage()
 		if o == nil || c.replicas > 1 {
 			return nil
 		}
-		return o.explains(found("%s, because %s has a single replica.", o, c.name)).fixedBy(outliveNode(c.app))
+		return o.explains(found("%s, because %s has a single replica.", o, c.name)).fixedBy(addReplica(c.app))
 	}),
 })
 
 // autoscaled reports whether an autoscaler sets the count now. An HPA leaves a workload alone that is scaled to zero.
 func (a *app) autoscaled() bool {
-	s := a.scaler
+	s := a.hpa
 	if s == nil || s.Paused || s.PausedReplicas != nil {
 		return false
 	}
 	return s.Kind != kindHPA || a.workload == nil || a.workload.Wanted() > 0
 }
 
-// outliveNode is the fix for a workload that one node's loss takes down.
-func outliveNode(a *app) fix {
+// addReplica is the fix for a workload that one node's loss takes down.
+func addReplica(a *app) fix {
 	objection := a.objectionToReplica()
 	switch {
 	case a.replicas > 1 && (objection == nil || !objection.holdsData):
 		return spreadOut(a, a.serving())
 	case objection != nil:
 		return stayAlone(a, objection)
-	case a.autoscaled(), a.scaler != nil && a.scaler.PausedReplicas != nil:
-		return raiseMinimum(a.scaler)
+	case a.autoscaled(), a.hpa != nil && a.hpa.PausedReplicas != nil:
+		return raiseMinimum(a.hpa)
 	case a.workload == nil || a.operated() != nil:
 		return advise("Ask for two replicas in the %s, if the program allows it.%s", a.ref.Kind, a.orPause())
 	}
@@ -112,7 +112,7 @@ func stayAlone(a *app, objection *objection) fix {
 	return fix{text, a.offSpot()}
 }
 
-func raiseMinimum(s *snapshot.Scaler) fix {
+func raiseMinimum(s *snapshot.HPA) fix {
 	const spread = "and spread the pods over nodes"
 	switch {
 	case s.PausedReplicas != nil:

@@ -15,7 +15,7 @@ var _ = register(&Rule{
 	Name: "low-diversity", Severity: result.Warning, Topic: Platform, rank: 470,
 	Doc: "Spot capacity comes and goes by machine type and zone, so nodes of one type in one zone go together and cannot be replaced. " +
 		"The rule reads Karpenter NodePools and GKE ComputeClasses, or else the spot nodes themselves.",
-	check: func(s *survey) (findings []finding) {
+	check: func(s *checkContext) (findings []finding) {
 		widen := func(about subject, what string, types, zones []string, field string) {
 			var narrow []string
 			if len(types) == 1 {

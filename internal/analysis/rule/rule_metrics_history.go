@@ -10,7 +10,7 @@ var _ = register(&Rule{
 	Doc: "A Prometheus without `remote_write` holds the only copy of its samples, and is blind while it moves. " +
 		"The operator's objects show whether it has one. A plain workload's configuration is not read, so that is unknown until it has the role `remote-write`.",
 	check: eachCandidate(func(c *candidate) *finding {
-		if place, _ := c.perishable(); place != "" || c.store == nil || c.store.nature != keepsMetrics || c.remoteWrites() {
+		if place, _ := c.localData(); place != "" || c.store == nil || c.store.nature != keepsMetrics || c.remoteWrites() {
 			return nil
 		}
 		if c.operated() == nil && c.replicas > 1 {

@@ -11,9 +11,9 @@ var namedPodDown = register(&Rule{
 	Doc: "A headless Service gives each pod a DNS name, and a client that uses one of those names cannot be served by the other pods. " +
 		"The Service then has no gap, but the client does. If the pod seems to be the primary of a database and no probe was sent, " +
 		"the run is inconclusive. If a probe failed and nothing else explains that, this is the likely cause.",
-	explainRest: func(in *inquest, unexplained []*result.Miss) []finding {
+	explainRest: func(run *runContext, unexplained []*result.Miss) []finding {
 		failures := lists.Where(unexplained, isProbeMiss)
-		return ask(in.casualties, func(c *casualty) *finding {
+		return ask(run.affected, func(c *affectedWorkload) *finding {
 			service, pod := c.namedPodDown()
 			if pod == nil {
 				return nil
@@ -38,8 +38,8 @@ var namedPodDown = register(&Rule{
 })
 
 // namedPodDown finds a victim that clients could not reach by its name, and prefers a primary.
-func (c *casualty) namedPodDown() (service string, down *result.NamedPod) {
-	for _, s := range c.fronts {
+func (c *affectedWorkload) namedPodDown() (service string, down *result.NamedPod) {
+	for _, s := range c.serviceResults {
 		for _, pod := range s.NamedPods {
 			ours := len(lists.Where(c.victims, func(v *victim) bool { return v.Name == pod.Name })) > 0
 			if ours && result.LowerBound(pod.GapSeconds, pod.GapNote) > 0 && (down == nil || pod.Primary) {

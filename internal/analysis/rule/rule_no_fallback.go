@@ -9,7 +9,7 @@ import (
 var _ = register(&Rule{
 	Name: "no-fallback", Severity: result.Warning, Topic: Platform, rank: 460,
 	Doc: "A ComputeClass, or a set of Karpenter NodePools, that can only make spot nodes leaves its pods Pending when the cloud has none.",
-	check: func(s *survey) (findings []finding) {
+	check: func(s *checkContext) (findings []finding) {
 		for _, class := range lists.Where(s.ownClasses(), lacksFallback) {
 			findings = append(findings, *found("Every rule of the ComputeClass %s is for spot, so it makes no node when there is none.", class.Name).
 				on(subjectOf(class.Kind, &class.Meta)).fixedBy(addFallback(class)))

@@ -10,7 +10,7 @@ var _ = register(&Rule{
 	Name: "no-notice-handler", Severity: result.Error, Topic: Platform, rank: 70,
 	Doc: "On AWS the two minutes of notice help only if something drains the node: a managed node group, EKS Auto Mode, Karpenter with an interruption queue, " +
 		"or a termination handler. Where none can be seen but one may exist, this is a note.",
-	check: func(s *survey) (findings []finding) {
+	check: func(s *checkContext) (findings []finding) {
 		if !s.cloudKnown || s.cloud.Name != "eks" {
 			return nil
 		}

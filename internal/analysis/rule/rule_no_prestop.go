@@ -24,10 +24,10 @@ var noPreStop = register(&Rule{
 		}
 		return found("%s has no preStop hook, so it may stop while requests still come to it.", who).fixedBy(pauseFirst(c.app))
 	}),
-	explainRest: func(in *inquest, unexplained []*result.Miss) []finding {
+	explainRest: func(run *runContext, unexplained []*result.Miss) []finding {
 		failures := lists.Where(unexplained, isProbeMiss)
-		return ask(in.casualties, func(c *casualty) *finding {
-			evicted := lists.Where(c.victims, func(v *victim) bool { return v.disrupted() && budgetsHold(v.lost.Method) })
+		return ask(run.affected, func(c *affectedWorkload) *finding {
+			evicted := lists.Where(c.victims, func(v *victim) bool { return v.disrupted() && respectsPDBs(v.lost.Method) })
 			if len(failures) == 0 || len(evicted) == 0 || !c.lacksPreStop() {
 				return nil
 			}

@@ -24,8 +24,8 @@ var _ = register(&Rule{
 		}
 		return found("%s has no readiness probe, so a replacement gets requests before it can answer.", c.name).fixedBy(probeReadiness(c.app))
 	}),
-	explain: eachCasualty(func(c *casualty) *finding {
-		if !c.lacksReadiness() || c.main().StartupProbe != nil || c.figures.RecoverySeconds == nil {
+	explain: eachAffected(func(c *affectedWorkload) *finding {
+		if !c.lacksReadiness() || c.main().StartupProbe != nil || c.measured.RecoverySeconds == nil {
 			return nil
 		}
 		return found("%s has no readiness probe, so its recovery was timed to the start of its containers and not to their first answer.", c.name).

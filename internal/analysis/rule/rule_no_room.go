@@ -7,14 +7,14 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/placement"
 )
 
-var shortOfRoom = nearest(placement.Resource, placement.PodLimit, placement.HostPort, placement.NoNodes)
+var blockedByResources = nearest(placement.Resource, placement.PodLimit, placement.HostPort, placement.NoNodes)
 
 var _ = register(&Rule{
 	Name: "no-room", Severity: result.Error, Topic: Place, rank: 270,
 	Doc: "No node that is left has room for the replacement. The finding names the resource and how much is short, counted as the scheduler counts it. " +
 		"`spotchaos capacity` answers the same question with no drill.",
-	foresee: shortOfRoom.foresee(makeRoom),
-	explain: shortOfRoom.explain(makeRoom),
+	predict: blockedByResources.predict(makeRoom),
+	explain: blockedByResources.explain(makeRoom),
 })
 
 func makeRoom(f *finding, _ *app, r *placement.Reason) *finding {

@@ -10,7 +10,7 @@ var _ = register(&Rule{
 	Name: "node-name-reused", Severity: result.Warning, Topic: Survive, rank: 210,
 	Doc: "When a new machine registers under a dead node's name before its pods are collected, they start again there and are never replaced. " +
 		"They were down all the same, for as long as the machine took.",
-	explain: eachCasualty(func(c *casualty) *finding {
+	explain: eachAffected(func(c *affectedWorkload) *finding {
 		back := lists.Where(c.victims, func(v *victim) bool { return v.RestartedInPlace })
 		if len(back) == 0 {
 			return nil

@@ -5,7 +5,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/placement"
 )
 
-var unselected obstacle = func(s *stranding) *placement.Reason {
+var blockedBySelector reasonPicker = func(s *unschedulable) *placement.Reason {
 	if first := &s.Reasons[0]; first.Kind == placement.Selector && !first.SpotOnly {
 		return first
 	}
@@ -15,8 +15,8 @@ var unselected obstacle = func(s *stranding) *placement.Reason {
 var _ = register(&Rule{
 	Name: "node-selector", Severity: result.Error, Topic: Place, rank: 320,
 	Doc:     "No node that is left matches the pod's `nodeSelector` or required node affinity.",
-	foresee: unselected.foresee(widenSelector),
-	explain: unselected.explain(widenSelector),
+	predict: blockedBySelector.predict(widenSelector),
+	explain: blockedBySelector.explain(widenSelector),
 })
 
 func widenSelector(f *finding, _ *app, _ *placement.Reason) *finding {

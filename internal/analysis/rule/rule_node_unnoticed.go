@@ -17,7 +17,7 @@ var _ = register(&Rule{
 	Name: "node-unnoticed", Severity: result.Warning, Topic: Survive, rank: 200,
 	Doc: "A machine that dies without a word stays Ready for about 50 s, and its pods then tolerate the dead node for 300 s more by default. " +
 		"Only the second wait is the workload's to change.",
-	explain: eachCasualty(func(c *casualty) *finding {
+	explain: eachAffected(func(c *affectedWorkload) *finding {
 		d := c.delayed(notableFault, func(v *victim) bool { return !v.RestartedInPlace }, result.PhaseDetection, result.PhaseToleration)
 		if d == nil {
 			return nil

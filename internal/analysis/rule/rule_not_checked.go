@@ -9,7 +9,7 @@ import (
 var NotChecked = register(&Rule{
 	Name: "not-checked", Severity: result.Info, Topic: Context, rank: 640,
 	Doc: "A workload of a kind that spotchaos does not know, or whose pod template is not in the input, is never ready. Where its pods can be seen, the other rules still read those.",
-	check: func(s *survey) []finding {
+	check: func(s *checkContext) []finding {
 		return ask(s.candidates, func(c *candidate) *finding {
 			switch {
 			case len(c.spec.Containers) == 0:

@@ -19,19 +19,19 @@ var _ = register(&Rule{
 		}
 		return found("%s can run on one node only, because of %s.", c.name, c.pin()).makes(Unsuitable).fixedBy(unpin(c.app))
 	}),
-	foresee: eachExposure(func(e *exposure) *finding {
+	predict: eachAtRisk(func(e *workloadAtRisk) *finding {
 		if e.pin() == "" || e.bare() {
 			return nil
 		}
 		return found("%s can run only on %s, because of %s.", e.name, e.victims[0].Node, e.pin()).harmful(true).fixedBy(unpin(e.app))
 	}),
-	explain: eachCasualty(func(c *casualty) *finding {
+	explain: eachAffected(func(c *affectedWorkload) *finding {
 		stuck := lists.Where(c.victims, (*victim).missing)
 		if c.pin() == "" || c.bare() || len(stuck) == 0 {
 			return nil
 		}
 		f := found("%s can run only on %s, because of %s.", c.name, stuck[0].Node, c.pin())
-		return c.blame(f.at(result.Warning).hitting(len(stuck)).because(stuck[0].account()).fixedBy(unpin(c.app)), result.ObjectiveRecovery, result.ObjectivePending)
+		return c.blame(f.at(result.Warning).hitting(len(stuck)).because(stuck[0].describeRecovery()).fixedBy(unpin(c.app)), result.ObjectiveRecovery, result.ObjectivePending)
 	}),
 })
 
@@ -47,7 +47,7 @@ func (a *app) pin() string {
 	case len(a.required(corev1.LabelHostname)) == 1, len(a.required(metav1.ObjectNameField)) == 1:
 		return "its choice of one hostname"
 	}
-	for claim, volume := range a.atlas.volumesOf(a.namespace, a.spec) {
+	for claim, volume := range a.index.volumesOf(a.namespace, a.spec) {
 		if len(volume.Allowed(corev1.LabelHostname)) == 1 {
 			return "the local volume of its claim " + claim
 		}

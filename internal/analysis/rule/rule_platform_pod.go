@@ -24,7 +24,7 @@ var _ = register(&Rule{
 		var what string
 		switch {
 		case runs("ingress-nginx", "nginx-ingress", "traefik", "haproxy-ingress", "envoyproxy/envoy"):
-			if !every(c.serving(), c.atlas.onSpot) {
+			if !every(c.serving(), c.index.onSpot) {
 				return nil
 			}
 			return found("Every pod of the ingress controller %s is on a spot node.", c.name).

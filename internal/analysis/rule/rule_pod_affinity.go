@@ -10,13 +10,13 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/placement"
 )
 
-var partnerless = nearest(placement.PodAffinity)
+var blockedByPodAffinity = nearest(placement.PodAffinity)
 
 var _ = register(&Rule{
 	Name: "pod-affinity", Severity: result.Error, Topic: Place, rank: 300,
 	Doc:     "A required pod affinity leaves the replacement no node while the pods that it must run beside are gone too.",
-	foresee: partnerless.foresee(softenAffinity),
-	explain: partnerless.explain(softenAffinity),
+	predict: blockedByPodAffinity.predict(softenAffinity),
+	explain: blockedByPodAffinity.explain(softenAffinity),
 })
 
 func softenAffinity(f *finding, a *app, _ *placement.Reason) *finding {

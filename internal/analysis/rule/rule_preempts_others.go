@@ -13,7 +13,7 @@ var _ = register(&Rule{
 	Doc: "A replacement that finds no free room takes the room of pods with a lower priority, in any namespace. " +
 		"The scheduler deletes those pods even if a PDB covers them, so the loss of one node reaches workloads that never ran on it. " +
 		"The plan names the pods that it can foresee, and the run judges them like any other victim. Placeholder pods do not count.",
-	foresee: eachExposure(func(e *exposure) *finding {
+	predict: eachAtRisk(func(e *workloadAtRisk) *finding {
 		preemptions := e.placed().preemptions[e.ref.UID]
 		if len(preemptions) == 0 {
 			return nil
@@ -34,7 +34,7 @@ var _ = register(&Rule{
 		}
 		return f.at(errorIf(needed)).harmful(needed).fixedBy(roomWithoutPreemption)
 	}),
-	explain: eachCasualty(func(c *casualty) *finding {
+	explain: eachAffected(func(c *affectedWorkload) *finding {
 		preempted := lists.Where(c.victims, func(v *victim) bool { return v.PreemptedBy != "" })
 		if len(preempted) == 0 {
 			return nil
@@ -47,7 +47,7 @@ var _ = register(&Rule{
 			f.message += " The kubelet evicted it, because the node ran short of memory or disk."
 			f.fix = advise("Set the resource requests of the pods on that node to what they really use.")
 		}
-		f.at(result.Warning).hitting(len(preempted)).because(first.account())
+		f.at(result.Warning).hitting(len(preempted)).because(first.describeRecovery())
 		c.blame(f, result.ObjectiveGap, result.ObjectiveRecovery, result.ObjectivePending, result.ObjectiveJob)
 		if len(c.missed(result.ObjectiveGap)) > 0 {
 			return c.blameForProbes(f)
@@ -60,7 +60,7 @@ var roomWithoutPreemption = advise("Keep enough free room for the pods of one no
 	"Or set preemptionPolicy: Never in the PriorityClass of the replacement, so that it waits for a new node.")
 
 // describePods names pods with their workloads and nodes, since they may belong to other teams.
-func (x *atlas) describePods(pods []*snapshot.Pod) string {
+func (x *clusterIndex) describePods(pods []*snapshot.Pod) string {
 	return some(distinct(pods, func(pod *snapshot.Pod) string {
 		return fmt.Sprintf("%s (%s, on %s)", pod.Key(), x.OwnerOf(pod), pod.Node)
 	}))

@@ -10,15 +10,15 @@ import (
 var _ = register(&Rule{
 	Name: "pull-fails", Severity: result.Warning, Topic: Start, rank: 360,
 	Doc: "An image that can no longer be pulled goes unnoticed while the old node has it in its cache.",
-	explain: eachCasualty(func(c *casualty) *finding {
+	explain: eachAffected(func(c *affectedWorkload) *finding {
 		d := c.delayed(notableFault, func(v *victim) bool { return failedPull(v) != nil }, startPhases...)
 		if d == nil {
 			return nil
 		}
 		status := failedPull(d.worst)
-		f := found("%s could not pull %s (%s).", d.worst.heirName(), c.container(status.Name).Image, status.Reason)
+		f := found("%s could not pull %s (%s).", d.worst.replacementName(), c.container(status.Name).Image, status.Reason)
 		f.fix = advise("See that the image still exists, and that imagePullSecrets or the new node's identity may read it.")
-		return d.explains(f.because(lastSaying(c.heirEvents(d.worst, "Failed", "BackOff"))))
+		return d.explains(f.because(lastEventWith(c.replacementEvents(d.worst, "Failed", "BackOff"))))
 	}),
 })
 
@@ -26,7 +26,7 @@ var _ = register(&Rule{
 var startPhases = []result.PhaseName{result.PhasePulling, result.PhaseInit, result.PhaseStarting, result.PhaseReadiness}
 
 func failedPull(v *victim) *snapshot.Container {
-	return v.heirContainer(func(c snapshot.Container) bool {
+	return v.replacementContainer(func(c snapshot.Container) bool {
 		return slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"}, c.Reason)
 	})
 }

@@ -16,33 +16,33 @@ var _ = register(&Rule{
 		if need == 0 {
 			return nil
 		}
-		if place, _ := c.perishable(); place != "" {
+		if place, _ := c.localData(); place != "" {
 			return nil
 		}
 		f := found("%s (%s) needs %d of its %d members, and spot nodes often go several at a time.", c.name, c.store.name, need, c.replicas).
 			at(result.Warning).makes(Unsuitable).fixedBy(advise("%s, or at least %d of its members.", c.keepOffSpot(), need).with(c.offSpot()))
-		for _, budget := range c.budgets {
-			if kept := budget.Required(c.replicas); kept < need && c.expected[budget.UID] == c.replicas {
-				f.message += fmt.Sprintf(" Even in a drain, the budget %s lets %d go at once.", budget.Name, c.replicas-kept)
-				loose := allowOne(budget)
-				return f.at(result.Error).anywhere().fixedBy(fix{f.fix.text + " " + loose.text, loose.patch})
+		for _, pdb := range c.pdbs {
+			if kept := pdb.Required(c.replicas); kept < need && c.expected[pdb.UID] == c.replicas {
+				f.message += fmt.Sprintf(" Even in a drain, the budget %s lets %d go at once.", pdb.Name, c.replicas-kept)
+				loose := allowOne(pdb)
+				return f.at(result.Error).evenOnDemand().fixedBy(fix{f.fix.text + " " + loose.text, loose.patch})
 			}
 		}
 		return f
 	}),
-	foresee: eachExposure(func(e *exposure) *finding {
-		left := max(e.left, e.floor())
+	predict: eachAtRisk(func(e *workloadAtRisk) *finding {
+		left := max(e.left, e.keptByPDBs())
 		if need := e.quorum(); left >= need || e.ready < need {
 			return nil
 		}
 		return found("%s will be left with %d of its %d members, and needs %d.", e.name, left, e.replicas, e.quorum()).
 			harmful(true).fixedBy(spreadOut(e.app, e.victims))
 	}),
-	explain: eachCasualty(func(c *casualty) *finding {
-		if need := c.quorum(); c.figures.MinReady >= need || c.figures.ReadyBefore < need {
+	explain: eachAffected(func(c *affectedWorkload) *finding {
+		if need := c.quorum(); c.measured.MinReady >= need || c.measured.ReadyBefore < need {
 			return nil
 		}
-		return found("%s fell to %d of its %d members, and needs %d.", c.name, c.figures.MinReady, c.replicas, c.quorum()).
+		return found("%s fell to %d of its %d members, and needs %d.", c.name, c.measured.MinReady, c.replicas, c.quorum()).
 			hitting(len(c.victims)).because(victimNames(c.victims) + " went with " + some(victimNodes(c.victims))).fixedBy(spreadOut(c.app, victimPods(c.victims)))
 	}),
 })

@@ -16,7 +16,7 @@ import (
 var _ = register(&Rule{
 	Name: "quota", Severity: result.Warning, Topic: Place, rank: 340,
 	Doc: "A pod that is stopping still counts against its namespace's ResourceQuota, so a full quota holds its replacement back. No Pending pod shows the wait.",
-	explain: eachCasualty(func(c *casualty) *finding {
+	explain: eachAffected(func(c *affectedWorkload) *finding {
 		refusal := func(v *victim) []string {
 			for _, event := range c.refusals(v) { // in the first, the old pod still counts
 				if match := exceededQuota.FindStringSubmatch(event.Message); match != nil {
@@ -42,7 +42,7 @@ var _ = register(&Rule{
 		f := found("The replacement of %s could not be created for %s, because the quota %s was full (%s).", d.worst.Name, d, name, match[4])
 		f.fix = advise("Raise spec.hard in the ResourceQuota %s, to leave room for the pods of one node while they stop.", name).
 			with(patchSpecOf(subject{c.namespace, snapshot.Ref{Kind: kindQuota, Name: name}}, patch.Under("hard", hard...)))
-		return d.explains(f.sharing(c.namespace + "/" + name).because(lastSaying(c.refusals(d.worst), "exceeded quota")))
+		return d.explains(f.sharing(c.namespace + "/" + name).because(lastEventWith(c.refusals(d.worst), "exceeded quota")))
 	}),
 })
 

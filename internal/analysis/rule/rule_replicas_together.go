@@ -30,21 +30,21 @@ var _ = register(&Rule{
 		}
 		return found("Nothing keeps the %d replicas of %s off one node.", c.replicas, c.name).at(result.Warning).fixedBy(spreadOut(c.app, nil))
 	}),
-	foresee: eachExposure(func(e *exposure) *finding {
+	predict: eachAtRisk(func(e *workloadAtRisk) *finding {
 		if !e.replicated() || e.ready < 2 || e.left > 0 || e.role == roleWorker {
 			return nil
 		}
 		place := fmt.Sprintf("All %d ready pods of %s are on %s", e.ready, e.name, some(nodesOf(e.victims)))
 		f := found("%s, so it will have a gap.", place).at(errorIf(e.serves()))
 		switch {
-		case !e.goesDark():
+		case !e.losesAllReplicas():
 			f = found("%s. Its budget holds off this drain, but not a preemption.", place).at(result.Warning)
-		case budgetsHold(e.Method) && len(e.budgets) > 0:
+		case respectsPDBs(e.Method) && len(e.pdbs) > 0:
 			f = found("%s, so it will have a gap unless a replacement is ready before the notice ends.", place).at(result.Warning)
 		}
-		return f.harmful(e.goesDark()).fixedBy(spreadOut(e.app, e.victims))
+		return f.harmful(e.losesAllReplicas()).fixedBy(spreadOut(e.app, e.victims))
 	}),
-	explain: eachCasualty(func(c *casualty) *finding {
+	explain: eachAffected(func(c *affectedWorkload) *finding {
 		o := c.outage()
 		if o == nil || c.replicas < 2 || len(o.away) < 2 {
 			return nil
@@ -55,7 +55,7 @@ var _ = register(&Rule{
 				fixedBy(advise("Raise spec.replicas above the %d nodes lost in a row, or keep one replica on on-demand nodes.", len(nodes)))
 		}
 		f := found("%s, because all %d ready pods of %s were on %s.", o, len(o.away), c.name, some(nodes))
-		if len(c.guards) > 0 && last.lost.Method != methodDrain {
+		if len(c.pdbResults) > 0 && last.lost.Method != methodDrain {
 			f.message += " A PodDisruptionBudget cannot hold off a preemption."
 		}
 		return o.explains(f).fixedBy(spreadOut(c.app, victimPods(o.away)))
@@ -110,8 +110,8 @@ func (a *app) spread(key string) patch.Fields {
 func spreadOut(a *app, together []*snapshot.Pod) fix {
 	key, over := corev1.LabelHostname, "nodes"
 	if nodes := nodesOf(together); len(nodes) > 1 {
-		zones := distinct(nodes, func(name string) string { return cmp.Or(a.atlas.Node(name), &snapshot.Node{}).Zone() })
-		if len(zones) != 1 || len(a.atlas.zones) < 2 {
+		zones := distinct(nodes, func(name string) string { return cmp.Or(a.index.Node(name), &snapshot.Node{}).Zone() })
+		if len(zones) != 1 || len(a.index.zones) < 2 {
 			return advise("Keep some replicas where this loss does not reach: on on-demand nodes, by a topologySpreadConstraint over the capacity type, or in a second Deployment.")
 		}
 		key, over = corev1.LabelTopologyZone, "zones"

@@ -41,7 +41,7 @@ var _ = register(&Rule{
 		}
 		return nil
 	}),
-	explain: eachCasualty(func(c *casualty) *finding {
+	explain: eachAffected(func(c *affectedWorkload) *finding {
 		// An abrupt loss kills every pod, and no change to the pod would help.
 		killed := lists.Where(c.victims, func(v *victim) bool {
 			return v.Exit == result.ExitKilled && v.lost.Method != methodAbrupt && v.spent(result.PhaseDetection) == 0

@@ -9,7 +9,7 @@ var _ = register(&Rule{
 	Doc: "In some workloads only some pods are ever Ready, such as the leader of an election. " +
 		"Such a workload has recovered when a standby pod is Ready in the victim's place, and the replacement is running. " +
 		"More replicas do not shorten that time.",
-	explain: eachCasualty(func(c *casualty) *finding {
+	explain: eachAffected(func(c *affectedWorkload) *finding {
 		shorten := advise("Make the program give up its lease or lock when it gets SIGTERM, and shorten the time after which a standby takes over.")
 		if o := c.outage(); o != nil && o.away[0].TakenOverBy != "" {
 			f := found("%s, until the standby pod %s took over from %s.", o, o.away[0].TakenOverBy, o.away[0].Name)

@@ -5,7 +5,7 @@ import "github.com/spotchaos/spotchaos/chaos/result"
 var _ = register(&Rule{
 	Name: "slow-handover", Severity: result.Info, Topic: Start, rank: 580,
 	Doc: "A StatefulSet makes no replacement until the old pod has gone, and in a node's shutdown no owner does. The time to stop then adds to the recovery.",
-	explain: eachCasualty(func(c *casualty) *finding {
+	explain: eachAffected(func(c *affectedWorkload) *finding {
 		d := c.delayed(notableWait, func(v *victim) bool { return len(v.StuckOn) == 0 }, result.PhaseOldPod)
 		if d == nil {
 			return nil

@@ -5,12 +5,12 @@ import "github.com/spotchaos/spotchaos/chaos/result"
 var _ = register(&Rule{
 	Name: "slow-pull", Severity: result.Info, Topic: Start, rank: 550,
 	Doc: "A replacement on a node that has never run it must pull its image first, and a new spot node has run nothing.",
-	explain: eachCasualty(func(c *casualty) *finding {
+	explain: eachAffected(func(c *affectedWorkload) *finding {
 		d := c.delayed(notableWait, func(v *victim) bool { return failedPull(v) == nil }, result.PhasePulling)
 		if d == nil {
 			return nil
 		}
-		f := found("%s spent %s pulling its image.", d.worst.heirName(), d).because(lastSaying(c.heirEvents(d.worst, "Pulling", "Pulled")))
+		f := found("%s spent %s pulling its image.", d.worst.replacementName(), d).because(lastEventWith(c.replacementEvents(d.worst, "Pulling", "Pulled")))
 		return d.explains(f.fixedBy(advise("Make the image smaller, serve it from a registry in the cluster's region, or turn on image streaming or preloading for the pool.")))
 	}),
 })

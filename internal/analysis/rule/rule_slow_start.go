@@ -13,17 +13,17 @@ var _ = register(&Rule{
 	Name: "slow-start", Severity: result.Info, Topic: Start, rank: 570,
 	Doc: "The replacement had a node and its image, and spent its time in init containers or in becoming ready. " +
 		"Where a readiness probe's `initialDelaySeconds` accounts for that, the finding says so.",
-	explain: eachCasualty(func(c *casualty) *finding {
-		initial := c.delayed(notableWait, c.startedPlainly, result.PhaseInit)
-		d := c.delayed(notableWait, func(v *victim) bool { return c.startedPlainly(v) && !c.starved(v) }, result.PhaseReadiness, result.PhaseStarting)
+	explain: eachAffected(func(c *affectedWorkload) *finding {
+		initial := c.delayed(notableWait, c.startedNormally, result.PhaseInit)
+		d := c.delayed(notableWait, func(v *victim) bool { return c.startedNormally(v) && !c.shortOfCPU(v) }, result.PhaseReadiness, result.PhaseStarting)
 		if initial != nil && (d == nil || initial.seconds > d.seconds) {
-			f := found("%s spent %s in its init containers.", initial.worst.heirName(), initial)
+			f := found("%s spent %s in its init containers.", initial.worst.replacementName(), initial)
 			return initial.explains(f.fixedBy(advise("Move the work of initContainers into the image, or out of the pod's start.")))
 		}
 		if d == nil {
 			return nil
 		}
-		f := found("%s took %s to become ready once it had its image.", d.worst.heirName(), d)
+		f := found("%s took %s to become ready once it had its image.", d.worst.replacementName(), d)
 		f.fix = advise("Make the program start sooner, or keep enough replicas that the others carry the load meanwhile.")
 		switch main := c.main(); {
 		case c.heldByProbe(d.worst):
@@ -31,26 +31,26 @@ var _ = register(&Rule{
 			f.fix = advise("Remove readinessProbe.initialDelaySeconds: a probe that fails early does no harm.").
 				with(c.patchContainer(main.Name, patch.Under("readinessProbe", patch.Set("initialDelaySeconds", 0), patch.Set("periodSeconds", 1))))
 		case d.worst.Outcome == result.Pending:
-			waiting := distinct(d.worst.heir.Last().Containers, func(s snapshot.Container) string { return s.Reason })
-			f = found("%s was not ready after %s, because its containers had not started%s.", d.worst.heirName(), d, say.InBrackets(some(waiting)))
+			waiting := distinct(d.worst.replacement.Last().Containers, func(s snapshot.Container) string { return s.Reason })
+			f = found("%s was not ready after %s, because its containers had not started%s.", d.worst.replacementName(), d, say.InBrackets(some(waiting)))
 			f.fix = advise("See what its events say. Often a Secret or ConfigMap that the old pod had already read is gone.")
-			f.because(lastSaying(c.heirEvents(d.worst, "Failed", "FailedMount")))
+			f.because(lastEventWith(c.replacementEvents(d.worst, "Failed", "FailedMount")))
 		case d.worst.missing():
-			f = found("%s was not ready after running for %s.", d.worst.heirName(), d)
+			f = found("%s was not ready after running for %s.", d.worst.replacementName(), d)
 			f.fix = advise("Read its logs for what it waits on. If it only needs longer, raise --timeout to see how long.")
-			f.because(lastSaying(c.heirEvents(d.worst, "Unhealthy", "Failed")))
+			f.because(lastEventWith(c.replacementEvents(d.worst, "Unhealthy", "Failed")))
 		}
 		return d.explains(f)
 	}),
 })
 
-// startedPlainly reports whether the replacement started with no fault that another rule names.
-func (c *casualty) startedPlainly(v *victim) bool {
+// startedNormally reports whether the replacement started with no fault that another rule names.
+func (c *affectedWorkload) startedNormally(v *victim) bool {
 	return v.TakenOverBy == "" && failedPull(v) == nil && c.killedByProbe(v) == nil && c.crashed(v) == nil
 }
 
 // heldByProbe reports whether the replacement passed the first readiness probe that was sent, or was never sent one.
-func (c *casualty) heldByProbe(v *victim) bool {
+func (c *affectedWorkload) heldByProbe(v *victim) bool {
 	probe := c.main().ReadinessProbe
 	if probe == nil || seconds(probe.InitialDelaySeconds) <= period(probe)/2 {
 		return false

@@ -15,8 +15,8 @@ import (
 	"github.com/spotchaos/spotchaos/internal/lists"
 )
 
-// keptFromFallback claims a spot selector that ruled out a node with room, whatever the nearest miss was.
-var keptFromFallback obstacle = func(s *stranding) *placement.Reason {
+// blockedBySpotSelector claims a spot selector that ruled out a node with room, whatever the nearest miss was.
+var blockedBySpotSelector reasonPicker = func(s *unschedulable) *placement.Reason {
 	for i, r := range s.Reasons {
 		if r.SpotOnly && (i == 0 || len(r.Roomy) > 0 && s.Reasons[0].Kind != placement.Volume) {
 			return &s.Reasons[i]
@@ -29,23 +29,23 @@ var _ = register(&Rule{
 	Name: "spot-only", Severity: result.Warning, Topic: Place, rank: 330,
 	Doc: "A pod that must run on spot stays Pending while the cloud has none to give, however idle the on-demand nodes are. A preference moves it just as well, and lets it fall back.",
 	check: eachCandidate(func(c *candidate) *finding {
-		leaning, by := c.leaning()
+		requirement, by := c.spotRequirement()
 		if class := c.class(); class != nil && lacksFallback(class) && c.ref.Kind != snapshot.KindDaemonSet {
 			return found("%s uses the ComputeClass %s, which has no fallback when there is no spot.", c.name, class.Name).fixedBy(addFallback(class))
 		}
-		if leaning != onlySpot || c.ref.Kind == snapshot.KindDaemonSet {
+		if requirement != onlySpot || c.ref.Kind == snapshot.KindDaemonSet {
 			return nil
 		}
 		return found("%s must run on spot (%s), so it has no fallback when there is none.", c.name, by.Key).fixedBy(preferSpot(c.app))
 	}),
-	foresee: keptFromFallback.foresee(func(f *finding, a *app, _ *placement.Reason) *finding { return f.fixedBy(preferSpot(a)) }),
-	explain: keptFromFallback.explain(func(f *finding, a *app, _ *placement.Reason) *finding { return f.fixedBy(preferSpot(a)) }),
+	predict: blockedBySpotSelector.predict(func(f *finding, a *app, _ *placement.Reason) *finding { return f.fixedBy(preferSpot(a)) }),
+	explain: blockedBySpotSelector.explain(func(f *finding, a *app, _ *placement.Reason) *finding { return f.fixedBy(preferSpot(a)) }),
 })
 
 // spotReason narrows the nodes that a selector rules out to those that the pod would get without its demand for spot.
 func (a *app) spotReason(r placement.Reason) placement.Reason {
-	leaning, spot := a.leaning()
-	if leaning != onlySpot {
+	requirement, spot := a.spotRequirement()
+	if requirement != onlySpot {
 		r.SpotOnly, r.Text = false, fmt.Sprintf("its node selector (%s) rules out %s", r.Subject, some(r.Nodes))
 		return r
 	}
@@ -55,7 +55,7 @@ func (a *app) spotReason(r placement.Reason) placement.Reason {
 	}
 	delete(relaxed.NodeSelector, spot.Key)
 	r.Roomy = lists.Where(r.Roomy, func(name string) bool {
-		return a.atlas.Node(name) != nil && placement.Admits(a.atlas.Node(name), &relaxed)
+		return a.index.Node(name) != nil && placement.Admits(a.index.Node(name), &relaxed)
 	})
 	r.Text = fmt.Sprintf("its spot selector (%s) rules out any fallback", r.Subject)
 	if len(r.Roomy) > 0 {
@@ -67,7 +67,7 @@ func (a *app) spotReason(r placement.Reason) placement.Reason {
 // termsBesidesSpot is the required node affinity without its demand for spot, and nil if that leaves none.
 func (a *app) termsBesidesSpot() (rest *corev1.NodeSelector) {
 	for _, term := range a.nodeTerms() {
-		term.MatchExpressions = lists.Where(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool { return leaningOf(r) != onlySpot })
+		term.MatchExpressions = lists.Where(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool { return spotRequirementOf(r) != onlySpot })
 		if len(term.MatchExpressions)+len(term.MatchFields) == 0 {
 			return nil
 		}
@@ -78,7 +78,7 @@ func (a *app) termsBesidesSpot() (rest *corev1.NodeSelector) {
 }
 
 func preferSpot(a *app) fix {
-	_, spot := a.leaning()
+	_, spot := a.spotRequirement()
 	var selector, required patch.Fields
 	if _, selected := a.spec.NodeSelector[spot.Key]; selected {
 		selector = patch.Under("nodeSelector", patch.Remove(spot.Key))

@@ -12,8 +12,8 @@ import (
 	"github.com/spotchaos/spotchaos/internal/lists"
 )
 
-// skewed also claims a spread that is not the nearest miss, if lifting it would have been enough.
-var skewed obstacle = func(s *stranding) *placement.Reason {
+// blockedBySpread also claims a spread that is not the nearest miss, if lifting it would have been enough.
+var blockedBySpread reasonPicker = func(s *unschedulable) *placement.Reason {
 	for i, r := range s.Reasons {
 		if r.Kind == placement.Spread && (i == 0 || len(r.Cordoned) > 0 && len(r.Roomy) > 0) {
 			return &s.Reasons[i]
@@ -36,8 +36,8 @@ var _ = register(&Rule{
 		return found("The spread of %s over nodes counts one that is cordoned or dead, which can keep a replacement Pending until that Node is removed.", c.name).
 			at(result.Info).fixedBy(honorTaints(c.app))
 	}),
-	foresee: skewed.foresee(relaxSpread),
-	explain: skewed.explain(relaxSpread),
+	predict: blockedBySpread.predict(relaxSpread),
+	explain: blockedBySpread.explain(relaxSpread),
 })
 
 func countsLostNodes(c corev1.TopologySpreadConstraint) bool {

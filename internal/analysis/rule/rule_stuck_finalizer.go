@@ -10,7 +10,7 @@ import (
 var _ = register(&Rule{
 	Name: "stuck-finalizer", Severity: result.Warning, Topic: Survive, rank: 440,
 	Doc: "A dead pod stays in the API until its finalizers are removed, and a StatefulSet waits for that. spotchaos names them, and never removes one.",
-	explain: eachCasualty(func(c *casualty) *finding {
+	explain: eachAffected(func(c *affectedWorkload) *finding {
 		isStuck := func(v *victim) bool { return len(v.StuckOn) > 0 }
 		stuck := lists.Where(c.victims, isStuck)
 		if len(stuck) == 0 {

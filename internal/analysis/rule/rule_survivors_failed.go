@@ -9,8 +9,8 @@ var _ = register(&Rule{
 	Name: "survivors-failed", Severity: result.Error, Topic: Survive, rank: 165,
 	Doc: "A pod that was not disrupted stopped being Ready while the others were away. Most often it could not carry their load. " +
 		"The workload has recovered only when it has as many Ready pods as before.",
-	explain: eachCasualty(func(c *casualty) *finding {
-		failed := c.figures.FailedSurvivors
+	explain: eachAffected(func(c *affectedWorkload) *finding {
+		failed := c.measured.FailedSurvivors
 		if len(failed) == 0 {
 			return nil
 		}

@@ -16,11 +16,11 @@ import (
 var unknownCause = register(&Rule{
 	Name: "unknown", Severity: result.Error, Topic: Context, rank: math.MaxInt,
 	Doc: "An objective was missed, and the recording holds no evidence of why. The finding says where the time went, and guesses nothing.",
-	explainRest: func(in *inquest, unexplained []*result.Miss) []finding {
+	explainRest: func(run *runContext, unexplained []*result.Miss) []finding {
 		open := sets.New(lists.Where(unexplained, func(miss *result.Miss) bool {
 			return miss.Objective != result.ObjectiveAbort && miss.Proven
 		})...)
-		findings := ask(in.casualties, func(c *casualty) *finding {
+		findings := ask(run.affected, func(c *affectedWorkload) *finding {
 			misses := lists.Where(c.misses, open.Has)
 			if len(misses) == 0 {
 				return nil
@@ -29,9 +29,9 @@ var unknownCause = register(&Rule{
 			f := causeUnknown(misses[0]).hitting(len(c.victims))
 			if v := slices.MaxFunc(c.victims, func(a, b *victim) int { return cmp.Compare(a.spent(), b.spent()) }); len(v.Phases) > 0 {
 				longest := slices.MaxFunc(v.Phases, func(a, b result.Phase) int { return cmp.Compare(a.Seconds, b.Seconds) })
-				f.because(fmt.Sprintf("%s, with %s in the phase %s", v.account(), say.Seconds(longest.Seconds), longest.Name), lastSaying(c.refusals(v)))
-				if len(v.heir) > 0 {
-					f.because(v.heir.Last().Unschedulable)
+				f.because(fmt.Sprintf("%s, with %s in the phase %s", v.describeRecovery(), say.Seconds(longest.Seconds), longest.Name), lastEventWith(c.refusals(v)))
+				if len(v.replacement) > 0 {
+					f.because(v.replacement.Last().Unschedulable)
 				}
 			}
 			return f.explaining(misses...)

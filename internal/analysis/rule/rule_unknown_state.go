@@ -12,7 +12,7 @@ var _ = register(&Rule{
 		"In a Deployment, an emptyDir at /data is only noted. Several replicas of a program that must run alone are unknown too.",
 	check: eachCandidate(func(c *candidate) *finding {
 		if c.server != nil && c.server.nature == runsAlone && c.replicas > 1 && c.ref.Kind != snapshot.KindStatefulSet {
-			return found("%s has %d replicas, but %s.", c.name, c.replicas, c.server.alone).makes(Unknown).anywhere().
+			return found("%s has %d replicas, but %s.", c.name, c.replicas, c.server.alone).makes(Unknown).evenOnDemand().
 				fixedBy(advise("Run one replica, unless each one is set up to do other work."))
 		}
 		if !c.replicated() || c.role != "" || c.singleton() || c.decidedByItsProgram() || c.quorum() > 0 {

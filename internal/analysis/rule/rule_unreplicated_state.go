@@ -34,6 +34,6 @@ func (a *app) singleton() bool {
 
 // decidedByItsProgram reports whether a rule that knows the workload's program says if it may move.
 func (a *app) decidedByItsProgram() bool {
-	place, _ := a.perishable()
+	place, _ := a.localData()
 	return place != "" || a.role == rolePrimary || a.store != nil && (a.store.nature == hasPrimary || a.store.nature == keepsMetrics)
 }

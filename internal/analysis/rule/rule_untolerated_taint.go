@@ -14,29 +14,29 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 )
 
-var tainted = nearest(placement.Taint)
+var blockedByTaint = nearest(placement.Taint)
 
 var untoleratedTaint = register(&Rule{
 	Name: "untolerated-taint", Severity: result.Error, Topic: Place, rank: 310,
 	Doc: "The nodes that could take a pod have a taint that it does not tolerate. In `check` this is the spot taint, without which nothing moves: " +
 		"AKS always sets one, and elsewhere it is read from the spot nodes or NodePools.",
 	check: eachCandidate(func(c *candidate) *finding {
-		leaning, _ := c.leaning()
+		requirement, _ := c.spotRequirement()
 		taint, barred := c.spotTaint()
-		if !barred || leaning == neverSpot || c.bare() {
+		if !barred || requirement == neverSpot || c.bare() {
 			return nil
 		}
 		f := found("%s does not tolerate %s, the taint of spot nodes, so it cannot move there.", c.name, taint.ToString()).at(result.Warning)
 		switch {
-		case leaning == onlySpot:
+		case requirement == onlySpot:
 			f = found("%s must run on spot nodes but does not tolerate their taint %s, so it can run nowhere.", c.name, taint.ToString())
 		case c.ref.Kind == snapshot.KindDaemonSet:
 			f.message = fmt.Sprintf("%s does not tolerate %s, so spot nodes run without it.", c.name, taint.ToString())
 		}
 		return f.fixedBy(tolerate(c.app, taint))
 	}),
-	foresee: tainted.foresee(tolerateReason),
-	explain: tainted.explain(tolerateReason),
+	predict: blockedByTaint.predict(tolerateReason),
+	explain: blockedByTaint.explain(tolerateReason),
 })
 
 func tolerateReason(f *finding, a *app, r *placement.Reason) *finding {
@@ -49,8 +49,8 @@ func tolerateReason(f *finding, a *app, r *placement.Reason) *finding {
 	if len(r.Nodes) == 0 {
 		return f
 	}
-	for _, taint := range cmp.Or(a.atlas.Node(r.Nodes[0]), &snapshot.Node{}).Taints {
-		if taint.ToString() == r.Subject && lasting(taint) {
+	for _, taint := range cmp.Or(a.index.Node(r.Nodes[0]), &snapshot.Node{}).Taints {
+		if taint.ToString() == r.Subject && isPermanent(taint) {
 			f.fix = tolerate(a, taint)
 			f.fix.text += " If those nodes are set aside for other work, keep room elsewhere."
 		}
@@ -58,8 +58,8 @@ func tolerateReason(f *finding, a *app, r *placement.Reason) *finding {
 	return f
 }
 
-// lasting reports whether a taint keeps pods away by design, and not for a passing state of the node.
-func lasting(taint corev1.Taint) bool {
+// isPermanent reports whether a taint keeps pods away by design, and not for a passing state of the node.
+func isPermanent(taint corev1.Taint) bool {
 	return taint.Effect != corev1.TaintEffectPreferNoSchedule && !provider.IsTemporary(taint)
 }
 

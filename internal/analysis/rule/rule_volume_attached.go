@@ -5,13 +5,13 @@ import "github.com/spotchaos/spotchaos/chaos/result"
 var _ = register(&Rule{
 	Name: "volume-attached", Severity: result.Warning, Topic: Start, rank: 350,
 	Doc: "A ReadWriteOnce volume cannot attach to the new node until it has left the old one. If that node is dead, Kubernetes waits six minutes before it forces the matter.",
-	explain: eachCasualty(func(c *casualty) *finding {
+	explain: eachAffected(func(c *affectedWorkload) *finding {
 		conflict := func(v *victim) string {
-			return lastSaying(c.heirEvents(v, "FailedAttachVolume"), "Multi-Attach", "Waiting for detach")
+			return lastEventWith(c.replacementEvents(v, "FailedAttachVolume"), "Multi-Attach", "Waiting for detach")
 		}
 		if d := c.delayed(notableFault, func(v *victim) bool { return conflict(v) != "" }, result.PhaseVolumes); d != nil {
-			claims := c.atlas.appOf(d.worst.pod).disks()
-			f := found("%s waited %s for the claim %s, whose volume was still attached to %s.", d.worst.heirName(), d, some(claims), d.worst.Node)
+			claims := c.index.appOf(d.worst.pod).disks()
+			f := found("%s waited %s for the claim %s, whose volume was still attached to %s.", d.worst.replacementName(), d, some(claims), d.worst.Node)
 			f.fix = advise("Have the pod stop within the notice, so that its volume is unmounted while the node lives, and the Node object of a dead machine deleted promptly. Or keep it on on-demand nodes.")
 			return d.explains(f.because(conflict(d.worst)))
 		}
@@ -19,8 +19,8 @@ var _ = register(&Rule{
 		if d == nil {
 			return nil
 		}
-		f := found("%s waited %s for its volumes to be attached and mounted.", d.worst.heirName(), d).at(result.Info)
+		f := found("%s waited %s for its volumes to be attached and mounted.", d.worst.replacementName(), d).at(result.Info)
 		f.fix = advise("Look at the storage driver. For a large volume, securityContext.fsGroupChangePolicy: OnRootMismatch saves a pass over its files.")
-		return d.explains(f.because(lastSaying(c.heirEvents(d.worst, "FailedAttachVolume", "FailedMount", "SuccessfulAttachVolume"))))
+		return d.explains(f.because(lastEventWith(c.replacementEvents(d.worst, "FailedAttachVolume", "FailedMount", "SuccessfulAttachVolume"))))
 	}),
 })

@@ -8,7 +8,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/say"
 )
 
-var outOfZone = nearest(placement.Volume)
+var blockedByVolume = nearest(placement.Volume)
 
 var _ = register(&Rule{
 	Name: "volume-zone", Severity: result.Error, Topic: Place, rank: 260,
@@ -19,14 +19,14 @@ var _ = register(&Rule{
 			return nil
 		}
 		for _, pod := range lists.Where(c.pods(), (*snapshot.Pod).Active) {
-			for claim, volume := range c.atlas.volumesOf(pod.Namespace, pod.Spec.Spec) {
-				if zones := volume.Zones(); len(zones) == 1 && c.atlas.zones[zones[0]] == 1 {
-					return found("The claim %s of %s is tied to zone %s, which has no other node.", claim, c.name, zones[0]).fixedBy(keepZoneRoom(zones[0])).anywhere()
+			for claim, volume := range c.index.volumesOf(pod.Namespace, pod.Spec.Spec) {
+				if zones := volume.Zones(); len(zones) == 1 && c.index.zones[zones[0]] == 1 {
+					return found("The claim %s of %s is tied to zone %s, which has no other node.", claim, c.name, zones[0]).fixedBy(keepZoneRoom(zones[0])).evenOnDemand()
 				}
 			}
 		}
-		zonal := lists.Where(c.claims(), func(claim *snapshot.Claim) bool {
-			if volume := c.atlas.Volume(claim.Volume); volume != nil {
+		zonal := lists.Where(c.pvcs(), func(claim *snapshot.PVC) bool {
+			if volume := c.index.Volume(claim.Volume); volume != nil {
 				return len(volume.Zones()) == 1
 			}
 			class := c.storageClass(claim)
@@ -38,10 +38,10 @@ var _ = register(&Rule{
 		return found("The disk %s ties a pod of %s to one zone, where it waits if that zone has no spot capacity.", names(zonal), c.name).
 			at(result.Warning).fixedBy(keepZoneRoom(""))
 	}),
-	foresee: outOfZone.foresee(func(f *finding, _ *app, r *placement.Reason) *finding {
+	predict: blockedByVolume.predict(func(f *finding, _ *app, r *placement.Reason) *finding {
 		return f.harmful(true).fixedBy(keepZoneRoom(r.Zone))
 	}),
-	explain: outOfZone.explain(func(f *finding, _ *app, r *placement.Reason) *finding { return f.fixedBy(keepZoneRoom(r.Zone)) }),
+	explain: blockedByVolume.explain(func(f *finding, _ *app, r *placement.Reason) *finding { return f.fixedBy(keepZoneRoom(r.Zone)) }),
 })
 
 func keepZoneRoom(zone string) fix {

@@ -19,32 +19,32 @@ var _ = register(&Rule{
 	Doc: "A fail-closed webhook that sees the creation of its own pods cannot come back once its last pod has gone. " +
 		"The cluster then stays without the pods that it covers until someone edits the webhook.",
 	check: eachCandidate(func(c *candidate) *finding {
-		return c.deadlock(c.gates(), "The webhook %s must admit the pods of %s, its own server. Once they are all gone, it can never come back.")
+		return c.deadlock(c.failClosedWebhooks(), "The webhook %s must admit the pods of %s, its own server. Once they are all gone, it can never come back.")
 	}),
-	foresee: eachExposure(func(e *exposure) *finding {
-		return e.deadlock(e.lastGates(), "Deadlock: the webhook %s must admit the replacement of %s, its own last endpoint. It will not come back by itself.")
+	predict: eachAtRisk(func(e *workloadAtRisk) *finding {
+		return e.deadlock(e.webhooksLeftDown(), "Deadlock: the webhook %s must admit the replacement of %s, its own last endpoint. It will not come back by itself.")
 	}),
-	explain: eachCasualty(func(c *casualty) *finding {
+	explain: eachAffected(func(c *affectedWorkload) *finding {
 		d, hook := c.delayedByWebhook()
-		if d == nil || !c.gatesItself(hook) {
+		if d == nil || !c.blocksItself(hook) {
 			return nil
 		}
 		f := found("Deadlock: the webhook %s had to admit the replacement of %s, its own server, and for %s could not.", hook, d.worst.Name, d)
-		own := lists.Where(c.gates(), func(g gate) bool { return g.Name == hook })[0]
-		return d.explains(f.because(lastSaying(c.refusals(d.worst), hook)).fixedBy(exemptServer(c.app, own)))
+		own := lists.Where(c.failClosedWebhooks(), func(g failClosedWebhook) bool { return g.Name == hook })[0]
+		return d.explains(f.because(lastEventWith(c.refusals(d.worst), hook)).fixedBy(exemptServer(c.app, own)))
 	}),
 })
 
-func (c *casualty) gatesItself(hook string) bool {
-	return slices.ContainsFunc(c.gates(), func(g gate) bool { return g.Name == hook })
+func (c *affectedWorkload) blocksItself(hook string) bool {
+	return slices.ContainsFunc(c.failClosedWebhooks(), func(g failClosedWebhook) bool { return g.Name == hook })
 }
 
 // deadlock words its finding from a format that takes the webhook's name and the workload's.
-func (a *app) deadlock(gates []gate, format string) *finding {
-	namespace := a.atlas.NamespaceLabels(a.namespace)
-	for _, g := range gates {
+func (a *app) deadlock(webhooks []failClosedWebhook, format string) *finding {
+	namespace := a.index.NamespaceLabels(a.namespace)
+	for _, g := range webhooks {
 		if g.GatesPods() && selectsOrUnset(g.NamespaceSelector, namespace) && selectsOrUnset(g.ObjectSelector, a.labels) {
-			return found(format, g.Name, a.name).anywhere().harmful(true).fixedBy(exemptServer(a, g))
+			return found(format, g.Name, a.name).evenOnDemand().harmful(true).fixedBy(exemptServer(a, g))
 		}
 	}
 	return nil
@@ -54,7 +54,7 @@ func selectsOrUnset(selector *metav1.LabelSelector, set labels.Set) bool {
 	return selector == nil || snapshot.Selector(selector).Matches(set)
 }
 
-func exemptServer(server *app, g gate) fix {
+func exemptServer(server *app, g failClosedWebhook) fix {
 	selector := cmp.Or(g.NamespaceSelector, &metav1.LabelSelector{}).DeepCopy()
 	selector.MatchExpressions = append(selector.MatchExpressions, metav1.LabelSelectorRequirement{
 		Key: corev1.LabelMetadataName, Operator: metav1.LabelSelectorOpNotIn, Values: []string{server.namespace},

@@ -14,11 +14,11 @@ var _ = register(&Rule{
 	Doc: "A webhook whose `failurePolicy` is `Fail`, or unset, rejects requests while it has no endpoint. " +
 		"If it sees the creation of pods, no victim is replaced until it is back, and no Pending pod shows the wait.",
 	check: eachCandidate(func(c *candidate) *finding {
-		gates := c.gates()
-		if len(gates) == 0 || !c.replicated() {
+		webhooks := c.failClosedWebhooks()
+		if len(webhooks) == 0 || !c.replicated() {
 			return nil
 		}
-		g := gates[0]
+		g := webhooks[0]
 		if c.replicas > 1 && !g.GatesPods() {
 			return nil
 		}
@@ -28,82 +28,82 @@ var _ = register(&Rule{
 		}
 		return f.at(errorIf(g.GatesPods())).fixedBy(keepWebhookUp(c.app))
 	}),
-	foresee: eachExposure(func(e *exposure) *finding {
-		gates := e.lastGates()
-		if len(gates) == 0 {
+	predict: eachAtRisk(func(e *workloadAtRisk) *finding {
+		webhooks := e.webhooksLeftDown()
+		if len(webhooks) == 0 {
 			return nil
 		}
-		return found("%s is the last endpoint of the fail-closed webhook %s, so %s until it is back.", e.name, gates[0].Name, gates[0].stops()).
-			at(errorIf(gates[0].GatesPods())).harmful(true).fixedBy(keepWebhookUp(e.app))
+		return found("%s is the last endpoint of the fail-closed webhook %s, so %s until it is back.", e.name, webhooks[0].Name, webhooks[0].stops()).
+			at(errorIf(webhooks[0].GatesPods())).harmful(true).fixedBy(keepWebhookUp(e.app))
 	}),
-	explain: eachCasualty(func(c *casualty) *finding {
+	explain: eachAffected(func(c *affectedWorkload) *finding {
 		d, hook := c.delayedByWebhook()
-		if d == nil || c.gatesItself(hook) {
+		if d == nil || c.blocksItself(hook) {
 			return nil
 		}
 		f := found("The replacement of %s could not be created for %s, because the webhook %s did not answer.", d.worst.Name, d, hook)
 		f.fix = advise("Give the webhook's server a second replica on on-demand nodes, or set its failurePolicy to Ignore.")
-		for _, server := range c.casualties {
-			if slices.ContainsFunc(server.gates(), func(g gate) bool { return g.Name == hook }) {
+		for _, server := range c.affected {
+			if slices.ContainsFunc(server.failClosedWebhooks(), func(g failClosedWebhook) bool { return g.Name == hook }) {
 				f.message += fmt.Sprintf(" Its server, %s, went with %s.", server.subject, some(victimNodes(server.victims)))
 				f.fix = keepWebhookUp(server.app)
 				break
 			}
 		}
-		return d.explains(f.at(result.Warning).sharing(hook).because(lastSaying(c.refusals(d.worst), hook)))
+		return d.explains(f.at(result.Warning).sharing(hook).because(lastEventWith(c.refusals(d.worst), hook)))
 	}),
 })
 
-// gate is a fail-closed webhook.
-type gate struct {
+// failClosedWebhook is a fail-closed webhook.
+type failClosedWebhook struct {
 	snapshot.Webhook
 	config *snapshot.Webhooks
 }
 
-// gatesOf lists a Service's webhooks that stop pods first.
-func gatesOf(c *snapshot.Cluster) map[named][]gate {
-	gates := map[named][]gate{}
+// failClosedWebhooksOf lists a Service's webhooks that stop pods first.
+func failClosedWebhooksOf(c *snapshot.Cluster) map[named][]failClosedWebhook {
+	webhooks := map[named][]failClosedWebhook{}
 	for _, config := range c.Webhooks.Sorted() {
 		for _, hook := range config.Hooks {
 			switch service := (named{hook.ServiceNamespace, hook.ServiceName}); {
 			case hook.GatesPods():
-				gates[service] = slices.Insert(gates[service], 0, gate{hook, config})
+				webhooks[service] = slices.Insert(webhooks[service], 0, failClosedWebhook{hook, config})
 			case hook.FailClosed:
-				gates[service] = append(gates[service], gate{hook, config})
+				webhooks[service] = append(webhooks[service], failClosedWebhook{hook, config})
 			}
 		}
 	}
-	return gates
+	return webhooks
 }
 
-func (g gate) stops() string {
+func (g failClosedWebhook) stops() string {
 	if g.GatesPods() {
 		return "no pod that it covers can be created"
 	}
 	return "the requests that it covers are rejected"
 }
 
-// gates lists the fail-closed webhooks that the workload answers.
-func (a *app) gates() (gates []gate) {
+// failClosedWebhooks lists the fail-closed webhooks that the workload answers.
+func (a *app) failClosedWebhooks() (failClosedWebhooks []failClosedWebhook) {
 	for _, service := range a.services {
-		gates = append(gates, a.atlas.gates[named{service.Namespace, service.Name}]...)
+		failClosedWebhooks = append(failClosedWebhooks, a.index.webhooks[named{service.Namespace, service.Name}]...)
 	}
-	return gates
+	return failClosedWebhooks
 }
 
-// lastGates lists those that the loss leaves with no endpoint.
-func (e *exposure) lastGates() (gates []gate) {
+// webhooksLeftDown lists those that the loss leaves with no endpoint.
+func (e *workloadAtRisk) webhooksLeftDown() (webhooks []failClosedWebhook) {
 	for _, service := range e.services {
-		if behind := e.atlas.gates[named{service.Namespace, service.Name}]; len(behind) > 0 && every(e.atlas.endpoints(service), e.takes) && e.floor() == 0 {
-			gates = append(gates, behind...)
+		if behind := e.index.webhooks[named{service.Namespace, service.Name}]; len(behind) > 0 && every(e.index.endpoints(service), e.disrupts) && e.keptByPDBs() == 0 {
+			webhooks = append(webhooks, behind...)
 		}
 	}
-	return gates
+	return webhooks
 }
 
 var failedWebhook = regexp.MustCompile(`failed calling webhook "([^"]+)"`)
 
-func (c *casualty) delayedByWebhook() (d *delay, hook string) {
+func (c *affectedWorkload) delayedByWebhook() (d *delay, hook string) {
 	hookOf := func(v *victim) string {
 		for _, event := range c.refusals(v) {
 			if match := failedWebhook.FindStringSubmatch(event.Message); match != nil {
@@ -119,7 +119,7 @@ func (c *casualty) delayedByWebhook() (d *delay, hook string) {
 }
 
 func keepWebhookUp(server *app) fix {
-	more := outliveNode(server)
+	more := addReplica(server)
 	more.text = "For " + server.name + ": " + more.text
 	if server.objectionToReplica() == nil {
 		more.text += " Better still, keep it on on-demand nodes."

@@ -37,16 +37,16 @@ func spotLabelOf(c *snapshot.Cluster) *provider.Label {
 	return nil
 }
 
-// leaning is what a scheduling requirement says about spot nodes.
-type leaning int
+// spotRequirement is what a scheduling requirement says about spot nodes.
+type spotRequirement int
 
 const (
-	either leaning = iota
+	either spotRequirement = iota
 	onlySpot
 	neverSpot
 )
 
-func leaningOf(r corev1.NodeSelectorRequirement) leaning {
+func spotRequirementOf(r corev1.NodeSelectorRequirement) spotRequirement {
 	label, known := spotLabels[r.Key]
 	isSpot := func(value string) bool { return label.Matches(map[string]string{r.Key: value}) }
 	spot, other := slices.ContainsFunc(r.Values, isSpot), !every(r.Values, isSpot)
@@ -62,16 +62,16 @@ func leaningOf(r corev1.NodeSelectorRequirement) leaning {
 	return either
 }
 
-// leaning reads the pod's hard requirements, and gives the one that decides.
-func (a *app) leaning() (leaning, corev1.NodeSelectorRequirement) {
+// spotRequirement reads the pod's hard requirements, and gives the one that decides.
+func (a *app) spotRequirement() (spotRequirement, corev1.NodeSelectorRequirement) {
 	for _, r := range selectorRequirements(a.spec.NodeSelector) {
-		if l := leaningOf(r); l != either {
+		if l := spotRequirementOf(r); l != either {
 			return l, r
 		}
 	}
 	terms := a.nodeTerms()
-	for _, l := range []leaning{onlySpot, neverSpot} {
-		leans := func(r corev1.NodeSelectorRequirement) bool { return leaningOf(r) == l }
+	for _, l := range []spotRequirement{onlySpot, neverSpot} {
+		leans := func(r corev1.NodeSelectorRequirement) bool { return spotRequirementOf(r) == l }
 		if every(terms, func(t corev1.NodeSelectorTerm) bool { return slices.ContainsFunc(t.MatchExpressions, leans) }) {
 			return l, lists.Where(terms[0].MatchExpressions, leans)[0]
 		}
@@ -117,8 +117,8 @@ func (a *app) required(key string) (values []string) {
 // offSpot is the patch that keeps the pods on on-demand nodes. It is empty
 // where it would have to be woven into terms that the pod already has.
 func (a *app) offSpot() *patch.Patch {
-	label := a.atlas.spot
-	if l, _ := a.leaning(); label == nil || l != either || len(a.nodeTerms()) > 0 || a.customClass() != "" {
+	label := a.index.spot
+	if l, _ := a.spotRequirement(); label == nil || l != either || len(a.nodeTerms()) > 0 || a.customClass() != "" {
 		return nil
 	}
 	notSpot := corev1.NodeSelectorRequirement{Key: label.Key, Operator: corev1.NodeSelectorOpDoesNotExist}
@@ -142,7 +142,7 @@ func (a *app) keepOffSpot() string {
 // https://cloud.google.com/kubernetes-engine/docs/concepts/about-custom-compute-classes
 func (a *app) customClass() string {
 	const byDefault = "cloud.google.com/default-compute-class"
-	namespace := a.atlas.NamespaceLabels(a.namespace)
+	namespace := a.index.NamespaceLabels(a.namespace)
 	names := append(a.required(provider.ComputeClassLabel), namespace[byDefault], namespace[byDefault+"-non-daemonset"])
 	if name := cmp.Or(names...); patch.IsValidName(name) {
 		return name
@@ -150,7 +150,7 @@ func (a *app) customClass() string {
 	return ""
 }
 
-func budgetsHold(methodName string) bool { return method.Named(methodName).RespectsPDBs() }
+func respectsPDBs(methodName string) bool { return method.Named(methodName).RespectsPDBs() }
 
 var (
 	methodDrain  = string(method.Drain.Name)

@@ -42,7 +42,7 @@ const ownDisk = "the container's own disk"
 
 // localVolume gives the kind of a volume that does not follow its pod, and nothing for any other.
 func (a *app) localVolume(name string) string {
-	if a.workload != nil && slices.ContainsFunc(a.workload.ClaimTemplates, func(c *snapshot.Claim) bool { return c.Name == name }) {
+	if a.workload != nil && slices.ContainsFunc(a.workload.ClaimTemplates, func(c *snapshot.PVC) bool { return c.Name == name }) {
 		return ""
 	}
 	for _, volume := range a.spec.Volumes {
@@ -68,7 +68,7 @@ func (a *app) unusedClaim() string {
 		}
 	}
 	if a.workload != nil {
-		volumes = append(volumes, distinct(a.workload.ClaimTemplates, func(c *snapshot.Claim) string { return c.Name })...)
+		volumes = append(volumes, distinct(a.workload.ClaimTemplates, func(c *snapshot.PVC) string { return c.Name })...)
 	}
 	for _, name := range volumes {
 		if !slices.ContainsFunc(a.store.container.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == name }) {

@@ -52,8 +52,8 @@ func (x index) note(tl *Timeline, c snapshot.Change) {
 		addTo(x.slicesOf, c.Slice.Namespace+"/"+c.Slice.Service, &c.Slice.Meta)
 	case c.Service != nil && tl.Services[c.Service.UID] == nil:
 		addTo(x.servicesIn, c.Service.Namespace, &c.Service.Meta)
-	case c.Budget != nil && tl.PDBs[c.Budget.UID] == nil:
-		addTo(x.pdbsIn, c.Budget.Namespace, &c.Budget.Meta)
+	case c.PDB != nil && tl.PDBs[c.PDB.UID] == nil:
+		addTo(x.pdbsIn, c.PDB.Namespace, &c.PDB.Meta)
 	}
 }
 
@@ -136,6 +136,6 @@ func (tl *Timeline) ServicesIn(namespace string) []History[*snapshot.Service] {
 }
 
 // PDBsIn lists every budget that a namespace has had.
-func (tl *Timeline) PDBsIn(namespace string) []History[*snapshot.Budget] {
+func (tl *Timeline) PDBsIn(namespace string) []History[*snapshot.PDB] {
 	return lookUp(tl.PDBs, tl.index.pdbsIn[namespace])
 }

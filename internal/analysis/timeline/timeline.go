@@ -23,7 +23,7 @@ type Timeline struct {
 	Nodes     map[types.UID]History[*snapshot.Node]
 	Workloads map[types.UID]History[*snapshot.Workload]
 	Slices    map[types.UID]History[*snapshot.Slice]
-	PDBs      map[types.UID]History[*snapshot.Budget]
+	PDBs      map[types.UID]History[*snapshot.PDB]
 	Services  map[types.UID]History[*snapshot.Service]
 
 	Disruptions []Timed[record.Disruption]
@@ -62,7 +62,7 @@ func New() *Timeline {
 		Latest: snapshot.New(),
 		Pods:   map[types.UID]History[*snapshot.Pod]{}, Nodes: map[types.UID]History[*snapshot.Node]{},
 		Workloads: map[types.UID]History[*snapshot.Workload]{}, Slices: map[types.UID]History[*snapshot.Slice]{},
-		PDBs: map[types.UID]History[*snapshot.Budget]{}, Services: map[types.UID]History[*snapshot.Service]{},
+		PDBs: map[types.UID]History[*snapshot.PDB]{}, Services: map[types.UID]History[*snapshot.Service]{},
 		Acts: map[types.UID][]Timed[record.Act]{}, Events: map[types.UID][]Timed[snapshot.Event]{},
 		Ports: map[types.UID][]Timed[record.Port]{}, Heartbeats: map[types.UID][]Timed[time.Duration]{},
 		Samples: map[int][]Timed[record.Sample]{},
@@ -140,7 +140,7 @@ func (tl *Timeline) change(at time.Duration, c snapshot.Change) {
 	extend(tl.Nodes, at, c.Node, c.Gone)
 	extend(tl.Workloads, at, c.Workload, c.Gone)
 	extend(tl.Slices, at, c.Slice, c.Gone)
-	extend(tl.PDBs, at, c.Budget, c.Gone)
+	extend(tl.PDBs, at, c.PDB, c.Gone)
 	extend(tl.Services, at, c.Service, c.Gone)
 }
 
@@ -167,7 +167,7 @@ func (tl *Timeline) addEvent(at time.Duration, event snapshot.Event) {
 func (tl *Timeline) ClusterAt(t time.Duration) *snapshot.Cluster {
 	c := tl.Latest.Clone()
 	c.Pods, c.Nodes, c.Workloads = setAt(tl.Pods, t), setAt(tl.Nodes, t), setAt(tl.Workloads, t)
-	c.Slices, c.Budgets, c.Services = setAt(tl.Slices, t), setAt(tl.PDBs, t), setAt(tl.Services, t)
+	c.Slices, c.PDBs, c.Services = setAt(tl.Slices, t), setAt(tl.PDBs, t), setAt(tl.Services, t)
 	return c
 }
 

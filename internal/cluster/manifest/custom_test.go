@@ -20,7 +20,7 @@ func TestCustomKindsSurviveASavedSnapshotWithoutTheirSecrets(t *testing.T) {
 	c := mustLoad(t, saved.String()).Cluster
 	only := func(kind string) *snapshot.Custom { return c.CustomsOf(kind)[0] }
 
-	rollout, jobSet, scaler := c.Workloads.Named("default", "shop"), c.Workloads.Named("default", "train"), c.Scalers.Named("default", "worker")
+	rollout, jobSet, scaler := c.Workloads.Named("default", "shop"), c.Workloads.Named("default", "train"), c.HPAs.Named("default", "worker")
 	boosted, _ := only(snapshot.KindBoost).Boost.CPU(&rollout.Template.Spec.Containers[0])
 	prometheus, postgres, class := only(snapshot.KindPrometheus), only(snapshot.KindPostgres).Operated, only(snapshot.KindComputeClass).ComputeClass
 	for what, holds := range map[string]bool{

@@ -102,7 +102,7 @@ func Load(paths []string, stdin io.Reader) (*Set, error) {
 	case l.Objects == 0:
 		return &l.Set, errkind.Refused("nothing tested: %w in %s", ErrNoObjects, strings.Join(paths, ", "))
 	}
-	l.Cluster.LendTemplates()
+	l.Cluster.CopyTemplatesToOwners()
 	l.Cluster.AdmitTemplates()
 	return &l.Set, nil
 }

@@ -226,8 +226,8 @@ func TestRemovedVersionsKeepTheirMeaning(t *testing.T) {
 ---
 {apiVersion: admissionregistration.k8s.io/v1beta1, kind: MutatingWebhookConfiguration, metadata: {name: hook}, webhooks: [{name: a, clientConfig: {service: {name: s}}}]}
 `).Cluster
-	if c.Budgets.Named("default", "none").Spec.Selector != nil || c.Scalers.Named("default", "web").Min != 4 || c.Webhooks.Named("", "hook").Hooks[0].FailClosed {
-		t.Errorf("%+v %+v %+v", c.Budgets.Sorted()[0], c.Scalers.Sorted()[0], c.Webhooks.Sorted()[0])
+	if c.PDBs.Named("default", "none").Spec.Selector != nil || c.HPAs.Named("default", "web").Min != 4 || c.Webhooks.Named("", "hook").Hooks[0].FailClosed {
+		t.Errorf("%+v %+v %+v", c.PDBs.Sorted()[0], c.HPAs.Sorted()[0], c.Webhooks.Sorted()[0])
 	}
 }
 

@@ -11,8 +11,8 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 )
 
-// pulse is a node's last two heartbeats. They are too many to record, and only matter once they stop.
-type pulse struct {
+// heartbeat is a node's last two heartbeats. They are too many to record, and only matter once they stop.
+type heartbeat struct {
 	last, previous time.Time
 	interval       time.Duration
 }
@@ -20,7 +20,7 @@ type pulse struct {
 func (o *Observer) beat(lease *coordinationv1.Lease, at time.Time) {
 	const renewalsPerLease = 4 // the kubelet's nodeLeaseRenewIntervalFraction
 	interval := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 40)) * time.Second / renewalsPerLease
-	o.locked(func() { o.heartbeats[lease.Name] = pulse{at, o.heartbeats[lease.Name].last, interval} })
+	o.locked(func() { o.heartbeats[lease.Name] = heartbeat{at, o.heartbeats[lease.Name].last, interval} })
 }
 
 // dateSilence records when a machine was last heard from, on the first sign that it has died.

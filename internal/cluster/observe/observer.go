@@ -33,7 +33,7 @@ type Observer struct {
 	cluster    *snapshot.Cluster
 	sink       record.Sink
 	blindSince map[record.Watch]time.Time
-	heartbeats map[string]pulse
+	heartbeats map[string]heartbeat
 }
 
 // Read lists a cluster once.
@@ -70,7 +70,7 @@ func Start(ctx context.Context, conn *kube.Connection, others ...Resource) (*Obs
 func newObserver(conn *kube.Connection) *Observer {
 	return &Observer{
 		conn: conn, cluster: snapshot.New(), sink: func(time.Time, record.Entry) {},
-		blindSince: map[record.Watch]time.Time{}, heartbeats: map[string]pulse{},
+		blindSince: map[record.Watch]time.Time{}, heartbeats: map[string]heartbeat{},
 	}
 }
 

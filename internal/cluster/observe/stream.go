@@ -137,7 +137,7 @@ func (s *stream) follow(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		s.goBlind(ctx, err)
+		s.startGap(ctx, err)
 		if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) || apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge) {
 			s.version = ""
 		}
@@ -171,7 +171,7 @@ func (s *stream) resume(ctx context.Context) error {
 	for replayed := resumed; ; {
 		select {
 		case <-caughtUp.C:
-			s.regainSight(replayed)
+			s.endGap(replayed)
 		case event, open := <-watcher.ResultChan():
 			at := time.Now()
 			if !open {
@@ -227,7 +227,7 @@ func (s *stream) receive(at time.Time, event watch.Event) error {
 	return nil
 }
 
-func (s *stream) goBlind(ctx context.Context, cause error) {
+func (s *stream) startGap(ctx context.Context, cause error) {
 	if s.broken || s.Feature != "" {
 		return
 	}
@@ -240,7 +240,7 @@ func (s *stream) goBlind(ctx context.Context, cause error) {
 	})
 }
 
-func (s *stream) regainSight(at time.Time) {
+func (s *stream) endGap(at time.Time) {
 	if !s.broken {
 		return
 	}

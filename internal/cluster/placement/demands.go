@@ -95,7 +95,7 @@ func (s *shape) shrunk() bool {
 }
 
 func (m *Model) bind(d *demands, namespace, name string) {
-	claim := m.index.Claim(namespace, name)
+	claim := m.index.PVC(namespace, name)
 	if claim != nil && claim.Volume == "" {
 		// The volume will be made wherever the pod first runs, and hold it to that zone afterwards.
 		if claim.SingleNode() && len(m.topology(corev1.LabelTopologyZone).names) > 1 {

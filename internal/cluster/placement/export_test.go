@@ -8,9 +8,9 @@ func (m *Model) ByBoundsAndBySearch(loss Loss) (bounds, search Verdict) {
 	t.prove()
 	t.pack()
 	switch {
-	case slices.ContainsFunc(t.groups, func(g *group) bool { return g.doomed }):
+	case slices.ContainsFunc(t.groups, func(g *group) bool { return g.unschedulable }):
 		bounds = No
-	case slices.ContainsFunc(t.groups, func(g *group) bool { return !g.safe && !g.rival }):
+	case slices.ContainsFunc(t.groups, func(g *group) bool { return !g.safe && !g.competitor }):
 		bounds = Unsure
 	}
 	return bounds, t.search(slices.ContainsFunc(t.groups, func(g *group) bool { return g.unplaced > 0 }))

@@ -35,7 +35,7 @@ type Model struct {
 	// importance holds each node's pods in the order in which preemption spares them.
 	importance map[int][]*snapshot.Pod
 	// disruptions holds how many each PDB allows.
-	disruptions map[*snapshot.Budget]int
+	disruptions map[*snapshot.PDB]int
 	// quotaUsed is by namespace.
 	quotaUsed map[string]corev1.ResourceList
 }
@@ -46,7 +46,7 @@ func New(index *snapshot.Index) *Model {
 		index: index, nodes: index.Nodes.Sorted(), position: map[string]int{}, boosts: index.CustomsOf(snapshot.KindBoost),
 		admission: snapshot.NewAdmission(index.Cluster), quotaUsed: map[string]corev1.ResourceList{},
 		lowest: math.MaxInt32, lowestWorking: math.MaxInt32,
-		importance: map[int][]*snapshot.Pod{}, disruptions: map[*snapshot.Budget]int{},
+		importance: map[int][]*snapshot.Pod{}, disruptions: map[*snapshot.PDB]int{},
 		shapeByKey: map[shapeKey]*shape{}, shapeByPod: map[*snapshot.Pod]*shape{},
 		namespaces: map[string]labels.Set{}, free: map[corev1.ResourceName][]int64{}, topologies: map[string]*topology{},
 	}

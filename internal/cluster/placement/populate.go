@@ -54,7 +54,7 @@ func HasPods(x *snapshot.Index, owner types.UID) bool {
 // DaemonSet's are on their nodes. The others have no node, unless they name one, and no phase.
 func Populate(cluster *snapshot.Cluster) (*snapshot.Cluster, error) {
 	x, p := snapshot.NewIndex(cluster), populator{Cluster: cluster.Clone(), claims: map[string]bool{}}
-	for _, claim := range cluster.Claims {
+	for _, claim := range cluster.PVCs {
 		p.claims[claim.Key()] = true
 	}
 	nodes := cluster.Nodes.Sorted()
@@ -116,7 +116,7 @@ func (p populator) add(w *snapshot.Workload, suffix, node string) {
 		claim.Namespace, claim.Name = pod.Namespace, template.Name+"-"+pod.Name
 		claim.UID = snapshot.ManifestUID("PersistentVolumeClaim", claim.Namespace, claim.Name)
 		if !p.claims[claim.Key()] {
-			p.Claims[claim.UID] = &claim
+			p.PVCs[claim.UID] = &claim
 		}
 		spec.Volumes = append(slices.Clip(spec.Volumes), corev1.Volume{Name: template.Name, VolumeSource: corev1.VolumeSource{
 			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name},

@@ -44,7 +44,7 @@ func (p *Preemption) String() string {
 
 // preemptedByAll is the priority below which every moving pod can preempt a placeholder, and
 // the scheduler would choose no working pod first.
-func (t *trial) preemptedByAll() int32 {
+func (t *attempt) preemptedByAll() int32 {
 	below := t.lowestWorking
 	for _, g := range t.groups {
 		if g.neverPreempts {
@@ -56,12 +56,12 @@ func (t *trial) preemptedByAll() int32 {
 }
 
 // yields reports whether the room of these pods is as good as free.
-func (t *trial) yields(s *shape) bool { return s.placeholder && s.priority < t.freeBelow }
+func (t *attempt) yields(s *shape) bool { return s.placeholder && s.priority < t.freeBelow }
 
-func (t *trial) outranksSomePod(g *group) bool { return !g.neverPreempts && g.priority > t.lowest }
+func (t *attempt) outranksSomePod(g *group) bool { return !g.neverPreempts && g.priority > t.lowest }
 
 // couldPreempt reports whether some node would take the pod once pods of lower priority had left it.
-func (t *trial) couldPreempt(g *group) bool {
+func (t *attempt) couldPreempt(g *group) bool {
 	return t.outranksSomePod(g) && slices.ContainsFunc(t.open, func(n int) bool {
 		lower := t.lowerOn(g, n)
 		t.occupy(n, -1, lower...)
@@ -70,7 +70,7 @@ func (t *trial) couldPreempt(g *group) bool {
 	})
 }
 
-func (t *trial) takes(g *group, n int) bool {
+func (t *attempt) takes(g *group, n int) bool {
 	if g.barred[n] != "" || t.lacks(g, n) >= 0 {
 		return false
 	}
@@ -79,7 +79,7 @@ func (t *trial) takes(g *group, n int) bool {
 }
 
 // lowerOn lists the pods of a node that g may preempt, the most important first.
-func (t *trial) lowerOn(g *group, n int) []*snapshot.Pod {
+func (t *attempt) lowerOn(g *group, n int) []*snapshot.Pod {
 	if t.importance[n] == nil {
 		t.importance[n] = slices.DeleteFunc(slices.Clone(t.index.PodsOn(t.nodes[n].Name)), (*snapshot.Pod).Finished)
 		slices.SortStableFunc(t.importance[n], t.byImportance)
@@ -96,17 +96,17 @@ func (m *Model) byImportance(a, b *snapshot.Pod) int {
 }
 
 // occupy takes running pods off their node (-1), or puts them back (1).
-func (t *trial) occupy(n, change int, pods ...*snapshot.Pod) {
+func (t *attempt) occupy(n, change int, pods ...*snapshot.Pod) {
 	for _, pod := range pods {
 		occupant := t.occupantOf(t.shapeOf(pod))
 		if pod.Deleting {
-			occupant = &group{need: occupant.need, feeds: lists.Where(occupant.feeds, (*tally).excludes)}
+			occupant = &group{need: occupant.need, feeds: lists.Where(occupant.feeds, (*ruleCounts).excludes)}
 		}
 		t.put(occupant, n, change)
 	}
 }
 
-func (t *trial) occupantOf(s *shape) *group {
+func (t *attempt) occupantOf(s *shape) *group {
 	if known := t.occupants[s]; known != nil {
 		return known
 	}
@@ -130,7 +130,7 @@ func (t *trial) occupantOf(s *shape) *group {
 
 // foreseePreemptions plays the likely course again, and lets each pod that finds no free room preempt
 // before pods of lower priority are placed. It is the last use of the trial.
-func (t *trial) foreseePreemptions(placements map[*snapshot.Pod]*Placement) {
+func (t *attempt) foreseePreemptions(placements map[*snapshot.Pod]*Placement) {
 	inDoubt := func(g *group) bool {
 		return !g.safe && !g.foreign && t.outranksSomePod(g) &&
 			slices.ContainsFunc(g.pods, func(pod *snapshot.Pod) bool { return placements[pod].Verdict != Yes })
@@ -155,7 +155,7 @@ func (t *trial) foreseePreemptions(placements map[*snapshot.Pod]*Placement) {
 			}
 			p, preemption := placements[pod], t.preemptionAmong(choices)
 			if preemption != nil {
-				preemption.Needed = g.doomed
+				preemption.Needed = g.unschedulable
 			}
 			if p.Verdict == No {
 				p.Verdict, p.Doubt = Unsure, doubtPreemption
@@ -179,7 +179,7 @@ func (p *Placement) notePreemption(preemption *Preemption) {
 }
 
 // preempt puts one of g's pods in the place of the first choice's victims, and returns the choices for the next.
-func (t *trial) preempt(g *group, choices []*candidate) []*candidate {
+func (t *attempt) preempt(g *group, choices []*candidate) []*candidate {
 	chosen := choices[0]
 	t.occupy(chosen.node, -1, chosen.victims...)
 	for _, victim := range chosen.victims {
@@ -195,7 +195,7 @@ func (t *trial) preempt(g *group, choices []*candidate) []*candidate {
 }
 
 // preemptionAmong describes the first choice. It returns nil if that harms no working pod.
-func (t *trial) preemptionAmong(choices []*candidate) *Preemption {
+func (t *attempt) preemptionAmong(choices []*candidate) *Preemption {
 	if len(choices) == 0 {
 		return nil
 	}

@@ -12,32 +12,32 @@ import (
 )
 
 // prove marks the groups that are safe even if every other pod is put where it does most harm.
-func (t *trial) prove() {
+func (t *attempt) prove() {
 	arriving := make([][]int64, len(t.resources))
 	for r := range arriving {
 		arriving[r] = make([]int64, len(t.nodes))
 		for _, g := range t.groups {
-			for _, n := range g.homes {
+			for _, n := range g.feasibleNodes {
 				arriving[r][n] += g.need[r] * int64(len(g.pods))
 			}
 		}
 	}
 	for _, g := range t.groups {
-		g.safe = !g.rival && siege{t, g, arriving}.fails()
+		g.safe = !g.competitor && worstCase{t, g, arriving}.alwaysFits()
 	}
 }
 
-// siege is the attempt of all the other moving pods to leave one pod of a group without a node.
-type siege struct {
-	*trial
+// worstCase is the attempt of all the other moving pods to leave one pod of a group without a node.
+type worstCase struct {
+	*attempt
 	g *group
 	// arriving is the most of each resource that moving pods could ask of each node.
 	arriving [][]int64
 }
 
-func (s siege) fails() bool {
+func (s worstCase) alwaysFits() bool {
 	nodes := s.feasible(s.g, nil)
-	var shifting []*tally // spread rules that other pods' moves can change
+	var shifting []*ruleCounts // spread rules that other pods' moves can change
 	for _, rule := range s.g.rules {
 		switch moving := rule.movers(s.g) > 0; {
 		case moving && rule.kind == PodAffinity && rule.total == 0:
@@ -46,22 +46,22 @@ func (s siege) fails() bool {
 			shifting = append(shifting, rule)
 		}
 	}
-	if s.holds(s.steady(nodes, shifting)) {
+	if s.keepsRoom(s.alwaysAllowed(nodes, shifting)) {
 		return true
 	}
 	for i, rule := range shifting {
-		nodes = slices.DeleteFunc(slices.Clone(s.g.homes), func(n int) bool {
-			return rule.domain[n] == noDomain || slices.ContainsFunc(s.g.rules, func(r *tally) bool { return r != rule && !r.allows(n) })
+		nodes = slices.DeleteFunc(slices.Clone(s.g.feasibleNodes), func(n int) bool {
+			return rule.domain[n] == noDomain || slices.ContainsFunc(s.g.rules, func(r *ruleCounts) bool { return r != rule && !r.allows(n) })
 		})
-		if s.holdsSomeDomain(rule, s.steady(nodes, slices.Delete(slices.Clone(shifting), i, i+1))) {
+		if s.keepsRoomInSomeDomain(rule, s.alwaysAllowed(nodes, slices.Delete(slices.Clone(shifting), i, i+1))) {
 			return true
 		}
 	}
 	return false
 }
 
-// steady keeps the nodes that these spread rules allow wherever the other pods go.
-func (s siege) steady(nodes []int, rules []*tally) []int {
+// alwaysAllowed keeps the nodes that these spread rules allow wherever the other pods go.
+func (s worstCase) alwaysAllowed(nodes []int, rules []*ruleCounts) []int {
 	for _, rule := range rules {
 		movers := rule.movers(s.g)
 		nodes = slices.DeleteFunc(slices.Clone(nodes), func(n int) bool { return rule.headroom(rule.domain[n], rule.floor) < movers })
@@ -69,9 +69,9 @@ func (s siege) steady(nodes []int, rules []*tally) []int {
 	return nodes
 }
 
-// holdsSomeDomain relies on the emptiest domain being always allowed. So the pod is stuck only if
+// keepsRoomInSomeDomain relies on the emptiest domain being always allowed. So the pod is stuck only if
 // that is one without sure room, and every domain with sure room has been filled too far above it.
-func (s siege) holdsSomeDomain(rule *tally, nodes []int) bool {
+func (s worstCase) keepsRoomInSomeDomain(rule *ruleCounts, nodes []int) bool {
 	byDomain := make([][]int, len(rule.names))
 	for _, n := range nodes {
 		byDomain[rule.domain[n]] = append(byDomain[rule.domain[n]], n)
@@ -82,7 +82,7 @@ func (s siege) holdsSomeDomain(rule *tally, nodes []int) bool {
 		floor = 0
 	}
 	for _, d := range rule.domains {
-		if s.holds(byDomain[d]) {
+		if s.keepsRoom(byDomain[d]) {
 			sure = append(sure, d)
 		} else {
 			floor = min(floor, rule.counts[d])
@@ -98,12 +98,12 @@ func (s siege) holdsSomeDomain(rule *tally, nodes []int) bool {
 	return needed > rule.movers(s.g)
 }
 
-// holds reports whether the other pods are too few to close all these nodes.
+// keepsRoom reports whether the other pods are too few to close all these nodes.
 //
 // Measure each resource against the nodes' total slack in it, and weigh a pod by its largest share.
 // Filling a node then takes at least the weight of its smallest share. A pod that repels ours
 // closes a whole domain for nothing, so the dearest domains are struck out first.
-func (s siege) holds(nodes []int) bool {
+func (s worstCase) keepsRoom(nodes []int) bool {
 	if len(nodes) == 0 {
 		return false
 	}
@@ -140,7 +140,7 @@ func (s siege) holds(nodes []int) bool {
 }
 
 // others lists the groups with a pod that could land on one of the nodes.
-func (s siege) others(nodes []int) (others []*group) {
+func (s worstCase) others(nodes []int) (others []*group) {
 	var these, shared big.Int
 	for _, n := range nodes {
 		these.SetBit(&these, n, 1)
@@ -155,7 +155,7 @@ func (s siege) others(nodes []int) (others []*group) {
 
 // afterExclusions is the least cost that is left once repelling pods have closed what they can.
 // No node is counted as dearer than ceiling, which is beyond the other pods' means.
-func (s siege) afterExclusions(nodes []int, costs []float64, ceiling float64) float64 {
+func (s worstCase) afterExclusions(nodes []int, costs []float64, ceiling float64) float64 {
 	for i := range costs {
 		costs[i] = min(costs[i], ceiling)
 	}
@@ -178,8 +178,8 @@ func (s siege) afterExclusions(nodes []int, costs []float64, ceiling float64) fl
 }
 
 // failsAlone reports whether g's pods would not all fit even with the cluster to themselves.
-func (t *trial) failsAlone(g *group) bool {
-	if len(g.homes) == 0 {
+func (t *attempt) failsAlone(g *group) bool {
+	if len(g.feasibleNodes) == 0 {
 		return true
 	}
 	choices := 0 // rules under which one pod's node limits where the next may go
@@ -195,20 +195,20 @@ func (t *trial) failsAlone(g *group) bool {
 			choices++
 		}
 	}
-	homes := t.fill(g, len(g.pods))
-	t.empty(g, homes)
-	return len(homes) == 0 || len(homes) < len(g.pods) && choices <= 1
+	nodes := t.fill(g, len(g.pods))
+	t.empty(g, nodes)
+	return len(nodes) == 0 || len(nodes) < len(g.pods) && choices <= 1
 }
 
 // mayOpen reports whether other pods' arrival could make the rule allow more.
 // A spread rule cannot while one of its emptiest domains is out of everyone's reach.
-func (t *trial) mayOpen(g *group, rule *tally) bool {
+func (t *attempt) mayOpen(g *group, rule *ruleCounts) bool {
 	if rule.kind != Spread {
 		return true
 	}
 	reached := make([]bool, len(rule.names))
 	for _, feeder := range rule.feeders {
-		for _, n := range feeder.homes {
+		for _, n := range feeder.feasibleNodes {
 			if rule.eligible[n] {
 				reached[rule.domain[n]] = true
 			}
@@ -218,17 +218,17 @@ func (t *trial) mayOpen(g *group, rule *tally) bool {
 	return !slices.ContainsFunc(rule.domains, func(d int) bool { return !reached[d] && rule.counts[d] == rule.floor })
 }
 
-// outnumbered reports whether the pods that can go only where g can need more than those nodes have.
-func (t *trial) outnumbered(g *group) bool {
+// exceedsCapacity reports whether the pods that can go only where g can need more than those nodes have.
+func (t *attempt) exceedsCapacity(g *group) bool {
 	spare := make([]int64, len(t.resources))
 	for r := range spare {
-		for _, n := range g.homes {
+		for _, n := range g.feasibleNodes {
 			spare[r] += max(t.room[r][n], 0)
 		}
 	}
 	var beyond big.Int
 	for _, other := range t.groups {
-		if other.rival || len(other.homes) == 0 || beyond.AndNot(&other.reach, &g.reach).Sign() != 0 {
+		if other.competitor || len(other.feasibleNodes) == 0 || beyond.AndNot(&other.reach, &g.reach).Sign() != 0 {
 			continue
 		}
 		for r, need := range other.need {

@@ -58,7 +58,7 @@ type Reason struct {
 }
 
 // explain says why no node takes one of g's pods as things stand.
-func (t *trial) explain(g *group) []Reason {
+func (t *attempt) explain(g *group) []Reason {
 	if len(t.open) == 0 {
 		return []Reason{{Kind: NoNodes, Text: "no node is left that takes pods"}}
 	}
@@ -84,7 +84,7 @@ func (t *trial) explain(g *group) []Reason {
 	return reasons
 }
 
-func (t *trial) obstacle(g *group, n int) (kind Kind, subject string) {
+func (t *attempt) obstacle(g *group, n int) (kind Kind, subject string) {
 	switch g.barred[n] {
 	case Selector:
 		return Selector, ""
@@ -106,7 +106,7 @@ func (t *trial) obstacle(g *group, n int) (kind Kind, subject string) {
 	return PodLimit, ""
 }
 
-func (t *trial) describe(g *group, r *Reason) {
+func (t *attempt) describe(g *group, r *Reason) {
 	nodes := some(r.Nodes)
 	switch r.Kind {
 	case Resource:
@@ -130,7 +130,7 @@ func (t *trial) describe(g *group, r *Reason) {
 	}
 }
 
-func (t *trial) describeShortage(g *group, r *Reason) {
+func (t *attempt) describeShortage(g *group, r *Reason) {
 	name := corev1.ResourceName(r.Subject)
 	room := t.room[slices.Index(t.resources, name)]
 	nearest := slices.MaxFunc(r.Nodes, func(a, b string) int { return cmp.Compare(room[t.position[a]], room[t.position[b]]) })
@@ -149,7 +149,7 @@ func (t *trial) describeShortage(g *group, r *Reason) {
 	}
 }
 
-func (t *trial) describeSelector(g *group, r *Reason) {
+func (t *attempt) describeSelector(g *group, r *Reason) {
 	spot := func(name string) bool { return provider.Identify(t.index.Node(name)).Spot }
 	r.SpotOnly = slices.ContainsFunc(r.Nodes, func(name string) bool { return !spot(name) })
 	admitted := 0
@@ -198,7 +198,7 @@ func termsText(selector *corev1.NodeSelector) string {
 	return strings.Join(terms, " or ")
 }
 
-func (t *trial) describeVolume(g *group, r *Reason) {
+func (t *attempt) describeVolume(g *group, r *Reason) {
 	volume := t.outOfReach(g.volumes, t.position[r.Nodes[0]])
 	r.Zone = strings.Join(volume.volume.Zones(), " or ")
 	place := "in zone " + r.Zone
@@ -208,7 +208,7 @@ func (t *trial) describeVolume(g *group, r *Reason) {
 	r.Text = fmt.Sprintf("the volume of its claim %s is %s, out of reach of %s", r.Subject, place, some(r.Nodes))
 }
 
-func (t *trial) describeSpread(g *group, r *Reason) {
+func (t *attempt) describeSpread(g *group, r *Reason) {
 	rule := g.broken(t.position[r.Nodes[0]])
 	r.Text = fmt.Sprintf("its spread over %s (maxSkew %d) rules out %s", r.Subject, rule.maxSkew, some(r.Nodes))
 	if len(rule.domains) < rule.minDomains {

@@ -13,18 +13,18 @@ const (
 
 // explorer walks every order and every choice of nodes.
 type explorer struct {
-	*trial
+	*attempt
 	leftOver bool
-	// homes holds, for each group, the nodes of its placed pods.
-	homes [][]int
-	seen  map[string]bool
-	work  int
+	// placed holds, for each group, the nodes of its placed pods.
+	placed [][]int
+	seen   map[string]bool
+	work   int
 }
 
 // search reports Yes if every course of the scheduler places all the pods, and No if none does.
 // leftOver is how one course is already known to end.
-func (t *trial) search(leftOver bool) Verdict {
-	e := explorer{trial: t, leftOver: leftOver, homes: make([][]int, len(t.groups)), seen: map[string]bool{}}
+func (t *attempt) search(leftOver bool) Verdict {
+	e := explorer{attempt: t, leftOver: leftOver, placed: make([][]int, len(t.groups)), seen: map[string]bool{}}
 	switch {
 	case len(t.moved) > searchPods || !e.alwaysEndsAlike():
 		return Unsure
@@ -44,20 +44,20 @@ func (e *explorer) alwaysEndsAlike() bool {
 
 	moved, waiting := false, false
 	for i, g := range e.groups {
-		if len(e.homes[i]) == len(g.pods) {
+		if len(e.placed[i]) == len(g.pods) {
 			continue
 		}
-		waiting = waiting || !g.rival
+		waiting = waiting || !g.competitor
 		nodes := e.feasible(g, nil)
-		if e.work += len(g.homes) + 1; e.work > searchWork || len(nodes) == 0 && e.couldPreempt(g) {
+		if e.work += len(g.feasibleNodes) + 1; e.work > searchWork || len(nodes) == 0 && e.couldPreempt(g) {
 			return false
 		}
 		for _, n := range nodes {
 			moved = true
 			e.put(g, n, 1)
-			e.homes[i] = append(e.homes[i], n)
+			e.placed[i] = append(e.placed[i], n)
 			alike := e.alwaysEndsAlike()
-			e.homes[i] = e.homes[i][:len(e.homes[i])-1]
+			e.placed[i] = e.placed[i][:len(e.placed[i])-1]
 			e.put(g, n, -1)
 			if !alike {
 				return false
@@ -71,8 +71,8 @@ func (e *explorer) alwaysEndsAlike() bool {
 func (e *explorer) state() string {
 	var key []byte
 	var sorted [searchPods]int
-	for _, homes := range e.homes {
-		nodes := sorted[:copy(sorted[:], homes)]
+	for _, placed := range e.placed {
+		nodes := sorted[:copy(sorted[:], placed)]
 		slices.Sort(nodes)
 		for _, n := range nodes {
 			key = binary.AppendUvarint(key, uint64(n)+1)

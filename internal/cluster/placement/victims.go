@@ -26,7 +26,7 @@ type candidate struct {
 }
 
 // candidateOn takes all pods of lower priority off a node, and puts back as many as it can. It may return nil.
-func (t *trial) candidateOn(g *group, n int) *candidate {
+func (t *attempt) candidateOn(g *group, n int) *candidate {
 	lower := t.lowerOn(g, n)
 	t.occupy(n, -1, lower...)
 	if !t.takes(g, n) {
@@ -57,10 +57,10 @@ func (t *trial) candidateOn(g *group, n int) *candidate {
 
 // splitByBudget tells the pods that a PDB would protect if all these were deleted in turn.
 func (m *Model) splitByBudget(pods []*snapshot.Pod) (protected, others []*snapshot.Pod) {
-	used := map[*snapshot.Budget]int{}
+	used := map[*snapshot.PDB]int{}
 	for _, pod := range pods {
 		violates := false
-		for _, budget := range m.index.BudgetsFor(pod.Namespace, pod.Labels) {
+		for _, budget := range m.index.PDBsFor(pod.Namespace, pod.Labels) {
 			used[budget]++
 			violates = violates || used[budget] > m.disruptionsAllowed(budget)
 		}
@@ -73,7 +73,7 @@ func (m *Model) splitByBudget(pods []*snapshot.Pod) (protected, others []*snapsh
 	return protected, others
 }
 
-func (m *Model) disruptionsAllowed(budget *snapshot.Budget) int {
+func (m *Model) disruptionsAllowed(budget *snapshot.PDB) int {
 	if allowed, known := m.disruptions[budget]; known {
 		return allowed
 	}
@@ -118,7 +118,7 @@ func (m *Model) byHarm(a, b *candidate) int {
 const mostCandidates = 100
 
 // candidates lists nodes on which preemption would make room, the scheduler's choice first.
-func (t *trial) candidates(g *group, nodes []int) (all []*candidate) {
+func (t *attempt) candidates(g *group, nodes []int) (all []*candidate) {
 	for _, n := range nodes {
 		if c := t.candidateOn(g, n); c != nil {
 			if all = append(all, c); len(all) == mostCandidates {

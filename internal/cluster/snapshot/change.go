@@ -17,11 +17,11 @@ type Change struct {
 	Pod       *Pod       `json:"pod,omitempty"`
 	Service   *Service   `json:"service,omitempty"`
 	Slice     *Slice     `json:"slice,omitempty"`
-	Budget    *Budget    `json:"budget,omitempty"`
-	Claim     *Claim     `json:"claim,omitempty"`
+	PDB       *PDB       `json:"budget,omitempty"`
+	PVC       *PVC       `json:"claim,omitempty"`
 	Volume    *Volume    `json:"volume,omitempty"`
 	Webhooks  *Webhooks  `json:"webhooks,omitempty"`
-	Scaler    *Scaler    `json:"scaler,omitempty"`
+	HPA       *HPA       `json:"scaler,omitempty"`
 	Custom    *Custom    `json:"custom,omitempty"`
 }
 
@@ -29,10 +29,10 @@ type Change struct {
 func (c *Cluster) Apply(change Change) bool {
 	gone := change.Gone
 	return c.Pods.put(change.Pod, gone) || c.Nodes.put(change.Node, gone) || c.Slices.put(change.Slice, gone) ||
-		c.Workloads.put(change.Workload, gone) || c.Budgets.put(change.Budget, gone) ||
+		c.Workloads.put(change.Workload, gone) || c.PDBs.put(change.PDB, gone) ||
 		c.Services.put(change.Service, gone) || c.Namespaces.put(change.Namespace, gone) ||
-		c.Claims.put(change.Claim, gone) || c.Volumes.put(change.Volume, gone) ||
-		c.Webhooks.put(change.Webhooks, gone) || c.Scalers.put(change.Scaler, gone) || c.Customs.put(change.Custom, gone)
+		c.PVCs.put(change.PVC, gone) || c.Volumes.put(change.Volume, gone) ||
+		c.Webhooks.put(change.Webhooks, gone) || c.HPAs.put(change.HPA, gone) || c.Customs.put(change.Custom, gone)
 }
 
 func (s Set[T]) put(object T, gone bool) bool {
@@ -56,8 +56,8 @@ func (s Set[T]) put(object T, gone bool) bool {
 // UID identifies the object that changed.
 func (c Change) UID() (uid types.UID) {
 	_ = readUID(c.Pod, &uid) || readUID(c.Node, &uid) || readUID(c.Slice, &uid) || readUID(c.Workload, &uid) ||
-		readUID(c.Budget, &uid) || readUID(c.Service, &uid) || readUID(c.Namespace, &uid) || readUID(c.Claim, &uid) ||
-		readUID(c.Volume, &uid) || readUID(c.Webhooks, &uid) || readUID(c.Scaler, &uid) || readUID(c.Custom, &uid)
+		readUID(c.PDB, &uid) || readUID(c.Service, &uid) || readUID(c.Namespace, &uid) || readUID(c.PVC, &uid) ||
+		readUID(c.Volume, &uid) || readUID(c.Webhooks, &uid) || readUID(c.HPA, &uid) || readUID(c.Custom, &uid)
 	return uid
 }
 
@@ -79,11 +79,11 @@ func (c *Cluster) Changes() iter.Seq[Change] {
 		each(c.Pods, func(o *Pod) Change { return Change{Pod: o} }),
 		each(c.Services, func(o *Service) Change { return Change{Service: o} }),
 		each(c.Slices, func(o *Slice) Change { return Change{Slice: o} }),
-		each(c.Budgets, func(o *Budget) Change { return Change{Budget: o} }),
-		each(c.Claims, func(o *Claim) Change { return Change{Claim: o} }),
+		each(c.PDBs, func(o *PDB) Change { return Change{PDB: o} }),
+		each(c.PVCs, func(o *PVC) Change { return Change{PVC: o} }),
 		each(c.Volumes, func(o *Volume) Change { return Change{Volume: o} }),
 		each(c.Webhooks, func(o *Webhooks) Change { return Change{Webhooks: o} }),
-		each(c.Scalers, func(o *Scaler) Change { return Change{Scaler: o} }),
+		each(c.HPAs, func(o *HPA) Change { return Change{HPA: o} }),
 		each(c.Customs, func(o *Custom) Change { return Change{Custom: o} }),
 	}
 	return func(yield func(Change) bool) {
@@ -111,7 +111,7 @@ func each[T Object](set Set[T], wrap func(T) Change) func(yield func(Change) boo
 func (c *Cluster) Removal(uid types.UID) Change {
 	return Change{
 		Gone: true, Node: c.Nodes[uid], Namespace: c.Namespaces[uid], Workload: c.Workloads[uid], Pod: c.Pods[uid],
-		Service: c.Services[uid], Slice: c.Slices[uid], Budget: c.Budgets[uid], Claim: c.Claims[uid], Volume: c.Volumes[uid],
-		Webhooks: c.Webhooks[uid], Scaler: c.Scalers[uid], Custom: c.Customs[uid],
+		Service: c.Services[uid], Slice: c.Slices[uid], PDB: c.PDBs[uid], PVC: c.PVCs[uid], Volume: c.Volumes[uid],
+		Webhooks: c.Webhooks[uid], HPA: c.HPAs[uid], Custom: c.Customs[uid],
 	}
 }

@@ -91,11 +91,11 @@ type Cluster struct {
 	Pods       Set[*Pod]
 	Services   Set[*Service]
 	Slices     Set[*Slice]
-	Budgets    Set[*Budget]
-	Claims     Set[*Claim]
+	PDBs       Set[*PDB]
+	PVCs       Set[*PVC]
 	Volumes    Set[*Volume]
 	Webhooks   Set[*Webhooks]
-	Scalers    Set[*Scaler]
+	HPAs       Set[*HPA]
 	Customs    Set[*Custom]
 }
 
@@ -103,8 +103,8 @@ type Cluster struct {
 func New() *Cluster {
 	return &Cluster{
 		Nodes: Set[*Node]{}, Namespaces: Set[*Namespace]{}, Workloads: Set[*Workload]{}, Pods: Set[*Pod]{},
-		Services: Set[*Service]{}, Slices: Set[*Slice]{}, Budgets: Set[*Budget]{}, Claims: Set[*Claim]{},
-		Volumes: Set[*Volume]{}, Webhooks: Set[*Webhooks]{}, Scalers: Set[*Scaler]{}, Customs: Set[*Custom]{},
+		Services: Set[*Service]{}, Slices: Set[*Slice]{}, PDBs: Set[*PDB]{}, PVCs: Set[*PVC]{},
+		Volumes: Set[*Volume]{}, Webhooks: Set[*Webhooks]{}, HPAs: Set[*HPA]{}, Customs: Set[*Custom]{},
 	}
 }
 
@@ -113,7 +113,7 @@ func (c *Cluster) Clone() *Cluster {
 	return &Cluster{
 		Nodes: maps.Clone(c.Nodes), Namespaces: maps.Clone(c.Namespaces), Workloads: maps.Clone(c.Workloads),
 		Pods: maps.Clone(c.Pods), Services: maps.Clone(c.Services), Slices: maps.Clone(c.Slices),
-		Budgets: maps.Clone(c.Budgets), Claims: maps.Clone(c.Claims), Volumes: maps.Clone(c.Volumes),
-		Webhooks: maps.Clone(c.Webhooks), Scalers: maps.Clone(c.Scalers), Customs: maps.Clone(c.Customs),
+		PDBs: maps.Clone(c.PDBs), PVCs: maps.Clone(c.PVCs), Volumes: maps.Clone(c.Volumes),
+		Webhooks: maps.Clone(c.Webhooks), HPAs: maps.Clone(c.HPAs), Customs: maps.Clone(c.Customs),
 	}
 }

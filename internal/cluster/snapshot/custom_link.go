@@ -81,5 +81,5 @@ func (c *Cluster) adoptOperated() {
 	}
 }
 
-// LendTemplates is the old name of Link.
-func (c *Cluster) LendTemplates() { c.Link() }
+// CopyTemplatesToOwners is the old name of Link.
+func (c *Cluster) CopyTemplatesToOwners() { c.Link() }

@@ -20,13 +20,13 @@ type Operated struct {
 	PodLabels map[string]string `json:"podLabels,omitempty"`
 	Spec      *Spec             `json:"spec"`
 	// Storage is nil where the data is on an emptyDir.
-	Storage *Claim `json:"storage,omitempty"`
+	Storage *PVC `json:"storage,omitempty"`
 	// RemoteWrite is set for a Prometheus that sends its samples elsewhere.
 	RemoteWrite bool `json:"remoteWrite,omitempty"`
 	// Replica is set for a database that follows another cluster, and so has no primary.
 	Replica bool `json:"replica,omitempty"`
-	// OwnBudgets is set if the operator makes the PodDisruptionBudgets itself.
-	OwnBudgets bool `json:"ownBudgets,omitempty"`
+	// OwnPDBs is set if the operator makes the PodDisruptionBudgets itself.
+	OwnPDBs bool `json:"ownBudgets,omitempty"`
 	// Selector picks its pods and workloads in a live cluster, if their owner references do not lead to it.
 	Selector map[string]string `json:"selector,omitempty"`
 	// Groups are its other pods by name, such as a RayCluster's workers. Link makes an object of each.
@@ -42,7 +42,7 @@ func (c *Custom) Workload() *Workload {
 		Template: &Template{Labels: o.PodLabels, Spec: SpecRef{o.Spec}},
 	}
 	if o.Storage != nil {
-		w.ClaimTemplates = []*Claim{o.Storage}
+		w.ClaimTemplates = []*PVC{o.Storage}
 	}
 	return w
 }
@@ -73,8 +73,8 @@ func operatedEmptyDir() []corev1.Volume {
 	return []corev1.Volume{{Name: operatedVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
 }
 
-func operatedClaim(class string) *Claim {
-	return &Claim{Meta: Meta{Name: operatedVolume}, AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}, StorageClass: class}
+func operatedClaim(class string) *PVC {
+	return &PVC{Meta: Meta{Name: operatedVolume}, AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}, StorageClass: class}
 }
 
 type monitorObject struct {
@@ -170,7 +170,7 @@ func (r *Reducer) postgres(c *Custom, o *postgresObject) Change {
 	}
 	c.Operated = &Operated{
 		Replicas: ptr.Deref(o.Spec.Instances, 1), PodLabels: labels.Merge(o.Spec.InheritedMetadata.Labels, own), Spec: r.Spec(spec).Spec,
-		Storage: operatedClaim(o.Spec.Storage.StorageClass), OwnBudgets: ptr.Deref(o.Spec.EnablePDB, true),
+		Storage: operatedClaim(o.Spec.Storage.StorageClass), OwnPDBs: ptr.Deref(o.Spec.EnablePDB, true),
 		Replica: replica.Enabled || replica.Primary != "" && replica.Primary != cmp.Or(replica.Self, c.Name),
 	}
 	return Change{Custom: c}
@@ -201,7 +201,7 @@ func (r *Reducer) zalando(c *Custom, o *zalandoObject) Change {
 	spec.Tolerations, spec.Affinity = o.Spec.Tolerations, &corev1.Affinity{NodeAffinity: o.Spec.NodeAffinity}
 	c.Operated = &Operated{
 		Replicas: max(o.Spec.Instances, 0), PodLabels: own, Selector: own, Spec: r.Spec(spec).Spec,
-		Storage: operatedClaim(o.Spec.Volume.StorageClass), OwnBudgets: true, Replica: o.Spec.Standby != nil,
+		Storage: operatedClaim(o.Spec.Volume.StorageClass), OwnPDBs: true, Replica: o.Spec.Standby != nil,
 	}
 	return Change{Custom: c}
 }

@@ -40,7 +40,7 @@ type strimziStorage struct {
 }
 
 // claim is nil unless a volume is persistent.
-func (s strimziStorage) claim() *Claim {
+func (s strimziStorage) claim() *PVC {
 	for _, volume := range append([]strimziStorage{s}, s.Volumes...) {
 		if volume.Type == "persistent-claim" {
 			return operatedClaim(volume.Class)
@@ -63,7 +63,7 @@ func (r *Reducer) strimziComponent(p *strimziPods, cluster, component string, po
 	own := labels.Set{strimziCluster: cluster, "strimzi.io/name": cluster + "-" + component}
 	return &Operated{
 		Replicas: max(ptr.Deref(p.Replicas, 0), 0), PodLabels: labels.Merge(pod.Metadata.Labels, own), Selector: own,
-		Spec: r.Spec(spec).Spec, Storage: claim, OwnBudgets: true,
+		Spec: r.Spec(spec).Spec, Storage: claim, OwnPDBs: true,
 	}
 }
 

@@ -226,7 +226,7 @@ type scaledObject struct {
 // https://keda.sh/docs/latest/reference/scaledobject-spec/
 func (*Reducer) scaledObject(c *Custom, o *scaledObject) Change {
 	const kedaDefaultMax = 100
-	scaler := &Scaler{
+	scaler := &HPA{
 		Meta: c.Meta, Kind: KindScaledObject, Target: o.Spec.Target.ref(),
 		Min: o.Spec.Min, Max: ptr.Deref(o.Spec.Max, kedaDefaultMax),
 	}
@@ -238,7 +238,7 @@ func (*Reducer) scaledObject(c *Custom, o *scaledObject) Change {
 	if count, err := strconv.ParseInt(o.Metadata.Annotations[KEDAPausedReplicas], 10, 32); err == nil {
 		scaler.PausedReplicas = new(int32(count))
 	}
-	return Change{Scaler: scaler}
+	return Change{HPA: scaler}
 }
 
 // The annotations that pause a ScaledObject.

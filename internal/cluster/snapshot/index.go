@@ -19,10 +19,10 @@ type Index struct {
 	podsIn     map[string][]*Pod
 	children   map[types.UID][]*Workload
 	services   selectors[*Service]
-	budgets    selectors[*Budget]
+	budgets    selectors[*PDB]
 	derived    sync.Map
 	namespaces map[string]*Namespace
-	claims     map[types.NamespacedName]*Claim
+	claims     map[types.NamespacedName]*PVC
 	volumes    map[string]*Volume
 }
 
@@ -30,9 +30,9 @@ type Index struct {
 func NewIndex(c *Cluster) *Index {
 	x := &Index{
 		Cluster: c, nodes: map[string]*Node{}, namespaces: map[string]*Namespace{},
-		claims: map[types.NamespacedName]*Claim{}, volumes: map[string]*Volume{},
+		claims: map[types.NamespacedName]*PVC{}, volumes: map[string]*Volume{},
 		children: map[types.UID][]*Workload{},
-		services: newSelectors(c.Services, (*Service).selector), budgets: newSelectors(c.Budgets, (*Budget).Selector),
+		services: newSelectors(c.Services, (*Service).selector), budgets: newSelectors(c.PDBs, (*PDB).Selector),
 	}
 	for _, node := range c.Nodes {
 		x.nodes[node.Name] = node
@@ -40,7 +40,7 @@ func NewIndex(c *Cluster) *Index {
 	for _, namespace := range c.Namespaces {
 		x.namespaces[namespace.Name] = namespace
 	}
-	for _, claim := range c.Claims {
+	for _, claim := range c.PVCs {
 		x.claims[types.NamespacedName{Namespace: claim.Namespace, Name: claim.Name}] = claim
 	}
 	for _, volume := range c.Volumes {
@@ -116,8 +116,8 @@ func (x *Index) NamespaceLabels(name string) labels.Set {
 	return set
 }
 
-// Claim finds a claim by name, or returns nil.
-func (x *Index) Claim(namespace, name string) *Claim {
+// PVC finds a claim by name, or returns nil.
+func (x *Index) PVC(namespace, name string) *PVC {
 	return x.claims[types.NamespacedName{Namespace: namespace, Name: name}]
 }
 
@@ -141,8 +141,8 @@ func (x *Index) ServicesFor(namespace string, podLabels map[string]string) []*Se
 	return x.services.of(namespace, podLabels)
 }
 
-// BudgetsFor lists the budgets that cover pods with these labels.
-func (x *Index) BudgetsFor(namespace string, podLabels map[string]string) []*Budget {
+// PDBsFor lists the budgets that cover pods with these labels.
+func (x *Index) PDBsFor(namespace string, podLabels map[string]string) []*PDB {
 	return x.budgets.of(namespace, podLabels)
 }
 

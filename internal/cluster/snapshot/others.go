@@ -8,8 +8,8 @@ import (
 // Namespace matters for its labels, its opt-out and whether it is being deleted.
 type Namespace struct{ Meta }
 
-// Scaler is whatever owns a workload's replica count.
-type Scaler struct {
+// HPA is whatever owns a workload's replica count.
+type HPA struct {
 	Meta
 	Kind string `json:"kind"`
 	// Target has no UID: scalers choose by name.
@@ -22,8 +22,8 @@ type Scaler struct {
 	PausedReplicas *int32 `json:"pausedReplicas,omitempty"`
 }
 
-func (r *Reducer) scaler(o *autoscalingv2.HorizontalPodAutoscaler) *Scaler {
-	return &Scaler{
+func (r *Reducer) scaler(o *autoscalingv2.HorizontalPodAutoscaler) *HPA {
+	return &HPA{
 		Meta: r.Meta(o), Kind: "HorizontalPodAutoscaler",
 		Target: Ref{Kind: o.Spec.ScaleTargetRef.Kind, Name: o.Spec.ScaleTargetRef.Name},
 		Min:    ptr.Deref(o.Spec.MinReplicas, 1), Max: o.Spec.MaxReplicas,
@@ -40,7 +40,7 @@ type Replicas struct {
 
 // Replicas is the one count that check, capacity, size and rehearse all use.
 func (x *Index) Replicas(w *Workload) Replicas {
-	wanted, scaler := w.Wanted(), x.ScalerOf(w.Namespace, w.Ref())
+	wanted, scaler := w.Wanted(), x.HPAOf(w.Namespace, w.Ref())
 	switch {
 	case scaler == nil || w.Deleting:
 	case scaler.PausedReplicas != nil:
@@ -58,14 +58,14 @@ func (x *Index) Replicas(w *Workload) Replicas {
 
 type scaleTarget struct{ namespace, kind, name string }
 
-// ScalerOf finds the autoscaler of a workload, or returns nil.
-func (x *Index) ScalerOf(namespace string, workload Ref) *Scaler {
+// HPAOf finds the autoscaler of a workload, or returns nil.
+func (x *Index) HPAOf(namespace string, workload Ref) *HPA {
 	return Derived(x, scalersByTarget)[scaleTarget{namespace, workload.Kind, workload.Name}]
 }
 
-func scalersByTarget(x *Index) map[scaleTarget]*Scaler {
-	scalers := map[scaleTarget]*Scaler{}
-	for _, scaler := range x.Scalers.Sorted() {
+func scalersByTarget(x *Index) map[scaleTarget]*HPA {
+	scalers := map[scaleTarget]*HPA{}
+	for _, scaler := range x.HPAs.Sorted() {
 		// KEDA makes an HPA of its own, or takes one over. That HPA is not the one to read or edit.
 		target := scaleTarget{scaler.Namespace, scaler.Target.Kind, scaler.Target.Name}
 		if known := scalers[target]; known == nil || known.Kind != KindScaledObject {

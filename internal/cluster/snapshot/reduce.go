@@ -19,9 +19,9 @@ import (
 type Reducer struct {
 	specs      weakPool[string, Spec]
 	owners     weakPool[Ref, Ref]
-	labels     pool[map[string]string]
-	containers pool[[]corev1.Container]
-	sizes      pool[corev1.ResourceList]
+	labels     sharedValues[map[string]string]
+	containers sharedValues[[]corev1.Container]
+	sizes      sharedValues[corev1.ResourceList]
 }
 
 // Reduce reports false for a kind that a snapshot does not hold.
@@ -38,7 +38,7 @@ func (r *Reducer) Reduce(object runtime.Object) (Change, bool) {
 	case *discoveryv1.EndpointSlice:
 		return Change{Slice: r.slice(o)}, true
 	case *policyv1.PodDisruptionBudget:
-		return Change{Budget: r.budget(o)}, true
+		return Change{PDB: r.budget(o)}, true
 	case *appsv1.Deployment:
 		return Change{Workload: r.deployment(o)}, true
 	case *appsv1.ReplicaSet:
@@ -54,7 +54,7 @@ func (r *Reducer) Reduce(object runtime.Object) (Change, bool) {
 	case *batchv1.CronJob:
 		return Change{Workload: r.cronJob(o)}, true
 	case *corev1.PersistentVolumeClaim:
-		return Change{Claim: r.claim(o)}, true
+		return Change{PVC: r.claim(o)}, true
 	case *corev1.PersistentVolume:
 		return Change{Volume: r.volume(o)}, true
 	case *admissionv1.ValidatingWebhookConfiguration:
@@ -62,7 +62,7 @@ func (r *Reducer) Reduce(object runtime.Object) (Change, bool) {
 	case *admissionv1.MutatingWebhookConfiguration:
 		return Change{Webhooks: r.mutatingWebhooks(o)}, true
 	case *autoscalingv2.HorizontalPodAutoscaler:
-		return Change{Scaler: r.scaler(o)}, true
+		return Change{HPA: r.scaler(o)}, true
 	}
 	return Change{}, false
 }

@@ -49,15 +49,15 @@ func (r *Reducer) sharedSelector(selector *metav1.LabelSelector) *metav1.LabelSe
 // poolSize bounds a pool, so that a watch of many days stays flat in memory.
 const poolSize = 1 << 15
 
-// pool hands out one copy of equal values. When it is full it starts afresh.
-type pool[M any] struct {
+// sharedValues hands out one copy of equal values. When it is full it starts afresh.
+type sharedValues[M any] struct {
 	mu     sync.Mutex
 	byHash map[uint64]M
 }
 
 var hashSeed = maphash.MakeSeed()
 
-func shareMap[M ~map[K]V, K comparable, V any](p *pool[M], m M, text func(V) string) M {
+func shareMap[M ~map[K]V, K comparable, V any](p *sharedValues[M], m M, text func(V) string) M {
 	if len(m) == 0 {
 		return nil
 	}
@@ -71,7 +71,7 @@ func shareMap[M ~map[K]V, K comparable, V any](p *pool[M], m M, text func(V) str
 	return p.share(hash, m, func(shared M) bool { return maps.EqualFunc(shared, m, func(a, b V) bool { return text(a) == text(b) }) })
 }
 
-func (p *pool[M]) share(hash uint64, value M, same func(M) bool) M {
+func (p *sharedValues[M]) share(hash uint64, value M, same func(M) bool) M {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if shared := p.byHash[hash]; same(shared) {

@@ -8,8 +8,8 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// Claim is a PersistentVolumeClaim.
-type Claim struct {
+// PVC is a PersistentVolumeClaim.
+type PVC struct {
 	Meta
 	AccessModes  []corev1.PersistentVolumeAccessMode `json:"accessModes,omitempty"`
 	StorageClass string                              `json:"storageClass,omitempty"`
@@ -17,7 +17,7 @@ type Claim struct {
 }
 
 // SingleNode reports whether only one node at a time can hold the volume.
-func (c *Claim) SingleNode() bool {
+func (c *PVC) SingleNode() bool {
 	return !slices.Contains(c.AccessModes, corev1.ReadWriteMany) && !slices.Contains(c.AccessModes, corev1.ReadOnlyMany)
 }
 
@@ -55,8 +55,8 @@ func (v *Volume) Zones() []string {
 	return slices.Compact(slices.Sorted(slices.Values(append(v.Allowed("/zone"), v.LabelledZones()...))))
 }
 
-func (r *Reducer) claim(o *corev1.PersistentVolumeClaim) *Claim {
-	return &Claim{Meta: r.Meta(o), AccessModes: o.Spec.AccessModes, StorageClass: ptr.Deref(o.Spec.StorageClassName, ""), Volume: o.Spec.VolumeName}
+func (r *Reducer) claim(o *corev1.PersistentVolumeClaim) *PVC {
+	return &PVC{Meta: r.Meta(o), AccessModes: o.Spec.AccessModes, StorageClass: ptr.Deref(o.Spec.StorageClassName, ""), Volume: o.Spec.VolumeName}
 }
 
 func (r *Reducer) volume(o *corev1.PersistentVolume) *Volume {

@@ -47,9 +47,9 @@ type Workload struct {
 	// ServiceName is the headless Service that gives each pod of a StatefulSet its DNS name.
 	ServiceName string `json:"serviceName,omitempty"`
 	// Ordered is set for a StatefulSet that starts its pods one by one.
-	Ordered        bool     `json:"ordered,omitempty"`
-	ClaimTemplates []*Claim `json:"claimTemplates,omitempty"`
-	Job            *Job     `json:"job,omitempty"`
+	Ordered        bool   `json:"ordered,omitempty"`
+	ClaimTemplates []*PVC `json:"claimTemplates,omitempty"`
+	Job            *Job   `json:"job,omitempty"`
 	// TemplateFrom is a Rollout's workloadRef. See Cluster.Link.
 	TemplateFrom *Ref `json:"templateFrom,omitempty"`
 	// Parts are a JobSet's replicated jobs. Its own Template and Job are those of the part that a disruption fails soonest.

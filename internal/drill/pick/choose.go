@@ -121,7 +121,7 @@ func (c *Choice) fill(eligible []Candidate, wanted int) {
 
 // Predict says what the loss of these candidates would do.
 func (q Query) Predict(candidates ...Candidate) []rule.Warning {
-	return rule.Foresee(q.loss(candidates))
+	return rule.Predict(q.loss(candidates))
 }
 
 // MethodInput describes the loss of some candidates to a method.

@@ -107,7 +107,7 @@ func Ask(ctx context.Context, cluster *snapshot.Cluster, q Question) (*Result, e
 	if err != nil {
 		return nil, err
 	}
-	s := newStudy(snapshot.NewIndex(cluster))
+	s := newSimulation(snapshot.NewIndex(cluster))
 	chosen, err := choose(s.Index, q)
 	if err != nil {
 		return nil, err
@@ -151,12 +151,12 @@ func sizeless(cluster *snapshot.Cluster) []*snapshot.Node {
 
 type workloadKey struct{ namespace, workload string }
 
-func (s *study) keyOf(pod *snapshot.Pod) workloadKey {
+func (s *simulation) keyOf(pod *snapshot.Pod) workloadKey {
 	return workloadKey{pod.Namespace, s.OwnerOf(pod).String()}
 }
 
-// study tries losses on one cluster, and keeps the worst that each workload meets.
-type study struct {
+// simulation tries losses on one cluster, and keeps the worst that each workload meets.
+type simulation struct {
 	*snapshot.Index
 	model *placement.Model
 	// promised pods come from manifests. Where they would run is unknown, so each loss must have room for all.
@@ -166,8 +166,8 @@ type study struct {
 	preempted             map[workloadKey]Preempted
 }
 
-func newStudy(x *snapshot.Index) *study {
-	s := &study{Index: x, model: placement.New(x), worst: map[workloadKey]Unplaced{}, preempted: map[workloadKey]Preempted{}}
+func newSimulation(x *snapshot.Index) *simulation {
+	s := &simulation{Index: x, model: placement.New(x), worst: map[workloadKey]Unplaced{}, preempted: map[workloadKey]Preempted{}}
 	for _, pod := range x.Pods.Sorted() {
 		if !pod.Active() || pod.NodeAgent() {
 			continue
@@ -185,7 +185,7 @@ func newStudy(x *snapshot.Index) *study {
 	return s
 }
 
-func (s *study) notes() []string {
+func (s *simulation) notes() []string {
 	notes := []string{"No node is added: an autoscaler's would come later, if the cloud has any."}
 	if len(s.promised) > 0 {
 		notes = append(notes, "Where the manifests' pods would run is unknown, so all of them are placed on the nodes that are left.")
@@ -206,7 +206,7 @@ func (s *study) notes() []string {
 	return notes
 }
 
-func (s *study) try(nodes []string) Loss {
+func (s *simulation) try(nodes []string) Loss {
 	pods := slices.Clone(s.promised)
 	for _, node := range nodes {
 		for _, pod := range s.PodsOn(node) {
@@ -250,7 +250,7 @@ func (s *study) try(nodes []string) Loss {
 
 // place takes the nodes as gone. But their Node objects linger, for seconds or
 // for good, and a pod that fits only once they are deleted is not sure to fit.
-func (s *study) place(nodes []string, pods []*snapshot.Pod) []placement.Placement {
+func (s *simulation) place(nodes []string, pods []*snapshot.Pod) []placement.Placement {
 	placements := s.model.Place(placement.Loss{Gone: nodes, Pods: pods}).Placements
 	if !slices.ContainsFunc(pods, func(pod *snapshot.Pod) bool { return len(pod.Spec.TopologySpreadConstraints) > 0 }) {
 		return placements
@@ -264,7 +264,7 @@ func (s *study) place(nodes []string, pods []*snapshot.Pod) []placement.Placemen
 	return placements
 }
 
-func (s *study) count(load *Load, pod *snapshot.Pod) {
+func (s *simulation) count(load *Load, pod *snapshot.Pod) {
 	load.Pods++
 	load.CPUMillis += s.model.Needs(pod, corev1.ResourceCPU)
 	load.MemoryBytes += s.model.Needs(pod, corev1.ResourceMemory)
@@ -283,7 +283,7 @@ func unplaced(key workloadKey, p placement.Placement, after []string) Unplaced {
 	return u
 }
 
-func (s *study) workloads(verdict placement.Verdict) []Unplaced {
+func (s *simulation) workloads(verdict placement.Verdict) []Unplaced {
 	list := []Unplaced{}
 	for _, u := range s.worst {
 		if u.verdict == verdict {

@@ -36,7 +36,7 @@ func (p Preempted) gravity() int {
 }
 
 // notePreempted keeps, for each workload, the gravest preemption that any loss brings.
-func (s *study) notePreempted(nodes []string, placements []placement.Placement) {
+func (s *simulation) notePreempted(nodes []string, placements []placement.Placement) {
 	met := map[workloadKey]Preempted{}
 	var moving, victims []*snapshot.Pod
 	note := func(victim, by *snapshot.Pod, likely bool) {
@@ -84,7 +84,7 @@ func (s *study) notePreempted(nodes []string, placements []placement.Placement) 
 }
 
 // preemptedWorkloads lists the gravest first.
-func (s *study) preemptedWorkloads() []Preempted {
+func (s *simulation) preemptedWorkloads() []Preempted {
 	list := slices.AppendSeq([]Preempted{}, maps.Values(s.preempted))
 	slices.SortFunc(list, func(a, b Preempted) int {
 		return cmp.Or(cmp.Compare(b.gravity(), a.gravity()), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Workload, b.Workload))

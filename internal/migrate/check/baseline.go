@@ -24,7 +24,7 @@ func identity(f result.Finding) string {
 // holds is false for a finding that has grown graver.
 func (b Baseline) holds(f result.Finding) bool {
 	severity, known := b[identity(f)]
-	return known && rule.Gravity(severity) <= rule.Gravity(f.Severity)
+	return known && rule.SeverityOrder(severity) <= rule.SeverityOrder(f.Severity)
 }
 
 // ReadBaseline reads the output of "check -o json".
@@ -43,7 +43,7 @@ func ReadBaseline(path string) (Baseline, error) {
 	}
 	baseline := Baseline{}
 	for _, f := range earlier.Findings {
-		if rule.Gravity(f.Severity) >= 0 && !baseline.holds(f.Finding) {
+		if rule.SeverityOrder(f.Severity) >= 0 && !baseline.holds(f.Finding) {
 			baseline[identity(f.Finding)] = f.Severity
 		}
 	}

@@ -65,7 +65,7 @@ type Object struct {
 // Workload is one workload's place in the plan.
 type Workload struct {
 	Object
-	Spot rule.Standing `json:"spot"`
+	Spot rule.Status `json:"spot"`
 	// Reasons names the rules that keep it from being ready.
 	Reasons    []string `json:"reasons"`
 	Pods       int      `json:"pods"`
@@ -92,13 +92,13 @@ func Run(input *manifest.Set, options Options) *Report {
 	if cloud.Name == "" {
 		cloud = detectCloud(input.Cluster)
 	}
-	assessments, observations := rule.Check(rule.Estate{Index: snapshot.NewIndex(input.Cluster), Cloud: cloud, Namespaces: options.Namespaces})
+	assessments, observations := rule.Check(rule.CheckInput{Index: snapshot.NewIndex(input.Cluster), Cloud: cloud, Namespaces: options.Namespaces})
 	r := &Report{
 		APIVersion: result.APIVersion, Kind: reportKind, Verdict: result.Pass, Provider: cloud.Name, DiscountPercent: options.Discount,
 		Workloads: []Workload{}, Findings: []Finding{}, NotChecked: []Object{},
 	}
 
-	waivers, faults := newWaiverBook(options.Waivers, assessments, options.Now)
+	waivers, faults := newWaiverSet(options.Waivers, assessments, options.Now)
 	reasons := map[types.UID][]string{}
 	for _, o := range slices.Concat(observations, faults, lists.Map(input.Warnings, doubt)) {
 		if o.Decides {
@@ -110,7 +110,7 @@ func Run(input *manifest.Set, options Options) *Report {
 		waivers.apply(&o)
 		r.Findings = append(r.Findings, Finding{Finding: o.Finding})
 	}
-	slices.SortStableFunc(r.Findings, func(a, b Finding) int { return rule.Gravity(a.Severity) - rule.Gravity(b.Severity) })
+	slices.SortStableFunc(r.Findings, func(a, b Finding) int { return rule.SeverityOrder(a.Severity) - rule.SeverityOrder(b.Severity) })
 	for i, f := range r.Findings {
 		if r.Findings[i].Baseline = options.Baseline.holds(f.Finding); r.Findings[i].Fails() {
 			r.Verdict = result.Fail
@@ -121,7 +121,7 @@ func Run(input *manifest.Set, options Options) *Report {
 	for _, a := range assessments {
 		assessed[a.Ref.UID] = true
 		r.Workloads = append(r.Workloads, Workload{
-			Object: objectOf(input, a.Namespace, a.Ref), Spot: a.Standing, Reasons: append([]string{}, reasons[a.Ref.UID]...),
+			Object: objectOf(input, a.Namespace, a.Ref), Spot: a.Status, Reasons: append([]string{}, reasons[a.Ref.UID]...),
 			Pods: a.Pods, PodsOnSpot: a.OnSpot, Demand: demandOf(a.Requests), savesNothing: a.PinnedOffSpot || a.Placeholder,
 		})
 	}
@@ -152,8 +152,8 @@ func (r *Report) whyNothingChecked(namespaces []string) string {
 	return "Nothing was checked, because the input holds no workload."
 }
 
-func doubt(warning manifest.Problem) rule.Observation {
-	return rule.Observation{Finding: result.Finding{
+func doubt(warning manifest.Problem) rule.CheckFinding {
+	return rule.CheckFinding{Finding: result.Finding{
 		Rule: rule.DoubtfulInput.Name, Severity: rule.DoubtfulInput.Severity, Message: warning.Message, File: warning.File, Line: warning.Line,
 		Fix: "Correct the file, or leave it out.",
 	}}

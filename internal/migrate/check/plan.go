@@ -27,8 +27,8 @@ func (d *Demand) round() { d.CPUCores, d.MemoryGiB = rounded(d.CPUCores), rounde
 
 // Group sums the workloads of one standing.
 type Group struct {
-	Spot      rule.Standing `json:"spot"`
-	Workloads int           `json:"workloads"`
+	Spot      rule.Status `json:"spot"`
+	Workloads int         `json:"workloads"`
 	Demand
 	CPUPercent    float64 `json:"cpuPercent"`
 	MemoryPercent float64 `json:"memoryPercent"`
@@ -44,21 +44,21 @@ func (r *Report) plan() {
 		total.add(w.Demand)
 		bill += w.cost() * (1 - discount*w.shareOnSpot())
 	}
-	for _, standing := range rule.Standings {
-		r.Plan = append(r.Plan, Group{Spot: standing})
+	for _, status := range rule.Statuses {
+		r.Plan = append(r.Plan, Group{Spot: status})
 	}
 	for i := range r.Workloads {
 		w := &r.Workloads[i]
 		if canMove := w.Spot == rule.Ready || w.Spot == rule.Fixable; canMove && !w.savesNothing {
 			w.SavingPercent = percent(w.cost()*(1-w.shareOnSpot())*discount, bill)
 		}
-		group := &r.Plan[slices.Index(rule.Standings, w.Spot)]
+		group := &r.Plan[slices.Index(rule.Statuses, w.Spot)]
 		group.Workloads++
 		group.SavingPercent += w.SavingPercent
 		group.add(w.Demand)
 	}
 	slices.SortStableFunc(r.Workloads, func(a, b Workload) int {
-		return cmp.Or(slices.Index(rule.Standings, a.Spot)-slices.Index(rule.Standings, b.Spot), cmp.Compare(b.SavingPercent, a.SavingPercent))
+		return cmp.Or(slices.Index(rule.Statuses, a.Spot)-slices.Index(rule.Statuses, b.Spot), cmp.Compare(b.SavingPercent, a.SavingPercent))
 	})
 	for i := range r.Workloads {
 		r.Workloads[i].round()

@@ -20,7 +20,7 @@ func (r *Report) headline() string {
 	return strings.ToUpper(string(r.Verdict)) + " (check" + strings.TrimSuffix(", "+r.Provider, ", ") + ")"
 }
 
-func (r *Report) tally() string {
+func (r *Report) counts() string {
 	counts := map[result.Severity]int{}
 	var waived, known int
 	for _, f := range r.Findings {
@@ -40,13 +40,13 @@ func (r *Report) tally() string {
 	if known > 0 {
 		text += fmt.Sprintf("; %d in the baseline", known)
 	}
-	if unknown := r.Plan[slices.Index(rule.Standings, rule.Unknown)].Workloads; unknown > 0 {
+	if unknown := r.Plan[slices.Index(rule.Statuses, rule.Unknown)].Workloads; unknown > 0 {
 		text += fmt.Sprintf("; %d of %s unknown", unknown, say.Count(len(r.Workloads), "workload"))
 	}
 	return text + "."
 }
 
-func (r *Report) story() string {
+func (r *Report) summary() string {
 	if r.Reason != "" {
 		return r.Reason
 	}
@@ -91,7 +91,7 @@ func (r *Report) limits() (limits []string) {
 
 func (o Object) String() string { return say.Subject(o.Namespace, o.Kind+"/"+o.Name) }
 
-var standingTones = map[rule.Standing]render.Tone{rule.Ready: render.Good, rule.Fixable: render.Warn, rule.Unsuitable: render.Bad}
+var standingTones = map[rule.Status]render.Tone{rule.Ready: render.Good, rule.Fixable: render.Warn, rule.Unsuitable: render.Bad}
 
 func (r *Report) groupTable() render.Table {
 	table := render.Table{Header: []string{"Spot", "Workloads", "CPU", "Memory", "Saves"}}

@@ -105,16 +105,16 @@ func ReadWaivers(path string) (waivers []Waiver, err error) {
 	return waivers, errors.Join(faults...)
 }
 
-// waiverBook holds the waivers of the file, and those that workloads carry.
-type waiverBook struct {
+// waiverSet holds the waivers of the file, and those that workloads carry.
+type waiverSet struct {
 	file []Waiver
 	own  map[types.UID]Waiver
 	now  time.Time
 }
 
-// newWaiverBook also returns findings about the annotations that waive nothing.
-func newWaiverBook(file []Waiver, workloads []rule.Assessment, now time.Time) (book waiverBook, faults []rule.Observation) {
-	book = waiverBook{file, map[types.UID]Waiver{}, now}
+// newWaiverSet also returns findings about the annotations that waive nothing.
+func newWaiverSet(file []Waiver, workloads []rule.Assessment, now time.Time) (book waiverSet, faults []rule.CheckFinding) {
+	book = waiverSet{file, map[types.UID]Waiver{}, now}
 	for _, a := range workloads {
 		rules := strings.FieldsFunc(a.Annotation(waiveRules), func(r rune) bool { return r == ',' || r == ' ' || r == '\n' })
 		if len(rules) == 0 {
@@ -126,7 +126,7 @@ func newWaiverBook(file []Waiver, workloads []rule.Assessment, now time.Time) (b
 			book.own[a.Ref.UID] = w
 			continue
 		}
-		faults = append(faults, rule.Observation{Object: a.Ref.UID, Finding: result.Finding{
+		faults = append(faults, rule.CheckFinding{Object: a.Ref.UID, Finding: result.Finding{
 			Rule: rule.BadAnnotation.Name, Severity: rule.BadAnnotation.Severity, Namespace: a.Namespace, Workload: a.Ref.String(),
 			Message: fmt.Sprintf("The waiver on %s is ignored: %v.", a.Ref.Name, err),
 			Fix:     fmt.Sprintf("List rules in %s, say why in %s, and give any last day in %s.", waiveRules, waiveReason, waiveExpires),
@@ -136,7 +136,7 @@ func newWaiverBook(file []Waiver, workloads []rule.Assessment, now time.Time) (b
 }
 
 // apply turns a waived error into a warning, and says so where a waiver has run out.
-func (b waiverBook) apply(o *rule.Observation) {
+func (b waiverSet) apply(o *rule.CheckFinding) {
 	waivers := b.file
 	if own, has := b.own[o.Object]; has {
 		waivers = slices.Concat([]Waiver{own}, b.file)

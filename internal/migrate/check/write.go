@@ -40,7 +40,7 @@ func (r *Report) Write(w io.Writer, view View) error {
 
 func (r *Report) document() report.Document {
 	return report.Document{
-		Tone: render.VerdictTone(r.Verdict), Headline: r.headline(), Reason: r.tally(), Summary: r.story(), Findings: r.fresh(), Limits: r.limits(),
+		Tone: render.VerdictTone(r.Verdict), Headline: r.headline(), Reason: r.counts(), Summary: r.summary(), Findings: r.fresh(), Limits: r.limits(),
 		Sections: []report.Section{
 			{Title: "Migration plan", Table: r.groupTable()},
 			{Title: "Moves", Table: r.moveTable(), Help: "Savings are shares of what all requests cost today."},

@@ -127,10 +127,10 @@ func TestCheckCapacityRehearseAndTheSchedulerAgree(t *testing.T) {
 	gke, _ := provider.CloudNamed("gke")
 	plan, err := copier.NewPlan(load(everything), copier.Options{Cloud: gke})
 	testcluster.Must(t, err)
-	stage, err := plan.Build(t.Context())
+	box, err := plan.Build(t.Context())
 	testcluster.Must(t, err)
-	defer func() { testcluster.Must(t, stage.Stop()) }()
-	copied := testcluster.Attach(t, stage.Kubeconfig)
+	defer func() { testcluster.Must(t, box.Stop()) }()
+	copied := testcluster.Attach(t, box.Kubeconfig)
 	for namespace, want := range predicted {
 		if original, rehearsed := scheduled(t, cluster, namespace, want.pods), scheduled(t, copied, namespace, want.pods); original != want || rehearsed != want {
 			t.Errorf("%s: capacity says %+v, the cluster has %+v and the rehearsal %+v", namespace, want, original, rehearsed)

@@ -26,14 +26,14 @@ func copied(node *snapshot.Node) bool { return !node.Deleting && (node.Ready == 
 
 // defaultPools are for manifests that come with none: four spot nodes in two zones,
 // of which half could hold everything, and on-demand nodes that come when they are needed.
-func defaultPools(cast []*role) []nodepool.Pool {
+func defaultPools(workloads []*workload) []nodepool.Pool {
 	const nodes, podsOnANode = 4, 40
 	spot, demand, pods := nodepool.New("spot"), corev1.ResourceList{}, 0
-	for _, r := range cast {
+	for _, r := range workloads {
 		pods += r.replicas()
 	}
 	spot.Size, spot.Zones = max(nodes, (pods+podsOnANode-1)/podsOnANode), []string{"zone-a", "zone-b"}
-	for _, r := range cast {
+	for _, r := range workloads {
 		for name, request := range placement.Requests(&r.Template.Spec.PodSpec) {
 			total := demand[name]
 			request.Mul(int64((r.replicas()*2 + spot.Size - 1) / spot.Size))

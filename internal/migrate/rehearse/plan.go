@@ -45,11 +45,11 @@ type Options struct {
 
 // Plan is a likeness that has not been built yet.
 type Plan struct {
-	index   *snapshot.Index
-	sources map[types.UID]manifest.Source
-	cloud   provider.Cloud
-	cast    []*role
-	pools   map[string]*nodepool.Pool
+	index     *snapshot.Index
+	sources   map[types.UID]manifest.Source
+	cloud     provider.Cloud
+	workloads []*workload
+	pools     map[string]*nodepool.Pool
 	// defaulted is set if the pools are not the user's.
 	defaulted bool
 	asSpot    []string
@@ -59,15 +59,15 @@ type Plan struct {
 
 // NewPlan checks all that can be checked without a sandbox.
 func NewPlan(original *manifest.Set, o Options) (*Plan, error) {
-	p := &Plan{sources: original.Sources, cloud: o.Cloud, cast: castOf(snapshot.NewIndex(original.Cluster)), asSpot: o.AsSpot}
-	if len(p.cast) == 0 {
+	p := &Plan{sources: original.Sources, cloud: o.Cloud, workloads: workloadsOf(snapshot.NewIndex(original.Cluster)), asSpot: o.AsSpot}
+	if len(p.workloads) == 0 {
 		return nil, errkind.Refused("nothing tested: there is no workload with any pods to rehearse. %s", placement.NotCounted(snapshot.NewIndex(original.Cluster)))
 	}
-	for _, r := range p.cast {
+	for _, r := range p.workloads {
 		r.timing = r.timingFrom(o.Earlier, o.Start)
 	}
 	if p.defaulted = len(o.Pools)+len(original.Cluster.Nodes) == 0; p.defaulted {
-		o.Pools = defaultPools(p.cast)
+		o.Pools = defaultPools(p.workloads)
 	}
 	if err := p.checkSize(len(original.Cluster.Nodes), o.Pools); err != nil {
 		return nil, err
@@ -86,7 +86,7 @@ func (p *Plan) checkSize(nodes int, pools []nodepool.Pool) error {
 	for _, each := range pools {
 		added += each.Size
 	}
-	for _, r := range p.cast {
+	for _, r := range p.workloads {
 		if r.Kind == snapshot.KindDaemonSet {
 			pods += len(r.pods) + added
 		} else {
@@ -151,9 +151,9 @@ func (p *Plan) caveats() []string {
 		}
 	}
 	var standIns, ungated, fixed, skipped, hooks []string
-	for _, r := range p.cast {
-		if r.playedBy != r.Kind {
-			standIns = append(standIns, fmt.Sprintf("%s as a %s", r, r.playedBy))
+	for _, r := range p.workloads {
+		if r.standInKind != r.Kind {
+			standIns = append(standIns, fmt.Sprintf("%s as a %s", r, r.standInKind))
 		}
 		if spec := r.Template.Spec; len(spec.ReadinessGates)+len(spec.SchedulingGates)+len(spec.ResourceClaims) > 0 {
 			ungated = append(ungated, r.String())
@@ -169,7 +169,7 @@ func (p *Plan) caveats() []string {
 			skipped = append(skipped, c.Kind)
 		}
 	}
-	for _, s := range p.index.Scalers {
+	for _, s := range p.index.HPAs {
 		skipped = append(skipped, s.Kind)
 	}
 	for _, config := range p.index.Webhooks {
@@ -197,7 +197,7 @@ func (p *Plan) caveats() []string {
 func (p *Plan) timingCaveat() string {
 	counts := map[source]int{}
 	var fallback time.Duration
-	for _, r := range p.cast {
+	for _, r := range p.workloads {
 		if counts[r.timing.source]++; r.timing.source == assumed {
 			fallback = r.timing.start
 		}

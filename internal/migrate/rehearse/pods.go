@@ -18,7 +18,7 @@ import (
 )
 
 // copies finds, for each role, its pods in the sandbox in the order of their ordinals.
-func copies(x *snapshot.Index) func(*role) []*snapshot.Pod {
+func copies(x *snapshot.Index) func(*workload) []*snapshot.Pod {
 	type key struct{ kind, namespace, name string }
 	all := map[key][]*snapshot.Pod{}
 	for _, pod := range x.Pods.Sorted() {
@@ -26,16 +26,16 @@ func copies(x *snapshot.Index) func(*role) []*snapshot.Pod {
 		k := key{owner.Kind, pod.Namespace, owner.Name}
 		all[k] = append(all[k], pod)
 	}
-	return func(r *role) []*snapshot.Pod {
-		pods := all[key{r.playedBy, r.Namespace, r.Name}]
+	return func(r *workload) []*snapshot.Pod {
+		pods := all[key{r.standInKind, r.Namespace, r.Name}]
 		slices.SortStableFunc(pods, func(a, b *snapshot.Pod) int { return cmp.Compare(ordinal(a), ordinal(b)) })
 		return pods
 	}
 }
 
 // enter creates the roles' workloads, and returns once their pods exist.
-func (s *Stage) enter(ctx context.Context, roles []*role) error {
-	err := inParallel(roles, func(r *role) error {
+func (s *Sandbox) enter(ctx context.Context, roles []*workload) error {
+	err := inParallel(roles, func(r *workload) error {
 		pod := r.podTemplate(s.plan.index.Cluster)
 		if err := s.tryPod(ctx, r, pod.DeepCopy()); err != nil {
 			return err
@@ -45,18 +45,18 @@ func (s *Stage) enter(ctx context.Context, roles []*role) error {
 	if err != nil {
 		return err
 	}
-	if err := inParallel(roles, func(r *role) error { return s.hurry(ctx, r) }); err != nil {
+	if err := inParallel(roles, func(r *workload) error { return s.hurry(ctx, r) }); err != nil {
 		return err
 	}
 	return s.await(ctx, "the controllers to make the pods", func(x *snapshot.Index) bool {
 		podsOf := copies(x)
-		return !slices.ContainsFunc(roles, func(r *role) bool { return len(podsOf(r)) < r.expected(x) })
+		return !slices.ContainsFunc(roles, func(r *workload) bool { return len(podsOf(r)) < r.expected(x) })
 	})
 }
 
 // tryPod has the API check a StatefulSet's pod, which it does not do for the set: the controller would fail for ever.
-func (s *Stage) tryPod(ctx context.Context, r *role, template *corev1.PodTemplateSpec) error {
-	if r.playedBy != snapshot.KindStatefulSet {
+func (s *Sandbox) tryPod(ctx context.Context, r *workload, template *corev1.PodTemplateSpec) error {
+	if r.standInKind != snapshot.KindStatefulSet {
 		return nil
 	}
 	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
@@ -69,8 +69,8 @@ func (s *Stage) tryPod(ctx context.Context, r *role, template *corev1.PodTemplat
 }
 
 // expected is the number of pods that the role will have at least.
-func (r *role) expected(x *snapshot.Index) (pods int) {
-	if r.playedBy != snapshot.KindDaemonSet {
+func (r *workload) expected(x *snapshot.Index) (pods int) {
+	if r.standInKind != snapshot.KindDaemonSet {
 		return r.replicas()
 	}
 	for _, node := range x.Nodes {
@@ -82,8 +82,8 @@ func (r *role) expected(x *snapshot.Index) (pods int) {
 }
 
 // hurry makes an ordered StatefulSet's other pods like its first. Its controller would wait for each to be ready.
-func (s *Stage) hurry(ctx context.Context, r *role) error {
-	if r.playedBy != snapshot.KindStatefulSet || !r.Ordered || r.replicas() < 2 {
+func (s *Sandbox) hurry(ctx context.Context, r *workload) error {
+	if r.standInKind != snapshot.KindStatefulSet || !r.Ordered || r.replicas() < 2 {
 		return nil
 	}
 	var first *corev1.Pod
@@ -102,7 +102,7 @@ func (s *Stage) hurry(ctx context.Context, r *role) error {
 	return err
 }
 
-func (r *role) sibling(first *corev1.Pod, n int) *corev1.Pod {
+func (r *workload) sibling(first *corev1.Pod, n int) *corev1.Pod {
 	first, name := first.DeepCopy(), fmt.Sprintf("%s-%d", r.Name, n)
 	pod := &corev1.Pod{Spec: first.Spec, ObjectMeta: metav1.ObjectMeta{
 		Name: name, Labels: first.Labels, Annotations: first.Annotations, OwnerReferences: first.OwnerReferences,
@@ -119,7 +119,7 @@ func (r *role) sibling(first *corev1.Pod, n int) *corev1.Pod {
 }
 
 // bind puts each copy on the node of its original.
-func (s *Stage) bind(ctx context.Context, roles []*role) error {
+func (s *Sandbox) bind(ctx context.Context, roles []*workload) error {
 	podsOf := copies(snapshot.NewIndex(s.observer.Snapshot()))
 	var bindings []*corev1.Binding
 	for _, r := range roles {
@@ -142,7 +142,7 @@ func (s *Stage) bind(ctx context.Context, roles []*role) error {
 
 // nudge changes each pod that has a claim. The attach controller passed over them
 // while their nodes did not exist, and would not look again for three minutes.
-func (s *Stage) nudge(ctx context.Context) error {
+func (s *Sandbox) nudge(ctx context.Context) error {
 	patch := []byte(`{"metadata":{"annotations":{"spotchaos.io/copied":"true"}}}`)
 	return inParallel(s.observer.Snapshot().Pods.Sorted(), func(pod *snapshot.Pod) (err error) {
 		if slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil }) {

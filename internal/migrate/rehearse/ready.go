@@ -21,9 +21,9 @@ import (
 )
 
 // awaitReady waits for every pod that can become ready, and makes a caveat of the rest.
-func (s *Stage) awaitReady(ctx context.Context) error {
+func (s *Sandbox) awaitReady(ctx context.Context) error {
 	var starting, booting time.Duration
-	for _, r := range s.plan.cast {
+	for _, r := range s.plan.workloads {
 		starting = max(starting, longest(r.podTemplate(s.plan.index.Cluster)))
 	}
 	for _, p := range s.plan.pools {
@@ -55,7 +55,7 @@ func (s *Stage) awaitReady(ctx context.Context) error {
 	return err
 }
 
-func (s *Stage) noteLate(ctx context.Context, x *snapshot.Index, late []*snapshot.Pod) {
+func (s *Sandbox) noteLate(ctx context.Context, x *snapshot.Index, late []*snapshot.Pod) {
 	const explained = 5
 	var caveats []string
 	model, seen := placement.New(x), map[snapshot.Ref]bool{}
@@ -99,7 +99,7 @@ func (p *Plan) mayGrowFor(pod *snapshot.Pod, x *snapshot.Index) bool {
 
 // awaitCounted waits until Services and budgets count the ready pods. A drill that began sooner
 // would take too few endpoints for its baseline, and be blocked by a budget that has room.
-func (s *Stage) awaitCounted(ctx context.Context) error {
+func (s *Sandbox) awaitCounted(ctx context.Context) error {
 	return s.await(ctx, "Services and budgets to count the pods", func(x *snapshot.Index) bool {
 		budgets, err := s.conn.Client.PolicyV1().PodDisruptionBudgets("").List(ctx, metav1.ListOptions{})
 		if err != nil {
@@ -123,7 +123,7 @@ func (s *Stage) awaitCounted(ctx context.Context) error {
 				}
 			}
 			// Of several budgets, the controller tells only one about a pod.
-			if budgets := x.BudgetsFor(pod.Namespace, pod.Labels); len(budgets) == 1 && !budgets[0].SyncFailed {
+			if budgets := x.PDBsFor(pod.Namespace, pod.Labels); len(budgets) == 1 && !budgets[0].SyncFailed {
 				if healthy[budgets[0].UID]--; healthy[budgets[0].UID] < 0 {
 					return false
 				}

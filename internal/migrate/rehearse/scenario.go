@@ -10,10 +10,10 @@ import (
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
-// Confine takes out of a scenario all that would reach past the sandbox: a copy's
+// ConfineToSandbox takes out of a scenario all that would reach past the sandbox: a copy's
 // nodes have the real ones' names, and a command or an address would find the real ones.
 // It also lifts the guards, which have nothing to protect here.
-func (p *Plan) Confine(s *scenarios.Scenario) {
+func (p *Plan) ConfineToSandbox(s *scenarios.Scenario) {
 	s.Guards = scenarios.Guards{MaxNodes: new(MaxNodes), MaxPercent: new(100), AllowLastNode: true, IgnoreOptOut: true}
 	for _, take := range s.Takes() {
 		if method.Of(take).Irreversible {

@@ -19,7 +19,7 @@ const storageClass = "standard"
 var diskSize = corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}
 
 // claimSpec stands for a claim, which may be unknown and so nil.
-func claimSpec(claim *snapshot.Claim) corev1.PersistentVolumeClaimSpec {
+func claimSpec(claim *snapshot.PVC) corev1.PersistentVolumeClaimSpec {
 	spec := corev1.PersistentVolumeClaimSpec{
 		AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
 		Resources:   corev1.VolumeResourceRequirements{Requests: diskSize}, StorageClassName: new(storageClass),
@@ -44,7 +44,7 @@ func newDisks(cluster *snapshot.Index, driver string) *disks {
 }
 
 // provide makes a role's claims. It reports whether all are bound: only the scheduler can get a volume made for the others.
-func (d *disks) provide(r *role) (bound bool) {
+func (d *disks) provide(r *workload) (bound bool) {
 	own := r.ownVolumes()
 	bound = true
 	for _, v := range r.Template.Spec.Volumes {
@@ -52,7 +52,7 @@ func (d *disks) provide(r *role) (bound bool) {
 		case slices.Contains(own, v.Name):
 		case v.PersistentVolumeClaim != nil:
 			name := v.PersistentVolumeClaim.ClaimName
-			bound = d.add(r.Namespace, name, d.cluster.Claim(r.Namespace, name)) && bound
+			bound = d.add(r.Namespace, name, d.cluster.PVC(r.Namespace, name)) && bound
 		case v.Ephemeral != nil:
 			bound = false
 		}
@@ -60,9 +60,9 @@ func (d *disks) provide(r *role) (bound bool) {
 	for i, volume := range own {
 		for n := range r.replicas() {
 			name := fmt.Sprintf("%s-%s-%d", volume, r.Name, n)
-			original := d.cluster.Claim(r.Namespace, name)
+			original := d.cluster.PVC(r.Namespace, name)
 			if pod := r.livePod(n); pod != nil {
-				original = d.cluster.Claim(r.Namespace, claimName(pod.Spec.Volumes, volume))
+				original = d.cluster.PVC(r.Namespace, claimName(pod.Spec.Volumes, volume))
 			}
 			if original == nil && i < len(r.ClaimTemplates) {
 				original = r.ClaimTemplates[i]
@@ -73,7 +73,7 @@ func (d *disks) provide(r *role) (bound bool) {
 	return bound
 }
 
-func (d *disks) add(namespace, name string, original *snapshot.Claim) (bound bool) {
+func (d *disks) add(namespace, name string, original *snapshot.PVC) (bound bool) {
 	key := namespace + "/" + name
 	if bound, made := d.bound[key]; made {
 		return bound

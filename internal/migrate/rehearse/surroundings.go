@@ -18,13 +18,13 @@ import (
 func (p *Plan) namespaces() (objects []runtime.Object) {
 	all := map[string]snapshot.Meta{}
 	mention := func(name string) { all[name] = snapshot.Meta{Name: name} }
-	for _, r := range p.cast {
+	for _, r := range p.workloads {
 		mention(r.Namespace)
 	}
 	for _, service := range p.index.Services {
 		mention(service.Namespace)
 	}
-	for _, budget := range p.index.Budgets {
+	for _, budget := range p.index.PDBs {
 		mention(budget.Namespace)
 	}
 	for _, namespace := range p.index.Namespaces {
@@ -42,7 +42,7 @@ func (p *Plan) namespaces() (objects []runtime.Object) {
 // surroundings are what must be there before the workloads.
 func (p *Plan) surroundings() (objects []runtime.Object) {
 	priorities, namespaces := map[priority]bool{}, map[string]bool{}
-	for _, r := range p.cast {
+	for _, r := range p.workloads {
 		priorities[priorityOf(p.index.Cluster, &r.Template.Spec.PodSpec)], namespaces[r.Namespace] = true, true
 	}
 	for name := range namespaces {
@@ -58,7 +58,7 @@ func (p *Plan) surroundings() (objects []runtime.Object) {
 			objects = append(objects, serviceObject(service))
 		}
 	}
-	for _, budget := range p.index.Budgets.Sorted() {
+	for _, budget := range p.index.PDBs.Sorted() {
 		objects = append(objects, &policyv1.PodDisruptionBudget{ObjectMeta: metaOf(budget.Meta), Spec: budget.Spec})
 	}
 	return objects
@@ -81,7 +81,7 @@ func serviceObject(service *snapshot.Service) *corev1.Service {
 func (p *Plan) webhookService(hook snapshot.Webhook) *admissionv1.ServiceReference {
 	service := p.index.Services.Named(hook.ServiceNamespace, hook.ServiceName)
 	if service == nil || len(service.Ports) == 0 ||
-		!slices.ContainsFunc(p.cast, func(r *role) bool { return r.Namespace == service.Namespace && service.Selects(r.Template.Labels) }) {
+		!slices.ContainsFunc(p.workloads, func(r *workload) bool { return r.Namespace == service.Namespace && service.Selects(r.Template.Labels) }) {
 		return nil
 	}
 	const https = 443

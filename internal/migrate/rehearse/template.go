@@ -38,7 +38,7 @@ func metaOf(m snapshot.Meta) metav1.ObjectMeta {
 }
 
 // podTemplate turns a snapshot's spec back into one that the API accepts and the sandbox can run.
-func (r *role) podTemplate(cluster *snapshot.Cluster) *corev1.PodTemplateSpec {
+func (r *workload) podTemplate(cluster *snapshot.Cluster) *corev1.PodTemplateSpec {
 	pod := &corev1.PodTemplateSpec{Spec: *r.Template.Spec.DeepCopy()}
 	pod.Labels, pod.Annotations = maps.Clone(r.Template.Labels), annotationsOf(r.Template.Annotations)
 	if len(pod.Labels) == 0 {
@@ -55,7 +55,7 @@ func (r *role) podTemplate(cluster *snapshot.Cluster) *corev1.PodTemplateSpec {
 	}
 	if r.Job != nil {
 		spec.RestartPolicy = cmp.Or(spec.RestartPolicy, corev1.RestartPolicyNever)
-	} else if r.playedBy != snapshot.KindPod {
+	} else if r.standInKind != snapshot.KindPod {
 		spec.RestartPolicy = corev1.RestartPolicyAlways
 	}
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
@@ -102,7 +102,7 @@ func (p priority) class() *schedulingv1.PriorityClass {
 	return class
 }
 
-func (r *role) fixVolumes(spec *corev1.PodSpec) {
+func (r *workload) fixVolumes(spec *corev1.PodSpec) {
 	own := r.ownVolumes()
 	spec.Volumes = slices.DeleteFunc(spec.Volumes, func(v corev1.Volume) bool { return slices.Contains(own, v.Name) })
 	for i, v := range spec.Volumes {
@@ -139,12 +139,12 @@ func unmergeLabelKeys(spec *corev1.PodSpec) {
 }
 
 // object is the workload that plays the role.
-func (r *role) object(pod corev1.PodTemplateSpec) runtime.Object {
+func (r *workload) object(pod corev1.PodTemplateSpec) runtime.Object {
 	meta, selector := metaOf(r.Meta), &metav1.LabelSelector{MatchLabels: pod.Labels}
 	if own, err := metav1.LabelSelectorAsSelector(r.Selector); err == nil && !own.Empty() && own.Matches(labels.Set(pod.Labels)) {
 		selector = r.Selector
 	}
-	switch r.playedBy {
+	switch r.standInKind {
 	case snapshot.KindPod:
 		meta.Labels, meta.Annotations = pod.Labels, pod.Annotations
 		return &corev1.Pod{ObjectMeta: meta, Spec: pod.Spec}
@@ -168,7 +168,7 @@ func (r *role) object(pod corev1.PodTemplateSpec) runtime.Object {
 }
 
 // deployment keeps the strategy, since the advice depends on it.
-func (r *role) deployment(selector *metav1.LabelSelector, pod corev1.PodTemplateSpec) appsv1.DeploymentSpec {
+func (r *workload) deployment(selector *metav1.LabelSelector, pod corev1.PodTemplateSpec) appsv1.DeploymentSpec {
 	spec := appsv1.DeploymentSpec{Replicas: r.Replicas, Selector: selector, Template: pod, MinReadySeconds: r.MinReadySeconds}
 	spec.ProgressDeadlineSeconds = new(r.MinReadySeconds + 600) // the API server wants it above minReadySeconds
 	switch {
@@ -180,7 +180,7 @@ func (r *role) deployment(selector *metav1.LabelSelector, pod corev1.PodTemplate
 	return spec
 }
 
-func (r *role) statefulSet(selector *metav1.LabelSelector, pod corev1.PodTemplateSpec) appsv1.StatefulSetSpec {
+func (r *workload) statefulSet(selector *metav1.LabelSelector, pod corev1.PodTemplateSpec) appsv1.StatefulSetSpec {
 	spec := appsv1.StatefulSetSpec{
 		Replicas: r.Replicas, Selector: selector, Template: pod, ServiceName: r.ServiceName, MinReadySeconds: r.MinReadySeconds,
 	}
@@ -194,7 +194,7 @@ func (r *role) statefulSet(selector *metav1.LabelSelector, pod corev1.PodTemplat
 }
 
 // job keeps the retries that the original has left.
-func (r *role) job(pod corev1.PodTemplateSpec) batchv1.JobSpec {
+func (r *workload) job(pod corev1.PodTemplateSpec) batchv1.JobSpec {
 	spec := batchv1.JobSpec{
 		Parallelism: r.Replicas, Completions: r.Replicas, Template: pod,
 		BackoffLimit: new(int32(max(r.Job.RetriesLeft(), 0))), PodFailurePolicy: r.Job.FailurePolicy,

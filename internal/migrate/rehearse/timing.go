@@ -32,7 +32,7 @@ const (
 // longestStart is the most that is believed of a live pod: Ready also moves when a probe fails later on.
 const longestStart = 15 * time.Minute
 
-func (r *role) timingFrom(run *result.Result, fallback time.Duration) timing {
+func (r *workload) timingFrom(run *result.Result, fallback time.Duration) timing {
 	for key := range r.Template.Annotations {
 		if strings.HasPrefix(key, sandboxPrefix+"start") {
 			return timing{source: annotated}
@@ -47,7 +47,7 @@ func (r *role) timingFrom(run *result.Result, fallback time.Duration) timing {
 	return timing{start: fallback, source: assumed}
 }
 
-func (r *role) earlierTimings(run *result.Result) (samples []timing) {
+func (r *workload) earlierTimings(run *result.Result) (samples []timing) {
 	if run == nil {
 		return nil
 	}
@@ -62,7 +62,7 @@ func (r *role) earlierTimings(run *result.Result) (samples []timing) {
 	return samples
 }
 
-func (r *role) liveTimings() (samples []timing) {
+func (r *workload) liveTimings() (samples []timing) {
 	for _, pod := range r.pods {
 		var started snapshot.Stamp
 		for _, c := range pod.Containers {

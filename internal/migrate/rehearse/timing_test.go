@@ -36,7 +36,7 @@ func TestWhereAStartUpTimeComesFrom(t *testing.T) {
 		"an annotation":  {pods: pods, run: run, own: map[string]string{start: "45s"}, want: map[string]string{start: "45s"}},
 	} {
 		spec := &snapshot.Spec{PodSpec: corev1.PodSpec{Containers: []corev1.Container{{Name: "web", LivenessProbe: &corev1.Probe{}}}}}
-		r := &role{pods: c.pods, Workload: snapshot.Workload{
+		r := &workload{pods: c.pods, Workload: snapshot.Workload{
 			Meta: snapshot.Meta{Namespace: "shop", Name: "web"}, Kind: snapshot.KindDeployment,
 			Template: &snapshot.Template{Annotations: c.own, Spec: snapshot.SpecRef{Spec: spec}},
 		}}

@@ -52,7 +52,7 @@ func (p *Plan) CheckUpgrade(u *Upgrade) error {
 }
 
 // Upgrade measures an upgrade as `watch` would a real one. The scenario gives the objectives and probes.
-func (s *Stage) Upgrade(ctx context.Context, u Upgrade, scenario *scenarios.Scenario, dir string) (res *result.Result, err error) {
+func (s *Sandbox) Upgrade(ctx context.Context, u Upgrade, scenario *scenarios.Scenario, dir string) (res *result.Result, err error) {
 	timing := fmt.Sprintf("A new node takes %s to join, and a drain gives up on budgets after %s.", s.plan.pools[u.Pool].Boot, u.DrainTimeout)
 	err = watch.Watch(ctx, s.conn, scenario, watch.Options{
 		Name: u.Strategy + "-upgrade", Dir: dir, Caveats: append([]string{timing}, s.Caveats...),
@@ -62,7 +62,7 @@ func (s *Stage) Upgrade(ctx context.Context, u Upgrade, scenario *scenarios.Scen
 	return res, err
 }
 
-func (s *Stage) upgrade(ctx context.Context, u Upgrade) error {
+func (s *Sandbox) upgrade(ctx context.Context, u Upgrade) error {
 	current, err := s.awaitPool(ctx, u.Pool, func(string) bool { return true })
 	if err != nil {
 		return err

@@ -11,8 +11,8 @@ import (
 	"github.com/spotchaos/spotchaos/internal/lists"
 )
 
-// trial is the cluster after one loss, while pods are put on nodes and taken off again.
-type trial struct {
+// attempt is the cluster after one loss, while pods are put on nodes and taken off again.
+type attempt struct {
 	*Model
 	gone, cordoned []bool
 	// open lists the nodes that take pods.
@@ -32,20 +32,20 @@ type trial struct {
 type group struct {
 	*shape
 	pods []*snapshot.Pod
-	// rival is set for placeholders, and for pods that were Pending already. They may take room, and are not judged.
-	rival bool
+	// competitor is set for placeholders, and for pods that were Pending already. They may take room, and are not judged.
+	competitor bool
 	// need is indexed as trial.resources.
 	need []int64
-	// homes lists the nodes that suit the pod and have room before any pod moves; reach is the same as a bit set.
-	homes []int
-	reach big.Int
-	rules []*tally
-	feeds []*tally
+	// feasibleNodes lists the nodes that suit the pod and have room before any pod moves; reach is the same as a bit set.
+	feasibleNodes []int
+	reach         big.Int
+	rules         []*ruleCounts
+	feeds         []*ruleCounts
 
 	// safe: every pod finds a node, whatever the scheduler does. doomed: some pod does not.
-	safe, doomed bool
-	mayPreempt   bool
-	unplaced     int
+	safe, unschedulable bool
+	mayPreempt          bool
+	unplaced            int
 }
 
 // besides counts g's pods, without the one of asker's that is being looked at.
@@ -56,8 +56,8 @@ func (g *group) besides(asker *group) int {
 	return len(g.pods)
 }
 
-func (m *Model) newTrial(loss Loss) *trial {
-	t := &trial{Model: m, gone: m.mark(loss.Gone), cordoned: m.mark(loss.Cordoned), moved: map[*snapshot.Pod]bool{}}
+func (m *Model) newTrial(loss Loss) *attempt {
+	t := &attempt{Model: m, gone: m.mark(loss.Gone), cordoned: m.mark(loss.Cordoned), moved: map[*snapshot.Pod]bool{}}
 	for n, node := range m.nodes {
 		if !t.gone[n] && !t.cordoned[n] && schedulable(node) {
 			t.open = append(t.open, n)
@@ -73,17 +73,17 @@ func (m *Model) newTrial(loss Loss) *trial {
 		}
 		for _, n := range t.open {
 			if g.barred[n] == "" && t.lacks(g, n) < 0 {
-				g.homes = append(g.homes, n)
+				g.feasibleNodes = append(g.feasibleNodes, n)
 				g.reach.SetBit(&g.reach, n, 1)
 			}
 		}
 	}
-	t.groups = slices.DeleteFunc(t.groups, func(g *group) bool { return g.rival && len(g.homes) == 0 })
+	t.groups = slices.DeleteFunc(t.groups, func(g *group) bool { return g.competitor && len(g.feasibleNodes) == 0 })
 	for _, g := range t.groups {
 		g.rules = t.tallies(g.shape)
 		for _, rule := range g.rules {
 			for _, other := range t.groups {
-				if len(other.homes) > 0 && rule.counted[other.shape] {
+				if len(other.feasibleNodes) > 0 && rule.counted[other.shape] {
 					rule.feeders = append(rule.feeders, other)
 					other.feeds = append(other.feeds, rule)
 				}
@@ -103,7 +103,7 @@ func (m *Model) mark(names []string) []bool {
 	return marked
 }
 
-func (t *trial) gather(pods []*snapshot.Pod, rival bool) {
+func (t *attempt) gather(pods []*snapshot.Pod, rival bool) {
 	groups := map[*shape]*group{}
 	for _, pod := range pods {
 		s := t.shapeOf(pod)
@@ -112,7 +112,7 @@ func (t *trial) gather(pods []*snapshot.Pod, rival bool) {
 		}
 		t.moved[pod] = true
 		if groups[s] == nil {
-			groups[s] = &group{shape: s, rival: rival}
+			groups[s] = &group{shape: s, competitor: rival}
 			t.groups = append(t.groups, groups[s])
 		}
 		groups[s].pods = append(groups[s].pods, pod)
@@ -120,7 +120,7 @@ func (t *trial) gather(pods []*snapshot.Pod, rival bool) {
 }
 
 // measure works out the room in every resource that a moving pod needs.
-func (t *trial) measure(leaving []*snapshot.Pod) {
+func (t *attempt) measure(leaving []*snapshot.Pod) {
 	needed := amounts{}
 	for _, g := range t.groups {
 		maps.Copy(needed, g.needs)
@@ -147,12 +147,12 @@ func (t *trial) measure(leaving []*snapshot.Pod) {
 }
 
 // left reports whether the loss has taken a pod from its node.
-func (t *trial) left(r resident) bool {
+func (t *attempt) left(r resident) bool {
 	return t.gone[r.node] || t.moved[r.pod] || t.cordoned[r.node] && r.pod.Deleting
 }
 
 // lacks finds a resource of which the node has too little, or returns -1.
-func (t *trial) lacks(g *group, n int) int {
+func (t *attempt) lacks(g *group, n int) int {
 	for r, need := range g.need {
 		if need > 0 && need > t.room[r][n] {
 			return r
@@ -162,7 +162,7 @@ func (t *trial) lacks(g *group, n int) int {
 }
 
 // broken finds a rule that keeps g off the node. The rules must be level.
-func (g *group) broken(n int) *tally {
+func (g *group) broken(n int) *ruleCounts {
 	for _, rule := range g.rules {
 		if !rule.allows(n) {
 			return rule
@@ -178,9 +178,9 @@ func (g *group) level() {
 }
 
 // feasible appends the nodes that would take one of g's pods now.
-func (t *trial) feasible(g *group, nodes []int) []int {
+func (t *attempt) feasible(g *group, nodes []int) []int {
 	g.level()
-	for _, n := range g.homes {
+	for _, n := range g.feasibleNodes {
 		if t.lacks(g, n) < 0 && g.broken(n) == nil {
 			nodes = append(nodes, n)
 		}
@@ -189,7 +189,7 @@ func (t *trial) feasible(g *group, nodes []int) []int {
 }
 
 // put adds pods of g to a node; a negative number takes them off.
-func (t *trial) put(g *group, n, pods int) {
+func (t *attempt) put(g *group, n, pods int) {
 	for r, need := range g.need {
 		t.room[r][n] -= need * int64(pods)
 	}

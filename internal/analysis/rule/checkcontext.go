@@ -14,9 +14,9 @@ import (
 	"github.com/spotchaos/spotchaos/internal/lists"
 )
 
-// survey is an Estate, by workload.
-type survey struct {
-	cluster    *atlas
+// checkContext is an Estate, by workload.
+type checkContext struct {
+	cluster    *clusterIndex
 	cloud      provider.Cloud
 	cloudKnown bool
 	namespaces []string
@@ -39,13 +39,13 @@ type survey struct {
 // candidate is a workload that might move to spot.
 type candidate struct {
 	*app
-	*survey
+	*checkContext
 }
 
-func newSurvey(estate Estate) *survey {
-	s := &survey{
-		cluster: newAtlas(estate.Index), cloud: estate.Cloud, cloudKnown: estate.Cloud.Name != "", namespaces: estate.Namespaces,
-		byUID: map[types.UID]*candidate{}, expected: map[types.UID]int{}, nodePools: estate.Index.CustomsOf(snapshot.KindNodePool),
+func newCheckContext(input CheckInput) *checkContext {
+	s := &checkContext{
+		cluster: newClusterIndex(input.Index), cloud: input.Cloud, cloudKnown: input.Cloud.Name != "", namespaces: input.Namespaces,
+		byUID: map[types.UID]*candidate{}, expected: map[types.UID]int{}, nodePools: input.Index.CustomsOf(snapshot.KindNodePool),
 		classes: map[string]*snapshot.Custom{}, storageClasses: map[string]*snapshot.StorageClass{}, boosts: map[string][]*snapshot.Custom{},
 	}
 	if !s.cloudKnown {
@@ -72,12 +72,12 @@ func newSurvey(estate Estate) *survey {
 	return s
 }
 
-func (s *survey) asksAbout(namespace string) bool {
+func (s *checkContext) asksAbout(namespace string) bool {
 	return len(s.namespaces) == 0 || slices.Contains(s.namespaces, namespace)
 }
 
 // findWorkloads takes the topmost object that is known of every chain of owners.
-func (s *survey) findWorkloads() {
+func (s *checkContext) findWorkloads() {
 	x := s.cluster
 	covered := func(owner *snapshot.Ref) bool {
 		return owner != nil && (x.Workloads[owner.UID] != nil || x.Customs[owner.UID] != nil && x.Customs[owner.UID].Operated != nil)
@@ -106,7 +106,7 @@ func (s *survey) findWorkloads() {
 	}
 }
 
-func (s *survey) add(about subject, w *snapshot.Workload, template *snapshot.Template) {
+func (s *checkContext) add(about subject, w *snapshot.Workload, template *snapshot.Template) {
 	if s.byUID[about.ref.UID] != nil {
 		return
 	}
@@ -115,18 +115,18 @@ func (s *survey) add(about subject, w *snapshot.Workload, template *snapshot.Tem
 	case w != nil:
 		c.replicas = s.cluster.Replicas(w).Min
 	case c.autoscaled():
-		c.replicas = int(c.scaler.Min)
+		c.replicas = int(c.hpa.Min)
 	}
-	for _, budget := range c.budgets {
+	for _, pdb := range c.pdbs {
 		if c.ref.Kind != snapshot.KindDaemonSet {
-			s.expected[budget.UID] += c.replicas
+			s.expected[pdb.UID] += c.replicas
 		}
 	}
 	s.all, s.byUID[about.ref.UID] = append(s.all, c), c
 }
 
-func eachCandidate(question func(*candidate) *finding) func(*survey) []finding {
-	return func(s *survey) []finding {
+func eachCandidate(question func(*candidate) *finding) func(*checkContext) []finding {
+	return func(s *checkContext) []finding {
 		return ask(s.candidates, func(c *candidate) *finding {
 			if len(c.spec.Containers) == 0 {
 				return nil
@@ -136,10 +136,10 @@ func eachCandidate(question func(*candidate) *finding) func(*survey) []finding {
 	}
 }
 
-func (s *survey) learnSpotNodes() {
+func (s *checkContext) learnSpotNodes() {
 	seen := map[string]bool{}
 	for _, node := range s.cluster.Nodes.Sorted() {
-		id, taints := provider.Identify(node), lists.Where(node.Taints, lasting)
+		id, taints := provider.Identify(node), lists.Where(node.Taints, isPermanent)
 		if id.Spot {
 			s.allSpotNodes = append(s.allSpotNodes, node)
 		}
@@ -190,12 +190,12 @@ func (c *candidate) spotTaint() (taint corev1.Taint, barred bool) {
 	return taint, barred
 }
 
-// shunsSpot reports whether the workload itself asks for nodes that are not spot.
-func (c *candidate) shunsSpot() bool { return c.pinOffSpot() != "" }
+// avoidsSpot reports whether the workload itself asks for nodes that are not spot.
+func (c *candidate) avoidsSpot() bool { return c.pinOffSpot() != "" }
 
 // pinOffSpot names the setting by which it does so.
 func (c *candidate) pinOffSpot() string {
-	switch leaning, by := c.leaning(); leaning {
+	switch requirement, by := c.spotRequirement(); requirement {
 	case neverSpot:
 		return "its requirement for the node label " + by.Key
 	case onlySpot:
@@ -214,7 +214,7 @@ func (c *candidate) pinOffSpot() string {
 	ruledOut := func(node *snapshot.Node) bool {
 		return node.Name != "" && !placement.Admits(&snapshot.Node{Meta: node.Meta}, &selection)
 	}
-	if every(c.spotNodes, ruledOut) && every(c.allSpotNodes, ruledOut) && !slices.ContainsFunc(c.pods(), c.atlas.onSpot) {
+	if every(c.spotNodes, ruledOut) && every(c.allSpotNodes, ruledOut) && !slices.ContainsFunc(c.pods(), c.index.onSpot) {
 		return "its nodeSelector or nodeAffinity, which no spot node matches"
 	}
 	return ""
@@ -222,10 +222,10 @@ func (c *candidate) pinOffSpot() string {
 
 func (c *candidate) keptOffSpot() bool {
 	_, barred := c.spotTaint()
-	return (barred || c.shunsSpot()) && !slices.ContainsFunc(c.serving(), c.atlas.onSpot)
+	return (barred || c.avoidsSpot()) && !slices.ContainsFunc(c.serving(), c.index.onSpot)
 }
 
 // storageClass is nil where the claim's class is not among the objects.
-func (s *survey) storageClass(claim *snapshot.Claim) *snapshot.StorageClass {
+func (s *checkContext) storageClass(claim *snapshot.PVC) *snapshot.StorageClass {
 	return s.storageClasses[claim.StorageClass]
 }

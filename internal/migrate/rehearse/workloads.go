@@ -17,24 +17,24 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 )
 
-// role is a workload as the sandbox will play it.
-type role struct {
+// workload is a workload as the sandbox will play it.
+type workload struct {
 	// Workload is the original, with the Template and Replicas to use.
 	snapshot.Workload
-	// playedBy is a kind that the sandbox has a controller for, or Pod.
-	playedBy string
+	// standInKind is a kind that the sandbox has a controller for, or Pod.
+	standInKind string
 	// pods are the live ones, in the order of their ordinals. There are none for a manifest.
 	pods []*snapshot.Pod
 	// timing is how its pods start.
 	timing timing
 }
 
-func (r *role) replicas() int { return int(*r.Replicas) }
+func (r *workload) replicas() int { return int(*r.Replicas) }
 
-func (r *role) String() string { return r.Namespace + "/" + r.Ref().String() }
+func (r *workload) String() string { return r.Namespace + "/" + r.Ref().String() }
 
-// castOf lists what runs in a cluster, or would run from its manifests.
-func castOf(x *snapshot.Index) (cast []*role) {
+// workloadsOf lists what runs in a cluster, or would run from its manifests.
+func workloadsOf(x *snapshot.Index) (workloads []*workload) {
 	running := map[types.UID][]*snapshot.Pod{}
 	var firsts []*snapshot.Pod
 	for _, pod := range x.Pods.Sorted() {
@@ -48,17 +48,17 @@ func castOf(x *snapshot.Index) (cast []*role) {
 		running[owner] = append(running[owner], pod)
 	}
 	for _, first := range firsts {
-		cast = append(cast, liveRole(x, running[ownerOf(x, first).UID]))
+		workloads = append(workloads, liveWorkload(x, running[ownerOf(x, first).UID]))
 	}
 	for _, w := range placement.Standing(x) {
 		if !placement.HasPods(x, w.UID) && *w.Replicas > 0 {
-			cast = append(cast, &role{Workload: *w})
+			workloads = append(workloads, &workload{Workload: *w})
 		}
 	}
-	for _, r := range cast {
-		r.playedBy = r.player()
+	for _, r := range workloads {
+		r.standInKind = r.standIn()
 	}
-	return cast
+	return workloads
 }
 
 // ownerOf takes a mirror pod, which its node owns, for a pod on its own.
@@ -69,12 +69,12 @@ func ownerOf(x *snapshot.Index, pod *snapshot.Pod) snapshot.Ref {
 	return snapshot.Ref{Kind: snapshot.KindPod, Name: pod.Name, UID: pod.UID}
 }
 
-// liveRole takes its spec from the newest pod and not from the template, so that what webhooks injected carries over.
-func liveRole(x *snapshot.Index, pods []*snapshot.Pod) *role {
+// liveWorkload takes its spec from the newest pod and not from the template, so that what webhooks injected carries over.
+func liveWorkload(x *snapshot.Index, pods []*snapshot.Pod) *workload {
 	slices.SortStableFunc(pods, func(a, b *snapshot.Pod) int { return cmp.Compare(ordinal(a), ordinal(b)) })
 	newest := slices.MaxFunc(pods, func(a, b *snapshot.Pod) int { return cmp.Compare(a.Created, b.Created) })
 	owner := ownerOf(x, newest)
-	r := &role{pods: pods, Workload: snapshot.Workload{
+	r := &workload{pods: pods, Workload: snapshot.Workload{
 		Meta: snapshot.Meta{UID: owner.UID, Namespace: newest.Namespace, Name: owner.Name}, Kind: owner.Kind,
 	}}
 	template := snapshot.Template{Labels: sharedLabels(pods), Annotations: newest.Annotations, Spec: newest.Spec}
@@ -139,8 +139,8 @@ var ownKinds = []string{
 	snapshot.KindStatefulSet, snapshot.KindDaemonSet, snapshot.KindJob, snapshot.KindPod,
 }
 
-// player lets a StatefulSet stand in for an operator whose pods have names or disks of their own, and a Deployment for any other.
-func (r *role) player() string {
+// standIn lets a StatefulSet stand in for an operator whose pods have names or disks of their own, and a Deployment for any other.
+func (r *workload) standIn() string {
 	switch {
 	case slices.Contains(ownKinds, r.Kind):
 		return r.Kind
@@ -153,7 +153,7 @@ func (r *role) player() string {
 }
 
 // ownVolumes names the volumes for which each of the role's pods has its own claim.
-func (r *role) ownVolumes() (names []string) {
+func (r *workload) ownVolumes() (names []string) {
 	for _, template := range r.ClaimTemplates {
 		names = append(names, template.Name)
 	}
@@ -169,7 +169,7 @@ func (r *role) ownVolumes() (names []string) {
 }
 
 // livePod is the pod that the role's nth is a copy of, or nil.
-func (r *role) livePod(n int) *snapshot.Pod {
+func (r *workload) livePod(n int) *snapshot.Pod {
 	if r.Kind == snapshot.KindStatefulSet && len(r.pods) < r.replicas() { // one is missing, and the others keep their places
 		n = slices.IndexFunc(r.pods, func(pod *snapshot.Pod) bool { return ordinal(pod) == n })
 	}

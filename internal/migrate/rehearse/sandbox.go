@@ -31,8 +31,8 @@ import (
 	"github.com/spotchaos/spotchaos/internal/say"
 )
 
-// Stage is a sandbox with a Plan built in it.
-type Stage struct {
+// Sandbox is a sandbox with a Plan built in it.
+type Sandbox struct {
 	*sandbox.Sandbox
 	// Caveats say where the likeness differs from its original.
 	Caveats []string
@@ -47,13 +47,13 @@ type Stage struct {
 const throttledPods = 400
 
 // Build starts a sandbox, and returns once all that can run there is ready.
-func (p *Plan) Build(ctx context.Context) (*Stage, error) {
+func (p *Plan) Build(ctx context.Context) (*Sandbox, error) {
 	program, err := sandbox.Find()
 	if err != nil {
 		return nil, err
 	}
-	s, pods := &Stage{plan: p, Caveats: p.caveats()}, 0
-	for _, r := range p.cast {
+	s, pods := &Sandbox{plan: p, Caveats: p.caveats()}, 0
+	for _, r := range p.workloads {
 		pods += r.replicas()
 	}
 	var flags []string
@@ -61,7 +61,7 @@ func (p *Plan) Build(ctx context.Context) (*Stage, error) {
 		flags = []string{"--unthrottled"}
 		s.Caveats = append(s.Caveats, "To load so many pods, the controllers' rate limits are lifted; a real cluster replaces many pods more slowly.")
 	}
-	zerolog.Ctx(ctx).Info().Msgf("starting a sandbox for %s on %s", say.Count(len(p.cast), "workload"), say.Count(len(p.index.Nodes), "node"))
+	zerolog.Ctx(ctx).Info().Msgf("starting a sandbox for %s on %s", say.Count(len(p.workloads), "workload"), say.Count(len(p.index.Nodes), "node"))
 	if s.Sandbox, err = sandbox.Start(ctx, program, flags...); err != nil {
 		return nil, err
 	}
@@ -74,7 +74,7 @@ func (p *Plan) Build(ctx context.Context) (*Stage, error) {
 
 // load puts live pods where they really are by binding them before there is any node for
 // the scheduler to choose. The others come once all nodes are ready, or they would crowd the first.
-func (s *Stage) load(ctx context.Context) (err error) {
+func (s *Sandbox) load(ctx context.Context) (err error) {
 	if s.conn, err = kube.Connect(ctx, kube.Target{Kubeconfig: s.Kubeconfig}); err != nil {
 		return err
 	}
@@ -90,10 +90,10 @@ func (s *Stage) load(ctx context.Context) (err error) {
 		return err
 	}
 	disks := newDisks(s.plan.index, class.Provisioner)
-	var placed, daemons, free []*role
-	for _, r := range s.plan.cast {
+	var placed, daemons, free []*workload
+	for _, r := range s.plan.workloads {
 		switch bound := disks.provide(r); {
-		case r.playedBy == snapshot.KindDaemonSet:
+		case r.standInKind == snapshot.KindDaemonSet:
 			daemons = append(daemons, r)
 		case bound && len(r.pods) > 0 && r.Template.Node == "":
 			placed = append(placed, r)
@@ -142,11 +142,11 @@ func inParallel[T any](items []T, do func(T) error) error {
 	return errors.Join(append(lists.First(errs, shown), group.Wait())...)
 }
 
-func (s *Stage) createAll(ctx context.Context, objects []runtime.Object) error {
+func (s *Sandbox) createAll(ctx context.Context, objects []runtime.Object) error {
 	return inParallel(objects, func(object runtime.Object) error { return s.create(ctx, object) })
 }
 
-func (s *Stage) create(ctx context.Context, typed runtime.Object) error {
+func (s *Sandbox) create(ctx context.Context, typed runtime.Object) error {
 	kinds, _, err := scheme.Scheme.ObjectKinds(typed)
 	if err != nil {
 		return err
@@ -170,7 +170,7 @@ func (s *Stage) create(ctx context.Context, typed runtime.Object) error {
 }
 
 // refusal blames the original object for an error that says that its copy is not valid.
-func (s *Stage) refusal(original types.UID, err error) error {
+func (s *Sandbox) refusal(original types.UID, err error) error {
 	if !apierrors.IsAlreadyExists(err) && !apierrors.IsInvalid(err) && !apierrors.IsBadRequest(err) && !apierrors.IsForbidden(err) {
 		return err
 	}
@@ -188,7 +188,7 @@ const (
 )
 
 // await looks at the sandbox until done is satisfied.
-func (s *Stage) await(ctx context.Context, what string, done func(*snapshot.Index) bool) error {
+func (s *Sandbox) await(ctx context.Context, what string, done func(*snapshot.Index) bool) error {
 	zerolog.Ctx(ctx).Debug().Msg("waiting for " + what)
 	err := wait.PollUntilContextTimeout(ctx, glance, stuckAfter, true, func(context.Context) (bool, error) {
 		return done(snapshot.NewIndex(s.observer.Snapshot())), nil
@@ -199,7 +199,7 @@ func (s *Stage) await(ctx context.Context, what string, done func(*snapshot.Inde
 	return nil
 }
 
-func (s *Stage) addNodes(ctx context.Context) error {
+func (s *Sandbox) addNodes(ctx context.Context) error {
 	var nodes []runtime.Object
 	for _, node := range s.plan.index.Nodes.Sorted() {
 		if copied(node) {
@@ -216,7 +216,7 @@ func (s *Stage) addNodes(ctx context.Context) error {
 	})
 }
 
-func (s *Stage) addPools(ctx context.Context) error {
+func (s *Sandbox) addPools(ctx context.Context) error {
 	var pools []runtime.Object
 	for _, p := range s.plan.pools {
 		pools = append(pools, poolObject(p, s.plan.cloud))
@@ -233,7 +233,7 @@ func (s *Stage) addPools(ctx context.Context) error {
 }
 
 // awaitPool returns the version that a pool has reached, once done is satisfied with it.
-func (s *Stage) awaitPool(ctx context.Context, name string, done func(version string) bool) (version string, err error) {
+func (s *Sandbox) awaitPool(ctx context.Context, name string, done func(version string) bool) (version string, err error) {
 	err = wait.PollUntilContextCancel(ctx, glance, true, func(ctx context.Context) (bool, error) {
 		config, err := s.conn.Client.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, sandboxName(name), metav1.GetOptions{})
 		if err != nil {

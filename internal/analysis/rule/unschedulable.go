@@ -18,20 +18,20 @@ import (
 	"github.com/spotchaos/spotchaos/internal/say"
 )
 
-// stranding is why a workload's pods have no node, foreseen or after the fact.
-type stranding struct {
+// unschedulable is why a workload's pods have no node, foreseen or after the fact.
+type unschedulable struct {
 	placement.Placement
 	pods int
 	// delay is set after the fact.
 	delay *delay
 }
 
-// obstacle is a rule's claim on a stranding: it picks the reason that the rule can speak of, or none.
-type obstacle func(*stranding) *placement.Reason
+// reasonPicker is a rule's claim on a stranding: it picks the reason that the rule can speak of, or none.
+type reasonPicker func(*unschedulable) *placement.Reason
 
 // nearest claims a stranding whose nearest misses failed for one of these kinds.
-func nearest(kinds ...placement.Kind) obstacle {
-	return func(s *stranding) *placement.Reason {
+func nearest(kinds ...placement.Kind) reasonPicker {
+	return func(s *unschedulable) *placement.Reason {
 		if slices.Contains(kinds, s.Reasons[0].Kind) {
 			return &s.Reasons[0]
 		}
@@ -39,13 +39,13 @@ func nearest(kinds ...placement.Kind) obstacle {
 	}
 }
 
-// remedy words a rule's part of a finding: its fix, and any cause that it shares with other workloads.
-type remedy func(*finding, *app, *placement.Reason) *finding
+// fixer words a rule's part of a finding: its fix, and any cause that it shares with other workloads.
+type fixer func(*finding, *app, *placement.Reason) *finding
 
-func (claim obstacle) foresee(remedy remedy) func(*forecast) []finding {
-	return func(f *forecast) []finding {
-		return ask(f.exposures, func(e *exposure) *finding {
-			s := f.placed().stranded[e.ref.UID]
+func (claim reasonPicker) predict(remedy fixer) func(*planContext) []finding {
+	return func(f *planContext) []finding {
+		return ask(f.atRisk, func(e *workloadAtRisk) *finding {
+			s := f.placed().unschedulable[e.ref.UID]
 			if s == nil || claim(s) == nil {
 				return nil
 			}
@@ -59,9 +59,9 @@ func (claim obstacle) foresee(remedy remedy) func(*forecast) []finding {
 	}
 }
 
-func (claim obstacle) explain(remedy remedy) func(*inquest) []finding {
-	return eachCasualty(func(c *casualty) *finding {
-		s := c.stranded()[c.ref.UID]
+func (claim reasonPicker) explain(remedy fixer) func(*runContext) []finding {
+	return eachAffected(func(c *affectedWorkload) *finding {
+		s := c.unschedulable()[c.ref.UID]
 		if s == nil || claim(s) == nil {
 			return nil
 		}
@@ -76,19 +76,19 @@ func (claim obstacle) explain(remedy remedy) func(*inquest) []finding {
 }
 
 // whyFor gives all reasons to the rule that has the first, and to another only its own.
-func (s *stranding) whyFor(claim obstacle) string {
+func (s *unschedulable) whyFor(claim reasonPicker) string {
 	if reason := claim(s); reason != &s.Reasons[0] {
 		return reason.Text
 	}
 	return s.Why()
 }
 
-// telling keeps the reasons that someone could act on. A node that is booting or
+// actionable keeps the reasons that someone could act on. A node that is booting or
 // leaving is no home, and a spot selector is to blame only for nodes that nothing else rules out.
-func (a *app) telling(all []placement.Reason) (reasons []placement.Reason) {
+func (a *app) actionable(all []placement.Reason) (reasons []placement.Reason) {
 	for _, r := range all {
 		switch {
-		case r.Kind == placement.Taint && !lasting(corev1.Taint{Key: r.Subject}):
+		case r.Kind == placement.Taint && !isPermanent(corev1.Taint{Key: r.Subject}):
 			if len(reasons) > 0 {
 				continue
 			}
@@ -105,25 +105,25 @@ func gotNewNode(v *victim) bool { return v.Replacement != nil && v.Replacement.N
 
 // placements is what will become of the victims' replacements, by owner.
 type placements struct {
-	stranded    map[types.UID]*stranding
-	preemptions map[types.UID][]*placement.Preemption
+	unschedulable map[types.UID]*unschedulable
+	preemptions   map[types.UID][]*placement.Preemption
 }
 
 // placeVictims can leave most pods out if it only has to find harm. An autoscaler helps any pod that has no
 // volume, and only a pod that outranks another can preempt it.
-func (f *forecast) placeVictims(harmOnly bool) placements {
+func (f *planContext) placeVictims(harmOnly bool) placements {
 	var loss placement.Loss
 	for _, node := range f.Nodes {
 		loss.Cordoned = append(loss.Cordoned, node.Name)
 	}
 	lowest := snapshot.Derived(f.Index, lowestPriorityIn)
-	mayPreempt := slices.ContainsFunc(f.exposures, func(e *exposure) bool { return priority(f.Index.PriorityOf(&e.spec.PodSpec)) > lowest })
-	for _, e := range f.exposures {
-		if !e.bare() && e.pin() == "" && (!harmOnly || mayPreempt || len(e.claims()) > 0) {
+	mayPreempt := slices.ContainsFunc(f.atRisk, func(e *workloadAtRisk) bool { return priority(f.Index.PriorityOf(&e.spec.PodSpec)) > lowest })
+	for _, e := range f.atRisk {
+		if !e.bare() && e.pin() == "" && (!harmOnly || mayPreempt || len(e.pvcs()) > 0) {
 			loss.Pods = append(loss.Pods, e.victims...)
 		}
 	}
-	placed := placements{stranded: map[types.UID]*stranding{}, preemptions: map[types.UID][]*placement.Preemption{}}
+	placed := placements{unschedulable: map[types.UID]*unschedulable{}, preemptions: map[types.UID][]*placement.Preemption{}}
 	if len(loss.Pods) == 0 {
 		return placed
 	}
@@ -135,11 +135,11 @@ func (f *forecast) placeVictims(harmOnly bool) placements {
 		if len(placement.Reasons) == 0 || preemption != nil && preemption.Needed {
 			continue
 		}
-		if placed.stranded[owner] == nil {
-			placement.Reasons = f.cluster.appOf(placement.Pod).telling(placement.Reasons)
-			placed.stranded[owner] = &stranding{Placement: placement}
+		if placed.unschedulable[owner] == nil {
+			placement.Reasons = f.cluster.appOf(placement.Pod).actionable(placement.Reasons)
+			placed.unschedulable[owner] = &unschedulable{Placement: placement}
 		}
-		placed.stranded[owner].pods++
+		placed.unschedulable[owner].pods++
 	}
 	return placed
 }
@@ -162,50 +162,50 @@ const (
 	mostPlacements = 25
 )
 
-func (in *inquest) strand() map[types.UID]*stranding {
+func (run *runContext) findUnschedulable() map[types.UID]*unschedulable {
 	type moment struct {
 		at    time.Duration
-		atlas *atlas
+		index *clusterIndex
 	}
 	var moments []moment
-	stranded, placed := map[types.UID]*stranding{}, 0
-	for _, c := range in.casualties {
-		d := c.delayed(notableFault, func(v *victim) bool { return len(in.refused(v)) > 0 }, result.PhaseScheduling, result.PhaseNode)
+	pending, placed := map[types.UID]*unschedulable{}, 0
+	for _, c := range run.affected {
+		d := c.delayed(notableFault, func(v *victim) bool { return len(run.refused(v)) > 0 }, result.PhaseScheduling, result.PhaseNode)
 		if d == nil || c.pin() != "" {
 			continue
 		}
-		wait := slices.MaxFunc(in.refused(d.worst), func(a, b timeline.Span) int { return cmp.Compare(a.To-a.From, b.To-b.From) })
+		wait := slices.MaxFunc(run.refused(d.worst), func(a, b timeline.Span) int { return cmp.Compare(a.To-a.From, b.To-b.From) })
 		// By the middle of the wait its rivals are bound, and a node that ends it is not yet ready.
 		middle := (wait.From + wait.To) / 2
 		i := slices.IndexFunc(moments, func(m moment) bool { return wait.Contains(m.at) })
 		if i < 0 && len(moments) < mostMoments && placed < mostPlacements {
-			i, moments = len(moments), append(moments, moment{middle, newAtlas(snapshot.NewIndex(in.occupancy(middle)))})
+			i, moments = len(moments), append(moments, moment{middle, newClusterIndex(snapshot.NewIndex(run.occupancy(middle)))})
 		}
-		s := &stranding{Placement: placement.Placement{Pod: d.worst.heir.At(middle)}, pods: len(d.victims), delay: d}
+		s := &unschedulable{Placement: placement.Placement{Pod: d.worst.replacement.At(middle)}, pods: len(d.victims), delay: d}
 		if i >= 0 && placed < mostPlacements {
 			placed++
-			s.Reasons = c.telling(moments[i].atlas.place(placement.Loss{Pods: []*snapshot.Pod{s.Pod}})[0].Reasons)
+			s.Reasons = c.actionable(moments[i].index.place(placement.Loss{Pods: []*snapshot.Pod{s.Pod}})[0].Reasons)
 		}
 		if len(s.Reasons) == 0 {
 			s.Reasons = schedulerReasons(s.Pod.Unschedulable)
 		}
 		if len(s.Reasons) > 0 {
-			stranded[c.ref.UID] = s
+			pending[c.ref.UID] = s
 		}
 	}
-	return stranded
+	return pending
 }
 
 // refused gives the times in which the scheduler had no node for the victim's replacement.
-func (in *inquest) refused(v *victim) timeline.Spans {
-	waiting := v.heir.While(func(p *snapshot.Pod) bool { return p.Node == "" && p.Unschedulable != "" })
-	return waiting.Within(timeline.Span{From: timeline.Always, To: in.tl.Now + 1})
+func (run *runContext) refused(v *victim) timeline.Spans {
+	waiting := v.replacement.While(func(p *snapshot.Pod) bool { return p.Node == "" && p.Unschedulable != "" })
+	return waiting.Within(timeline.Span{From: timeline.Always, To: run.tl.Now + 1})
 }
 
 // occupancy is what decided, at a moment, where one more pod could go.
-func (in *inquest) occupancy(at time.Duration) *snapshot.Cluster {
-	c := in.tl.ClusterAt(at)
-	c.Services, c.Budgets, c.Workloads = nil, nil, nil
+func (run *runContext) occupancy(at time.Duration) *snapshot.Cluster {
+	c := run.tl.ClusterAt(at)
+	c.Services, c.PDBs, c.Workloads = nil, nil, nil
 	maps.DeleteFunc(c.Pods, func(_ types.UID, pod *snapshot.Pod) bool { return pod.Node == "" })
 	return c
 }

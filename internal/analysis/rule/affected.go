@@ -15,16 +15,16 @@ import (
 	"github.com/spotchaos/spotchaos/internal/say"
 )
 
-// casualty is one workload's part in a run.
-type casualty struct {
+// affectedWorkload is one workload's part in a run.
+type affectedWorkload struct {
 	*app
-	*inquest
-	figures result.Workload
+	*runContext
+	measured result.Workload
 	// victims are in the order of their disruption.
-	victims []*victim
-	fronts  []result.Service
-	guards  []result.Budget
-	misses  []*result.Miss
+	victims        []*victim
+	serviceResults []result.Service
+	pdbResults     []result.Budget
+	misses         []*result.Miss
 }
 
 type victim struct {
@@ -34,8 +34,8 @@ type victim struct {
 	// at is when it was disrupted, or else when that was first tried. Nothing had touched it at before.
 	at, before time.Duration
 	lost       result.Node
-	// heir is the history of the pod that took its place, and is empty if none did.
-	heir timeline.History[*snapshot.Pod]
+	// replacement is the history of the pod that took its place, and is empty if none did.
+	replacement timeline.History[*snapshot.Pod]
 }
 
 func newVictim(tl *timeline.Timeline, pod *result.Pod, taken time.Duration) *victim {
@@ -49,9 +49,9 @@ func newVictim(tl *timeline.Timeline, pod *result.Pod, taken time.Duration) *vic
 		return nil
 	}
 	if pod.RestartedInPlace {
-		v.heir = history
+		v.replacement = history
 	} else if pod.Replacement != nil {
-		v.heir = tl.Pods[types.UID(pod.Replacement.UID)]
+		v.replacement = tl.Pods[types.UID(pod.Replacement.UID)]
 	}
 	return v
 }
@@ -75,9 +75,9 @@ func (v *victim) spent(phases ...result.PhaseName) (total float64) {
 	return total
 }
 
-// heldUpBy reports whether a fix to these phases would show in the recovery. What
+// delayedBy reports whether a fix to these phases would show in the recovery. What
 // is a fault, and not a wait that every pod has, counts wherever the pod is still stuck in it.
-func (v *victim) heldUpBy(fault bool, phases ...result.PhaseName) bool {
+func (v *victim) delayedBy(fault bool, phases ...result.PhaseName) bool {
 	const much, most = 0.25, 0.75
 	spent := v.spent(phases...)
 	switch {
@@ -95,20 +95,20 @@ func (v *victim) stuckIn(phases ...result.PhaseName) bool {
 	return v.missing() && len(v.Phases) > 0 && slices.Contains(phases, v.Phases[len(v.Phases)-1].Name)
 }
 
-func (v *victim) heirName() string {
+func (v *victim) replacementName() string {
 	if v.Replacement == nil {
 		return v.Name
 	}
 	return v.Replacement.Name
 }
 
-// heirContainer finds the latest status of a container of the replacement, while it was starting, for which holds is true.
-func (v *victim) heirContainer(holds func(snapshot.Container) bool) *snapshot.Container {
+// replacementContainer finds the latest status of a container of the replacement, while it was starting, for which holds is true.
+func (v *victim) replacementContainer(holds func(snapshot.Container) bool) *snapshot.Container {
 	ready := timeline.Never
 	if v.RecoverySeconds != nil {
 		ready = v.at + time.Duration(*v.RecoverySeconds*float64(time.Second)) + time.Millisecond
 	}
-	for _, version := range slices.Backward(v.heir) {
+	for _, version := range slices.Backward(v.replacement) {
 		if i := slices.IndexFunc(version.Object.Containers, holds); i >= 0 && version.At >= v.at && version.At <= ready {
 			return &version.Object.Containers[i]
 		}
@@ -116,8 +116,8 @@ func (v *victim) heirContainer(holds func(snapshot.Container) bool) *snapshot.Co
 	return nil
 }
 
-// account is the victim's recovery, as evidence.
-func (v *victim) account() string {
+// describeRecovery is the victim's recovery, as evidence.
+func (v *victim) describeRecovery() string {
 	if v.RecoverySeconds != nil {
 		return fmt.Sprintf("%s was replaced in %s", v.Name, render.Time(v.RecoverySeconds, v.RecoveryNote))
 	}
@@ -127,27 +127,27 @@ func (v *victim) account() string {
 	return fmt.Sprintf("%s had not recovered after %s (%s)", v.Name, say.Seconds(v.spent()), v.Outcome)
 }
 
-func (c *casualty) heirEvents(v *victim, reasons ...string) []snapshot.Event {
-	if len(v.heir) == 0 {
+func (c *affectedWorkload) replacementEvents(v *victim, reasons ...string) []snapshot.Event {
+	if len(v.replacement) == 0 {
 		return nil
 	}
-	return c.events(v.heir.Last().UID, v.before, reasons...)
+	return c.events(v.replacement.Last().UID, v.before, reasons...)
 }
 
 // refusals gives the events in which the victim's controller could not make a pod.
-func (c *casualty) refusals(v *victim) []snapshot.Event {
+func (c *affectedWorkload) refusals(v *victim) []snapshot.Event {
 	if v.pod.Owner == nil {
 		return nil
 	}
 	return c.events(v.pod.Owner.UID, v.before, "FailedCreate")
 }
 
-func (c *casualty) missed(objectives ...result.Objective) []*result.Miss {
+func (c *affectedWorkload) missed(objectives ...result.Objective) []*result.Miss {
 	return lists.Where(c.misses, func(miss *result.Miss) bool { return slices.Contains(objectives, miss.Objective) })
 }
 
 // blame makes f the cause of the workload's misses of these objectives, if it has any.
-func (c *casualty) blame(f *finding, objectives ...result.Objective) *finding {
+func (c *affectedWorkload) blame(f *finding, objectives ...result.Objective) *finding {
 	return f.explaining(c.missed(objectives...)...)
 }
 

@@ -11,13 +11,13 @@ import (
 	"github.com/spotchaos/spotchaos/internal/lists"
 )
 
-// atlas is what rules look up in a cluster. It is made once for each index,
+// clusterIndex is what rules look up in a cluster. It is made once for each index,
 // so that a question about one node does not cost a pass over all of them.
-type atlas struct {
+type clusterIndex struct {
 	*snapshot.Index
-	// gates holds, for a Service, the webhooks that reject requests while it is down.
-	gates map[named][]gate
-	dns   []*snapshot.Service
+	// webhooks holds, for a Service, the webhooks that reject requests while it is down.
+	webhooks map[named][]failClosedWebhook
+	dns      []*snapshot.Service
 	// zones counts the nodes of each.
 	zones map[string]int
 	// spot is the label by which this cluster marks spot nodes, if that is known.
@@ -32,12 +32,12 @@ type atlas struct {
 
 type named struct{ namespace, name string }
 
-func atlasOf(index *snapshot.Index) *atlas { return snapshot.Derived(index, newAtlas) }
+func indexOf(index *snapshot.Index) *clusterIndex { return snapshot.Derived(index, newClusterIndex) }
 
-func newAtlas(index *snapshot.Index) *atlas {
-	x := &atlas{
+func newClusterIndex(index *snapshot.Index) *clusterIndex {
+	x := &clusterIndex{
 		Index: index, selections: map[string]map[types.UID][]*snapshot.Pod{},
-		zones: map[string]int{}, gates: gatesOf(index.Cluster), spot: spotLabelOf(index.Cluster),
+		zones: map[string]int{}, webhooks: failClosedWebhooksOf(index.Cluster), spot: spotLabelOf(index.Cluster),
 		model: sync.OnceValue(func() *placement.Model { return placement.New(index) }),
 	}
 	for _, node := range index.Nodes {
@@ -56,7 +56,7 @@ func newAtlas(index *snapshot.Index) *atlas {
 }
 
 // selected gives the active pods that a Service or a budget selects.
-func (x *atlas) selected(by *snapshot.Meta) []*snapshot.Pod {
+func (x *clusterIndex) selected(by *snapshot.Meta) []*snapshot.Pod {
 	x.selecting.Lock()
 	defer x.selecting.Unlock()
 	if x.selections[by.Namespace] == nil {
@@ -65,29 +65,29 @@ func (x *atlas) selected(by *snapshot.Meta) []*snapshot.Pod {
 	return x.selections[by.Namespace][by.UID]
 }
 
-func (x *atlas) selectPods(namespace string) map[types.UID][]*snapshot.Pod {
+func (x *clusterIndex) selectPods(namespace string) map[types.UID][]*snapshot.Pod {
 	selected := map[types.UID][]*snapshot.Pod{}
 	for _, pod := range lists.Where(x.PodsIn(namespace), (*snapshot.Pod).Active) {
 		for _, service := range x.ServicesFor(pod.Namespace, pod.Labels) {
 			selected[service.UID] = append(selected[service.UID], pod)
 		}
-		for _, budget := range x.BudgetsFor(pod.Namespace, pod.Labels) {
-			selected[budget.UID] = append(selected[budget.UID], pod)
+		for _, pdb := range x.PDBsFor(pod.Namespace, pod.Labels) {
+			selected[pdb.UID] = append(selected[pdb.UID], pod)
 		}
 	}
 	return selected
 }
 
-func (x *atlas) endpoints(service *snapshot.Service) []*snapshot.Pod {
+func (x *clusterIndex) endpoints(service *snapshot.Service) []*snapshot.Pod {
 	return lists.Where(x.selected(&service.Meta), func(pod *snapshot.Pod) bool {
 		return pod.Serving() && service.Reaches(pod.Spec.Spec)
 	})
 }
 
 // coverage counts the pods that a budget expects, and those of them that are ready.
-func (x *atlas) coverage(budget *snapshot.Budget) (expected, ready int) {
+func (x *clusterIndex) coverage(pdb *snapshot.PDB) (expected, ready int) {
 	counted := map[types.UID]bool{}
-	for _, pod := range x.selected(&budget.Meta) {
+	for _, pod := range x.selected(&pdb.Meta) {
 		if owner := x.OwnerOf(pod).UID; !counted[owner] {
 			counted[owner] = true
 			expected += x.Wanted(owner)
@@ -99,7 +99,7 @@ func (x *atlas) coverage(budget *snapshot.Budget) (expected, ready int) {
 	return expected, ready
 }
 
-func (x *atlas) place(loss placement.Loss) []placement.Placement {
+func (x *clusterIndex) place(loss placement.Loss) []placement.Placement {
 	x.placing.Lock()
 	defer x.placing.Unlock()
 	return x.model().Place(loss).Placements

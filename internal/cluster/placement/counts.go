@@ -23,8 +23,8 @@ type rule struct {
 	constraint corev1.TopologySpreadConstraint
 }
 
-// tally is a rule during a trial: it counts the pods that matter in each domain of its topology.
-type tally struct {
+// ruleCounts is a rule during a trial: it counts the pods that matter in each domain of its topology.
+type ruleCounts struct {
 	rule
 	counts []int
 	total  int
@@ -40,12 +40,12 @@ type tally struct {
 	floor int
 }
 
-func (t *trial) tallies(s *shape) (all []*tally) {
+func (t *attempt) tallies(s *shape) (all []*ruleCounts) {
 	if s.rulesKnow != len(t.shapes) {
 		s.ownRules, s.rulesKnow = t.rulesOf(s), len(t.shapes)
 	}
 	for _, r := range s.ownRules {
-		each := &tally{rule: r, counts: make([]int, len(r.names))}
+		each := &ruleCounts{rule: r, counts: make([]int, len(r.names))}
 		if r.kind == Spread {
 			t.findDomains(each, s)
 		}
@@ -106,7 +106,7 @@ var cordonTaint = []corev1.Taint{{Key: corev1.TaintNodeUnschedulable, Effect: co
 
 // findDomains follows the scheduler: by default a node counts whatever its
 // taints, so a cordoned node is a domain that can never be filled.
-func (t *trial) findDomains(spread *tally, s *shape) {
+func (t *attempt) findDomains(spread *ruleCounts, s *shape) {
 	constraint := spread.constraint
 	spread.maxSkew, spread.minDomains = int(constraint.MaxSkew), int(ptr.Deref(constraint.MinDomains, 1))
 	spread.honorsTaints = ptr.Deref(constraint.NodeTaintsPolicy, "") == corev1.NodeInclusionPolicyHonor
@@ -137,7 +137,7 @@ func (t *trial) findDomains(spread *tally, s *shape) {
 	spread.domains = slices.Compact(spread.domains)
 }
 
-func (t *trial) countResidents(rule *tally) {
+func (t *attempt) countResidents(rule *ruleCounts) {
 	for other := range rule.counted {
 		// Preemption clears only the node that the pod goes to, so a placeholder still counts for wider rules.
 		if t.yields(other) && (rule.kind == HostPort || rule.kind == AntiAffinity && rule.key == corev1.LabelHostname) {
@@ -152,7 +152,7 @@ func (t *trial) countResidents(rule *tally) {
 	}
 }
 
-func (r *tally) add(node, pods int) {
+func (r *ruleCounts) add(node, pods int) {
 	if d := r.domain[node]; d != noDomain && (r.eligible == nil || r.eligible[node]) {
 		r.counts[d] += pods
 		r.total += pods
@@ -160,10 +160,10 @@ func (r *tally) add(node, pods int) {
 }
 
 // excludes reports whether one counted pod closes its domain.
-func (r *tally) excludes() bool { return r.kind == AntiAffinity || r.kind == HostPort }
+func (r *ruleCounts) excludes() bool { return r.kind == AntiAffinity || r.kind == HostPort }
 
 // level brings floor up to date.
-func (r *tally) level() {
+func (r *ruleCounts) level() {
 	if r.kind != Spread || len(r.domains) < r.minDomains {
 		return
 	}
@@ -174,7 +174,7 @@ func (r *tally) level() {
 }
 
 // headroom is how many more counted pods a domain can take before it is closed to this one, given the lowest count.
-func (r *tally) headroom(domain, floor int) int {
+func (r *ruleCounts) headroom(domain, floor int) int {
 	room := floor + r.maxSkew - r.counts[domain]
 	if r.self {
 		room--
@@ -182,7 +182,7 @@ func (r *tally) headroom(domain, floor int) int {
 	return room
 }
 
-func (r *tally) allows(node int) bool {
+func (r *ruleCounts) allows(node int) bool {
 	d := r.domain[node]
 	switch {
 	case d == noDomain:
@@ -196,7 +196,7 @@ func (r *tally) allows(node int) bool {
 }
 
 // movers counts the other moving pods that the rule would count, for one pod of g.
-func (r *tally) movers(g *group) (pods int) {
+func (r *ruleCounts) movers(g *group) (pods int) {
 	for _, feeder := range r.feeders {
 		pods += feeder.besides(g)
 	}

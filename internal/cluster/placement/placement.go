@@ -120,17 +120,17 @@ const (
 )
 
 // settle gives each placement its verdict. A search decides what the bounds left open.
-func (t *trial) settle(placements map[*snapshot.Pod]*Placement) {
+func (t *attempt) settle(placements map[*snapshot.Pod]*Placement) {
 	leftOver := slices.ContainsFunc(t.groups, func(g *group) bool { return g.unplaced > 0 })
 	var searched Verdict
 	switch {
-	case slices.ContainsFunc(t.groups, func(g *group) bool { return g.doomed }):
+	case slices.ContainsFunc(t.groups, func(g *group) bool { return g.unschedulable }):
 		searched = Unsure
-	case slices.ContainsFunc(t.groups, func(g *group) bool { return !g.safe && !g.rival }):
+	case slices.ContainsFunc(t.groups, func(g *group) bool { return !g.safe && !g.competitor }):
 		searched = t.search(leftOver)
 	}
 	for _, g := range t.groups {
-		if g.rival {
+		if g.competitor {
 			continue
 		}
 		for _, pod := range g.pods {
@@ -142,7 +142,7 @@ func (t *trial) settle(placements map[*snapshot.Pod]*Placement) {
 				p.Verdict = Yes
 			case p.Node == "" && g.mayPreempt:
 				p.Verdict, p.Doubt = Unsure, doubtPreemption
-			case p.Node == "" && (g.doomed || searched == No):
+			case p.Node == "" && (g.unschedulable || searched == No):
 				p.Verdict = No
 			default:
 				p.Verdict, p.Doubt = Unsure, doubtOrder

@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
-// Budget is a PodDisruptionBudget. Its counts are left out: they lag, and can be worked out from the pods.
-type Budget struct {
+// PDB is a PodDisruptionBudget. Its counts are left out: they lag, and can be worked out from the pods.
+type PDB struct {
 	Meta
 	Spec policyv1.PodDisruptionBudgetSpec `json:"spec"`
 	// SyncFailed is set if the controller cannot work the budget out, and so allows no eviction.
@@ -18,7 +18,7 @@ type Budget struct {
 
 // Selector matches the pods of the budget's namespace that it covers: none if it
 // has no selector or a bad one, and all if it has an empty one.
-func (b *Budget) Selector() labels.Selector { return Selector(b.Spec.Selector) }
+func (b *PDB) Selector() labels.Selector { return Selector(b.Spec.Selector) }
 
 // Selector matches nothing if the written one is nil or bad.
 func Selector(written *metav1.LabelSelector) labels.Selector {
@@ -31,7 +31,7 @@ func Selector(written *metav1.LabelSelector) labels.Selector {
 
 // Required is how many of the expected pods must stay ready. Percentages round
 // up, as in the disruption controller.
-func (b *Budget) Required(expected int) int {
+func (b *PDB) Required(expected int) int {
 	if b.Spec.MaxUnavailable != nil {
 		unavailable, _ := intstr.GetScaledValueFromIntOrPercent(b.Spec.MaxUnavailable, expected, true)
 		return max(expected-unavailable, 0)
@@ -41,12 +41,12 @@ func (b *Budget) Required(expected int) int {
 }
 
 // NeedsScale reports whether the controller must ask the pods' owner how many there should be.
-func (b *Budget) NeedsScale() bool {
+func (b *PDB) NeedsScale() bool {
 	return b.Spec.MaxUnavailable != nil || b.Spec.MinAvailable != nil && b.Spec.MinAvailable.Type == intstr.String
 }
 
-func (r *Reducer) budget(o *policyv1.PodDisruptionBudget) *Budget {
-	budget := &Budget{Meta: r.Meta(o), Spec: o.Spec}
+func (r *Reducer) budget(o *policyv1.PodDisruptionBudget) *PDB {
+	budget := &PDB{Meta: r.Meta(o), Spec: o.Spec}
 	budget.Spec.Selector = r.sharedSelector(o.Spec.Selector)
 	allowed := meta.FindStatusCondition(o.Status.Conditions, policyv1.DisruptionAllowedCondition)
 	budget.SyncFailed = allowed != nil && allowed.Reason == policyv1.SyncFailedReason
