@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -70,7 +69,9 @@ func Parse(file string, source []byte) (*Scenario, error) {
 	}
 	var s Scenario
 	d := decoder{lines: map[string]int{"": root.Line}}
-	d.decode(root, reflect.ValueOf(&s).Elem(), "")
+	if err := d.decodeDocument(root, &s); err != nil {
+		return nil, Faults{{Message: file + ": " + err.Error()}}
+	}
 
 	faults := d.faults
 	var v validator
@@ -111,7 +112,7 @@ func onlyDocument(source []byte) (*yaml.Node, error) {
 			return nil, fmt.Errorf("%w; the file has tabs or no-break spaces, where YAML needs plain spaces", err)
 		case err != nil:
 			return nil, err
-		case isNull(document.Content[0]):
+		case document.Content[0].ShortTag() == "!!null":
 		case root != nil:
 			return nil, fmt.Errorf("line %d: a file holds one scenario; move this one to a file of its own", document.Line)
 		default:

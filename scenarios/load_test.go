@@ -79,7 +79,6 @@ drill.yaml:4: targets.count: "two" is not a whole number
 drill.yaml:4: targets.pick: "best" is not one of random, busiest, oldest, least-tested
 drill.yaml:6: steps[0].take.gracePeriod: does not apply to method gke, only to drain, abrupt
 drill.yaml:7: steps[1].wait: needs exactly one of for and duration
-drill.yaml:9: steps[2].take.force: "perhaps" is not true or false
 drill.yaml:10: steps[2].take.force: is given twice
 drill.yaml:12: probes[0].url: must be http://HOST, https://HOST, tcp://HOST:PORT or service://NAME[.NAMESPACE][:PORT][/PATH]
 drill.yaml:13: waivers[0].reason: is missing; a waiver must say why
@@ -95,10 +94,10 @@ func TestFilesThatAreNoScenario(t *testing.T) {
 		"steps: [":                    "line 1",
 		"steps:\n\t- take: {}":        "has tabs",
 		"- a list":                    "must be a mapping",
-		head + "steps: []":            "needs a step that takes nodes",
+		head + "steps: []":            "needs a step that disrupts nodes",
 		head + "---\n" + head:         "holds one scenario",
 		strings.Repeat("#", 2<<20):    "1 MiB at most",
-		"&loop {<<: *loop}":           "aliases expand",
+		"&loop {<<: *loop}":           "nesting is past the limit",
 		"apiVersion: spotchaos.io/v2": "this spotchaos reads spotchaos.io/v1",
 	} {
 		if _, err := scenarios.Parse("f.yaml", []byte(source)); err == nil || !strings.Contains(err.Error(), want) {

@@ -1,13 +1,13 @@
 package result
 
-// Note qualifies the figure beside it. A figure with no note was measured exactly.
+// Note qualifies the measurement beside it. A measurement with no note was measured exactly.
 type Note struct {
 	Reason         string   `json:"reason,omitempty"`
 	AtLeastSeconds *float64 `json:"atLeastSeconds,omitempty"`
 	AtMostSeconds  *float64 `json:"atMostSeconds,omitempty"`
-	// Approximate marks a figure whose start or end was not seen when it happened.
+	// Approximate marks a measurement whose start or end was not seen when it happened.
 	Approximate bool `json:"approximate,omitempty"`
-	// Modelled marks a figure that says what the real event would have given.
+	// Modelled marks a measurement that says what the real event would have given.
 	Modelled bool `json:"modelled,omitempty"`
 }
 
@@ -19,7 +19,7 @@ type Spread struct {
 	P95        *float64 `json:"p95"`
 	P99        *float64 `json:"p99"`
 	Max        *float64 `json:"max"`
-	// Approximate is set if any figure in the spread is.
+	// Approximate is set if any measurement in the spread is.
 	Approximate bool `json:"approximate,omitempty"`
 }
 
@@ -36,7 +36,7 @@ type Level struct {
 	Count     int     `json:"count"`
 }
 
-// LowerBound is the time that a figure is known to have reached: its value, else its
+// LowerBound is the time that a measurement is known to have reached: its value, else its
 // lower bound, else 0.
 func LowerBound(seconds *float64, note *Note) float64 {
 	switch {

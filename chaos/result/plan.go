@@ -25,7 +25,7 @@ type Plan struct {
 	// Later describes the other steps, whose nodes are chosen when their turn comes.
 	Later   []string      `json:"later,omitempty"`
 	Skipped []SkippedNode `json:"skipped,omitempty"`
-	// Findings are what can be foreseen.
+	// Findings are what can be predicted.
 	Findings []Finding `json:"findings"`
 	Caveats  []string  `json:"caveats,omitempty"`
 	// Refusal says why the run would not start.

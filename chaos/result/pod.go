@@ -49,7 +49,7 @@ type Pod struct {
 	Placeholder bool `json:"placeholder,omitempty"`
 	// TakenOverBy names a pod of the same workload that was not Ready before, and became Ready in this pod's place.
 	TakenOverBy string `json:"takenOverBy,omitempty"`
-	// BlockedBy names the budgets that refused its eviction.
+	// BlockedBy names the PDBs that refused its eviction.
 	BlockedBy []string `json:"blockedBy,omitempty"`
 	// StuckOn names the finalizers that keep the dead pod in the API.
 	StuckOn []string `json:"stuckOn,omitempty"`

@@ -1,7 +1,7 @@
 // Package result holds what a run found. These types are the JSON that
 // "spotchaos run -o json" prints and that result.json stores.
 //
-// Every figure is in seconds, to the millisecond. A figure that was not
+// Every measurement is in seconds, to the millisecond. A measurement that was not
 // measured, or whose moment never came, is nil, and the Note beside it says
 // why. Fields that end in AtSeconds count from Result.StartedAt.
 package result
@@ -101,7 +101,7 @@ type Summary struct {
 	Unscheduled Spread `json:"unscheduledSeconds"`
 	Pending     Spread `json:"pendingSeconds"`
 	Recovery    Spread `json:"recoverySeconds"`
-	// These spread over workloads, Services and budgets, not over pods.
+	// These spread over workloads, Services and PDBs, not over pods.
 	WorkloadGap  Spread `json:"workloadGapSeconds"`
 	ServiceGap   Spread `json:"serviceGapSeconds"`
 	Degraded     Spread `json:"degradedSeconds"`

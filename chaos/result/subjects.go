@@ -85,7 +85,7 @@ type NamedPod struct {
 	GapNote    *Note    `json:"gapNote,omitempty"`
 }
 
-// Budget is a PodDisruptionBudget (PDB) that covers a victim.
+// PDB is a PodDisruptionBudget (PDB) that covers a victim.
 type Budget struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`

@@ -110,6 +110,6 @@ func TestABarePodAndAStuckFinalizer(t *testing.T) {
 	testcluster.Must(t, err)
 	w.AddNode("b")
 	res := w.drill(passes, "web", "--force")
-	w.names(res, result.Warning, "bare-pod", "lost for good")
+	w.names(res, result.Warning, "bare-pod", "lost permanently")
 	w.names(res, result.Warning, "stuck-finalizer", "example.test/hold")
 }

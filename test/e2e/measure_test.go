@@ -140,7 +140,7 @@ func TestB8LeftoverFailedPodsAreNoVictims(t *testing.T) {
 		must(t, err)
 	}
 
-	// The budget refuses every eviction, so the victim's only end is the one that its kubelet gives it.
+	// The PDB refuses every eviction, so the victim's only end is the one that its kubelet gives it.
 	run := w.StartDrill("--node", n1)
 	run.AwaitLog("to be disrupted")
 	w.Annotate(n1, "sandbox.spotchaos.io/action", "preempt")

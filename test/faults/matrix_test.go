@@ -32,7 +32,7 @@ var (
 	seed      = flag.Uint64("fault-seed", 1, "chooses the sample")
 )
 
-// method is a way to take the target. Those with a notice meet a budget that never yields, so that they make all their writes.
+// method is a way to take the target. Those with a notice meet a PDB that never yields, so that they make all their writes.
 type method struct {
 	name, fields string
 	stubborn     bool

@@ -37,7 +37,7 @@ type scene struct {
 type cast struct {
 	// fragile leaves web with no second replica, so that its Service must have a gap.
 	fragile bool
-	// stubborn puts db under a budget that never lets it go.
+	// stubborn puts db under a PDB that never lets it go.
 	stubborn bool
 }
 

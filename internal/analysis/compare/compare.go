@@ -111,7 +111,7 @@ func label(run int) string {
 	return label(run/26-1) + label(run%26)
 }
 
-// whyIncomparable says why a run's figures mean nothing beside the first run's.
+// whyIncomparable says why a run's measurements mean nothing beside the first run's.
 func (c *Comparison) whyIncomparable(base, res *result.Result, run int) string {
 	shared := slices.ContainsFunc(c.Subjects, func(s Subject) bool {
 		return s.Measurements[0].Values[0].Present && s.Measurements[0].Values[run].Present

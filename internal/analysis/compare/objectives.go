@@ -92,7 +92,7 @@ func limitChanged(base *result.Result, later result.ObjectiveResult) bool {
 	})
 }
 
-// judgeObjectives lets a crossed objective decide, whatever the tolerance said of the figures that it limits.
+// judgeObjectives lets a crossed objective decide, whatever the tolerance said of the measurements that it limits.
 // It reports whether the subject missed an objective in the first run, and has met them all in this one.
 func (s Subject) judgeObjectives(run int, base, later *result.Result) (repaired bool) {
 	crossed, stillMisses := map[result.Objective]Change{}, false

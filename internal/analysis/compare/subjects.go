@@ -10,7 +10,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/say"
 )
 
-// grid collects values by subject, figure and run, in the order of first mention.
+// grid collects values by subject, measurement and run, in the order of first mention.
 type grid struct {
 	runs     int
 	subjects []Subject

@@ -7,7 +7,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/output/render"
 )
 
-// Tolerance is how far a figure may move and still count as the same. A change must pass both parts.
+// Tolerance is how far a measurement may move and still count as the same. A change must pass both parts.
 type Tolerance struct {
 	Seconds float64 `json:"seconds"`
 	Percent float64 `json:"percent"`
@@ -30,7 +30,7 @@ const (
 	Tolerated Change = "tolerated"
 )
 
-// Value is one figure in one run.
+// Value is one measurement in one run.
 type Value struct {
 	// Present is false if the run did not touch the subject.
 	Present bool     `json:"present"`

@@ -20,7 +20,7 @@ import (
 // Formats lists what Write accepts.
 var Formats = []string{"text", "json", "markdown", "html"}
 
-// textRows is how many figures the text shows.
+// textRows is how many measurements the text shows.
 const textRows = 40
 
 var outcomeTones = map[Outcome]render.Tone{NoRegression: render.Good, Regression: render.Bad, NotComparable: render.Warn}
@@ -149,7 +149,7 @@ func (c *Comparison) measurementTable(wide bool) render.Table {
 	return table
 }
 
-// untouched reports whether no run has anything but a zero or a blank for the figure.
+// untouched reports whether no run has anything but a zero or a blank for the measurement.
 func (f Measurement) untouched() bool {
 	blanks := []string{say.Seconds(0), "0", render.Time(nil, nil)}
 	return !slices.ContainsFunc(f.Values, func(v Value) bool { return v.Present && !slices.Contains(blanks, v.Text) })

@@ -95,7 +95,7 @@ func (f measurement) plus(d time.Duration, reason string) measurement {
 	return f
 }
 
-// longest is the greatest of some figures, and unknown if any is.
+// longest is the greatest of some measurements, and unknown if any is.
 func longest(figures []measurement) measurement {
 	all := measured(0)
 	for _, f := range figures {
@@ -118,7 +118,7 @@ func (f measurement) bestKnown() time.Duration {
 
 func (f measurement) approximate() bool { return f.known && f.most < never && f.least != f.most }
 
-// export gives the figure as a result holds it.
+// export gives the measurement as a result holds it.
 func (f measurement) export() (*float64, *result.Note) {
 	note := result.Note{Reason: f.reason, Approximate: f.approximate(), Modelled: f.modelled}
 	if f.least != f.most && (f.least > 0 || f.known) {

@@ -39,7 +39,7 @@ func (e *evaluation) milestonesOf(v *victim) milestones {
 	return m
 }
 
-// whyNot explains a figure whose moment never came.
+// whyNot explains a measurement whose moment never came.
 func (v *victim) whyNot() string {
 	switch {
 	case v.inPlace:
@@ -70,7 +70,7 @@ func (e *evaluation) sinceDisruption(v *victim, from, to moment) measurement {
 	return f
 }
 
-// podMeasurements are a victim's figures, each by its definition in docs/figures.md.
+// podMeasurements are a victim's measurements, each by its definition in docs/measurements.md.
 type podMeasurements struct{ blocked, reschedule, unscheduled, pending, recovery measurement }
 
 func (e *evaluation) measurePod(v *victim) podMeasurements {

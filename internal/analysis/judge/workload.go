@@ -33,7 +33,7 @@ type workload struct {
 	survivorsBack moment
 	// placeholder is set if its pods only hold room for others, so that nobody misses them.
 	placeholder bool
-	// failure is why a Job has failed for good since its pod was disrupted.
+	// failure is why a Job has failed permanently since its pod was disrupted.
 	failure string
 }
 

@@ -105,7 +105,7 @@ type Heartbeat struct {
 // Watch names a stream of changes: the resource, or Process for all of them.
 type Watch string
 
-// The watches that figures rest on.
+// The watches that measurements rest on.
 const (
 	Pods    Watch = "pods"
 	Nodes   Watch = "nodes"
@@ -188,7 +188,7 @@ type ActState string
 const (
 	Sent ActState = "sent"
 	Done ActState = "done"
-	// Blocked means that a budget refused an eviction, and Overlap that several budgets made it impossible.
+	// Blocked means that a PDB refused an eviction, and Overlap that several PDBs made it impossible.
 	Blocked ActState = "blocked"
 	Overlap ActState = "overlap"
 	// AlreadyGone means that the object had gone, or was going with its namespace.
@@ -228,7 +228,7 @@ type Command struct {
 	Took     time.Duration `json:"took"`
 }
 
-// End stops the measurement. Whatever follows is the restore, and counts for no figure.
+// End stops the measurement. Whatever follows is the restore, and counts for no measurement.
 type End struct {
 	Reason result.Ending `json:"reason"`
 	Detail string        `json:"detail,omitempty"`

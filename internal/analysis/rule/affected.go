@@ -15,7 +15,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/say"
 )
 
-// affectedWorkload is one workload's part in a run.
+// affectedWorkload is a workload that lost pods in a run.
 type affectedWorkload struct {
 	*app
 	*runContext
@@ -58,7 +58,7 @@ func newVictim(tl *timeline.Timeline, pod *result.Pod, taken time.Duration) *vic
 
 func (v *victim) disrupted() bool { return v.DisruptedAt != nil }
 
-// missing reports whether the run waited for the pod in vain.
+// missing reports whether the pod should have recovered, and did not.
 func (v *victim) missing() bool {
 	return v.disrupted() && v.Outcome != result.Recovered && v.Excused == ""
 }
@@ -75,8 +75,7 @@ func (v *victim) spent(phases ...result.PhaseName) (total float64) {
 	return total
 }
 
-// delayedBy reports whether a fix to these phases would show in the recovery. What
-// is a fault, and not a wait that every pod has, counts wherever the pod is still stuck in it.
+// delayedBy reports whether a fix for these phases would shorten the recovery. A fault, unlike a wait that every pod has, always counts if the pod is still stuck in it.
 func (v *victim) delayedBy(fault bool, phases ...result.PhaseName) bool {
 	const much, most = 0.25, 0.75
 	spent := v.spent(phases...)

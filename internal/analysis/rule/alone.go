@@ -30,7 +30,7 @@ func (a *app) objectionToReplica() *objection {
 
 func (a *app) objectionByData() *objection {
 	if shared := a.sharedDisks(); len(shared) > 0 {
-		reason := "only one node at a time can use the claim " + some(shared)
+		reason := "only one node at a time can use the PVC " + some(shared)
 		return &objection{reason: reason, holdsData: !a.role.expendable()}
 	}
 	switch {
@@ -46,7 +46,7 @@ func (a *app) objectionByData() *objection {
 	case a.suspicion != "":
 		return &objection{reason: a.suspicion + ", and two copies would not share their data", doubt: true, holdsData: true}
 	case a.ref.Kind == snapshot.KindStatefulSet:
-		return &objection{reason: "the pods of a StatefulSet often do not stand in for each other", doubt: true}
+		return &objection{reason: "the pods of a StatefulSet often do not replace each other", doubt: true}
 	}
 	// Many stateless images want a scratch folder at /data.
 	kind, folder := a.localDataMount()

@@ -14,7 +14,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/lists"
 )
 
-// CheckInput is what check is asked about.
+// CheckInput is what `check` is asked about.
 type CheckInput struct {
 	Index *snapshot.Index
 	// Cloud is the zero value where it is not known. The shortest notice is then assumed.
@@ -26,7 +26,7 @@ type CheckInput struct {
 // Status says whether a workload may move to spot.
 type Status string
 
-// The standings.
+// The statuses.
 const (
 	Ready      Status = "ready"
 	Fixable    Status = "fixable"
@@ -37,7 +37,7 @@ const (
 // Statuses goes from the best to the worst, which is the one that counts.
 var Statuses = []Status{Ready, Fixable, Unknown, Unsuitable}
 
-// Assessment is one workload's standing.
+// Assessment is one workload's status.
 type Assessment struct {
 	Namespace string
 	Ref       snapshot.Ref
@@ -62,11 +62,11 @@ type CheckFinding struct {
 	Decides bool
 }
 
-// Check assesses every workload, in name order, and gives the findings gravest first.
+// Check assesses every workload, in name order, and gives the findings the most serious first.
 func Check(input CheckInput) (assessments []Assessment, observations []CheckFinding) {
 	s := newCheckContext(input)
 	findings := gather(s, func(r *Rule) func(*checkContext) []finding { return r.check })
-	// A placeholder is there to be preempted, so how it fares is no concern.
+	// A placeholder pod exists to be preempted, so that is not a problem.
 	findings = slices.DeleteFunc(findings, func(f finding) bool {
 		c := s.byUID[f.about.ref.UID]
 		return c != nil && !f.alsoOnDemand && c.placeholder()
@@ -98,14 +98,14 @@ func Check(input CheckInput) (assessments []Assessment, observations []CheckFind
 	return assessments, observations
 }
 
-var noneWhileOffSpot = advise("None is needed while it is kept off spot nodes, as it is now.")
+var noneWhileOffSpot = advise("No change is needed while it stays off spot nodes.")
 
-// adjust fits a finding to its workload, and reports whether it is still worth giving.
+// adjust adapts a finding to its workload's status, and reports whether it is still worth showing.
 func (c *candidate) adjust(f *finding, status Status) bool {
 	switch {
 	case f.alsoOnDemand:
 	case status == Unsuitable && f.status != Unsuitable && (c.quorum() == 0 || c.keptOffSpot()):
-		return false // how it would fare on spot is beside the point, unless a minority of its members may go there
+		return false // It stays off spot, so this does not matter, unless a minority of its members may move.
 	case f.status == Unsuitable && c.keptOffSpot():
 		f.severity, f.fix = result.Info, noneWhileOffSpot
 	case f.severity == result.Error && f.rule != untoleratedTaint && c.avoidsSpot():

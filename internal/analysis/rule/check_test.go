@@ -13,7 +13,7 @@ import (
 type checkCase struct {
 	name, manifests, cloud string
 	namespaces             []string
-	// standing is that of the workload named web, if there is one.
+	// status is that of the workload named web, if there is one.
 	standing rule.Status
 	findings string
 	says     []string
@@ -103,7 +103,7 @@ func TestMayItMove(t *testing.T) {
 			manifests: sound(app{kind: "StatefulSet", image: "postgres", annotations: "spotchaos.io/role: replica", spec: disk, fields: pgData})},
 		{name: "an unreplicated StatefulSet", cloud: "gke", manifests: app{kind: "StatefulSet"}.String(), standing: rule.Unsuitable, findings: "error unreplicated-state"},
 		{name: "an unknown program with disks", manifests: sound(app{kind: "StatefulSet", spec: disk}), standing: rule.Unknown, findings: "warning unknown-state, warning volume-zone"},
-		{name: "a quorum that its budget does not keep", standing: rule.Unsuitable, findings: "error quorum-loss, warning volume-zone", says: says("lets 2 go at once"),
+		{name: "a quorum that its PDB does not keep", standing: rule.Unsuitable, findings: "error quorum-loss, warning volume-zone", says: says("lets 2 go at once"),
 			manifests: strings.Replace(sound(app{kind: "StatefulSet", image: "zookeeper", spec: disk, fields: plainData}), "maxUnavailable: 1", "minAvailable: 1", 1)},
 		{name: "Prometheus without remote_write", manifests: prometheus(stored), standing: rule.Unsuitable, findings: "error metrics-history"},
 		{name: "Prometheus with remote_write", manifests: prometheus("remoteWrite: [{url: x}], terminationGracePeriodSeconds: 15"), standing: rule.Ready},
@@ -139,14 +139,14 @@ func TestWillItSurvive(t *testing.T) {
 		{name: "A17b 50% of 3 allows two", manifests: unguarded + webBudget("maxUnavailable: 50%"), standing: rule.Ready},
 		{name: "A17c an autoscaler's floor of 4", manifests: app{podSpec: apart}.String() + scaler("4") + webBudget("minAvailable: 3"), standing: rule.Ready},
 		{name: "A17d an autoscaler's floor of 1", manifests: app{}.String() + scaler("1"), standing: rule.Fixable, findings: "warning lone-replica", says: says("fall to one replica")},
-		{name: "a budget over two workloads", standing: rule.Ready,
+		{name: "a PDB over two workloads", standing: rule.Ready,
 			manifests: unguarded + app{name: "api", annotations: "spotchaos.io/role: worker"}.String() + budget("default/all", "minAvailable: 3, selector: {}")},
-		{name: "a budget with no limit", manifests: unguarded + webBudget("unhealthyPodEvictionPolicy: AlwaysAllow"), standing: rule.Fixable, findings: "error budget-blocks", says: says("sets neither")},
+		{name: "a PDB with no limit", manifests: unguarded + webBudget("unhealthyPodEvictionPolicy: AlwaysAllow"), standing: rule.Fixable, findings: "error budget-blocks", says: says("sets neither")},
 		{name: "maxUnavailable over a Job", manifests: job("parallelism: 3,") + webBudget("maxUnavailable: 1"), standing: rule.Fixable,
 			findings: "error budget-blocks, info job-retries", says: says("needs a replica count")},
-		{name: "a budget that its controller cannot work out", standing: rule.Fixable, findings: "error budget-blocks", says: says("needs a replica count"),
+		{name: "a PDB that its controller cannot work out", standing: rule.Fixable, findings: "error budget-blocks", says: says("needs a replica count"),
 			manifests: unguarded + webBudget("maxUnavailable: 1") + `status: {conditions: [{type: DisruptionAllowed, status: "False", reason: SyncFailed}]}`},
-		{name: "a budget that allows all", manifests: unguarded + webBudget("minAvailable: 0"), standing: rule.Fixable, findings: "warning budget-missing"},
+		{name: "a PDB that allows all", manifests: unguarded + webBudget("minAvailable: 0"), standing: rule.Fixable, findings: "warning budget-missing"},
 		{name: "a lone replica that serves", manifests: app{fields: probed + paused}.String() + service("default/web", "web"), standing: rule.Fixable, findings: "error lone-replica"},
 		{name: "scaled to zero", manifests: app{spec: "replicas: 0,"}.String(), standing: rule.Unknown, findings: "info lone-replica"},
 		{name: "no spread", manifests: replace(apart, ""), standing: rule.Fixable, findings: "warning replicas-together"},

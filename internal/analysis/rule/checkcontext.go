@@ -14,7 +14,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/lists"
 )
 
-// checkContext is an Estate, by workload.
+// checkContext is what the check hooks read: the input, by workload.
 type checkContext struct {
 	cluster    *clusterIndex
 	cloud      provider.Cloud
@@ -23,7 +23,7 @@ type checkContext struct {
 	// candidates are those of all that were asked about.
 	all, candidates []*candidate
 	byUID           map[types.UID]*candidate
-	// expected counts the pods under each budget.
+	// expected counts the pods under each PDB.
 	expected map[types.UID]int
 	// spotNodes has one node for each kind of spot node that exists, or that is known to come.
 	spotNodes []*snapshot.Node

@@ -19,9 +19,9 @@ type delay struct {
 	misses  []*result.Miss
 }
 
-// A delay that broke no objective is worth a word from these lengths on, in seconds.
+// A delay that broke no objective is reported from these lengths on, in seconds.
 const (
-	// notableFault goes for what should not happen at all, and notableWait for what every pod does.
+	// notableFault is for what should not happen at all, and notableWait for what every pod does.
 	notableFault = 1
 	notableWait  = 5
 )
@@ -29,8 +29,7 @@ const (
 // pendingPhases are those that a pod spends in phase Pending.
 var pendingPhases = []result.PhaseName{result.PhaseNode, result.PhaseScheduling, result.PhaseVolumes, result.PhasePulling, result.PhaseInit}
 
-// delayed finds the victims that showed a cause, and lost much of their time to its phases.
-// It returns nil if there are none, or if the time is not worth a word.
+// delayed finds the victims that show a cause, and that lost much of their time in its phases. It returns nil if there are none, or if the time is too short to report.
 func (c *affectedWorkload) delayed(notable float64, shows func(*victim) bool, phases ...result.PhaseName) *delay {
 	d := &delay{c: c, phases: phases}
 	d.victims = lists.Where(c.victims, func(v *victim) bool {

@@ -16,8 +16,8 @@ import (
 	"github.com/spotchaos/spotchaos/internal/lists"
 )
 
-// Explain names the causes of what a run measured, gravest first. It reads the
-// result's figures and misses, and neither its verdict nor its findings.
+// Explain names the causes of what a run measured, the most serious first. It reads the
+// result's measurements and misses, and neither its verdict nor its findings.
 func Explain(tl *timeline.Timeline, res *result.Result) []result.Finding {
 	run := newRunContext(tl, res)
 	findings := gather(run, func(r *Rule) func(*runContext) []finding { return r.explain })
@@ -67,16 +67,16 @@ func (f *finding) setSeverityFromMisses() {
 	}
 }
 
-// runContext is a run, by workload.
+// runContext is what the explain hooks read: a run, by workload.
 type runContext struct {
 	tl  *timeline.Timeline
 	res *result.Result
 	// began is the last moment before the first node was taken.
 	began    time.Duration
 	affected []*affectedWorkload
-	// before is the whole cluster as the run began. Few causes need it, and it is dear.
+	// before is the whole cluster when the run began. It is expensive, and few rules need it.
 	before func() *clusterIndex
-	// affectedIndex is the cluster with only the casualties' Services, workloads and pods, each as it was before it was hit.
+	// affectedIndex holds only the affected workloads with their Services and pods, each as it was before its disruption.
 	affectedIndex *clusterIndex
 	unschedulable func() map[types.UID]*unschedulable
 }

@@ -11,8 +11,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/lists"
 )
 
-// clusterIndex is what rules look up in a cluster. It is made once for each index,
-// so that a question about one node does not cost a pass over all of them.
+// clusterIndex is what rules look up in a cluster. It is built once for each snapshot, so that a question about one node does not scan all of them.
 type clusterIndex struct {
 	*snapshot.Index
 	// webhooks holds, for a Service, the webhooks that reject requests while it is down.
@@ -23,7 +22,7 @@ type clusterIndex struct {
 	// spot is the label by which this cluster marks spot nodes, if that is known.
 	spot *provider.Label
 
-	// selections holds, for each namespace that was asked about, the pods of each Service and budget.
+	// selections holds, for each namespace that was asked about, the pods of each Service and PDB.
 	selections map[string]map[types.UID][]*snapshot.Pod
 	selecting  sync.Mutex
 	model      func() *placement.Model
@@ -55,7 +54,7 @@ func newClusterIndex(index *snapshot.Index) *clusterIndex {
 	return x
 }
 
-// selected gives the active pods that a Service or a budget selects.
+// selected gives the active pods that a Service or a PDB selects.
 func (x *clusterIndex) selected(by *snapshot.Meta) []*snapshot.Pod {
 	x.selecting.Lock()
 	defer x.selecting.Unlock()
@@ -84,7 +83,7 @@ func (x *clusterIndex) endpoints(service *snapshot.Service) []*snapshot.Pod {
 	})
 }
 
-// coverage counts the pods that a budget expects, and those of them that are ready.
+// coverage counts the pods that a PDB expects, and those of them that are ready.
 func (x *clusterIndex) coverage(pdb *snapshot.PDB) (expected, ready int) {
 	counted := map[types.UID]bool{}
 	for _, pod := range x.selected(&pdb.Meta) {

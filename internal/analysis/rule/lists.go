@@ -35,7 +35,7 @@ func nodesOf(pods []*snapshot.Pod) []string {
 	return distinct(pods, func(pod *snapshot.Pod) string { return pod.Node })
 }
 
-// span prints a time that was set, not measured.
+// span prints a time that was configured, not measured.
 func span(d time.Duration) string { return fmt.Sprintf("%gs", d.Seconds()) }
 
 func seconds(n int32) time.Duration { return time.Duration(n) * time.Second }

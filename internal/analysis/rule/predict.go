@@ -11,13 +11,13 @@ import (
 	"github.com/spotchaos/spotchaos/internal/lists"
 )
 
-// Loss is what a run is about to take.
+// Loss is what a run is about to disrupt.
 type Loss struct {
 	Index *snapshot.Index
 	Nodes []*snapshot.Node
 	// Victims may be fewer than the nodes' pods.
 	Victims []*snapshot.Pod
-	// Method is drain, abrupt, gke, eks, aks or exec.
+	// Method is the name of a method.
 	Method string
 }
 
@@ -28,8 +28,7 @@ type Warning struct {
 	Harm bool
 }
 
-// Predict says what the loss will do, gravest first. It looks for every victim's
-// next node, and so costs victims times nodes. To sift many nodes, use Harms.
+// Predict says what the loss will do, the most serious first. It looks for a new node for every victim, which is slow. To filter many nodes, use Harms.
 func Predict(loss Loss) []Warning { return newPlanContext(loss, false).warnings() }
 
 // Harms is the part of Foresee that is marked Harm. The first call for an
@@ -45,7 +44,7 @@ func (f *planContext) warnings() (warnings []Warning) {
 	return warnings
 }
 
-// planContext is a Loss, by workload.
+// planContext is what the predict hooks read: a Loss, by workload.
 type planContext struct {
 	Loss
 	cluster   *clusterIndex
@@ -54,7 +53,7 @@ type planContext struct {
 	placed    func() placements
 }
 
-// workloadAtRisk is one workload's part in a loss.
+// workloadAtRisk is a workload that would lose pods.
 type workloadAtRisk struct {
 	*app
 	*planContext
@@ -100,7 +99,7 @@ func eachAtRisk(question func(*workloadAtRisk) *finding) func(*planContext) []fi
 	}
 }
 
-// keptByPDBs is how many ready pods a budget keeps whatever happens. Only a drain waits for it without end.
+// keptByPDBs is the number of ready pods that the PDBs keep in any case. Only a drain waits for a PDB without a limit.
 func (e *workloadAtRisk) keptByPDBs() (kept int) {
 	if e.Method != methodDrain {
 		return 0

@@ -1,11 +1,10 @@
-// Package rule names what makes a workload suffer on spot nodes, and how to fix it.
+// Package rule finds what makes a workload suffer on spot nodes, and says how to fix it.
 //
-// A rule is one file, named rule_*.go, that calls register. It has up to three
-// hooks, which share its name and its fix:
+// A rule is one file, named rule_*.go, that calls register. It has up to three hooks, which share its name and its fix:
 //
-//	check    reads manifests or a cluster, before a migration
-//	foresee  reads a cluster and the pods about to be taken, for a run's plan
-//	explain  reads a run's timeline and figures, for its report
+//   - check reads manifests or a cluster, before a migration.
+//   - predict reads a cluster and the pods that a run is about to disrupt, for its plan.
+//   - explain reads a run's timeline and measurements, for its report.
 package rule
 
 import (
@@ -60,7 +59,7 @@ const (
 	Place    Topic = "Will it find a node?"
 	Start    Topic = "Will it start in time?"
 	Platform Topic = "Is the platform ready?"
-	Context  Topic = "What else bears on the answer?"
+	Context  Topic = "What else affects the result?"
 )
 
 // Topics lists them as a reader meets them.
@@ -104,16 +103,16 @@ type finding struct {
 	fix      fix
 	evidence []string
 	pods     int
-	// cause is equal in findings of one rule that are one finding, though several workloads suffered.
+	// cause is the same in findings of one rule that are merged into one, although several workloads were affected.
 	cause string
 
-	// status goes with check. It is Fixable for an error or a warning that sets none.
+	// status is for check. An error or a warning that sets none gets Fixable.
 	status Status
-	// alsoOnDemand goes with check, for what needs fixing on on-demand nodes too.
+	// alsoOnDemand is for check. It marks what needs fixing on on-demand nodes too.
 	alsoOnDemand bool
-	// harm goes with foresee.
+	// harm is for predict.
 	harm bool
-	// misses and cost go with explain: the objectives that this cause broke, and the seconds that it took.
+	// misses and cost are for explain: the objectives that this cause broke, and the seconds that it took.
 	misses []*result.Miss
 	cost   float64
 	// probeMisses are explained by this cause too, but do not decide its severity.
@@ -188,7 +187,7 @@ func (r *Rule) own(findings []finding) []finding {
 	return findings
 }
 
-// ask puts one question to each workload of a scene.
+// ask calls a function for each workload, and collects the findings.
 func ask[W interface{ about() subject }](workloads []W, question func(W) *finding) (findings []finding) {
 	for _, w := range workloads {
 		if f := question(w); f != nil {
@@ -232,7 +231,7 @@ func merge(findings []finding) (merged []finding) {
 		merged = append(merged, f)
 	}
 	for i, names := range others {
-		merged[i].message += " The same goes for " + say.Some(names, few) + "."
+		merged[i].message += " This also affects " + say.Some(names, few) + "."
 	}
 	return merged
 }

@@ -16,8 +16,7 @@ var blockedByAntiAffinity = nearest(placement.AntiAffinity)
 
 var _ = register(&Rule{
 	Name: "anti-affinity", Severity: result.Error, Topic: Place, rank: 280,
-	Doc: "A required pod anti-affinity leaves the replacement no node once every remaining one holds a replica. " +
-		"A spread constraint that honours taints keeps replicas apart as well, and lets them share a node when they must.",
+	Doc:     "A required pod anti-affinity leaves no node for the replacement when every remaining node already runs a replica. A topology spread constraint with `nodeTaintsPolicy: Honor` also keeps replicas apart, but lets them share a node when they must.",
 	predict: blockedByAntiAffinity.predict(softenAntiAffinity),
 	explain: blockedByAntiAffinity.explain(softenAntiAffinity),
 })
@@ -43,7 +42,7 @@ func softenAntiAffinity(f *finding, a *app, r *placement.Reason) *finding {
 		patch.Under("affinity.podAntiAffinity", patch.Set("requiredDuringSchedulingIgnoredDuringExecution", rest)),
 		a.spread(required[i].TopologyKey))
 	if a.ref.Kind == snapshot.KindDeployment && a.workload != nil && !a.workload.Recreate {
-		text += " The old pods still repel the new ones, so the rollout needs a maxUnavailable of 1."
+		text += " The anti-affinity of the old pods still applies to the new ones, so the rollout needs a maxUnavailable of 1."
 		fields = append(fields, patch.Under("strategy.rollingUpdate", patch.Set("maxUnavailable", 1))...)
 	}
 	return f.fixedBy(fix{text, a.patchSpec(fields)})

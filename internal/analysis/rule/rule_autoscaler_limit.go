@@ -7,7 +7,7 @@ var atLimit = []string{"max node group size reached", "max cluster", "max total 
 
 var _ = register(&Rule{
 	Name: "autoscaler-limit", Severity: result.Warning, Topic: Place, rank: 250,
-	Doc: "The autoscaler added no node because its pools were at their maximum. A drained machine still counts towards that, where a preempted one would not.",
+	Doc: "The autoscaler added no node, because its pools were at their maximum size. A drained node still counts towards that size, but a preempted one would not.",
 	explain: eachAffected(func(c *affectedWorkload) *finding {
 		d, said := c.delayedByAutoscaler(atLimit...)
 		if d == nil {

@@ -10,8 +10,7 @@ import (
 
 var _ = register(&Rule{
 	Name: "boost-misses", Severity: result.Warning, Topic: Start, rank: 500,
-	Doc: "A StartupCPUBoost does not select what it means to. Its `selector` stands beside `spec`; one under `spec` is rejected, or dropped so that every pod of the namespace is boosted, which is an error. " +
-		"The rule also finds a boost that selects no workload, raises no container, or never ends.",
+	Doc: "A StartupCPUBoost does not select the intended pods. Its `selector` belongs at the top level, next to `spec`. Under `spec` it is rejected, or it is dropped and every pod of the namespace is boosted; that is an error. The rule also finds a boost that selects no workload, raises no container, or never ends.",
 	check: func(s *checkContext) (findings []finding) {
 		inNamespace := map[string][]*candidate{}
 		for _, c := range s.candidates {

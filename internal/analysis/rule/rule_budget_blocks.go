@@ -15,13 +15,11 @@ import (
 
 var _ = register(&Rule{
 	Name: "budget-blocks", Severity: result.Error, Topic: Survive, rank: 400,
-	Doc: "A PodDisruptionBudget that allows no eviction stalls every drain and upgrade, and on spot only turns a gentle stop into a hard one. " +
-		"Percentages round up, so `minAvailable: 80%` of three pods allows none. " +
-		"Neither does a budget that sets no limit, or `maxUnavailable` or a percentage over pods whose owner cannot be scaled, such as a Job's. A budget that only paces a drain is noted.",
+	Doc: "A PodDisruptionBudget (PDB) that allows no eviction blocks every drain and upgrade. On a spot node it only means that the pods are killed instead of stopped gracefully. Percentages are rounded up, so `minAvailable: 80%` of three pods allows no eviction. A PDB with no limit also allows none. So does `maxUnavailable`, or a percentage, for pods whose owner has no replica count, such as a Job. A PDB that only slows a drain down is a note.",
 	check: eachCandidate(func(c *candidate) *finding {
 		for _, pdb := range c.pdbs {
 			if why := c.whyPDBAllowsNone(pdb, c.expected[pdb.UID]); why != "" && !c.hasOwnPDBs() && c.ref.Kind != snapshot.KindDaemonSet {
-				return found("The budget %s %s, so no pod of %s can ever be evicted.", pdb.Name, why, c.name).fixedBy(c.repairPDB(pdb, c.expected[pdb.UID])).evenOnDemand()
+				return found("The PDB %s %s, so no pod of %s can ever be evicted.", pdb.Name, why, c.name).fixedBy(c.repairPDB(pdb, c.expected[pdb.UID])).evenOnDemand()
 			}
 			if expected := c.expected[pdb.UID]; expected > 0 && pdb.Required(expected) >= expected && !c.hasOwnPDBs() && c.ref.Kind != snapshot.KindDaemonSet {
 				return found("%s, so no pod of %s can ever be evicted.", allowsNone(pdb, expected), c.name).fixedBy(loosen(c.app, pdb, expected)).evenOnDemand()
@@ -39,16 +37,16 @@ var _ = register(&Rule{
 		wanted := len(lists.Where(x.selected(&pdb.Meta), func(pod *snapshot.Pod) bool { return pod.Ready && e.disrupts(pod) }))
 		switch why := e.whyPDBAllowsNone(pdb, expected); {
 		case why != "" && wanted > 0:
-			return found("The budget %s %s, and will block the eviction of %s.", pdb.Name, why, names(e.victims)).fixedBy(e.repairPDB(pdb, expected))
+			return found("The PDB %s %s, and will block the eviction of %s.", pdb.Name, why, names(e.victims)).fixedBy(e.repairPDB(pdb, expected))
 		case wanted <= allowed:
 			return nil
 		case pdb.Required(expected) >= expected:
 			return found("%s, and will block the eviction of %s.", allowsNone(pdb, expected), names(e.victims)).fixedBy(loosen(e.app, pdb, expected))
 		case allowed == 0:
-			return found("The budget %s will block the eviction of %s until more than %d of its %d pods are ready.", pdb.Name, names(e.victims), ready, expected).
+			return found("The PDB %s will block the eviction of %s until more than %d of its %d pods are ready.", pdb.Name, names(e.victims), ready, expected).
 				at(result.Warning).fixedBy(advise("Wait until its pods are ready."))
 		}
-		return found("The budget %s lets %d of its %d victims go at once, and will block the rest until their replacements are ready.", pdb.Name, allowed, wanted).at(result.Info)
+		return found("The PDB %s allows %d of its %d pods on these nodes to be evicted at once, and will block the others until the replacements are ready.", pdb.Name, allowed, wanted).at(result.Info)
 	}),
 	explain: eachAffected(func(c *affectedWorkload) *finding {
 		held := lists.Where(c.victims, func(v *victim) bool {
@@ -61,7 +59,7 @@ var _ = register(&Rule{
 			return cmp.Compare(result.LowerBound(a.BlockedSeconds, a.BlockedNote), result.LowerBound(b.BlockedSeconds, b.BlockedNote))
 		})
 		pdb := c.pdbs[0]
-		f := found("The budget %s blocked the eviction of %s for %s", pdb.Name, worst.Name, render.Time(worst.BlockedSeconds, worst.BlockedNote))
+		f := found("The PDB %s blocked the eviction of %s for %s", pdb.Name, worst.Name, render.Time(worst.BlockedSeconds, worst.BlockedNote))
 		f.pods, f.cost, f.severity = len(held), result.LowerBound(worst.BlockedSeconds, worst.BlockedNote), result.Warning
 		expected, ready := c.before().coverage(pdb)
 		switch why := c.whyPDBAllowsNone(pdb, expected); {
@@ -69,17 +67,17 @@ var _ = register(&Rule{
 			f.message += ", because it " + why + "."
 			f.fix = c.repairPDB(pdb, expected)
 		case expected > 0 && pdb.Required(expected) >= expected:
-			f.message += ", because it allows none."
+			f.message += ", because it allows no eviction."
 			f.because(allowsNone(pdb, expected)).fixedBy(loosen(c.app, pdb, expected))
 		case ready < expected:
 			f.message += fmt.Sprintf(", because only %d of its %d pods were ready to begin with.", ready, expected)
-			f.fix = advise("Repair the pods that are not ready, and set unhealthyPodEvictionPolicy to AlwaysAllow so that they never hold up a drain themselves.")
+			f.fix = advise("Repair the pods that are not ready. Set unhealthyPodEvictionPolicy to AlwaysAllow, so that such pods never block a drain.")
 		case slices.ContainsFunc(c.victims, (*victim).missing):
 			f.message += ", waiting for a replacement that never became ready."
-			f.fix = advise("Leave the budget, which did its job, and fix what holds the replacement up.")
+			f.fix = advise("Keep the PDB, which worked as intended. Find out why the replacement is not ready.")
 		default:
 			f.message += ", until a replacement was ready."
-			f.severity, f.fix = result.Info, advise("None is needed for a drain. Fewer of its pods on one node would make it quicker.")
+			f.severity, f.fix = result.Info, advise("No change is needed for a drain. It would be faster with fewer of these pods on one node.")
 		}
 		c.blame(f, result.ObjectiveDrain)
 		if worst.Outcome == result.Blocked && !slices.ContainsFunc(c.victims, (*victim).missing) {
@@ -89,7 +87,8 @@ var _ = register(&Rule{
 	}),
 })
 
-// whyPDBAllowsNone says why the disruption controller allows nothing under a budget, whatever its numbers, or is empty. See its getExpectedPodCount.
+// whyPDBAllowsNone says why the disruption controller allows no eviction, whatever the PDB's numbers are. It follows getExpectedPodCount in
+// https://github.com/kubernetes/kubernetes/blob/master/pkg/controller/disruption/disruption.go
 func (a *app) whyPDBAllowsNone(b *snapshot.PDB, expected int) string {
 	unscalable := a.job() != nil || a.bare() && expected <= a.replicas
 	switch {
@@ -106,7 +105,7 @@ func (a *app) repairPDB(b *snapshot.PDB, expected int) fix {
 		return allowOne(b)
 	}
 	least := max(expected-1, 0)
-	return advise("Set minAvailable to a whole number, such as %d, in the budget %s.", least, b.Name).
+	return advise("Set minAvailable to a whole number, such as %d, in the PDB %s.", least, b.Name).
 		with(patchSpecOf(subjectOf(kindPDB, &b.Meta), patch.Remove("maxUnavailable"), patch.Set("minAvailable", least)))
 }
 
@@ -118,22 +117,22 @@ func allowsNone(b *snapshot.PDB, expected int) string {
 	if b.Spec.MaxUnavailable != nil {
 		setting = "maxUnavailable: " + b.Spec.MaxUnavailable.String()
 	}
-	return fmt.Sprintf("The budget %s (%s) needs %d of %s ready", b.Name, setting, b.Required(expected), say.Count(expected, "pod"))
+	return fmt.Sprintf("The PDB %s (%s) needs %d of %s ready", b.Name, setting, b.Required(expected), say.Count(expected, "pod"))
 }
 
-// loosen adds a replica where the budget guards a lone one, since letting that go would only trade the block for a gap.
+// loosen adds a replica if the PDB protects a single one, because evicting that would cause a gap.
 func loosen(a *app, b *snapshot.PDB, expected int) fix {
 	if expected > 1 || !a.replicated() || a.role == roleWorker || a.objectionToReplica() != nil {
 		return allowOne(b)
 	}
 	more := addReplica(a)
 	if b.Required(2) >= 2 {
-		more.text += " Then set maxUnavailable to 1 in the budget."
+		more.text += " Then set maxUnavailable to 1 in the PDB."
 	}
 	return more
 }
 
 func allowOne(b *snapshot.PDB) fix {
-	return advise("Set maxUnavailable to 1 in the budget %s, in place of its present limit.", b.Name).
+	return advise("Replace the limit in the PDB %s with maxUnavailable: 1.", b.Name).
 		with(patchSpecOf(subjectOf(kindPDB, &b.Meta), patch.Remove("minAvailable"), patch.Set("maxUnavailable", 1)))
 }

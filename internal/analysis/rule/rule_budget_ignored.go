@@ -8,7 +8,7 @@ import (
 
 var _ = register(&Rule{
 	Name: "budget-ignored", Severity: result.Warning, Topic: Survive, rank: 420,
-	Doc: "A preemption does not ask a PodDisruptionBudget, or asks only until the notice ends. What keeps the promised number of pods is to have few on any one node.",
+	Doc: "A preemption ignores a PDB, or respects it only until the notice ends. To keep enough pods available, run only a few of them on each node.",
 	explain: eachAffected(func(c *affectedWorkload) *finding {
 		hit := lists.Where(c.victims, func(v *victim) bool { return v.disrupted() && v.PreemptedBy == "" && v.lost.Method != methodDrain })
 		for _, pdb := range c.pdbResults {
@@ -16,18 +16,18 @@ var _ = register(&Rule{
 			if breach == 0 || len(hit) == 0 || c.measured.ReadyBefore < c.replicas {
 				continue
 			}
-			why := "a preemption does not ask it"
+			why := "a preemption ignores PDBs"
 			if respectsPDBs(hit[0].lost.Method) {
-				why = "it holds only until the notice ends"
+				why = "a PDB is respected only until the notice ends"
 			}
-			f := found("The budget %s was breached for %s: %s.", pdb.Name, render.Time(pdb.BreachedSeconds, pdb.BreachedNote), why)
+			f := found("The PDB %s was breached for %s: %s.", pdb.Name, render.Time(pdb.BreachedSeconds, pdb.BreachedNote), why)
 			f.pods, f.cost, f.fix = len(hit), breach, spreadOut(c.app, victimPods(hit))
 			if c.replicas == 1 {
 				f.fix = addReplica(c.app)
 			} else if len(hit) == 1 {
-				f.fix = advise("Raise spec.replicas until the budget can spare one pod.")
+				f.fix = advise("Raise spec.replicas until the PDB is still met with one pod missing.")
 			}
-			return f.because(victimNames(hit) + " went with " + some(victimNodes(hit)))
+			return f.because(victimNames(hit) + " was lost with " + some(victimNodes(hit)))
 		}
 		return nil
 	}),

@@ -13,17 +13,16 @@ import (
 
 var _ = register(&Rule{
 	Name: "budget-missing", Severity: result.Warning, Topic: Survive, rank: 410,
-	Doc: "Without a PodDisruptionBudget, a drain, an upgrade or an autoscaler may evict every replica at once. " +
-		"A report advises one only where it would have helped, and so never against a GKE preemption.",
+	Doc: "Without a PDB, a drain, an upgrade or an autoscaler may evict all replicas at once. A report advises a PDB only where it would have helped, so never for a GKE preemption.",
 	check: eachCandidate(func(c *candidate) *finding {
 		if !c.replicated() || c.replicas < 2 || c.role == roleWorker || c.hasOwnPDBs() {
 			return nil
 		}
 		if len(c.pdbs) == 0 {
-			return found("No budget covers %s, so a drain may evict all %d replicas at once.", c.name, c.replicas).fixedBy(addPDB(c.app))
+			return found("No PDB covers %s, so a drain may evict all %d replicas at once.", c.name, c.replicas).fixedBy(addPDB(c.app))
 		}
 		if pdb := c.pdbs[0]; len(c.pdbs) == 1 && pdb.Required(c.expected[pdb.UID]) == 0 && c.whyPDBAllowsNone(pdb, c.expected[pdb.UID]) == "" {
-			return found("The budget %s lets all %d replicas of %s go at once.", pdb.Name, c.replicas, c.name).fixedBy(allowOne(pdb))
+			return found("The PDB %s allows all %d replicas of %s to be evicted at once.", pdb.Name, c.replicas, c.name).fixedBy(allowOne(pdb))
 		}
 		return nil
 	}),
@@ -38,7 +37,7 @@ var _ = register(&Rule{
 		if !evicted || v.RecoverySeconds == nil || hasNotice && *v.RecoverySeconds >= cloud.Notice.Seconds() {
 			return nil
 		}
-		return o.explains(found("No budget covers %s, so its %d ready pods were evicted at once.", c.name, len(o.away))).fixedBy(addPDB(c.app))
+		return o.explains(found("No PDB covers %s, so its %d ready pods were evicted at once.", c.name, len(o.away))).fixedBy(addPDB(c.app))
 	}),
 })
 

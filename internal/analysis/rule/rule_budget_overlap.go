@@ -12,18 +12,18 @@ import (
 
 var _ = register(&Rule{
 	Name: "budget-overlap", Severity: result.Error, Topic: Survive, rank: 390,
-	Doc: "The API refuses to evict a pod that two PodDisruptionBudgets cover, whatever they allow. An empty selector covers the whole namespace, and a missing one nothing.",
+	Doc: "The API server refuses to evict a pod that two PDBs cover, whatever they allow. An empty selector covers the whole namespace, and a missing selector covers nothing.",
 	check: eachCandidate(func(c *candidate) *finding {
 		if len(c.pdbs) < 2 || c.ref.Kind == snapshot.KindDaemonSet {
 			return nil
 		}
-		return found("The budgets %s overlap on %s, which blocks every eviction of its pods.", names(c.pdbs), c.name).fixedBy(keepOnePDB).evenOnDemand()
+		return found("The PDBs %s overlap on %s, which blocks every eviction of its pods.", names(c.pdbs), c.name).fixedBy(keepOnePDB).evenOnDemand()
 	}),
 	predict: eachAtRisk(func(e *workloadAtRisk) *finding {
 		if len(e.pdbs) < 2 || !respectsPDBs(e.Method) {
 			return nil
 		}
-		return found("The budgets %s overlap, and will block the eviction of %s.", names(e.pdbs), names(e.victims)).fixedBy(keepOnePDB)
+		return found("The PDBs %s overlap, and will block the eviction of %s.", names(e.pdbs), names(e.victims)).fixedBy(keepOnePDB)
 	}),
 	explain: eachAffected(func(c *affectedWorkload) *finding {
 		refused := lists.Where(c.victims, func(v *victim) bool {
@@ -32,9 +32,9 @@ var _ = register(&Rule{
 		if len(refused) == 0 {
 			return nil
 		}
-		f := found("The budgets %s overlap, so the API refused to evict %s.", names(c.pdbs), victimNames(refused))
+		f := found("The PDBs %s overlap, so the API refused to evict %s.", names(c.pdbs), victimNames(refused))
 		return c.blame(f.at(result.Warning).hitting(len(refused)).fixedBy(keepOnePDB), result.ObjectiveDrain, result.ObjectiveRecovery)
 	}),
 })
 
-var keepOnePDB = advise("Delete all but one of the budgets, or narrow their spec.selector until each pod has one.")
+var keepOnePDB = advise("Delete all but one of the PDBs, or narrow their spec.selector until each pod has one.")

@@ -10,8 +10,7 @@ import (
 
 var _ = register(&Rule{
 	Name: "changing", Severity: result.Warning, Topic: Context, rank: 610,
-	Doc: "A workload is in a rollout, is being scaled, or would come back on another revision than it runs now, as a paused Deployment or an `OnDelete` StatefulSet does. " +
-		"A run judges it against the count that it wants at the end.",
+	Doc: "A workload is in a rollout or is being scaled, or its pods would come back with another revision. That last case happens with a paused Deployment or an `OnDelete` StatefulSet. A run compares the workload with the replica count that it wants at the end.",
 	predict: eachAtRisk(func(e *workloadAtRisk) *finding {
 		w := e.workload
 		if w == nil {
@@ -34,7 +33,7 @@ var _ = register(&Rule{
 		if c.measured.Changed == "" {
 			return nil
 		}
-		return found("%s changed during the run (%s), so its figures mix two causes.", c.name, c.measured.Changed).
-			fixedBy(advise("Run again while it is steady."))
+		return found("%s changed during the run (%s), so its measurements include the effect of that change.", c.name, c.measured.Changed).
+			fixedBy(advise("Run again when it is not changing."))
 	}),
 })

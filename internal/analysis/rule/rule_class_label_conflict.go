@@ -23,7 +23,7 @@ var _ = register(&Rule{
 		if len(classes) == 0 || len(controlled) == 0 || !patch.IsValidName(classes[0]) {
 			return nil
 		}
-		drop := advise("Remove %s from nodeSelector or nodeAffinity, and say it in the priorities of the class.", some(controlled))
+		drop := advise("Remove %s from nodeSelector or nodeAffinity, and set it in the priorities of the class instead.", some(controlled))
 		if len(c.nodeTerms()) == 0 {
 			drop.patch = c.patchPod(patch.Under("nodeSelector", patch.Remove(controlled...)))
 		}

@@ -15,9 +15,7 @@ import (
 
 var _ = register(&Rule{
 	Name: "controller-wait", Severity: result.Warning, Topic: Start, rank: 345,
-	Doc: "A controller held the replacement back, so a faster program does not help. The finding says which wait it was: " +
-		"a StatefulSet that starts its pods in order, the back-off of a Job, a Deployment with the Recreate strategy, " +
-		"a pod that admission refused, a scheduling gate, an operator, or a busy controller manager.",
+	Doc: "A controller delayed the replacement, so a faster program does not help. The finding names the wait: a StatefulSet that starts its pods in order, the back-off of a Job, a Deployment with the Recreate strategy, a pod that admission refused, a scheduling gate, an operator, or a busy controller manager.",
 	explain: eachAffected(func(c *affectedWorkload) *finding {
 		if d := c.delayed(notableWait, func(v *victim) bool { return len(schedulingGates(v)) > 0 }, result.PhaseScheduling); d != nil {
 			f := found("%s could not be scheduled for %s, because of the scheduling gate %s.", d.worst.replacementName(), d, some(schedulingGates(d.worst)))

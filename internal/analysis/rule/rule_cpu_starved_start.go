@@ -13,9 +13,7 @@ import (
 
 var _ = register(&Rule{
 	Name: "cpu-starved-start", Severity: result.Warning, Topic: Start, rank: 560,
-	Doc: "A program that compiles or warms up as it starts, as a JVM does, needs far more CPU then than later. " +
-		"The rule goes by a JVM with less than one core, or in a report any container limited to half of one, and says whether a start-up CPU boost applied. " +
-		"spotchaos does not measure CPU, so this is an inference.",
+	Doc: "A program that compiles or warms up when it starts, such as a JVM, needs much more CPU then than later. `check` reports a JVM with less than one core. A report also names any container that is limited to half a core, and says whether a start-up CPU boost applied. spotchaos does not measure CPU use, so this cause is inferred.",
 	check: eachCandidate(func(c *candidate) *finding {
 		milli, limited := cpuOf(c.main())
 		if !c.spec.Has(snapshot.TraitJVM) || milli == 0 || milli >= oneCore || !limited && milli >= oneCore/2 {
@@ -37,7 +35,7 @@ var _ = register(&Rule{
 		}
 		created := d.worst.replacement[0].Object
 		container := c.index.appOf(created).main()
-		f := found("%s took %s to start, probably for want of CPU: it had %s.", d.worst.replacementName(), d, cpuText(container))
+		f := found("%s took %s to start, probably because it had too little CPU: %s.", d.worst.replacementName(), d, cpuText(container))
 		f.severity, f.fix = result.Info, moreCPU(c.app, c.main())
 		if boost, boosted := created.Labels[snapshot.StartupCPUBoost]; boosted || created.Annotations[snapshot.StartupCPUBoost] != "" {
 			f.message += " A start-up CPU boost applied" + say.InBrackets(boost) + ", and was not enough."

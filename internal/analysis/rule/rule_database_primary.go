@@ -9,9 +9,7 @@ import (
 
 var _ = register(&Rule{
 	Name: "database-primary", Severity: result.Error, Topic: Move, rank: 110,
-	Doc: "A database's primary must not run on spot, since every preemption stops its writes. " +
-		"That goes for any member that can be promoted. Replicas that are scheduled apart and never promoted may move: " +
-		"give them the role `replica`. One that only looks like a replica, by its name or labels, is unknown.",
+	Doc: "The primary of a database must not run on spot nodes, because every preemption stops its writes. The same is true of any member that can be promoted. Replicas that are a separate workload and are never promoted may move: give them the role `replica`. A workload that only looks like a replica, by its name or labels, gets the status unknown.",
 	check: eachCandidate(func(c *candidate) *finding {
 		place, _ := c.localData()
 		isDatabase := c.store != nil && c.store.nature == hasPrimary && !c.role.expendable()

@@ -4,7 +4,7 @@ import "github.com/spotchaos/spotchaos/chaos/result"
 
 var _ = register(&Rule{
 	Name: "degraded", Severity: result.Warning, Topic: Context, rank: 600,
-	Doc: "A workload was short of ready pods before anything was taken. One that was wholly down neither fails nor stops a run, and a scheduled run passes over the nodes of both.",
+	Doc: "A workload had too few ready pods before the disruption. If it had none, it does not fail or stop the run. A scheduled run skips the nodes of such workloads.",
 	predict: eachAtRisk(func(e *workloadAtRisk) *finding {
 		if !e.replicated() || e.ready >= e.replicas {
 			return nil

@@ -14,8 +14,7 @@ import (
 
 var _ = register(&Rule{
 	Name: "dns-on-spot", Severity: result.Warning, Topic: Platform, rank: 30,
-	Doc: "When cluster DNS goes with a spot node, every workload that looks up a name fails with it. " +
-		"The warning is given whichever namespaces are asked about. A run with `-n` says when it spared DNS, since a preemption would not.",
+	Doc: "When cluster DNS is lost with a spot node, every workload that looks up a name fails too. `check` gives this warning even if you ask only about other namespaces. A run with `-n` says when it left DNS running, because a preemption would not.",
 	check: func(s *checkContext) []finding {
 		return ask(lists.Where(s.all, func(c *candidate) bool { return c.isDNS() && c.replicated() }), func(c *candidate) *finding {
 			f := found("%s is cluster DNS, and every lookup in the cluster depends on it.", c.name)
@@ -35,9 +34,9 @@ var _ = register(&Rule{
 			var warning *finding
 			switch {
 			case len(lost) == len(pods):
-				warning = found("Every endpoint of cluster DNS is a victim, so lookups may fail across the cluster.").at(result.Error).harmful(true)
+				warning = found("The run disrupts every endpoint of cluster DNS, so lookups may fail across the cluster.").at(result.Error).harmful(true)
 			case len(there) > len(lost) && (dns.allOnSpot || len(there) == len(pods)):
-				warning = sparedDNS(len(there)-len(lost), pods, "spares")
+				warning = sparedDNS(len(there)-len(lost), pods, "leaves out")
 			case dns.allOnSpot:
 				warning = found("Every endpoint of cluster DNS is on a spot node (%s).", some(nodesOf(pods)))
 			default:
@@ -53,7 +52,7 @@ var _ = register(&Rule{
 			if o == nil || o.service == "" || !c.isDNS() {
 				return nil
 			}
-			return o.explains(found("Cluster DNS went with %s: %s, and no name could be looked up.", some(victimNodes(o.away)), o)).fixedBy(keepSystemOffSpot(c.app))
+			return o.explains(found("Cluster DNS was lost with %s: %s, and no name could be looked up.", some(victimNodes(o.away)), o)).fixedBy(keepSystemOffSpot(c.app))
 		})
 		if !slices.ContainsFunc(run.res.Spared, func(pod result.SparedPod) bool { return pod.Namespace == metav1.NamespaceSystem }) {
 			return findings
@@ -65,7 +64,7 @@ var _ = register(&Rule{
 			if len(spared) == 0 {
 				continue
 			}
-			f := sparedDNS(len(spared), dns.endpoints, "spared").on(dns.subject).fixedBy(keepSystemOffSpot(dns.app))
+			f := sparedDNS(len(spared), dns.endpoints, "left out").on(dns.subject).fixedBy(keepSystemOffSpot(dns.app))
 			if !dns.allOnSpot && len(spared) < len(dns.endpoints) {
 				f.severity = result.Info
 			}
@@ -102,6 +101,6 @@ func (x *clusterIndex) dnsExposure() (resolvers []resolver) {
 }
 
 func sparedDNS(spared int, endpoints []*snapshot.Pod, verb string) *finding {
-	return found("The run's scope %s cluster DNS, and a real preemption would not: it would take %d of its %s (on %s).",
+	return found("The run's scope %s cluster DNS, but a real preemption would stop %d of its %s (on %s).",
 		verb, spared, say.Count(len(endpoints), "endpoint"), some(nodesOf(endpoints)))
 }

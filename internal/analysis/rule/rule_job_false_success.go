@@ -10,7 +10,7 @@ import (
 
 var _ = register(&Rule{
 	Name: "job-false-success", Severity: result.Error, Topic: Survive, rank: 150,
-	Doc: "A Job whose program exits 0 on SIGTERM counts as complete with its work undone, and nothing retries it. No manifest shows this; only a drill does.",
+	Doc: "If the program of a Job exits with 0 on SIGTERM, the Job counts as complete although its work is not done, and nothing retries it. Only a drill can show this.",
 	explain: eachAffected(func(c *affectedWorkload) *finding {
 		quit := c.quitEarly()
 		if len(quit) == 0 {

@@ -12,8 +12,7 @@ import (
 
 var _ = register(&Rule{
 	Name: "job-retries", Severity: result.Error, Topic: Survive, rank: 160,
-	Doc: "A preemption counts against a Job's `backoffLimit`, unless its `podFailurePolicy` ignores `DisruptionTarget`. " +
-		"No retry is an error, one or two a warning, and more only a note. A JobSet's restarts count as retries.",
+	Doc: "A preemption counts against a Job's `backoffLimit`, unless its `podFailurePolicy` ignores `DisruptionTarget`. A Job with no retry is an error, with one or two a warning, and with more only a note. The restarts of a JobSet count as retries.",
 	check: eachCandidate(func(c *candidate) *finding {
 		const enough = 3
 		retries, counts := c.retries()
@@ -21,7 +20,7 @@ var _ = register(&Rule{
 		case !counts:
 			return nil
 		case retries <= 0:
-			return found("One preemption fails %s for good.", c.name).fixedBy(ignoreDisruptions(c.app))
+			return found("One preemption makes %s fail permanently.", c.name).fixedBy(ignoreDisruptions(c.app))
 		}
 		f := found("Each preemption costs %s a retry, and it has %d.", c.name, retries).at(result.Info)
 		if retries < enough {
@@ -33,7 +32,7 @@ var _ = register(&Rule{
 		if retries, counts := e.retries(); !counts || retries >= e.charged(len(e.victims)) {
 			return nil
 		}
-		return found("%s is on its last retry, and will fail for good.", e.name).harmful(true).fixedBy(ignoreDisruptions(e.app))
+		return found("%s is on its last retry, and will fail permanently.", e.name).harmful(true).fixedBy(ignoreDisruptions(e.app))
 	}),
 	explain: eachAffected(func(c *affectedWorkload) *finding {
 		if _, counts := c.retries(); !counts {
@@ -45,10 +44,10 @@ var _ = register(&Rule{
 		case len(hit) == 0, len(c.quitEarly()) == len(hit):
 			return nil
 		case after.Failure != "" && before.Failure == "":
-			f := found("%s failed for good (%s), because the disruption counted as a failure of its own.", c.name, after.Failure)
+			f := found("%s failed permanently (%s), because the disruption counted as a failure of its own.", c.name, after.Failure)
 			return c.blame(f.at(result.Warning).hitting(len(hit)).fixedBy(ignoreDisruptions(c.app)), result.ObjectiveJob, result.ObjectiveRecovery)
 		case after.FailedIndexes != before.FailedIndexes:
-			f := found("%s can no longer complete, because the disruption failed the index %s for good.", c.name, after.FailedIndexes)
+			f := found("%s can no longer complete, because the disruption failed the index %s permanently.", c.name, after.FailedIndexes)
 			return c.blame(f.at(result.Warning).hitting(len(hit)).fixedBy(ignoreDisruptions(c.app)), result.ObjectiveJob, result.ObjectiveRecovery)
 		case after.Failed > before.Failed:
 			f := found("The disruption cost %s %d of its retries, which leaves %d.", c.name, after.Failed-before.Failed, after.RetriesLeft())
@@ -93,7 +92,7 @@ func ignoreDisruptions(a *app) fix {
 	if existing := a.job().FailurePolicy; existing != nil {
 		policy.Rules = append(policy.Rules, existing.Rules...)
 	}
-	text, fields := "Put a rule first in podFailurePolicy that ignores DisruptionTarget.", patch.Set("podFailurePolicy", policy)
+	text, fields := "Add a rule that ignores DisruptionTarget at the top of podFailurePolicy.", patch.Set("podFailurePolicy", policy)
 	if a.spec.RestartPolicy != corev1.RestartPolicyNever {
 		text += " That needs restartPolicy: Never."
 		fields = append(fields, patch.Under("template.spec", patch.Set("restartPolicy", "Never"))...)

@@ -17,7 +17,7 @@ var _ = register(&Rule{
 		if len(dead) == 0 || !c.replicated() {
 			return nil
 		}
-		f := found("%s had %s left over from before the run, which counted for nothing.", c.name, say.Count(len(dead), "dead pod"))
+		f := found("%s had %s from before the run. They were not counted.", c.name, say.Count(len(dead), "dead pod"))
 		if reasons := distinct(dead, func(pod *snapshot.Pod) string { return pod.Reason }); len(reasons) > 0 {
 			f.because("Their reasons: " + some(reasons))
 		}

@@ -15,8 +15,7 @@ import (
 
 var _ = register(&Rule{
 	Name: "liveness-kills", Severity: result.Error, Topic: Start, rank: 370,
-	Doc: "A liveness probe with no startup probe kills a container that starts slowly, and starts are slower on a cold, busy node. " +
-		"`check` goes by the readiness probe's delay, by how long the live pods took, and by allowing a JVM a minute.",
+	Doc: "Without a startup probe, a liveness probe kills a container that starts slowly, and starts are slower on a new, busy node. `check` uses the readiness probe's initial delay and the start-up time of the live pods. It assumes that a JVM needs a minute.",
 	check: eachCandidate(func(c *candidate) *finding {
 		for _, container := range c.spec.LongRunning() {
 			if container.LivenessProbe == nil || container.StartupProbe != nil {
@@ -30,7 +29,7 @@ var _ = register(&Rule{
 			case took > limit*2/3:
 				return found("%s, and its pods took %s to become ready.", kills, span(took)).at(result.Warning).fixedBy(probeStartup(c.app, &container))
 			case took == 0 && c.spec.Has(snapshot.TraitJVM) && container.Name == c.main().Name && limit < time.Minute:
-				return found("%s, which is little for a JVM on a cold node.", kills).at(result.Warning).fixedBy(probeStartup(c.app, &container))
+				return found("%s, which may be too short for a JVM on a new node.", kills).at(result.Warning).fixedBy(probeStartup(c.app, &container))
 			}
 		}
 		return nil

@@ -9,19 +9,17 @@ import (
 
 var _ = register(&Rule{
 	Name: "local-data", Severity: result.Error, Topic: Move, rank: 10,
-	Doc: "A database keeps its data on an emptyDir, a hostPath or the container's own disk, and loses it with the node. " +
-		"Its replacement is soon Ready, and empty. Scratch space raises nothing: the rule goes by the program in the container, " +
-		"or by the role `local-data`. A Redis or NATS with no volume, and a Grafana, may hold nothing that matters, and are warnings.",
+	Doc: "A database keeps its data on an emptyDir, a hostPath or the container's own disk, and loses it with the node. Its replacement is soon Ready, but empty. Scratch space is not reported: the rule looks at the program in the container, or at the role `local-data`. A Redis or NATS with no volume, and a Grafana, may hold nothing important, so they are warnings.",
 	check: eachCandidate(func(c *candidate) *finding {
 		place, sure := c.localData()
 		if place == "" {
 			return nil
 		}
 		if !sure {
-			return found("%s runs %s with no persistent volume, so whatever it holds goes with the node.", c.name, c.store.name).
+			return found("%s runs %s with no persistent volume, so whatever it holds is lost with the node.", c.name, c.store.name).
 				at(result.Warning).makes(Unknown).fixedBy(keepData(c.app))
 		}
-		return found("%s keeps %s, which goes with the node.", c.name, place).makes(Unsuitable).fixedBy(keepData(c.app))
+		return found("%s keeps %s, which is lost with the node.", c.name, place).makes(Unsuitable).fixedBy(keepData(c.app))
 	}),
 	predict: eachAtRisk(func(e *workloadAtRisk) *finding {
 		place, sure := e.localData()
@@ -36,7 +34,7 @@ var _ = register(&Rule{
 		if place == "" || len(lost) == 0 {
 			return nil
 		}
-		return found("%s lost %s. A replacement that is Ready does not have it.", c.name, place).
+		return found("%s lost %s. The replacement does not have that data, even when it is Ready.", c.name, place).
 			at(errorIf(sure)).hitting(len(lost)).because(lost[0].describeRecovery()).fixedBy(keepData(c.app))
 	}),
 })

@@ -10,16 +10,13 @@ import (
 
 var _ = register(&Rule{
 	Name: "lone-replica", Severity: result.Error, Topic: Survive, rank: 170,
-	Doc: "A workload with one replica is down from the moment that its node goes until a replacement is ready. " +
-		"`check` counts the least that an autoscaler allows, or the count at which it is paused. " +
-		"Where no Service sends it requests this is a warning, and the role `worker` clears it. " +
-		"A second replica is never advised for a workload that holds state or may have to run alone.",
+	Doc: "A workload with one replica is down from the loss of its node until a replacement is ready. `check` uses the minimum that an autoscaler allows, or the count at which it is paused. If no Service sends it requests, this is a warning, and the role `worker` removes it. A second replica is never advised for a workload that holds state or may have to run alone.",
 	check: eachCandidate(func(c *candidate) *finding {
 		if !c.replicated() || c.replicas > 1 || c.role == roleWorker || c.role == roleRemoteWrite || c.singleton() {
 			return nil
 		}
 		if c.replicas == 0 && !c.autoscaled() {
-			return found("%s is scaled to zero, so how it would fare cannot be told.", c.name).at(result.Info).makes(Unknown).
+			return found("%s is scaled to zero, so it cannot be checked.", c.name).at(result.Info).makes(Unknown).
 				fixedBy(advise("Check it with the number of replicas that it runs with."))
 		}
 		f := found("%s has one replica, so each preemption takes it down.", c.name)
@@ -64,7 +61,7 @@ func (a *app) autoscaled() bool {
 	return s.Kind != kindHPA || a.workload == nil || a.workload.Wanted() > 0
 }
 
-// addReplica is the fix for a workload that one node's loss takes down.
+// addReplica is the fix for a workload that is down when one node is lost.
 func addReplica(a *app) fix {
 	objection := a.objectionToReplica()
 	switch {

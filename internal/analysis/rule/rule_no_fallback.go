@@ -8,15 +8,15 @@ import (
 
 var _ = register(&Rule{
 	Name: "no-fallback", Severity: result.Warning, Topic: Platform, rank: 460,
-	Doc: "A ComputeClass, or a set of Karpenter NodePools, that can only make spot nodes leaves its pods Pending when the cloud has none.",
+	Doc: "A ComputeClass, or a set of Karpenter NodePools, that can only create spot nodes leaves its pods Pending when the cloud has none.",
 	check: func(s *checkContext) (findings []finding) {
 		for _, class := range lists.Where(s.ownClasses(), lacksFallback) {
-			findings = append(findings, *found("Every rule of the ComputeClass %s is for spot, so it makes no node when there is none.", class.Name).
+			findings = append(findings, *found("Every rule of the ComputeClass %s is for spot, so it creates no node when there is no spot capacity.", class.Name).
 				on(subjectOf(class.Kind, &class.Meta)).fixedBy(addFallback(class)))
 		}
 		if every(s.nodePools, func(pool *snapshot.Custom) bool { return !pool.NodePool.Allows(capacityType, "on-demand") }) {
 			for _, pool := range lists.Where(s.nodePools, offersSpot) {
-				findings = append(findings, *found("The NodePool %s makes only spot nodes, and no other makes on-demand ones.", pool.Name).
+				findings = append(findings, *found("The NodePool %s creates only spot nodes, and no other creates on-demand ones.", pool.Name).
 					on(subjectOf(pool.Kind, &pool.Meta)).fixedBy(advise("Add on-demand to the values of its %s requirement; Karpenter still prefers spot.", capacityType)))
 			}
 		}

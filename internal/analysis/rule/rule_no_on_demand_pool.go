@@ -15,7 +15,7 @@ var _ = register(&Rule{
 		if !every(workers, func(node *snapshot.Node) bool { return provider.Identify(node).Spot }) {
 			return nil
 		}
-		return only(found("Every worker node is spot, so system pods, DNS, ingress, monitoring and webhooks can all go at once.").
+		return only(found("Every worker node is spot, so system pods, DNS, ingress, monitoring and webhooks can all be lost at once.").
 			fixedBy(advise("Add a small on-demand pool over two zones, and taint the spot pools so that only pods that ask for them run there.")))
 	},
 })

@@ -13,8 +13,7 @@ import (
 
 var _ = register(&Rule{
 	Name: "no-readiness", Severity: result.Warning, Topic: Survive, rank: 520,
-	Doc: "Without a readiness probe a replacement gets requests, and counts for its budget, before it can answer. " +
-		"A drill's recovery times are then too short. A startup probe covers the start, and makes this a note.",
+	Doc: "Without a readiness probe, a replacement gets requests and counts for its PDB before it can answer. The recovery times of a drill are then too short. With a startup probe, this is only a note.",
 	check: eachCandidate(func(c *candidate) *finding {
 		if !c.lacksReadiness() {
 			return nil
@@ -42,7 +41,7 @@ func (a *app) lacksReadiness() bool {
 }
 
 func probeReadiness(a *app) fix {
-	add, container := advise("Add a readinessProbe, best one that asks the program itself."), a.reached(forClients)[0]
+	add, container := advise("Add a readinessProbe, preferably one that sends a request to the program."), a.reached(forClients)[0]
 	if port := a.tcpPort(container); port != nil {
 		add.patch = a.patchContainer(container.Name, patch.Under("readinessProbe", patch.Under("tcpSocket", port), patch.Set("periodSeconds", 2)))
 	}

@@ -11,14 +11,13 @@ var blockedByResources = nearest(placement.Resource, placement.PodLimit, placeme
 
 var _ = register(&Rule{
 	Name: "no-room", Severity: result.Error, Topic: Place, rank: 270,
-	Doc: "No node that is left has room for the replacement. The finding names the resource and how much is short, counted as the scheduler counts it. " +
-		"`spotchaos capacity` answers the same question with no drill.",
+	Doc:     "No remaining node has room for the replacement. The finding names the resource and the missing amount, counted as the scheduler counts it. `spotchaos capacity` answers the same question without a drill.",
 	predict: blockedByResources.predict(makeRoom),
 	explain: blockedByResources.explain(makeRoom),
 })
 
 func makeRoom(f *finding, _ *app, r *placement.Reason) *finding {
-	const headroom = "Keep a node's worth of room free, or let the autoscaler add one; spotchaos size says how much that is."
+	const headroom = "Keep enough free capacity for the pods of one node, or let the autoscaler add a node. spotchaos size calculates how much that is."
 	f.sharing(string(r.Kind) + r.Subject)
 	switch {
 	case r.Kind == placement.HostPort:

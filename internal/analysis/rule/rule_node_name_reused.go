@@ -8,8 +8,7 @@ import (
 
 var _ = register(&Rule{
 	Name: "node-name-reused", Severity: result.Warning, Topic: Survive, rank: 210,
-	Doc: "When a new machine registers under a dead node's name before its pods are collected, they start again there and are never replaced. " +
-		"They were down all the same, for as long as the machine took.",
+	Doc: "If a new machine registers with a dead node's name before that node's pods are deleted, the pods start again there and are never replaced. They were still down until the machine came up.",
 	explain: eachAffected(func(c *affectedWorkload) *finding {
 		back := lists.Where(c.victims, func(v *victim) bool { return v.RestartedInPlace })
 		if len(back) == 0 {

@@ -14,7 +14,7 @@ var blockedBySelector reasonPicker = func(s *unschedulable) *placement.Reason {
 
 var _ = register(&Rule{
 	Name: "node-selector", Severity: result.Error, Topic: Place, rank: 320,
-	Doc:     "No node that is left matches the pod's `nodeSelector` or required node affinity.",
+	Doc:     "No remaining node matches the pod's `nodeSelector` or required node affinity.",
 	predict: blockedBySelector.predict(widenSelector),
 	explain: blockedBySelector.explain(widenSelector),
 })

@@ -15,16 +15,15 @@ import (
 
 var _ = register(&Rule{
 	Name: "node-unnoticed", Severity: result.Warning, Topic: Survive, rank: 200,
-	Doc: "A machine that dies without a word stays Ready for about 50 s, and its pods then tolerate the dead node for 300 s more by default. " +
-		"Only the second wait is the workload's to change.",
+	Doc: "A machine that dies with no notice stays Ready for about 50 s. By default, its pods then tolerate the dead node for another 300 s. The workload can change only the second wait.",
 	explain: eachAffected(func(c *affectedWorkload) *finding {
 		d := c.delayed(notableFault, func(v *victim) bool { return !v.RestartedInPlace }, result.PhaseDetection, result.PhaseToleration)
 		if d == nil {
 			return nil
 		}
 		v := d.worst
-		f := found("%s died without a word and went unnoticed for %s.", v.Node, say.Seconds(v.spent(result.PhaseDetection)))
-		f.fix = advise("Detection is the control plane's. Keep a second replica elsewhere, and have clients retry on another connection.")
+		f := found("%s died with no notice, and Kubernetes did not detect that for %s.", v.Node, say.Seconds(v.spent(result.PhaseDetection)))
+		f.fix = advise("The detection time is set in the control plane. Keep a second replica on another node, and have clients retry on a new connection.")
 		if tolerated := v.spent(result.PhaseToleration); tolerated > 0 {
 			f.message += fmt.Sprintf(" %s then tolerated the dead node for %s before it could be replaced.", v.Name, say.Seconds(tolerated))
 			if tolerated > shortToleration {

@@ -12,7 +12,7 @@ import (
 
 var _ = register(&Rule{
 	Name: "pinned-to-node", Severity: result.Error, Topic: Move, rank: 220,
-	Doc: "A pod that can run on one node only has nowhere to go. It names the node, selects its hostname, or has a local volume.",
+	Doc: "A pod that can run on only one node cannot be rescheduled. It names the node, selects its hostname, or has a local volume.",
 	check: eachCandidate(func(c *candidate) *finding {
 		if c.pin() == "" || c.bare() {
 			return nil
@@ -45,11 +45,11 @@ func (a *app) pin() string {
 	case a.workload != nil && a.workload.Template != nil && a.workload.Template.Node != "":
 		return pinByName
 	case len(a.required(corev1.LabelHostname)) == 1, len(a.required(metav1.ObjectNameField)) == 1:
-		return "its choice of one hostname"
+		return "its selector for one hostname"
 	}
 	for claim, volume := range a.index.volumesOf(a.namespace, a.spec) {
 		if len(volume.Allowed(corev1.LabelHostname)) == 1 {
-			return "the local volume of its claim " + claim
+			return "the local volume of its PVC " + claim
 		}
 	}
 	return ""
@@ -63,5 +63,5 @@ func unpin(a *app) fix {
 	case selected:
 		return advise("Remove %s from nodeSelector.", corev1.LabelHostname).with(a.patchPod(patch.Under("nodeSelector", patch.Remove(corev1.LabelHostname))))
 	}
-	return advise("Let nodeAffinity, its volumes' included, admit other nodes, or tie it to an on-demand one.")
+	return advise("Allow other nodes in the nodeAffinity of the pod and of its volumes, or tie it to an on-demand node.")
 }

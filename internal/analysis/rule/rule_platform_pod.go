@@ -13,7 +13,7 @@ import (
 var _ = register(&Rule{
 	Name: "platform-pod", Severity: result.Warning, Topic: Platform, rank: 450,
 	Doc: "System pods, node autoscalers and Alertmanager are needed most during a preemption, and belong on on-demand nodes. " +
-		"An ingress controller with several replicas and a budget may move, but not all of its pods.",
+		"An ingress controller with several replicas and a PDB may move, but not all of its pods.",
 	check: eachCandidate(func(c *candidate) *finding {
 		if !c.replicated() || c.isDNS() || c.role == roleWorker {
 			return nil

@@ -14,13 +14,13 @@ var blockedByPodAffinity = nearest(placement.PodAffinity)
 
 var _ = register(&Rule{
 	Name: "pod-affinity", Severity: result.Error, Topic: Place, rank: 300,
-	Doc:     "A required pod affinity leaves the replacement no node while the pods that it must run beside are gone too.",
+	Doc:     "A required pod affinity leaves no node for the replacement if the pods that it must run next to were lost too.",
 	predict: blockedByPodAffinity.predict(softenAffinity),
 	explain: blockedByPodAffinity.explain(softenAffinity),
 })
 
 func softenAffinity(f *finding, a *app, _ *placement.Reason) *finding {
-	f.fix = advise("Make the podAffinity preferred and not required, or run its partner on more nodes.")
+	f.fix = advise("Make the podAffinity preferred instead of required, or run the pods that it needs on more nodes.")
 	if affinity := a.template().Affinity; affinity != nil && affinity.PodAffinity != nil {
 		preferred := slices.Clone(affinity.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
 		for _, term := range affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution {

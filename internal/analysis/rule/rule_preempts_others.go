@@ -12,7 +12,7 @@ var _ = register(&Rule{
 	Name: "preempts-others", Severity: result.Error, Topic: Place, rank: 155,
 	Doc: "A replacement that finds no free room takes the room of pods with a lower priority, in any namespace. " +
 		"The scheduler deletes those pods even if a PDB covers them, so the loss of one node reaches workloads that never ran on it. " +
-		"The plan names the pods that it can foresee, and the run judges them like any other victim. Placeholder pods do not count.",
+		"The plan names the pods that it can predict, and the run judges them like any other victim. Placeholder pods do not count.",
 	predict: eachAtRisk(func(e *workloadAtRisk) *finding {
 		preemptions := e.placed().preemptions[e.ref.UID]
 		if len(preemptions) == 0 {

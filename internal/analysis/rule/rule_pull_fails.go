@@ -9,7 +9,7 @@ import (
 
 var _ = register(&Rule{
 	Name: "pull-fails", Severity: result.Warning, Topic: Start, rank: 360,
-	Doc: "An image that can no longer be pulled goes unnoticed while the old node has it in its cache.",
+	Doc: "Nobody notices that an image can no longer be pulled while the old node has it in its cache.",
 	explain: eachAffected(func(c *affectedWorkload) *finding {
 		d := c.delayed(notableFault, func(v *victim) bool { return failedPull(v) != nil }, startPhases...)
 		if d == nil {
@@ -17,7 +17,7 @@ var _ = register(&Rule{
 		}
 		status := failedPull(d.worst)
 		f := found("%s could not pull %s (%s).", d.worst.replacementName(), c.container(status.Name).Image, status.Reason)
-		f.fix = advise("See that the image still exists, and that imagePullSecrets or the new node's identity may read it.")
+		f.fix = advise("Check that the image still exists, and that imagePullSecrets or the new node's identity may read it.")
 		return d.explains(f.because(lastEventWith(c.replacementEvents(d.worst, "Failed", "BackOff"))))
 	}),
 })

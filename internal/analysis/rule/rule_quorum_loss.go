@@ -9,8 +9,7 @@ import (
 
 var _ = register(&Rule{
 	Name: "quorum-loss", Severity: result.Error, Topic: Survive, rank: 50,
-	Doc: "A cluster such as etcd, ZooKeeper or Kafka stops when it loses its majority. Spot nodes often go several at a time, " +
-		"so `check` calls every such cluster unsuitable. That is a warning, since a minority of its members may move, and an error when its budget does not keep a majority.",
+	Doc: "A cluster such as etcd, ZooKeeper or Kafka stops when it loses its majority. Several spot nodes are often lost together, so `check` calls every such cluster unsuitable. That is a warning, because a minority of its members may move. It is an error if its PDB does not keep a majority.",
 	check: eachCandidate(func(c *candidate) *finding {
 		need := c.quorum()
 		if need == 0 {
@@ -19,11 +18,11 @@ var _ = register(&Rule{
 		if place, _ := c.localData(); place != "" {
 			return nil
 		}
-		f := found("%s (%s) needs %d of its %d members, and spot nodes often go several at a time.", c.name, c.store.name, need, c.replicas).
+		f := found("%s (%s) needs %d of its %d members, and several spot nodes are often lost together.", c.name, c.store.name, need, c.replicas).
 			at(result.Warning).makes(Unsuitable).fixedBy(advise("%s, or at least %d of its members.", c.keepOffSpot(), need).with(c.offSpot()))
 		for _, pdb := range c.pdbs {
 			if kept := pdb.Required(c.replicas); kept < need && c.expected[pdb.UID] == c.replicas {
-				f.message += fmt.Sprintf(" Even in a drain, the budget %s lets %d go at once.", pdb.Name, c.replicas-kept)
+				f.message += fmt.Sprintf(" Even in a drain, the PDB %s allows %d to be evicted at once.", pdb.Name, c.replicas-kept)
 				loose := allowOne(pdb)
 				return f.at(result.Error).evenOnDemand().fixedBy(fix{f.fix.text + " " + loose.text, loose.patch})
 			}
@@ -43,7 +42,7 @@ var _ = register(&Rule{
 			return nil
 		}
 		return found("%s fell to %d of its %d members, and needs %d.", c.name, c.measured.MinReady, c.replicas, c.quorum()).
-			hitting(len(c.victims)).because(victimNames(c.victims) + " went with " + some(victimNodes(c.victims))).fixedBy(spreadOut(c.app, victimPods(c.victims)))
+			hitting(len(c.victims)).because(victimNames(c.victims) + " was lost with " + some(victimNodes(c.victims))).fixedBy(spreadOut(c.app, victimPods(c.victims)))
 	}),
 })
 

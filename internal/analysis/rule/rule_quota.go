@@ -15,7 +15,7 @@ import (
 
 var _ = register(&Rule{
 	Name: "quota", Severity: result.Warning, Topic: Place, rank: 340,
-	Doc: "A pod that is stopping still counts against its namespace's ResourceQuota, so a full quota holds its replacement back. No Pending pod shows the wait.",
+	Doc: "A terminating pod still counts against its namespace's ResourceQuota, so a full quota delays its replacement. There is no Pending pod that would show the wait.",
 	explain: eachAffected(func(c *affectedWorkload) *finding {
 		refusal := func(v *victim) []string {
 			for _, event := range c.refusals(v) { // in the first, the old pod still counts

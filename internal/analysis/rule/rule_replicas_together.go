@@ -16,8 +16,7 @@ import (
 
 var _ = register(&Rule{
 	Name: "replicas-together", Severity: result.Error, Topic: Survive, rank: 180,
-	Doc: "Replicas that share a node, or nodes that go together, are lost together. A budget hides this in a drain, but cannot hold off a preemption. " +
-		"`check` warns when nothing keeps the replicas apart, and calls it an error when they are all on one node now.",
+	Doc: "Replicas on the same node, or on nodes that are preempted together, are lost together. A PDB hides this in a drain, but cannot delay a preemption. `check` warns if nothing keeps the replicas apart. It is an error if they are all on one node now.",
 	check: eachCandidate(func(c *candidate) *finding {
 		if !c.replicated() || c.replicas < 2 || c.role == roleWorker {
 			return nil
@@ -28,7 +27,7 @@ var _ = register(&Rule{
 		if hard, soft := c.keptApart(""); hard || soft {
 			return nil
 		}
-		return found("Nothing keeps the %d replicas of %s off one node.", c.replicas, c.name).at(result.Warning).fixedBy(spreadOut(c.app, nil))
+		return found("Nothing prevents the %d replicas of %s from running on the same node.", c.replicas, c.name).at(result.Warning).fixedBy(spreadOut(c.app, nil))
 	}),
 	predict: eachAtRisk(func(e *workloadAtRisk) *finding {
 		if !e.replicated() || e.ready < 2 || e.left > 0 || e.role == roleWorker {
@@ -38,7 +37,7 @@ var _ = register(&Rule{
 		f := found("%s, so it will have a gap.", place).at(errorIf(e.serves()))
 		switch {
 		case !e.losesAllReplicas():
-			f = found("%s. Its budget holds off this drain, but not a preemption.", place).at(result.Warning)
+			f = found("%s. Its PDB protects it in this drain, but not in a preemption.", place).at(result.Warning)
 		case respectsPDBs(e.Method) && len(e.pdbs) > 0:
 			f = found("%s, so it will have a gap unless a replacement is ready before the notice ends.", place).at(result.Warning)
 		}
@@ -51,12 +50,12 @@ var _ = register(&Rule{
 		}
 		nodes, first, last := victimNodes(o.away), o.away[0], o.away[len(o.away)-1]
 		if first.Step != last.Step && len(nodes) > 1 {
-			return o.explains(found("%s, because %s went before the pods lost with %s were back.", o, last.Node, first.Node)).
+			return o.explains(found("%s, because %s was lost before the pods from %s had recovered.", o, last.Node, first.Node)).
 				fixedBy(advise("Raise spec.replicas above the %d nodes lost in a row, or keep one replica on on-demand nodes.", len(nodes)))
 		}
 		f := found("%s, because all %d ready pods of %s were on %s.", o, len(o.away), c.name, some(nodes))
 		if len(c.pdbResults) > 0 && last.lost.Method != methodDrain {
-			f.message += " A PodDisruptionBudget cannot hold off a preemption."
+			f.message += " A PodDisruptionBudget cannot delay a preemption."
 		}
 		return o.explains(f).fixedBy(spreadOut(c.app, victimPods(o.away)))
 	}),
@@ -84,8 +83,7 @@ func (a *app) keptApart(key string) (hard, soft bool) {
 	return hard, soft
 }
 
-// spread leaves lost nodes out of the count, so that it never strands a replacement. A pod with any constraint
-// loses the scheduler's default spread over zones, so a spread over nodes brings a preference for zones with it.
+// spread does not count lost nodes, so that it never blocks a replacement. A pod with any constraint loses the scheduler's default spread over zones, so a spread over nodes also adds a preference for zones.
 // https://kubernetes.io/docs/concepts/scheduling-eviction/topology-spread-constraints/#internal-default-constraints
 func (a *app) spread(key string) patch.Fields {
 	constraint := func(key string, action corev1.UnsatisfiableConstraintAction) patch.Fields {
@@ -112,12 +110,12 @@ func spreadOut(a *app, together []*snapshot.Pod) fix {
 	if nodes := nodesOf(together); len(nodes) > 1 {
 		zones := distinct(nodes, func(name string) string { return cmp.Or(a.index.Node(name), &snapshot.Node{}).Zone() })
 		if len(zones) != 1 || len(a.index.zones) < 2 {
-			return advise("Keep some replicas where this loss does not reach: on on-demand nodes, by a topologySpreadConstraint over the capacity type, or in a second Deployment.")
+			return advise("Keep some replicas on on-demand nodes. Use a topologySpreadConstraint over the capacity type, or a second Deployment.")
 		}
 		key, over = corev1.LabelTopologyZone, "zones"
 	}
 	if hard, _ := a.keptApart(key); hard {
-		return advise("Its pods are spread only as they are made, and had too few %s to choose from. See that there are enough, then run: kubectl rollout restart.", over)
+		return advise("Pods are spread only when they are created, and these had too few %s to choose from. Make sure that there are enough, then run: kubectl rollout restart.", over)
 	}
 	if key == corev1.LabelHostname {
 		over = "nodes and zones"

@@ -4,7 +4,7 @@ import "github.com/spotchaos/spotchaos/chaos/result"
 
 var _ = register(&Rule{
 	Name: "slow-pull", Severity: result.Info, Topic: Start, rank: 550,
-	Doc: "A replacement on a node that has never run it must pull its image first, and a new spot node has run nothing.",
+	Doc: "A replacement must first pull its image if its node does not have it. A new spot node has no images.",
 	explain: eachAffected(func(c *affectedWorkload) *finding {
 		d := c.delayed(notableWait, func(v *victim) bool { return failedPull(v) == nil }, result.PhasePulling)
 		if d == nil {

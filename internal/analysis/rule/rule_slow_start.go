@@ -27,17 +27,17 @@ var _ = register(&Rule{
 		f.fix = advise("Make the program start sooner, or keep enough replicas that the others carry the load meanwhile.")
 		switch main := c.main(); {
 		case c.heldByProbe(d.worst):
-			f.message += fmt.Sprintf(" Its readiness probe does not ask for the first %ds.", main.ReadinessProbe.InitialDelaySeconds)
+			f.message += fmt.Sprintf(" Its readiness probe does not run for the first %ds.", main.ReadinessProbe.InitialDelaySeconds)
 			f.fix = advise("Remove readinessProbe.initialDelaySeconds: a probe that fails early does no harm.").
 				with(c.patchContainer(main.Name, patch.Under("readinessProbe", patch.Set("initialDelaySeconds", 0), patch.Set("periodSeconds", 1))))
 		case d.worst.Outcome == result.Pending:
 			waiting := distinct(d.worst.replacement.Last().Containers, func(s snapshot.Container) string { return s.Reason })
 			f = found("%s was not ready after %s, because its containers had not started%s.", d.worst.replacementName(), d, say.InBrackets(some(waiting)))
-			f.fix = advise("See what its events say. Often a Secret or ConfigMap that the old pod had already read is gone.")
+			f.fix = advise("Read its events. Often a Secret or ConfigMap that the old pod had already read is gone.")
 			f.because(lastEventWith(c.replacementEvents(d.worst, "Failed", "FailedMount")))
 		case d.worst.missing():
 			f = found("%s was not ready after running for %s.", d.worst.replacementName(), d)
-			f.fix = advise("Read its logs for what it waits on. If it only needs longer, raise --timeout to see how long.")
+			f.fix = advise("Read its logs to see what it waits for. If it only needs more time, raise --timeout to measure how much.")
 			f.because(lastEventWith(c.replacementEvents(d.worst, "Unhealthy", "Failed")))
 		}
 		return d.explains(f)

@@ -27,7 +27,7 @@ var blockedBySpotSelector reasonPicker = func(s *unschedulable) *placement.Reaso
 
 var _ = register(&Rule{
 	Name: "spot-only", Severity: result.Warning, Topic: Place, rank: 330,
-	Doc: "A pod that must run on spot stays Pending while the cloud has none to give, however idle the on-demand nodes are. A preference moves it just as well, and lets it fall back.",
+	Doc: "A pod that must run on spot nodes stays Pending while the cloud has no spot capacity, even if on-demand nodes are idle. A preferred node affinity also moves it to spot, and lets it fall back.",
 	check: eachCandidate(func(c *candidate) *finding {
 		requirement, by := c.spotRequirement()
 		if class := c.class(); class != nil && lacksFallback(class) && c.ref.Kind != snapshot.KindDaemonSet {
@@ -36,7 +36,7 @@ var _ = register(&Rule{
 		if requirement != onlySpot || c.ref.Kind == snapshot.KindDaemonSet {
 			return nil
 		}
-		return found("%s must run on spot (%s), so it has no fallback when there is none.", c.name, by.Key).fixedBy(preferSpot(c.app))
+		return found("%s must run on spot nodes (%s), so it has no fallback when there is no spot capacity.", c.name, by.Key).fixedBy(preferSpot(c.app))
 	}),
 	predict: blockedBySpotSelector.predict(func(f *finding, a *app, _ *placement.Reason) *finding { return f.fixedBy(preferSpot(a)) }),
 	explain: blockedBySpotSelector.explain(func(f *finding, a *app, _ *placement.Reason) *finding { return f.fixedBy(preferSpot(a)) }),

@@ -24,8 +24,7 @@ var blockedBySpread reasonPicker = func(s *unschedulable) *placement.Reason {
 
 var _ = register(&Rule{
 	Name: "spread-blocks", Severity: result.Error, Topic: Place, rank: 290,
-	Doc: "A `DoNotSchedule` spread counts a cordoned or dead node as an empty domain, and so allows the replacement nowhere else. " +
-		"`nodeTaintsPolicy: Honor` leaves such nodes out. `check` only notes it, since the wait ends when the cloud removes the Node.",
+	Doc: "A `DoNotSchedule` spread constraint counts a cordoned or dead node as an empty domain, and then allows the replacement on no other node. `nodeTaintsPolicy: Honor` leaves such nodes out. For `check` this is only a note, because the wait ends when the cloud removes the Node.",
 	check: eachCandidate(func(c *candidate) *finding {
 		strict := lists.Where(c.spec.TopologySpreadConstraints, func(t corev1.TopologySpreadConstraint) bool {
 			return countsLostNodes(t) && t.TopologyKey == corev1.LabelHostname
@@ -33,7 +32,7 @@ var _ = register(&Rule{
 		if len(strict) == 0 || !c.replicated() {
 			return nil
 		}
-		return found("The spread of %s over nodes counts one that is cordoned or dead, which can keep a replacement Pending until that Node is removed.", c.name).
+		return found("The spread constraint of %s also counts cordoned and dead nodes. That can keep a replacement Pending until such a Node is removed.", c.name).
 			at(result.Info).fixedBy(honorTaints(c.app))
 	}),
 	predict: blockedBySpread.predict(relaxSpread),

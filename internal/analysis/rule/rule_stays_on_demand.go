@@ -9,7 +9,7 @@ import (
 
 var _ = register(&Rule{
 	Name: "stays-on-demand", Severity: result.Info, Topic: Place, rank: 590,
-	Doc: "A pod that fell back to an on-demand node stays there, at the full price, unless something moves it back. It is a warning if a run waited for the move in vain, or a ComputeClass that prefers spot has active migration off.",
+	Doc: "A pod that fell back to an on-demand node stays there, at the full price, unless something moves it back. This is a warning if a run waited for the move and it did not happen, or if a ComputeClass prefers spot but has active migration off.",
 	check: eachClass(func(class *snapshot.Custom) *finding {
 		if !prefersSpot(class) || lacksFallback(class) || class.ComputeClass.ActiveMigration.OptimizeRulePriority {
 			return nil

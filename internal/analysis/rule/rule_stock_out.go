@@ -9,7 +9,7 @@ import (
 
 var _ = register(&Rule{
 	Name: "stock-out", Severity: result.Warning, Topic: Place, rank: 240,
-	Doc: "The autoscaler asked for a node and the cloud gave none. That is likeliest just after a preemption, which has the same cause, but a quota can do it too.",
+	Doc: "The autoscaler asked for a node, and the cloud had none. That is most likely just after a preemption, which has the same cause. A cloud quota can also cause it.",
 	explain: eachAffected(func(c *affectedWorkload) *finding {
 		d, said := c.delayedByAutoscaler("FailedScaleUp on") // it names the cause, which a later back-off does not
 		if d == nil {

@@ -22,7 +22,7 @@ var _ = register(&Rule{
 			f.message += fmt.Sprintf(" Its owner waited %s for it to go.", d)
 			d.explains(f)
 		}
-		f.fix = advise("See why the controller behind %s does not act. If it is gone, remove the entry from metadata.finalizers.", finalizers)
+		f.fix = advise("Find out why the controller of %s does not remove it. If that controller is gone, remove the entry from metadata.finalizers.", finalizers)
 		return c.blame(f.hitting(len(stuck)).sharing(finalizers), result.ObjectiveDrain)
 	}),
 })

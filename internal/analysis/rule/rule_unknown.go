@@ -15,7 +15,7 @@ import (
 
 var unknownCause = register(&Rule{
 	Name: "unknown", Severity: result.Error, Topic: Context, rank: math.MaxInt,
-	Doc: "An objective was missed, and the recording holds no evidence of why. The finding says where the time went, and guesses nothing.",
+	Doc: "An objective was missed, and the recording has no evidence of the cause. The finding says where the time went, and does not guess.",
 	explainRest: func(run *runContext, unexplained []*result.Miss) []finding {
 		open := sets.New(lists.Where(unexplained, func(miss *result.Miss) bool {
 			return miss.Objective != result.ObjectiveAbort && miss.Proven

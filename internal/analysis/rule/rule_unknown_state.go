@@ -25,14 +25,14 @@ var _ = register(&Rule{
 				makes(Unknown).fixedBy(state)
 		}
 		if disks := c.disks(); len(disks) > 0 {
-			return found("%s keeps data on the volume %s, and nothing shows whether its pods can stand in for each other.", c.name, some(disks)).
+			return found("%s keeps data on the volume %s, and nothing shows whether its pods can replace each other.", c.name, some(disks)).
 				makes(Unknown).fixedBy(state)
 		}
 		kind, folder := c.localDataMount()
 		if kind == "" {
 			return nil
 		}
-		f := found("%s has a volume of type %s at %s, and whatever it keeps there goes with the node.", c.name, kind, folder).fixedBy(state)
+		f := found("%s has a volume of type %s at %s, and whatever it keeps there is lost with the node.", c.name, kind, folder).fixedBy(state)
 		if c.ref.Kind != snapshot.KindStatefulSet && !c.restartLosesData() {
 			return f.at(result.Info)
 		}

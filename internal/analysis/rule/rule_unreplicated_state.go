@@ -7,8 +7,7 @@ import (
 
 var _ = register(&Rule{
 	Name: "unreplicated-state", Severity: result.Error, Topic: Move, rank: 120,
-	Doc: "A StatefulSet of one pod, or a lone pod with a disk, is down from the notice until its successor has started. " +
-		"The successor cannot be made before the old pod has gone, nor start before the disk has moved.",
+	Doc: "A StatefulSet with one pod, or a single pod with a disk, is down from the notice until its replacement has started. The replacement cannot be created before the old pod is gone, and cannot start before the disk has moved.",
 	check: eachCandidate(func(c *candidate) *finding {
 		if !c.singleton() || c.decidedByItsProgram() {
 			return nil
@@ -23,7 +22,7 @@ var _ = register(&Rule{
 		} else if c.store != nil {
 			what = "is one pod of " + c.store.name
 		}
-		return found("%s %s, so each preemption takes it down until a successor has started.", c.name, what).makes(Unsuitable).
+		return found("%s %s, so each preemption takes it down until a replacement has started.", c.name, what).makes(Unsuitable).
 			fixedBy(advise("%s. If it holds nothing and a pause is harmless, %s.", c.keepOffSpot(), stateRole(roleWorker)).with(c.offSpot()))
 	}),
 })

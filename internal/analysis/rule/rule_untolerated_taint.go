@@ -18,8 +18,7 @@ var blockedByTaint = nearest(placement.Taint)
 
 var untoleratedTaint = register(&Rule{
 	Name: "untolerated-taint", Severity: result.Error, Topic: Place, rank: 310,
-	Doc: "The nodes that could take a pod have a taint that it does not tolerate. In `check` this is the spot taint, without which nothing moves: " +
-		"AKS always sets one, and elsewhere it is read from the spot nodes or NodePools.",
+	Doc: "The nodes that could run a pod have a taint that it does not tolerate. In `check` this is the taint of the spot nodes. AKS always sets one. On other clouds it is read from the spot nodes or the NodePools.",
 	check: eachCandidate(func(c *candidate) *finding {
 		requirement, _ := c.spotRequirement()
 		taint, barred := c.spotTaint()

@@ -4,15 +4,15 @@ import "github.com/spotchaos/spotchaos/chaos/result"
 
 var _ = register(&Rule{
 	Name: "volume-attached", Severity: result.Warning, Topic: Start, rank: 350,
-	Doc: "A ReadWriteOnce volume cannot attach to the new node until it has left the old one. If that node is dead, Kubernetes waits six minutes before it forces the matter.",
+	Doc: "A ReadWriteOnce volume cannot attach to the new node until it is detached from the old one. If that node is dead, Kubernetes waits six minutes before it forces the detach.",
 	explain: eachAffected(func(c *affectedWorkload) *finding {
 		conflict := func(v *victim) string {
 			return lastEventWith(c.replacementEvents(v, "FailedAttachVolume"), "Multi-Attach", "Waiting for detach")
 		}
 		if d := c.delayed(notableFault, func(v *victim) bool { return conflict(v) != "" }, result.PhaseVolumes); d != nil {
 			claims := c.index.appOf(d.worst.pod).disks()
-			f := found("%s waited %s for the claim %s, whose volume was still attached to %s.", d.worst.replacementName(), d, some(claims), d.worst.Node)
-			f.fix = advise("Have the pod stop within the notice, so that its volume is unmounted while the node lives, and the Node object of a dead machine deleted promptly. Or keep it on on-demand nodes.")
+			f := found("%s waited %s for the PVC %s, whose volume was still attached to %s.", d.worst.replacementName(), d, some(claims), d.worst.Node)
+			f.fix = advise("Make the pod stop within the notice, so that its volume is unmounted while the node still runs. Make sure that the Node object of a dead machine is deleted quickly. Or keep the pod on on-demand nodes.")
 			return d.explains(f.because(conflict(d.worst)))
 		}
 		d := c.delayed(notableWait, always, result.PhaseVolumes)

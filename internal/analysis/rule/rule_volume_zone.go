@@ -21,7 +21,7 @@ var _ = register(&Rule{
 		for _, pod := range lists.Where(c.pods(), (*snapshot.Pod).Active) {
 			for claim, volume := range c.index.volumesOf(pod.Namespace, pod.Spec.Spec) {
 				if zones := volume.Zones(); len(zones) == 1 && c.index.zones[zones[0]] == 1 {
-					return found("The claim %s of %s is tied to zone %s, which has no other node.", claim, c.name, zones[0]).fixedBy(keepZoneRoom(zones[0])).evenOnDemand()
+					return found("The PVC %s of %s is tied to zone %s, which has no other node.", claim, c.name, zones[0]).fixedBy(keepZoneRoom(zones[0])).evenOnDemand()
 				}
 			}
 		}

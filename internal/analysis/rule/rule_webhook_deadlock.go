@@ -16,8 +16,7 @@ import (
 
 var _ = register(&Rule{
 	Name: "webhook-deadlock", Severity: result.Error, Topic: Platform, rank: 20,
-	Doc: "A fail-closed webhook that sees the creation of its own pods cannot come back once its last pod has gone. " +
-		"The cluster then stays without the pods that it covers until someone edits the webhook.",
+	Doc: "A fail-closed webhook that must admit its own pods cannot start again once its last pod is gone. No pod that it covers can then be created until someone edits the webhook.",
 	check: eachCandidate(func(c *candidate) *finding {
 		return c.deadlock(c.failClosedWebhooks(), "The webhook %s must admit the pods of %s, its own server. Once they are all gone, it can never come back.")
 	}),

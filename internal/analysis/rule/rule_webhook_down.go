@@ -11,8 +11,7 @@ import (
 
 var _ = register(&Rule{
 	Name: "webhook-down", Severity: result.Error, Topic: Platform, rank: 40,
-	Doc: "A webhook whose `failurePolicy` is `Fail`, or unset, rejects requests while it has no endpoint. " +
-		"If it sees the creation of pods, no victim is replaced until it is back, and no Pending pod shows the wait.",
+	Doc: "A webhook whose `failurePolicy` is `Fail`, or not set, rejects requests while it has no endpoint. If it covers the creation of pods, no pod is replaced until it is back. There is no Pending pod that would show the wait.",
 	check: eachCandidate(func(c *candidate) *finding {
 		webhooks := c.failClosedWebhooks()
 		if len(webhooks) == 0 || !c.replicated() {
@@ -22,7 +21,7 @@ var _ = register(&Rule{
 		if c.replicas > 1 && !g.GatesPods() {
 			return nil
 		}
-		f := found("%s answers the fail-closed webhook %s, so %s while it is down.", c.name, g.Name, g.stops())
+		f := found("%s serves the fail-closed webhook %s, so %s while it is down.", c.name, g.Name, g.stops())
 		if c.replicas > 1 {
 			return f.at(result.Warning).makes(Unsuitable).fixedBy(advise("%s.", c.keepOffSpot()).with(c.offSpot()))
 		}
@@ -45,7 +44,7 @@ var _ = register(&Rule{
 		f.fix = advise("Give the webhook's server a second replica on on-demand nodes, or set its failurePolicy to Ignore.")
 		for _, server := range c.affected {
 			if slices.ContainsFunc(server.failClosedWebhooks(), func(g failClosedWebhook) bool { return g.Name == hook }) {
-				f.message += fmt.Sprintf(" Its server, %s, went with %s.", server.subject, some(victimNodes(server.victims)))
+				f.message += fmt.Sprintf(" Its server, %s, was lost with %s.", server.subject, some(victimNodes(server.victims)))
 				f.fix = keepWebhookUp(server.app)
 				break
 			}
@@ -122,7 +121,7 @@ func keepWebhookUp(server *app) fix {
 	more := addReplica(server)
 	more.text = "For " + server.name + ": " + more.text
 	if server.objectionToReplica() == nil {
-		more.text += " Better still, keep it on on-demand nodes."
+		more.text += " It is even better to keep it on on-demand nodes."
 	}
 	return more
 }

@@ -114,8 +114,7 @@ func (a *app) required(key string) (values []string) {
 	return distinct(values, func(value string) string { return value })
 }
 
-// offSpot is the patch that keeps the pods on on-demand nodes. It is empty
-// where it would have to be woven into terms that the pod already has.
+// offSpot is the patch that keeps the pods on on-demand nodes. It is nil if the pod already has node affinity terms.
 func (a *app) offSpot() *patch.Patch {
 	label := a.index.spot
 	if l, _ := a.spotRequirement(); label == nil || l != either || len(a.nodeTerms()) > 0 || a.customClass() != "" {

@@ -18,7 +18,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/say"
 )
 
-// unschedulable is why a workload's pods have no node, foreseen or after the fact.
+// unschedulable says why a workload's pods cannot be scheduled, in a plan or in a report.
 type unschedulable struct {
 	placement.Placement
 	pods int
@@ -26,10 +26,10 @@ type unschedulable struct {
 	delay *delay
 }
 
-// reasonPicker is a rule's claim on a stranding: it picks the reason that the rule can speak of, or none.
+// reasonPicker returns the reason that belongs to one rule, or nil.
 type reasonPicker func(*unschedulable) *placement.Reason
 
-// nearest claims a stranding whose nearest misses failed for one of these kinds.
+// nearest picks the reason for which the most suitable nodes were rejected, if it is of one of these kinds.
 func nearest(kinds ...placement.Kind) reasonPicker {
 	return func(s *unschedulable) *placement.Reason {
 		if slices.Contains(kinds, s.Reasons[0].Kind) {
@@ -39,7 +39,7 @@ func nearest(kinds ...placement.Kind) reasonPicker {
 	}
 }
 
-// fixer words a rule's part of a finding: its fix, and any cause that it shares with other workloads.
+// fixer adds a rule's fix to a finding, and any cause that it shares with other workloads.
 type fixer func(*finding, *app, *placement.Reason) *finding
 
 func (claim reasonPicker) predict(remedy fixer) func(*planContext) []finding {
@@ -83,8 +83,7 @@ func (s *unschedulable) whyFor(claim reasonPicker) string {
 	return s.Why()
 }
 
-// actionable keeps the reasons that someone could act on. A node that is booting or
-// leaving is no home, and a spot selector is to blame only for nodes that nothing else rules out.
+// actionable keeps the reasons that someone could act on. A node that is booting or leaving does not count, and a spot selector is blamed only for nodes that nothing else rules out.
 func (a *app) actionable(all []placement.Reason) (reasons []placement.Reason) {
 	for _, r := range all {
 		switch {
@@ -92,7 +91,7 @@ func (a *app) actionable(all []placement.Reason) (reasons []placement.Reason) {
 			if len(reasons) > 0 {
 				continue
 			}
-			r = placement.Reason{Kind: placement.NoNodes, Text: "no pod can go to " + some(r.Nodes) + " at present"}
+			r = placement.Reason{Kind: placement.NoNodes, Text: "no pod can be scheduled to " + some(r.Nodes) + " at present"}
 		case r.SpotOnly:
 			r = a.spotReason(r)
 		}
@@ -156,7 +155,7 @@ func lowestPriorityIn(cluster *snapshot.Index) priority {
 	return lowest
 }
 
-// Working out a refusal needs the cluster as it was then. Past these counts the scheduler's own words must do.
+// Explaining a Pending pod needs the cluster as it was at that time, which is slow. Past these limits, the scheduler's own message is used.
 const (
 	mostMoments    = 3
 	mostPlacements = 25
@@ -175,7 +174,7 @@ func (run *runContext) findUnschedulable() map[types.UID]*unschedulable {
 			continue
 		}
 		wait := slices.MaxFunc(run.refused(d.worst), func(a, b timeline.Span) int { return cmp.Compare(a.To-a.From, b.To-b.From) })
-		// By the middle of the wait its rivals are bound, and a node that ends it is not yet ready.
+		// In the middle of the wait, the competing pods are bound, and a new node is not ready yet.
 		middle := (wait.From + wait.To) / 2
 		i := slices.IndexFunc(moments, func(m moment) bool { return wait.Contains(m.at) })
 		if i < 0 && len(moments) < mostMoments && placed < mostPlacements {

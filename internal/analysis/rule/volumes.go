@@ -16,7 +16,7 @@ func within(file, dir string) bool {
 	return ok && (rest == "" || rest[0] == '/')
 }
 
-// localDisk names where the store's data is, if that goes with the node.
+// localDisk names where the store's data is, if that is lost with the node.
 func (a *app) localDisk() (place string, local bool) {
 	lasting := false
 	for _, mount := range a.store.container.VolumeMounts {
@@ -78,7 +78,7 @@ func (a *app) unusedClaim() string {
 	return ""
 }
 
-// localDataMount finds a volume that goes with the node, mounted where programs usually keep data.
+// localDataMount finds a volume that is lost with the node, mounted where programs usually keep data.
 func (a *app) localDataMount() (kind, mountPath string) {
 	for _, mount := range a.main().VolumeMounts {
 		kind := a.localVolume(mount.Name)

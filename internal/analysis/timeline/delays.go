@@ -12,7 +12,7 @@ import (
 // A busy API server can keep a watch open and still deliver its events a minute late. We can only notice that from a change whose true time is known: one of our own writes, or the creation of a pod.
 
 const (
-	// exactWithin is the error that an exact figure may have.
+	// exactWithin is the error that an exact measurement may have.
 	exactWithin = 50 * time.Millisecond
 	// apiClockError is a second for the API's whole seconds, and the rest for our reading of its clock.
 	apiClockError = 2500 * time.Millisecond

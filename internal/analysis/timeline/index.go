@@ -135,7 +135,7 @@ func (tl *Timeline) ServicesIn(namespace string) []History[*snapshot.Service] {
 	return lookUp(tl.Services, tl.index.servicesIn[namespace])
 }
 
-// PDBsIn lists every budget that a namespace has had.
+// PDBsIn lists every PDB that a namespace has had.
 func (tl *Timeline) PDBsIn(namespace string) []History[*snapshot.PDB] {
 	return lookUp(tl.PDBs, tl.index.pdbsIn[namespace])
 }

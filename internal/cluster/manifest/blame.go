@@ -7,31 +7,33 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/spotchaos/spotchaos/internal/yamltree"
 )
 
 // blame finds the value that a decoder refused. Decoders give no line, and for
 // some types no field either, so it halves the object until one value is left.
 func blame(o object, r reader, err error) error {
 	fails := func() bool {
-		_, _, err := r.reduce(o.appendJSON(nil))
+		_, _, err := r.reduce(o.AppendJSON(nil))
 		return err != nil
 	}
 	if !fails() {
 		return fmt.Errorf("%s: %w", o, err)
 	}
 	// A custom kind is decoded only while these two remain.
-	isKind := func(t *tree) bool { return t.key == "apiVersion" || t.key == "kind" }
-	kept := []*tree{o.get("apiVersion"), o.get("kind")}
-	culprit, path := o.tree, ""
+	isKind := func(t *yamltree.Tree) bool { return t.Key == "apiVersion" || t.Key == "kind" }
+	kept := []*yamltree.Tree{o.Get("apiVersion"), o.Get("kind")}
+	culprit, path := o.Tree, ""
 	for {
-		all := slices.DeleteFunc(culprit.children, func(t *tree) bool { return culprit == o.tree && isKind(t) })
-		if culprit.children = kept; fails() {
+		all := slices.DeleteFunc(culprit.Children, func(t *yamltree.Tree) bool { return culprit == o.Tree && isKind(t) })
+		if culprit.Children = kept; fails() {
 			break // its form is wrong, whatever it holds
 		}
 		first, suspects := 0, all
 		for len(suspects) > 1 {
 			half := len(suspects) / 2
-			if culprit.children = slices.Concat(kept, suspects[:half]); fails() {
+			if culprit.Children = slices.Concat(kept, suspects[:half]); fails() {
 				suspects = suspects[:half]
 			} else {
 				first, suspects = first+half, suspects[half:]
@@ -40,14 +42,14 @@ func blame(o object, r reader, err error) error {
 		if len(suspects) == 0 {
 			break
 		}
-		if culprit.children = slices.Concat(kept, suspects); culprit.form == listForm {
+		if culprit.Children = slices.Concat(kept, suspects); culprit.Form == yamltree.List {
 			path += fmt.Sprintf("[%d]", first)
 		} else {
-			path += "." + suspects[0].key
+			path += "." + suspects[0].Key
 		}
 		culprit, kept = suspects[0], nil
 	}
-	_, _, own := r.reduce(o.appendJSON(nil))
+	_, _, own := r.reduce(o.AppendJSON(nil))
 	return Problem{o.at(culprit), strings.TrimPrefix(path, ".") + " " + advise(culprit, cmp.Or(own, err))}
 }
 
@@ -60,11 +62,11 @@ var (
 // variables that were not filled in. Other text may be a password.
 var harmless = regexp.MustCompile(`^(?:true|false|-?[0-9.,]{1,5} ?[A-Za-z%]{0,5}|\$[{(]\w+[})])$`)
 
-func advise(value *tree, err error) string {
-	found := [...]string{literalForm: "a number", stringForm: "text", mappingForm: "a mapping", listForm: "a list"}[value.form]
-	if harmless.MatchString(value.text) {
-		found = value.text
-		if value.form == stringForm {
+func advise(value *yamltree.Tree, err error) string {
+	found := [...]string{yamltree.Literal: "a number", yamltree.String: "text", yamltree.Mapping: "a mapping", yamltree.List: "a list"}[value.Form]
+	if harmless.MatchString(value.Text) {
+		found = value.Text
+		if value.Form == yamltree.String {
 			found = strconv.Quote(found)
 		}
 	}
@@ -80,7 +82,7 @@ func advise(value *tree, err error) string {
 		wanted = "a whole number"
 	case match[1] == "bool":
 		wanted = "true or false"
-	case value.form == literalForm && !strings.HasPrefix(match[1], "map") && (match[1] == "string" || value.text == "true" || value.text == "false"):
+	case value.Form == yamltree.Literal && !strings.HasPrefix(match[1], "map") && (match[1] == "string" || value.Text == "true" || value.Text == "false"):
 		return "must be text; put its value in quotes"
 	case match[1] == "string":
 		wanted = "text"
@@ -91,11 +93,11 @@ func advise(value *tree, err error) string {
 }
 
 // find follows a path such as spec.containers[0].name as far as it leads.
-func (t *tree) find(path string) *tree {
+func find(t *yamltree.Tree, path string) *yamltree.Tree {
 	for step := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '.' || r == '[' || r == ']' }) {
-		next := t.get(step)
-		if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(t.items()) {
-			next = t.items()[i]
+		next := t.Get(step)
+		if i, err := strconv.Atoi(step); err == nil && i >= 0 && i < len(t.Items()) {
+			next = t.Items()[i]
 		}
 		if next == nil {
 			break

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/json"
 
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/yamltree"
 )
 
 type scope uint8
@@ -109,24 +110,24 @@ func upgrade(o object) {
 	if !isBuiltIn(o.kind.Group) || o.kind.Version != "v1beta1" {
 		return
 	}
-	spec := o.get("spec")
+	spec := o.Get("spec")
 	switch o.kind.Kind {
 	case snapshot.KindDeployment, snapshot.KindReplicaSet, snapshot.KindStatefulSet, snapshot.KindDaemonSet:
-		if labels := spec.get("template", "metadata", "labels"); labels != nil && spec.get("selector").isNull() {
+		if labels := spec.Get("template", "metadata", "labels"); labels != nil && spec.Get("selector").IsNull() {
 			matchLabels := *labels
-			matchLabels.key = "matchLabels"
-			spec.set(&tree{form: mappingForm, key: "selector", children: []*tree{&matchLabels}})
+			matchLabels.Key = "matchLabels"
+			spec.Set(&yamltree.Tree{Form: yamltree.Mapping, Key: "selector", Children: []*yamltree.Tree{&matchLabels}})
 		}
 	case "PodDisruptionBudget":
 		// An empty selector selected no pod, and now selects all.
-		selects := func(part *tree) bool { return len(part.children) > 0 }
-		if selector := spec.get("selector"); selector != nil && !slices.ContainsFunc(selector.children, selects) {
-			spec.set(&tree{key: "selector", text: "null"})
+		selects := func(part *yamltree.Tree) bool { return len(part.Children) > 0 }
+		if selector := spec.Get("selector"); selector != nil && !slices.ContainsFunc(selector.Children, selects) {
+			spec.Set(&yamltree.Tree{Key: "selector", Text: "null"})
 		}
 	case "ValidatingWebhookConfiguration", "MutatingWebhookConfiguration":
-		for _, hook := range o.get("webhooks").items() {
-			if hook.get("failurePolicy").isNull() {
-				hook.set(newString("failurePolicy", "Ignore"))
+		for _, hook := range o.Get("webhooks").Items() {
+			if hook.Get("failurePolicy").IsNull() {
+				hook.Set(yamltree.NewString("failurePolicy", "Ignore"))
 			}
 		}
 	}

@@ -15,6 +15,8 @@ import (
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	"github.com/spotchaos/spotchaos/internal/yamltree"
 )
 
 const kustomizeGroup = "kustomize.config.k8s.io"
@@ -78,7 +80,7 @@ func (l *loader) adopt(b *build) {
 func (b *build) origin(made object) Source {
 	var origin struct{ Path string }
 	source, longest := Source{File: b.path, Line: 1}, -1
-	if yaml.Unmarshal([]byte(made.str("metadata", "annotations", "config.kubernetes.io/origin")), &origin) != nil {
+	if yaml.Unmarshal([]byte(made.Str("metadata", "annotations", "config.kubernetes.io/origin")), &origin) != nil {
 		return source
 	}
 	for _, o := range b.read[realPath(filepath.Join(filepath.Dir(b.path), origin.Path))] {
@@ -121,8 +123,8 @@ func (b *build) vet(path string, text []byte) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		document, err := (&expander{loader: b.loader, file: file}).expand(node)
-		if problem := (Problem{}); errors.As(err, &problem) && (b.loader.stopped() || problem.Message == errTooDeep.Error() || isKustomization(path)) {
+		document, err := b.loader.expand(file, node)
+		if problem := (Problem{}); errors.As(err, &problem) && (b.loader.stopped() || problem.Message == yamltree.ErrTooDeep.Error() || isKustomization(path)) {
 			return nil, err
 		}
 		if err != nil {
@@ -133,8 +135,8 @@ func (b *build) vet(path string, text []byte) ([]byte, error) {
 		}
 		b.loader.unwrap(file, document, object{}.kind, func(o object) {
 			b.read[path] = append(b.read[path], o)
-			if o.str("apiVersion") == konfig.BuiltinPluginApiVersion {
-				err = cmp.Or(err, b.stayLocal(path, o.tree, ""))
+			if o.Str("apiVersion") == konfig.BuiltinPluginApiVersion {
+				err = cmp.Or(err, b.stayLocal(path, o.Tree, ""))
 			}
 		})
 		if err != nil {
@@ -144,15 +146,15 @@ func (b *build) vet(path string, text []byte) ([]byte, error) {
 	return text, nil
 }
 
-func (b *build) vetKustomization(path string, document *tree) ([]byte, error) {
+func (b *build) vetKustomization(path string, document *yamltree.Tree) ([]byte, error) {
 	if path == realPath(b.path) {
-		b.component = document.str("kind") == types.ComponentKind
-		document.set(&tree{form: listForm, key: "buildMetadata", children: []*tree{newString("", types.OriginAnnotations)}})
+		b.component = document.Str("kind") == types.ComponentKind
+		document.Set(&yamltree.Tree{Form: yamltree.List, Key: "buildMetadata", Children: []*yamltree.Tree{yamltree.NewString("", types.OriginAnnotations)}})
 	}
-	if charts := cmp.Or(document.get("helmCharts"), document.get("helmChartInflationGenerator")); len(charts.items()) > 0 {
+	if charts := cmp.Or(document.Get("helmCharts"), document.Get("helmChartInflationGenerator")); len(charts.Items()) > 0 {
 		return nil, b.refuse(path, charts, "Helm is not run")
 	}
-	return document.appendJSON(nil), b.stayLocal(path, document, "")
+	return document.AppendJSON(nil), b.stayLocal(path, document, "")
 }
 
 var (
@@ -166,20 +168,20 @@ var (
 )
 
 // stayLocal refuses whatever kustomize would fetch or clone.
-func (b *build) stayLocal(path string, t *tree, key string) error {
+func (b *build) stayLocal(path string, t *yamltree.Tree, key string) error {
 	plugin := slices.Contains(pluginKeys, key)
-	if t.form == stringForm && (plugin || slices.Contains(pathKeys, key)) && remote.MatchString(t.text) {
-		return b.refuse(path, t, fmt.Sprintf("%q is remote, and nothing is fetched", t.text))
+	if t.Form == yamltree.String && (plugin || slices.Contains(pathKeys, key)) && remote.MatchString(t.Text) {
+		return b.refuse(path, t, fmt.Sprintf("%q is remote, and nothing is fetched", t.Text))
 	}
-	if t.form == stringForm && plugin {
+	if t.Form == yamltree.String && plugin {
 		// Settings that are inline, or that another kustomization makes, never pass through ReadFile.
-		if info, err := os.Stat(filepath.Join(filepath.Dir(path), t.text)); err == nil && info.IsDir() || err != nil && strings.Contains(t.text, "http") {
+		if info, err := os.Stat(filepath.Join(filepath.Dir(path), t.Text)); err == nil && info.IsDir() || err != nil && strings.Contains(t.Text, "http") {
 			return b.refuse(path, t, "plugins are set up only from local files")
 		}
 	}
-	for _, child := range t.children {
-		if t.form == mappingForm {
-			key = strings.ToLower(child.key)
+	for _, child := range t.Children {
+		if t.Form == yamltree.Mapping {
+			key = strings.ToLower(child.Key)
 		}
 		if key == "commonannotations" || key == "annotations" {
 			continue
@@ -191,6 +193,6 @@ func (b *build) stayLocal(path string, t *tree, key string) error {
 	return nil
 }
 
-func (b *build) refuse(path string, at *tree, why string) error {
-	return Problem{Source{File: b.shown(path), Line: at.line}, fmt.Sprintf("%s; build it first: kustomize build %s | spotchaos COMMAND -f -", why, filepath.Dir(b.path))}
+func (b *build) refuse(path string, at *yamltree.Tree, why string) error {
+	return Problem{Source{File: b.shown(path), Line: at.Line}, fmt.Sprintf("%s; build it first: kustomize build %s | spotchaos COMMAND -f -", why, filepath.Dir(b.path))}
 }

@@ -14,14 +14,12 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/errkind"
 	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/yamltree"
 )
 
 // The limits of one Load.
 const (
 	MaxBytes = 128 << 20
-	maxDepth = 200
-	// maxAliasBytes is how much YAML aliases may add to the input.
-	maxAliasBytes = 16 << 20
 
 	maxProblems = 20
 )
@@ -77,9 +75,10 @@ type Set struct {
 // loader is the state of one Load.
 type loader struct {
 	Set
-	reducer           snapshot.Reducer
-	problems          []Problem
-	bytes, aliasBytes int
+	reducer  snapshot.Reducer
+	problems []Problem
+	bytes    int
+	expander yamltree.Expander
 	// named has every object, whether or not the snapshot keeps it.
 	named map[types.UID]Source
 }
@@ -123,7 +122,7 @@ func (l *loader) account() string {
 
 // stopped reports whether reading on is of no use.
 func (l *loader) stopped() bool {
-	return len(l.problems) > maxProblems || l.bytes > MaxBytes || l.aliasBytes > maxAliasBytes
+	return len(l.problems) > maxProblems || l.bytes > MaxBytes || l.expander.Exhausted()
 }
 
 func (l *loader) warn(at Source, format string, args ...any) {

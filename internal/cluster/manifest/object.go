@@ -13,11 +13,12 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/yamltree"
 )
 
 // object is a document, or an item of a List, that has an apiVersion and a kind.
 type object struct {
-	*tree
+	*yamltree.Tree
 	kind   schema.GroupVersionKind
 	source Source
 	// built is set for kustomize's output, whose own lines are in no file.
@@ -25,16 +26,16 @@ type object struct {
 }
 
 func (o object) name() string {
-	return cmp.Or(o.str("metadata", "name"), o.str("metadata", "generateName"))
+	return cmp.Or(o.Str("metadata", "name"), o.Str("metadata", "generateName"))
 }
 
 func (o object) String() string { return strings.TrimSpace(o.kind.Kind + " " + o.name()) }
 
 // at is where one of the object's values stands.
-func (o object) at(value *tree) Source {
+func (o object) at(value *yamltree.Tree) Source {
 	source := o.source
-	if !o.built && value != nil && value.line > 0 {
-		source.Line = value.line
+	if !o.built && value != nil && value.Line > 0 {
+		source.Line = value.Line
 	}
 	return source
 }
@@ -45,7 +46,7 @@ func (l *loader) eachObject(file string, text []byte, visit func(object)) error 
 		if err != nil || l.stopped() {
 			return err
 		}
-		document, err := (&expander{loader: l, file: file}).expand(node)
+		document, err := l.expand(file, node)
 		if err != nil {
 			return err
 		}
@@ -55,28 +56,28 @@ func (l *loader) eachObject(file string, text []byte, visit func(object)) error 
 }
 
 // unwrap finds the objects in a document. The items of a typed list may leave their kind implied.
-func (l *loader) unwrap(file string, t *tree, implied schema.GroupVersionKind, visit func(object)) {
-	at := Source{File: file, Line: t.line}
-	apiVersion := cmp.Or(t.str("apiVersion"), implied.GroupVersion().String())
-	kind := schema.FromAPIVersionAndKind(apiVersion, cmp.Or(t.str("kind"), implied.Kind))
+func (l *loader) unwrap(file string, t *yamltree.Tree, implied schema.GroupVersionKind, visit func(object)) {
+	at := Source{File: file, Line: t.Line}
+	apiVersion := cmp.Or(t.Str("apiVersion"), implied.GroupVersion().String())
+	kind := schema.FromAPIVersionAndKind(apiVersion, cmp.Or(t.Str("kind"), implied.Kind))
 	switch element, isList := strings.CutSuffix(kind.Kind, "List"); {
-	case t.isNull():
-	case len(t.items()) > 0 && t.items()[0].get("kind") != nil:
-		for _, item := range t.items() {
+	case t.IsNull():
+	case len(t.Items()) > 0 && t.Items()[0].Get("kind") != nil:
+		for _, item := range t.Items() {
 			l.unwrap(file, item, implied, visit)
 		}
-	case isList && (element == "" || t.get("items") != nil):
-		if items := t.get("items"); !items.isNull() && items.form != listForm {
+	case isList && (element == "" || t.Get("items") != nil):
+		if items := t.Get("items"); !items.IsNull() && items.Form != yamltree.List {
 			l.fail(at, fmt.Errorf("the items of a %s must be a list", kind.Kind))
 		}
-		for _, item := range t.get("items").items() {
+		for _, item := range t.Get("items").Items() {
 			l.unwrap(file, item, kind.GroupVersion().WithKind(element), visit)
 		}
 	case kind.Kind != "" && kind.Version != "":
-		t.set(newString("apiVersion", apiVersion))
-		t.set(newString("kind", kind.Kind))
-		visit(object{tree: t, kind: kind, source: at})
-	case t.get("metadata") != nil && (kind.Kind != "" || apiVersion != "" || t.get("spec") != nil):
+		t.Set(yamltree.NewString("apiVersion", apiVersion))
+		t.Set(yamltree.NewString("kind", kind.Kind))
+		visit(object{Tree: t, kind: kind, source: at})
+	case t.Get("metadata") != nil && (kind.Kind != "" || apiVersion != "" || t.Get("spec") != nil):
 		l.fail(at, errors.New("an object needs both a kind and an apiVersion, such as Deployment and apps/v1"))
 	default:
 		l.warn(at, "skipped: not a Kubernetes object")
@@ -93,7 +94,7 @@ func (l *loader) add(o object) {
 	if err == nil && o.name() == "" && r.needsName {
 		err = errors.New("it needs a metadata.name")
 	}
-	if name := o.get("metadata", "name"); !name.isNull() && name.form != stringForm {
+	if name := o.Get("metadata", "name"); !name.IsNull() && name.Form != yamltree.String {
 		err = errors.New("metadata.name must be text; quote it")
 	}
 	if err != nil {
@@ -108,7 +109,7 @@ func (l *loader) add(o object) {
 		return
 	}
 	upgrade(o)
-	change, unknown, err := r.reduce(o.appendJSON(nil))
+	change, unknown, err := r.reduce(o.AppendJSON(nil))
 	if err == nil {
 		err = validate(change)
 	}
@@ -117,7 +118,7 @@ func (l *loader) add(o object) {
 		return
 	}
 	for _, path := range unknown {
-		l.warn(o.at(o.find(path)), "%s: ignoring the unknown field %s", o, path)
+		l.warn(o.at(find(o.Tree, path)), "%s: ignoring the unknown field %s", o, path)
 	}
 	l.Cluster.Apply(change)
 	l.Sources[uid] = o.source
@@ -125,41 +126,41 @@ func (l *loader) add(o object) {
 
 // isHelmTest reports whether the object runs only under `helm test`.
 func isHelmTest(o object) bool {
-	return strings.HasPrefix(o.str("metadata", "annotations", "helm.sh/hook"), "test")
+	return strings.HasPrefix(o.Str("metadata", "annotations", "helm.sh/hook"), "test")
 }
 
 // identify settles an object's namespace, name and UID, and those by which it refers to others.
 // UIDs come from names, so that a dump and a file that name the same object meet.
 func (l *loader) identify(o object, r reader) types.UID {
-	meta, name := o.get("metadata"), o.name()
-	namespace := o.str("metadata", "namespace")
+	meta, name := o.Get("metadata"), o.name()
+	namespace := o.Str("metadata", "namespace")
 	switch {
 	case r.scope == clusterWide:
 		namespace = ""
 	case r.scope == namespaced && namespace == "":
 		namespace = "default"
 	}
-	if given := meta.get("namespace"); given.isNull() || given.form == stringForm {
-		meta.set(newString("namespace", namespace))
+	if given := meta.Get("namespace"); given.IsNull() || given.Form == yamltree.String {
+		meta.Set(yamltree.NewString("namespace", namespace))
 	}
 	uid := uidOf(o.kind.GroupKind(), namespace, name)
-	if meta.str("name") == "" {
+	if meta.Str("name") == "" {
 		uid += types.UID(fmt.Sprint("#", l.Objects))
 	}
 	if first, twice := l.named[uid]; twice {
 		l.warn(o.source, "%s is also at %s; this one counts", o, first)
 	}
 	l.named[uid] = o.source
-	meta.set(newString("name", name))
-	meta.set(newString("uid", string(uid)))
+	meta.Set(yamltree.NewString("name", name))
+	meta.Set(yamltree.NewString("uid", string(uid)))
 
-	references := meta.get("ownerReferences").items()
-	for _, endpoint := range o.get("endpoints").items() {
-		references = append(references, endpoint.get("targetRef"))
+	references := meta.Get("ownerReferences").Items()
+	for _, endpoint := range o.Get("endpoints").Items() {
+		references = append(references, endpoint.Get("targetRef"))
 	}
 	for _, ref := range references {
-		kind := schema.FromAPIVersionAndKind(ref.str("apiVersion"), ref.str("kind")).GroupKind()
-		ref.set(newString("uid", string(uidOf(kind, namespace, ref.str("name")))))
+		kind := schema.FromAPIVersionAndKind(ref.Str("apiVersion"), ref.Str("kind")).GroupKind()
+		ref.Set(yamltree.NewString("uid", string(uidOf(kind, namespace, ref.Str("name")))))
 	}
 	return uid
 }

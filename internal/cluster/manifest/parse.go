@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/spotchaos/spotchaos/internal/yamltree"
 )
 
 // documents yields the top node of each document. It ends after an error.
@@ -63,7 +65,7 @@ func yamlParser(file string, text []byte) func() (*yaml.Node, error) {
 		}
 		switch {
 		case strings.Contains(message, "exceeded max depth"):
-			message = errTooDeep.Error()
+			message = yamltree.ErrTooDeep.Error()
 		case strings.Contains(message, "unknown anchor"): // the library quotes it, and it may be a password
 			message = "not valid YAML: a value begins with *, but names no anchor; put the value in quotes"
 		case strings.Contains(message, "cannot start any token") && bytes.Contains(text, []byte("\n\t")):

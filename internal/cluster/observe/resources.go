@@ -19,7 +19,7 @@ type Resource struct {
 	schema.GroupVersionResource
 	// Namespace is empty for all of them.
 	Namespace string
-	// Feature says what goes without it. It is empty for a resource that figures rest on.
+	// Feature says what goes without it. It is empty for a resource that measurements rest on.
 	Feature string
 }
 

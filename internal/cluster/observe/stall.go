@@ -9,7 +9,7 @@ import (
 
 const (
 	stallCheck = 20 * time.Millisecond
-	// stallLimit is the error that an exact figure may have.
+	// stallLimit is the error that an exact measurement may have.
 	stallLimit = 50 * time.Millisecond
 )
 

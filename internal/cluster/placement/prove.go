@@ -11,7 +11,15 @@ import (
 	"github.com/spotchaos/spotchaos/internal/lists"
 )
 
-// prove marks the groups that are safe even if every other pod is put where it does most harm.
+// prove marks the groups whose pods all get a node, in whatever order and wherever the scheduler places the others.
+//
+// The proof looks at one pod of a group, and assumes that it is scheduled last:
+//
+//  1. Keep the nodes that its rules allow wherever the other pods go (alwaysAllowed).
+//  2. To leave the pod without a node, the others must close each of those nodes. They can fill it, or place a pod that its anti-affinity repels in the same domain.
+//  3. Give each node the cost of filling it, and each other pod a weight. If the total cost is more than the total weight, some node keeps room (keepsRoom).
+//
+// A spread rule whose counts can change gets one more argument (keepsRoomInSomeDomain). If the proof fails, that does not mean that the pod cannot be placed.
 func (t *attempt) prove() {
 	arriving := make([][]int64, len(t.resources))
 	for r := range arriving {
@@ -27,7 +35,7 @@ func (t *attempt) prove() {
 	}
 }
 
-// worstCase is the attempt of all the other moving pods to leave one pod of a group without a node.
+// worstCase asks whether all other moving pods together could leave one pod of a group without a node.
 type worstCase struct {
 	*attempt
 	g *group
@@ -100,9 +108,7 @@ func (s worstCase) keepsRoomInSomeDomain(rule *ruleCounts, nodes []int) bool {
 
 // keepsRoom reports whether the other pods are too few to close all these nodes.
 //
-// Measure each resource against the nodes' total slack in it, and weigh a pod by its largest share.
-// Filling a node then takes at least the weight of its smallest share. A pod that repels ours
-// closes a whole domain for nothing, so the dearest domains are struck out first.
+// Each resource is measured as a share of the nodes' total free amount, and a pod weighs as much as its largest share. Filling a node then costs at least its smallest share. A pod that repels ours closes a whole domain at no cost, so the most expensive domains are removed first.
 func (s worstCase) keepsRoom(nodes []int) bool {
 	if len(nodes) == 0 {
 		return false
@@ -153,8 +159,7 @@ func (s worstCase) others(nodes []int) (others []*group) {
 	return others
 }
 
-// afterExclusions is the least cost that is left once repelling pods have closed what they can.
-// No node is counted as dearer than ceiling, which is beyond the other pods' means.
+// afterExclusions is the least cost that remains after the repelling pods have closed their domains. No node costs more than ceiling, which is already more than the other pods can fill.
 func (s worstCase) afterExclusions(nodes []int, costs []float64, ceiling float64) float64 {
 	for i := range costs {
 		costs[i] = min(costs[i], ceiling)

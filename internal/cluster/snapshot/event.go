@@ -8,7 +8,7 @@ import (
 )
 
 // Event is a Kubernetes Event. Events are late, merged and dropped, so they
-// explain figures and never decide a verdict.
+// explain measurements and never decide a verdict.
 type Event struct {
 	Namespace string `json:"namespace,omitempty"`
 	// Object's UID is the name for some events about nodes.

@@ -141,7 +141,7 @@ func (x *Index) ServicesFor(namespace string, podLabels map[string]string) []*Se
 	return x.services.of(namespace, podLabels)
 }
 
-// PDBsFor lists the budgets that cover pods with these labels.
+// PDBsFor lists the PDBs that cover pods with these labels.
 func (x *Index) PDBsFor(namespace string, podLabels map[string]string) []*PDB {
 	return x.budgets.of(namespace, podLabels)
 }

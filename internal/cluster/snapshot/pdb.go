@@ -12,11 +12,11 @@ import (
 type PDB struct {
 	Meta
 	Spec policyv1.PodDisruptionBudgetSpec `json:"spec"`
-	// SyncFailed is set if the controller cannot work the budget out, and so allows no eviction.
+	// SyncFailed is set if the controller cannot work the PDB out, and so allows no eviction.
 	SyncFailed bool `json:"syncFailed,omitempty"`
 }
 
-// Selector matches the pods of the budget's namespace that it covers: none if it
+// Selector matches the pods of the PDB's namespace that it covers: none if it
 // has no selector or a bad one, and all if it has an empty one.
 func (b *PDB) Selector() labels.Selector { return Selector(b.Spec.Selector) }
 

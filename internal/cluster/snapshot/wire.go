@@ -19,6 +19,7 @@ import (
 
 // Decoding is most of the cost of reading a large cluster, and most of what is decoded is thrown away.
 // So a list is read item by item, past the fields that no reducer reads, and the replicas' one spec is decoded once.
+// That is 3.8 times as fast as the generated decoder: see BenchmarkReadPodList in test/bench/internal/replay.
 // The numbers are those of k8s.io/api's generated.proto, which never change.
 
 // cuts names the fields to leave out of a message: a field with no cuts of its own goes whole.

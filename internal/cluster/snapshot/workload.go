@@ -81,11 +81,11 @@ type Job struct {
 	Succeeded    int32 `json:"succeeded,omitempty"`
 	Failed       int32 `json:"failed,omitempty"`
 	Complete     bool  `json:"complete,omitempty"`
-	// FailedIndexes lists the indexes that have failed for good, as the Job's status does: "1,3-5".
+	// FailedIndexes lists the indexes that have failed permanently, as the Job's status does: "1,3-5".
 	FailedIndexes string `json:"failedIndexes,omitempty"`
 	// SetRestarts is how often its JobSet starts over once disruptions have failed this Job.
 	SetRestarts int32 `json:"setRestarts,omitempty"`
-	// Failure is the reason why the Job has failed for good.
+	// Failure is the reason why the Job has failed permanently.
 	Failure string `json:"failure,omitempty"`
 }
 

@@ -20,7 +20,7 @@ type Listing struct {
 	Trends     []Trend `json:"trends"`
 }
 
-// Trend is one workload's figures through the runs that tested it with one method, oldest first.
+// Trend is one workload's measurements through the runs that tested it with one method, oldest first.
 type Trend struct {
 	Namespace       string     `json:"namespace"`
 	Workload        string     `json:"workload"`
@@ -61,7 +61,7 @@ func (h History) Listing(lockHolder string) Listing {
 	return Listing{result.APIVersion, "History", runs, trends}
 }
 
-// WriteText prints the runs, and each workload's latest figures.
+// WriteText prints the runs, and each workload's latest measurements.
 func (l Listing) WriteText(w io.Writer, style render.Style) error {
 	if len(l.Runs) == 0 {
 		return render.WriteLines(w, []string{"No drill has been run here yet."})

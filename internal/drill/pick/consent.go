@@ -55,5 +55,5 @@ func (q Query) lostWork(pod *snapshot.Pod, failures map[types.UID]int) string {
 			return ""
 		}
 	}
-	return "is the last try of Job " + owner.Name + ", which would fail for good"
+	return "is the last try of Job " + owner.Name + ", which would fail permanently"
 }

@@ -134,7 +134,7 @@ func (w portWatch) record(at time.Time, port record.Port) {
 	w.sink(at, record.Entry{Port: &port})
 }
 
-// dial tries SPDY, which needs only the right to create, and then WebSockets, which pass more proxies.
+// dial tries SPDY, which needs only the RBAC permissions to create, and then WebSockets, which pass more proxies.
 func (w portWatch) dial() (httpstream.Connection, error) {
 	address := w.conn.Client.CoreV1().RESTClient().Post().Namespace(w.pod.Namespace).Resource("pods").Name(w.pod.Name).SubResource("portforward").URL()
 	transport, upgrader, err := spdy.RoundTripperFor(w.conn.Config)

@@ -83,7 +83,7 @@ func (s *simulation) notePreempted(nodes []string, placements []placement.Placem
 	}
 }
 
-// preemptedWorkloads lists the gravest first.
+// preemptedWorkloads lists the the most serious first.
 func (s *simulation) preemptedWorkloads() []Preempted {
 	list := slices.AppendSeq([]Preempted{}, maps.Values(s.preempted))
 	slices.SortFunc(list, func(a, b Preempted) int {

@@ -45,7 +45,7 @@ type Report struct {
 	Provider        string  `json:"provider"`
 	DiscountPercent float64 `json:"discountPercent"`
 	Plan            []Group `json:"plan"`
-	// Workloads are in the order of the plan: by standing, and within each by what they save.
+	// Workloads are in the order of the plan: by status, and within each by what they save.
 	Workloads  []Workload `json:"workloads"`
 	Findings   []Finding  `json:"findings"`
 	NotChecked []Object   `json:"notChecked"`

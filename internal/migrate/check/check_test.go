@@ -201,7 +201,7 @@ func TestANameGivenTwiceIsAWarning(t *testing.T) {
 	}
 }
 
-// BenchmarkCheck has served workloads in one namespace, each with a budget and three findings.
+// BenchmarkCheck has served workloads in one namespace, each with a PDB and three findings.
 func BenchmarkCheck(b *testing.B) {
 	for _, workloads := range []int{5_000, 50_000} {
 		b.Run(fmt.Sprint(workloads), func(b *testing.B) {

@@ -25,7 +25,7 @@ func (d *Demand) add(more Demand) {
 
 func (d *Demand) round() { d.CPUCores, d.MemoryGiB = rounded(d.CPUCores), rounded(d.MemoryGiB) }
 
-// Group sums the workloads of one standing.
+// Group sums the workloads of one status.
 type Group struct {
 	Spot      rule.Status `json:"spot"`
 	Workloads int         `json:"workloads"`

@@ -97,10 +97,10 @@ func (p *Plan) mayGrowFor(pod *snapshot.Pod, x *snapshot.Index) bool {
 	return false
 }
 
-// awaitCounted waits until Services and budgets count the ready pods. A drill that began sooner
-// would take too few endpoints for its baseline, and be blocked by a budget that has room.
+// awaitCounted waits until Services and PDBs count the ready pods. A drill that began sooner
+// would take too few endpoints for its baseline, and be blocked by a PDB that has room.
 func (s *Sandbox) awaitCounted(ctx context.Context) error {
-	return s.await(ctx, "Services and budgets to count the pods", func(x *snapshot.Index) bool {
+	return s.await(ctx, "Services and PDBs to count the pods", func(x *snapshot.Index) bool {
 		budgets, err := s.conn.Client.PolicyV1().PodDisruptionBudgets("").List(ctx, metav1.ListOptions{})
 		if err != nil {
 			return false
@@ -122,7 +122,7 @@ func (s *Sandbox) awaitCounted(ctx context.Context) error {
 					return false
 				}
 			}
-			// Of several budgets, the controller tells only one about a pod.
+			// Of several PDBs, the controller tells only one about a pod.
 			if budgets := x.PDBsFor(pod.Namespace, pod.Labels); len(budgets) == 1 && !budgets[0].SyncFailed {
 				if healthy[budgets[0].UID]--; healthy[budgets[0].UID] < 0 {
 					return false

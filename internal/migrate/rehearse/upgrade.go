@@ -33,7 +33,7 @@ type Upgrade struct {
 	// BlueGreen drains BatchSize nodes at a time, waits BatchSoak after each batch, and Soak before it deletes them.
 	BatchSize       int
 	BatchSoak, Soak time.Duration
-	// DrainTimeout is how long a drain respects budgets before the node goes regardless.
+	// DrainTimeout is how long a drain respects PDBs before the node goes regardless.
 	DrainTimeout time.Duration
 }
 
@@ -53,7 +53,7 @@ func (p *Plan) CheckUpgrade(u *Upgrade) error {
 
 // Upgrade measures an upgrade as `watch` would a real one. The scenario gives the objectives and probes.
 func (s *Sandbox) Upgrade(ctx context.Context, u Upgrade, scenario *scenarios.Scenario, dir string) (res *result.Result, err error) {
-	timing := fmt.Sprintf("A new node takes %s to join, and a drain gives up on budgets after %s.", s.plan.pools[u.Pool].Boot, u.DrainTimeout)
+	timing := fmt.Sprintf("A new node takes %s to join, and a drain gives up on PDBs after %s.", s.plan.pools[u.Pool].Boot, u.DrainTimeout)
 	err = watch.Watch(ctx, s.conn, scenario, watch.Options{
 		Name: u.Strategy + "-upgrade", Dir: dir, Caveats: append([]string{timing}, s.Caveats...),
 		Action: func(ctx context.Context) error { return s.upgrade(ctx, u) },

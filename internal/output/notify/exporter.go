@@ -11,7 +11,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/output/report"
 )
 
-// Exporter serves the metrics of a watch: counts of all its losses, and the figures of the latest that had victims.
+// Exporter serves the metrics of a watch: counts of all its losses, and the measurements of the latest that had victims.
 type Exporter struct {
 	totals        *prometheus.Registry
 	nodes, losses *prometheus.CounterVec

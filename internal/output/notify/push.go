@@ -12,7 +12,7 @@ import (
 )
 
 // pushMetrics replaces two groups apart, so that a run that was skipped or cut
-// short leaves the figures of the last completed drill standing.
+// short leaves the measurements of the last completed drill status.
 func pushMetrics(ctx context.Context, address string, e event) error {
 	res := e.Result
 	if res == nil {

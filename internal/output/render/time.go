@@ -8,7 +8,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/say"
 )
 
-// The marks on a figure that was not simply measured.
+// The marks on a measurement that was not simply measured.
 const (
 	markApproximate = "~"
 	MarkAtLeast     = "≥"

@@ -34,7 +34,7 @@ type Alert struct {
 	Label, Text string
 }
 
-// Tile is a headline figure. Only the web page shows tiles.
+// Tile is a headline measurement. Only the web page shows tiles.
 type Tile struct {
 	Tone         render.Tone
 	Label, Value string

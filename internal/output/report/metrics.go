@@ -14,7 +14,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/output/render"
 )
 
-// maxSubjects is how many workloads, Services, budgets and probes each get
+// maxSubjects is how many workloads, Services, PDBs and probes each get
 // series of their own: those that suffered most. Pods and nodes never do.
 const maxSubjects = 50
 
@@ -24,7 +24,7 @@ func Completed(res *result.Result) bool {
 }
 
 // Metrics is RunMetrics and, if a node was lost or watched for, MeasurementMetrics.
-// A drill that a watch saw has no figures, since alerts would take them for a real loss.
+// A drill that a watch saw has no measurements, since alerts would take them for a real loss.
 func Metrics(res *result.Result) prometheus.Gatherer {
 	nothingLost := len(res.Nodes) == 0 && !watched(res)
 	if nothingLost || res.Drill != "" {

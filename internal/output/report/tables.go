@@ -120,7 +120,7 @@ func probeName(p result.Probe) string {
 	return p.URL
 }
 
-// LongestOutage is a probe's figure, which is a lower bound if the run ended in an outage.
+// LongestOutage is a probe's measurement, which is a lower bound if the run ended in an outage.
 func LongestOutage(p result.Probe) (*float64, *result.Note) {
 	return whileFailing(p, p.LongestOutageSeconds)
 }
@@ -140,7 +140,7 @@ func whileFailing(p result.Probe, seconds *float64) (*float64, *result.Note) {
 type spread struct {
 	result.Spread
 	name, unfinished string
-	// modelled is set if any figure in the spread is.
+	// modelled is set if any measurement in the spread is.
 	modelled bool
 }
 

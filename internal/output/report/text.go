@@ -127,7 +127,7 @@ func (t *textReport) verdict(allowed textLimits) {
 }
 
 // measurements prints workloads and Services in the same columns, then a line for
-// each budget, probe and spread. It returns the legend of the marks used.
+// each PDB, probe and spread. It returns the legend of the marks used.
 func (t *textReport) measurements(allowed textLimits) string {
 	table := render.Table{Header: t.workloads.Header, Rows: slices.Clone(shown(t, t.workloads.Rows, allowed.workloads, "workload"))}
 	if len(table.Rows) == 0 {

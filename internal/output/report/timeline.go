@@ -204,7 +204,7 @@ func deadEndpointBars(res *result.Result, s result.Service) []bar {
 	return withNote(bars, note)
 }
 
-// qualifier is the word for the mark that a figure has in the tables.
+// qualifier is the word for the mark that a measurement has in the tables.
 func qualifier(note *result.Note) string {
 	switch {
 	case note == nil:
@@ -216,7 +216,7 @@ func qualifier(note *result.Note) string {
 	return ""
 }
 
-// explained spells out a figure's mark, since a tooltip has no legend.
+// explained spells out a measurement's mark, since a tooltip has no legend.
 func explained(figure string, note *result.Note) string {
 	return figure + say.InBrackets(qualifier(note))
 }

@@ -17,7 +17,7 @@ type App struct {
 	Replicas int
 	// Behaviour is the sandbox's pod annotations without their prefix, as "start=2s stop=never".
 	Behaviour string
-	// Service and MinAvailable add a Service and a budget of the app's name.
+	// Service and MinAvailable add a Service and a PDB of the app's name.
 	Service      bool
 	MinAvailable int
 	// Apart keeps the replicas on different nodes.

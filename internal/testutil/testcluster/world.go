@@ -167,7 +167,7 @@ func (w *World) Pods(selector string) []corev1.Pod {
 }
 
 // AwaitReady waits for exactly n ready pods labelled app=name, and for the
-// endpoints and budget of that name, if any, to know of them.
+// endpoints and PDB of that name, if any, to know of them.
 func (w *World) AwaitReady(app string, n int) (ready []corev1.Pod) {
 	w.T.Helper()
 	Await(w.T, fmt.Sprintf("%d ready pods of %s", n, app), func() bool {

@@ -104,7 +104,7 @@ func (a app) pod(ownerKind, owner, suffix, node string) *corev1.Pod {
 	return pod
 }
 
-// deployment is all but the pods and the slice: it has an old ReplicaSet too, a Service and a budget.
+// deployment is all but the pods and the slice: it has an old ReplicaSet too, a Service and a PDB.
 func (a app) deployment() []Object {
 	const n = int32(replicas)
 	objects := []Object{
