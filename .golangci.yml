@@ -4,9 +4,13 @@ run:
   timeout: 30m
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, durationcheck, errorlint, misspell, nilerr, nolintlint, unconvert, unparam, usestdlibvars, wastedassign]
+  enable: [bodyclose, copyloopvar, durationcheck, errorlint, lll, misspell, nilerr, nolintlint, unconvert, unparam, usestdlibvars, wastedassign]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # A link, and YAML or JSON inside a test, cannot be wrapped.
+      - {linters: [lll], source: 'https://'}
+      - {linters: [lll], path: _test\.go}
 formatters:
   enable: [gofmt, goimports]
   settings:

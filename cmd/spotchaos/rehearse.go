@@ -9,7 +9,6 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/urfave/cli/v2"
 
-	"github.com/spotchaos/spotchaos/chaos"
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/analysis/record"
 	"github.com/spotchaos/spotchaos/internal/analysis/runfolder"
@@ -73,12 +72,8 @@ func planRehearsal(c *cli.Context, s *scenario, opts rehearse.Options, upgrade *
 		return nil, err
 	}
 	plan, err := rehearse.NewPlan(in.Set, opts)
-	switch {
-	case err != nil:
-	case upgrade != nil:
-		err = plan.CheckUpgrade(upgrade)
-	default:
-		err = plan.CheckTargets(s)
+	if err == nil {
+		err = plan.Check(s, upgrade)
 	}
 	if err == nil && given(c, "out") {
 		err = runfolder.CheckFree(c.String("out"))
@@ -100,25 +95,14 @@ func saveCopy(c *cli.Context, cluster *snapshot.Cluster) error {
 }
 
 func perform(c *cli.Context, plan *rehearse.Plan, s *scenario, upgrade *rehearse.Upgrade, format string) error {
-	plan.ConfineToSandbox(s)
-	stage, err := plan.Build(c.Context)
-	if err != nil {
-		return err
-	}
-	defer func() {
-		if err := stage.Stop(); err != nil {
-			zerolog.Ctx(c.Context).Warn().Err(err).Msg("the sandbox did not stop cleanly")
+	return plan.Run(c.Context, s, func(box *rehearse.Sandbox) error {
+		if upgrade == nil {
+			return runOrPlan(c, s, box.DrillOptions(c.String("out")), format)
 		}
-	}()
-	if upgrade == nil {
-		if err := c.Set("yes", "true"); err != nil {
+		res, err := box.Upgrade(c.Context, *upgrade, s, c.String("out"))
+		if res == nil {
 			return err
 		}
-		return runOrPlan(c, s, chaos.Options{Kubeconfig: stage.Kubeconfig, Dir: c.String("out"), Caveats: stage.Caveats}, format)
-	}
-	res, err := stage.Upgrade(c.Context, *upgrade, s, c.String("out"))
-	if res == nil {
-		return err
-	}
-	return cmp.Or(errors.Join(err, report.Write(c.App.Writer, format, res, stdoutStyle())), verdictError(res))
+		return cmp.Or(errors.Join(err, report.Write(c.App.Writer, format, res, stdoutStyle())), verdictError(res))
+	})
 }

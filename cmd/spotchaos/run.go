@@ -86,8 +86,8 @@ func runOrPlan(c *cli.Context, s *scenario, opts chaos.Options, format string) e
 		return err
 	}
 	defer notifier.Wait()
-	// Without a terminal, --scheduled implies --yes.
-	agreed := c.Bool("yes") || opts.Scheduled && !interactive()
+	// A sandbox needs no confirmation. Without a terminal, --scheduled implies --yes.
+	agreed := c.Bool("yes") || c.Command.Name == "rehearse" || opts.Scheduled && !interactive()
 	opts.Variables = variablesInEffect(c)
 	if c.Bool("dry-run") {
 		return dryRun(c, s, opts, format)

@@ -25,7 +25,7 @@ func (w world) addClaim(annotations string) {
 
 const zoneA, zoneB = "topology.kubernetes.io/zone=a", "topology.kubernetes.io/zone=b"
 
-func TestB10AVolumeStillAttached(t *testing.T) {
+func TestAVolumeStillAttached(t *testing.T) {
 	w := newWorld(t)
 	node := w.AddNode("a", zoneA)
 	w.addClaim("sandbox.spotchaos.io/detach: 6m")
@@ -38,7 +38,7 @@ func TestB10AVolumeStillAttached(t *testing.T) {
 	}
 }
 
-func TestB11NoNodeLeftInTheVolumesZone(t *testing.T) {
+func TestNoNodeLeftInTheVolumesZone(t *testing.T) {
 	w := newWorld(t)
 	node := w.AddNode("a", zoneA)
 	w.addClaim("")
@@ -50,7 +50,7 @@ func TestB11NoNodeLeftInTheVolumesZone(t *testing.T) {
 	w.omits(res, "no-room")
 }
 
-func TestB12ADatabaseOnAnEmptyDir(t *testing.T) {
+func TestADatabaseOnAnEmptyDir(t *testing.T) {
 	w := newWorld(t)
 	const scratch = "volumes: [{name: data, emptyDir: {}}]"
 	node := w.AddNode("a")

@@ -12,7 +12,7 @@ import (
 // spotOnly holds a pod to spot nodes.
 const spotOnly = `nodeSelector: {cloud.google.com/gke-spot: "true"}, `
 
-func TestB14NowhereToGo(t *testing.T) {
+func TestAPodWithNoNodeLeftIsExplained(t *testing.T) {
 	w := newWorld(t)
 	w.AddNode("full")
 	w.Deploy(app{Name: "other", Container: "resources: {requests: {cpu: 3}}"})
@@ -27,7 +27,7 @@ func TestB14NowhereToGo(t *testing.T) {
 	w.drill(passes, "web")
 }
 
-func TestB14ANewNodeIsItsOwnPhase(t *testing.T) {
+func TestANewNodeIsItsOwnPhase(t *testing.T) {
 	w := newWorld(t)
 	w.addPool("spot", spotPool+`max: "2", boot: 3s`)
 	w.Deploy(app{Name: "web"})
@@ -65,7 +65,7 @@ spec:
 	w.drill(passes, "web")
 }
 
-func TestB13ASpreadThatCountsTheCordonedNode(t *testing.T) {
+func TestASpreadThatCountsTheCordonedNode(t *testing.T) {
 	w := newWorld(t)
 	w.addNodes("a", "b", "c")
 	w.Deploy(app{Name: "web", Replicas: 3, Service: true, PodSpec: `topologySpreadConstraints: [

@@ -9,7 +9,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/testutil/testcluster"
 )
 
-func TestB2ClusterDNS(t *testing.T) {
+func TestLosingClusterDNSIsNamed(t *testing.T) {
 	w := newWorld(t)
 	node := w.AddNode("a")
 	system := world{&testcluster.World{Cluster: w.Cluster, T: t, Name: metav1.NamespaceSystem}}
@@ -53,7 +53,7 @@ webhooks:
     rules: [{operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}]`)
 }
 
-func TestB3AWebhookThatWentWithTheNode(t *testing.T) {
+func TestAWebhookThatWentWithTheNode(t *testing.T) {
 	w := newWorld(t)
 	node := w.deployOnOne(app{Name: "policy", Service: true, Behaviour: "start=2s"}, app{Name: "web", Replicas: 2})
 	w.gate("{matchLabels: {app: web}}")
@@ -67,7 +67,7 @@ func TestB3AWebhookThatWentWithTheNode(t *testing.T) {
 	w.omits(w.drill(passes, "web"), "webhook-down")
 }
 
-func TestB3AWebhookThatGatesItsOwnPods(t *testing.T) {
+func TestAWebhookThatGatesItsOwnPods(t *testing.T) {
 	w := newWorld(t)
 	node := w.deployOnOne(app{Name: "policy", Service: true})
 	w.gate("{}")

@@ -35,7 +35,7 @@ func TestReplicasOnOneNodeAgainstAPreemption(t *testing.T) {
 	w.isHealthy(w.drill(passes, "web", "--method", "gke"))
 }
 
-func TestABudgetIsAdvisedOnlyWhereItHelps(t *testing.T) {
+func TestAPDBIsAdvisedOnlyWhereItHelps(t *testing.T) {
 	w := newWorld(t)
 	w.deployOnOne(app{Name: "web", Replicas: 2, Service: true, Behaviour: "start=500ms"})
 	w.omits(w.drill(fails, "web", "--method", "gke"), "budget-missing")
@@ -44,7 +44,7 @@ func TestABudgetIsAdvisedOnlyWhereItHelps(t *testing.T) {
 	w.names(w.drill(passes, "web"), result.Info, "budget-blocks", "until a replacement was ready")
 }
 
-func TestABudgetThatBlocks(t *testing.T) {
+func TestAPDBThatBlocks(t *testing.T) {
 	w := newWorld(t)
 	w.addNodes("a", "b", "c")
 	w.Deploy(app{Name: "web", Replicas: 2, Apart: true, MinAvailable: 2})
@@ -52,7 +52,7 @@ func TestABudgetThatBlocks(t *testing.T) {
 	w.isHealthy(w.drill(passes, "web"))
 }
 
-func TestBudgetsThatOverlap(t *testing.T) {
+func TestPDBsThatOverlap(t *testing.T) {
 	w := newWorld(t)
 	w.addNodes("a", "b")
 	w.Deploy(app{Name: "web", Replicas: 2, Apart: true, MinAvailable: 1})

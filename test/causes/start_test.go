@@ -12,7 +12,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/testutil/testcluster"
 )
 
-func TestB15ASlowPull(t *testing.T) {
+func TestASlowPull(t *testing.T) {
 	w := newWorld(t)
 	w.deployOnOne(app{Name: "web"})
 	w.sourStart("pull", "10m")
@@ -38,7 +38,7 @@ func (w world) sourStart(key, value string) {
 	testcluster.Must(w.T, err)
 }
 
-func TestB15LivenessKillsASlowStart(t *testing.T) {
+func TestLivenessKillsASlowStart(t *testing.T) {
 	w := newWorld(t)
 	w.deployOnOne(app{Name: "web", Container: "livenessProbe: {httpGet: {port: 8080}, periodSeconds: 1, failureThreshold: 2}"})
 	w.sourStart("start", "3s")

@@ -24,7 +24,7 @@ func TestADeadEndpoint(t *testing.T) {
 	w.omits(res, "no-prestop", "budget-missing")
 }
 
-func TestB5AShutdownLongerThanTheNotice(t *testing.T) {
+func TestAShutdownLongerThanTheNotice(t *testing.T) {
 	w := newWorld(t)
 	w.deployOnOne(app{Name: "web", Behaviour: "stop=2500ms", Container: "lifecycle: {preStop: {exec: {command: [sleep, '4']}}}"})
 	f := w.names(w.drill(passes, "web", "--grace-period=5"), result.Warning, "shutdown-too-long", "was killed", "preStop")

@@ -11,7 +11,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/testutil/faultproxy"
 )
 
-func TestB6GKEFindsTheDeadEndpointThatADrainHides(t *testing.T) {
+func TestGKEFindsTheDeadEndpointThatADrainHides(t *testing.T) {
 	w, n1 := apart(t, app{Name: "web", Behaviour: "close-port=0s stop=4s"})
 	res := w.Drill(1, "--method", "gke", "--node", n1)
 	givenBack(t, w, n1)
@@ -41,7 +41,7 @@ func TestADeadEndpointThatCannotBeMeasuredIsBounded(t *testing.T) {
 	through(proxy, w, "--method", "gke", "--max-dead-endpoint", "15").Expect(0)
 }
 
-func TestB1GKEIgnoresTheBudget(t *testing.T) {
+func TestGKEIgnoresThePDB(t *testing.T) {
 	w, _, _ := onOneNode(t, app{Name: "web", Replicas: 2, Behaviour: "start=2s stop=3s", Service: true, MinAvailable: 1})
 	res := w.Drill(1, "--method", "gke")
 	// The pods count as ready until they exit, so the gap is only the start of the new ones.
@@ -50,7 +50,7 @@ func TestB1GKEIgnoresTheBudget(t *testing.T) {
 	mentions(t, "the finding's texts", []string{fmt.Sprint(finding(t, res.Findings, "replicas-together"))}, "cannot hold off a preemption")
 }
 
-func TestB1EKSHoldsToTheBudgetUntilTheNoticeEnds(t *testing.T) {
+func TestEKSHoldsToThePDBUntilTheNoticeEnds(t *testing.T) {
 	w := newWorld(t)
 	w.AddNode("n1", "eks.amazonaws.com/nodegroup=spot")
 	w.Deploy(app{Name: "web", Replicas: 2, Service: true, MinAvailable: 1})
@@ -82,7 +82,7 @@ func TestAKSWithNoDrainAddsTheModelledDelay(t *testing.T) {
 	within(t, "dead endpoint", only(t, res.Services).DeadEndpointSeconds, 50, 50)
 }
 
-func TestB5ShutdownLongerThanTheNotice(t *testing.T) {
+func TestShutdownLongerThanTheNotice(t *testing.T) {
 	slow := app{Behaviour: "stop=2s", Container: "lifecycle: {preStop: {sleep: {seconds: 2}}}", PodSpec: "terminationGracePeriodSeconds: 60"}
 	web, db := slow, slow
 	web.Name, db.Name, db.Kind, db.Behaviour = "web", "db", "StatefulSet", "stop=3s"
@@ -133,7 +133,7 @@ func TestGKEStopsBeforeAnyChangeIfAPatchWouldBeRefused(t *testing.T) {
 	}
 }
 
-func TestB16JobRetries(t *testing.T) {
+func TestADisruptionUsesUpAJobsRetries(t *testing.T) {
 	t.Parallel()
 	t.Run("burnt", func(t *testing.T) {
 		w, _, _ := onOneNode(t, app{Name: "work", Kind: "Job", Spec: "backoffLimit: 0"})

@@ -65,7 +65,7 @@ func TestDrainOfASoundAppPassesAndCanBeJudgedAgain(t *testing.T) {
 	equal(t, "its recovery", *only(t, cut.Pods).RecoverySeconds, *pod.RecoverySeconds)
 }
 
-func TestB1DrainHoldsToTheBudgetAndAbruptBreaksIt(t *testing.T) {
+func TestDrainHoldsToThePDBAndAbruptBreaksIt(t *testing.T) {
 	w, n1, n2 := onOneNode(t, app{Name: "web", Replicas: 2, Behaviour: "start=2s", Service: true, MinAvailable: 1})
 	drained := w.Drill(0)
 	within(t, "gap under a drain", only(t, drained.Services).GapSeconds, 0, 0)
@@ -89,7 +89,7 @@ func evictions(proxy *faultproxy.Proxy, app string) []faultproxy.Request {
 	})
 }
 
-func TestA6BudgetThatNeverYields(t *testing.T) {
+func TestPDBThatNeverYields(t *testing.T) {
 	w, n1, _ := onOneNode(t, app{Name: "lone", MinAvailable: 1}, app{Name: "twice", MinAvailable: 1}, app{Name: "plain"})
 	w.Apply(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: again}, spec: {maxUnavailable: 1, selector: {matchLabels: {app: twice}}}}`)
 	proxy := faultproxy.Start(t, w.Cluster)
@@ -111,7 +111,7 @@ func TestA6BudgetThatNeverYields(t *testing.T) {
 	equal(t, "last write", writes[len(writes)-1].Resource, "nodes")
 }
 
-func TestA7FinalizerAndTerminatingNamespace(t *testing.T) {
+func TestFinalizerAndTerminatingNamespace(t *testing.T) {
 	w := newWorld(t)
 	n1 := w.AddNode("n1")
 	held := w.Deploy(app{Name: "held"})[0]
@@ -148,11 +148,11 @@ func TestA7FinalizerAndTerminatingNamespace(t *testing.T) {
 	equal(t, "finalizers left in place", len(still.Finalizers), 1)
 }
 
-func TestA8EvictionsAllLeaveAtOnce(t *testing.T) {
+func TestEvictionsAllLeaveAtOnce(t *testing.T) {
 	const victims = 100
 	// Not parallel: so many pods would hold up the other tests' in the scheduler's queue.
 	w := testcluster.Shared(t).NewWorld(t)
-	t.Cleanup(w.Strike)
+	t.Cleanup(w.Remove)
 	w.AddNode("n1")
 	w.Deploy(app{Name: "many", Replicas: victims})
 	w.AddNode("n2")
@@ -166,7 +166,7 @@ func TestA8EvictionsAllLeaveAtOnce(t *testing.T) {
 	equal(t, "evictions", len(evictions(proxy, "many")), victims)
 }
 
-func TestA9SameNameNewPod(t *testing.T) {
+func TestSameNameNewPod(t *testing.T) {
 	w, _, n2 := onOneNode(t, app{Name: "db", Kind: "StatefulSet", Behaviour: "start=1500ms", MinAvailable: 1})
 	old := only(t, w.Pods("app=db"))
 	proxy := faultproxy.Start(t, w.Cluster)
@@ -185,7 +185,7 @@ func TestA9SameNameNewPod(t *testing.T) {
 	}
 }
 
-func TestA10PodsThatAreNotReplicas(t *testing.T) {
+func TestPodsThatAreNotReplicas(t *testing.T) {
 	w := newWorld(t)
 	n1 := w.AddNode("n1")
 	w.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: operator}}`)
@@ -227,7 +227,7 @@ func TestA10PodsThatAreNotReplicas(t *testing.T) {
 	}
 }
 
-func TestA11GraceIsCappedAndNeverLengthened(t *testing.T) {
+func TestGraceIsCappedAndNeverLengthened(t *testing.T) {
 	w, _, _ := onOneNode(t,
 		app{Name: "deaf", Behaviour: "stop=never", PodSpec: "terminationGracePeriodSeconds: 60"},
 		app{Name: "brief", PodSpec: "terminationGracePeriodSeconds: 5"})

@@ -32,7 +32,7 @@ var (
 func newWorld(t *testing.T) *world {
 	t.Helper()
 	w := testcluster.NewWorld(t)
-	t.Cleanup(w.Strike)
+	t.Cleanup(w.Remove)
 	return w
 }
 

@@ -41,7 +41,7 @@ func awaitUnplaced(w *world, n int) {
 	})
 }
 
-func TestA12ARejectedReplacementIsNoThirdVictim(t *testing.T) {
+func TestARejectedReplacementIsNoThirdVictim(t *testing.T) {
 	w, n1 := twoOfFour(t)
 	run := w.StartDrill("--node", n1)
 	awaitUnplaced(w, 2)
@@ -58,7 +58,7 @@ func TestA12ARejectedReplacementIsNoThirdVictim(t *testing.T) {
 	}
 }
 
-func TestA12RecoveryIsJudgedByTheCountNowWanted(t *testing.T) {
+func TestRecoveryIsJudgedByTheCountNowWanted(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
 		patch, changed           string
@@ -89,21 +89,21 @@ func TestA12RecoveryIsJudgedByTheCountNowWanted(t *testing.T) {
 	}
 }
 
-func TestA13ASkewedNodeClockChangesNoFigure(t *testing.T) {
+func TestASkewedNodeClockChangesNoMeasurement(t *testing.T) {
 	w, _, n2 := onOneNode(t, app{Name: "web", Behaviour: "start=400ms"})
 	w.Annotate(n2, "sandbox.spotchaos.io/clock-skew", "-30s")
 	res := w.Drill(0)
 	within(t, "recovery", only(t, res.Pods).RecoverySeconds, 0.4, res.DurationSeconds)
 }
 
-func TestA14ASlowRecoveryFailsAndNoNodeIsNoPass(t *testing.T) {
+func TestASlowRecoveryFailsAndNoNodeIsNoPass(t *testing.T) {
 	w, _, _ := onOneNode(t, app{Name: "web", Behaviour: "start=2500ms"})
 	equal(t, "miss", only(t, w.Drill(1, "--max-recovery", "1").Misses).Objective, "recovery")
 	nothing := w.StartDrill("-l", "no=such").Expect(3, "nothing tested", "no=such").Result()
 	equal(t, "verdict", nothing.Verdict, result.Inconclusive)
 }
 
-func TestA15AWatchThatExpiresIsListedAgain(t *testing.T) {
+func TestAWatchThatExpiresIsListedAgain(t *testing.T) {
 	w, n1 := neverBack(t)
 	proxy := faultproxy.Start(t, w.Cluster)
 	proxy.RefuseEvents()
@@ -122,7 +122,7 @@ func TestA15AWatchThatExpiresIsListedAgain(t *testing.T) {
 	equal(t, "a blind interval is recorded", slices.ContainsFunc(res.Blind, func(i result.Interval) bool { return i.Reason == "changes were missed" }), true)
 }
 
-func TestB8LeftoverFailedPodsAreNoVictims(t *testing.T) {
+func TestLeftoverFailedPodsAreNoVictims(t *testing.T) {
 	w, n1 := apart(t, app{Name: "web", MinAvailable: 2})
 	live := w.Pods("app=web")
 	for i := range 20 {

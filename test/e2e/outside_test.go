@@ -176,7 +176,7 @@ func TestWatchAroundAnUpgrade(t *testing.T) {
 	}
 }
 
-func TestB7B9SilentDeath(t *testing.T) {
+func TestASilentDeathIsMeasuredFromTheLastHeartbeat(t *testing.T) {
 	t.Parallel()
 	cluster := testcluster.Own(t, "--node-monitor-grace", "10s")
 	die := func(t *testing.T, toleration int) (*world, string, *testcluster.Process) {

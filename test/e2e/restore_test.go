@@ -13,7 +13,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/testutil/faultproxy"
 )
 
-func TestA1ASignalGivesTheNodeBack(t *testing.T) {
+func TestASignalRestoresTheNode(t *testing.T) {
 	t.Parallel()
 	for name, signal := range map[string]os.Signal{"SIGINT": os.Interrupt, "SIGTERM": syscall.SIGTERM, "SIGQUIT": syscall.SIGQUIT} {
 		t.Run(name, func(t *testing.T) {
@@ -30,7 +30,7 @@ func TestA1ASignalGivesTheNodeBack(t *testing.T) {
 }
 
 // The replacement can only go to the node that was taken, and does once that is given back: that is no recovery.
-func TestA1A14ATimeoutFailsAndGivesTheNodeBack(t *testing.T) {
+func TestATimeoutFailsAndRestoresTheNode(t *testing.T) {
 	w, n1 := neverBack(t)
 	res := w.Drill(1, "--node", n1, "--timeout", "8")
 	givenBack(t, w, n1)
@@ -42,7 +42,7 @@ func TestA1A14ATimeoutFailsAndGivesTheNodeBack(t *testing.T) {
 	equal(t, "slowest recovery", res.Summary.Recovery.Max, nil)
 }
 
-func TestA2OtherPeoplesCordonsAndTaintsStay(t *testing.T) {
+func TestOtherPeoplesCordonsAndTaintsStay(t *testing.T) {
 	w, n1 := neverBack(t)
 	n2 := w.Name + "-n2"
 	w.PatchNode(n1, `{"spec":{"unschedulable":true}}`)
@@ -70,7 +70,7 @@ func TestACordonThatSomeoneElseSetOverOursStays(t *testing.T) {
 	equal(t, "our mark", w.Node(n1).Annotations["spotchaos.io/cordon"], "")
 }
 
-func TestA3TheToolSparesItsOwnNode(t *testing.T) {
+func TestTheToolSparesItsOwnNode(t *testing.T) {
 	w, n1 := apart(t, app{Name: "web"})
 	self := w.Pods("app=web")[slices.IndexFunc(w.Pods("app=web"), func(p corev1.Pod) bool { return p.Spec.NodeName == n1 })]
 	proxy := faultproxy.Start(t, w.Cluster)
@@ -80,7 +80,7 @@ func TestA3TheToolSparesItsOwnNode(t *testing.T) {
 	equal(t, "node", only(t, res.Nodes).Name, w.Name+"-n2")
 }
 
-func TestA5TheNodeGoesMidRun(t *testing.T) {
+func TestTheNodeGoesMidRun(t *testing.T) {
 	t.Parallel()
 	for _, fate := range []string{"removed", "replaced"} {
 		t.Run(fate, func(t *testing.T) {

@@ -55,7 +55,7 @@ spec:
 func newScene(w *testcluster.World, c cast) *scene {
 	w.T.Helper()
 	s := &scene{World: w, cast: c, proxy: faultproxy.Start(w.T, w.Cluster)}
-	w.T.Cleanup(w.Strike)
+	w.T.Cleanup(w.Remove)
 	parked := w.AddNode("parked")
 	w.Deploy(testcluster.App{Name: "bystander"})
 	w.PatchNode(parked, `{"spec": {"unschedulable": true}}`)

@@ -3,31 +3,48 @@ package repo
 
 import (
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 )
 
 const module = "github.com/spotchaos/spotchaos/"
 
+// Each key is a pattern for `go list`. None of its packages may depend on a package that starts with one of its values.
 func TestImportsPointOneWay(t *testing.T) {
-	const client = "k8s.io/client-go/"
-	for pkg, forbidden := range map[string][]string{
+	const (
+		client   = "k8s.io/client-go/"
+		internal = module + "internal/"
+		writer   = internal + "drill/writer"
+	)
+	for pattern, forbidden := range map[string][]string{
 		"chaos/result":              {module, "k8s.io/"},
-		"scenarios":                 {module, client},
+		"scenarios":                 {module + "chaos", internal + "cluster", client},
 		"drain":                     {module},
+		"internal/method":           {client, internal + "analysis", internal + "output"},
+		"internal/cluster/...":      {writer, internal + "migrate", internal + "output", internal + "analysis/judge"},
 		"internal/cluster/snapshot": {module, client},
-		"internal/analysis/judge":   {client, module + "internal/analysis/rule", module + "internal/output/report"},
-		"internal/analysis/rule":    {client, module + "internal/analysis/judge"},
-		"internal/output/report":    {client, module + "internal/analysis/judge", module + "internal/analysis/timeline"},
-		"cmd/spotchaos":             {module + "sandbox", "k8s.io/kubernetes/", module + "internal/testutil/testcluster"},
+		"internal/analysis/...":     {writer, internal + "migrate"},
+		"internal/analysis/judge":   {client, internal + "analysis/rule", internal + "output"},
+		"internal/analysis/rule":    {client, internal + "analysis/judge", internal + "output/report"},
+		"internal/output/...":       {writer, internal + "analysis", internal + "migrate"},
+		// The commands that only read: nodes, watch, history, check, capacity and size.
+		"internal/drill/pick":       {writer},
+		"internal/drill/watch":      {writer},
+		"internal/drill/history":    {writer},
+		"internal/migrate/check":    {writer},
+		"internal/migrate/capacity": {writer},
+		"internal/migrate/size":     {writer},
+		"cmd/spotchaos":             {module + "sandbox", "k8s.io/kubernetes/", internal + "testutil"},
 	} {
-		deps, err := exec.Command("go", "list", "-f", `{{join .Deps "\n"}}`, module+pkg).Output()
-		if err != nil {
-			t.Fatalf("go list %s: %v", pkg, err)
+		out, err := exec.Command("go", "list", "-f", `{{range .Deps}}{{$.ImportPath}} {{.}}{{"\n"}}{{end}}`, module+pattern).Output()
+		if err != nil || len(out) == 0 {
+			t.Fatalf("go list %s: %v", pattern, err)
 		}
-		for _, prefix := range forbidden {
-			if strings.Contains("\n"+string(deps), "\n"+prefix) {
-				t.Errorf("%s depends on %s", pkg, prefix)
+		for line := range strings.Lines(string(out)) {
+			pkg, dep, _ := strings.Cut(strings.TrimSpace(line), " ")
+			if slices.ContainsFunc(forbidden, func(prefix string) bool { return strings.HasPrefix(dep, prefix) }) {
+				t.Errorf("%s depends on %s", pkg, dep)
 			}
 		}
 	}

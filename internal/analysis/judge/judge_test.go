@@ -23,7 +23,7 @@ import (
 
 const replicaSet = snapshot.KindReplicaSet
 
-func TestEachFigureRunsBetweenItsTwoMoments(t *testing.T) {
+func TestEachMeasurementRunsBetweenItsTwoMoments(t *testing.T) {
 	s := newScript(replicaSet, 2, 0)
 	s.started = false
 	s.change(0, snapshot.Change{PDB: &snapshot.PDB{Meta: meta("budget"), Spec: policyv1.PodDisruptionBudgetSpec{
@@ -64,7 +64,7 @@ func TestAPodIsDisruptedAtTheEarlierOfTheReplyAndTheWatch(t *testing.T) {
 	}
 }
 
-func TestA13OnlyOurOwnClockTimesAPod(t *testing.T) {
+func TestOnlyOurOwnClockTimesAPod(t *testing.T) {
 	s := newScript(replicaSet, 1, 1)
 	s.take(false)
 	s.evict(1, "old-0")
@@ -76,7 +76,7 @@ func TestA13OnlyOurOwnClockTimesAPod(t *testing.T) {
 	expect(t, "recovery", show(s.judge().Pods[0].RecoverySeconds), "0.4")
 }
 
-func TestA14APodThatNeverRecoversCountsAgainstThePercentiles(t *testing.T) {
+func TestAPodThatNeverRecoversCountsAgainstThePercentiles(t *testing.T) {
 	tenVictims := func(slowest float64) *script {
 		s := newScript(replicaSet, 10, 1)
 		s.header.Objectives.MaxRecovery = limit(100)
@@ -107,7 +107,7 @@ func TestA14APodThatNeverRecoversCountsAgainstThePercentiles(t *testing.T) {
 	expect(t, "verdict past the timeout", late.judge().Verdict, result.Fail)
 }
 
-func TestA15ABlindTimePassesOnlyAtItsWorstReading(t *testing.T) {
+func TestAWatchGapPassesOnlyAtItsWorstReading(t *testing.T) {
 	blinded := func(survivors int, maxRecovery float64, flicker bool) *result.Result {
 		s := newScript(replicaSet, 1, survivors)
 		s.header.Objectives.MaxRecovery = limit(maxRecovery)
@@ -189,7 +189,7 @@ func TestWhatBrokeBeforeOrElsewhereIsNotTheDrills(t *testing.T) {
 	expect(t, "a gap long after the recovery", show(later.judge().Services[0].GapSeconds), "0")
 }
 
-func TestB13SchedulingAfterOurOwnUncordonIsNoRecovery(t *testing.T) {
+func TestSchedulingAfterOurOwnUncordonIsNoRecovery(t *testing.T) {
 	s := newScript(replicaSet, 1, 1)
 	s.take(false)
 	s.evict(1, "old-0")
@@ -202,7 +202,7 @@ func TestB13SchedulingAfterOurOwnUncordonIsNoRecovery(t *testing.T) {
 	expect(t, "outcome and verdict", fmt.Sprint(res.Pods[0].Outcome, " ", res.Verdict), "same-node fail")
 }
 
-func TestB6ADeadPodThatIsStillAnEndpointIsStale(t *testing.T) {
+func TestADeadPodThatIsStillAnEndpointIsStale(t *testing.T) {
 	s := newScript(replicaSet, 1, 1)
 	s.take(true)
 	down := node("n1")
@@ -229,7 +229,7 @@ func silentDeath(edit func(*snapshot.Node)) *script {
 	return s
 }
 
-func TestB7AnOutageStartsAtTheDeathAndNotAtItsDetection(t *testing.T) {
+func TestAnOutageStartsAtTheDeathAndNotAtItsDetection(t *testing.T) {
 	s := silentDeath(func(n *snapshot.Node) { n.Ready = corev1.ConditionUnknown })
 	s.pod(301, "old-0", false, func(p *snapshot.Pod) { p.Deleting = true })
 	s.replace(301, 311, "new")
@@ -240,7 +240,7 @@ func TestB7AnOutageStartsAtTheDeathAndNotAtItsDetection(t *testing.T) {
 	expect(t, "dead endpoint", show(res.Services[0].DeadEndpointSeconds), "45")
 }
 
-func TestB9APodThatRestartsOnANewMachineOfTheSameName(t *testing.T) {
+func TestAPodThatRestartsOnANewMachineOfTheSameName(t *testing.T) {
 	s := silentDeath(func(n *snapshot.Node) { n.BootID = "second" })
 	s.ready(11, "old-0", true)
 	s.end(14, result.EndedSettled)
@@ -311,7 +311,7 @@ func TestAWorkQueueThatHasEmptiedWantsNoReplacement(t *testing.T) {
 	expect(t, "verdict, with no other victim", res.Verdict, result.Inconclusive)
 }
 
-func TestCaveatsNameWhatTheFiguresLeaveOut(t *testing.T) {
+func TestCaveatsNameWhatTheMeasurementsLeaveOut(t *testing.T) {
 	s := newScript(replicaSet, 1, 1)
 	s.header.Objectives.Workloads = []scenarios.WorkloadLimits{{Subject: scenarios.Subject{Workload: "wbe"}}, {Subject: scenarios.Subject{Workload: "web"}}}
 	s.change(0.5, snapshot.Change{Service: &snapshot.Service{Meta: meta("service"), Selector: map[string]string{"app": "web"}, RoutesUnready: true}})

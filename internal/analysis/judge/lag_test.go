@@ -34,7 +34,7 @@ func lagging(lag float64, observed bool) *script {
 	return s
 }
 
-func TestAWatchThatLagsMakesFiguresApproximate(t *testing.T) {
+func TestAWatchThatLagsMakesMeasurementsApproximate(t *testing.T) {
 	for _, c := range []struct {
 		lag         float64
 		observed    bool

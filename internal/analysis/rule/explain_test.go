@@ -141,7 +141,7 @@ func TestAWaivedMissIsAWarningWithItsReason(t *testing.T) {
 	}
 }
 
-func TestB7ADeadNodeIsSplitIntoDetectionAndToleration(t *testing.T) {
+func TestADeadNodeIsSplitIntoDetectionAndToleration(t *testing.T) {
 	header := record.Header{Objectives: scenarios.Objectives{Limits: scenarios.Limits{MaxRecovery: new(scenarios.Duration(2 * time.Minute))}}}
 	manifests := app{}.on("n1", "n2") + twoNodes
 	drill := func(manifests string) []result.Finding {
@@ -156,7 +156,7 @@ func TestB7ADeadNodeIsSplitIntoDetectionAndToleration(t *testing.T) {
 	}
 }
 
-func TestB8LeftoversAreNotedOnce(t *testing.T) {
+func TestLeftoversAreNotedOnce(t *testing.T) {
 	dead := func(name string) string {
 		pods := app{name: name, replicas: 2}.on("n1", "n2", "n2", "n2")
 		last := strings.Index(pods, "name: "+name+"-2")
@@ -170,7 +170,7 @@ func TestB8LeftoversAreNotedOnce(t *testing.T) {
 	}
 }
 
-func TestB9ARestartInPlaceIsBlamedOnTheReusedName(t *testing.T) {
+func TestARestartInPlaceIsBlamedOnTheReusedName(t *testing.T) {
 	s := newScript(t, app{}.on("n1", "n2")+twoNodes, record.Header{}, record.Disruption{Method: "watch", Observed: true}, "n1")
 	reborn, restarted := *s.index.Node("n1"), *s.victims[0]
 	reborn.BootID, restarted.ReadySince = "another", snapshot.StampOf(s.Header.StartedAt.Add(taken+55*time.Second))

@@ -34,7 +34,7 @@ func load(t testing.TB, recording []byte) (*result.Result, error) {
 	return runfolder.Load(dir)
 }
 
-func TestVersion1GivesTheFiguresThatWereStoredWithIt(t *testing.T) {
+func TestVersion1GivesTheMeasurementsThatWereStoredWithIt(t *testing.T) {
 	var stored result.Result
 	strict := json.NewDecoder(bytes.NewReader(sample(t, runfolder.ResultName)))
 	strict.DisallowUnknownFields()

@@ -18,7 +18,7 @@ func (l *loader) expand(file string, node *yaml.Node) (*yamltree.Tree, error) {
 		if len(path) == 0 && (again.Key == "apiVersion" || again.Key == "kind") {
 			return errors.New("a second object begins here; put a line of --- before it")
 		}
-		l.warn(Source{File: file, Line: again.Line}, "the key %q is also on line %d; this one counts", again.Key, first.Line)
+		l.warn(Source{File: file, Line: again.Line}, "the key %q is also on line %d; the later value is used", again.Key, first.Line)
 		return nil
 	}
 	document, err := l.expander.Expand(node)

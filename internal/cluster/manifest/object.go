@@ -148,7 +148,7 @@ func (l *loader) identify(o object, r reader) types.UID {
 		uid += types.UID(fmt.Sprint("#", l.Objects))
 	}
 	if first, twice := l.named[uid]; twice {
-		l.warn(o.source, "%s is also at %s; this one counts", o, first)
+		l.warn(o.source, "%s is also defined at %s; this definition is used", o, first)
 	}
 	l.named[uid] = o.source
 	meta.Set(yamltree.NewString("name", name))

@@ -59,5 +59,5 @@ var Events = resource(corev1.SchemeGroupVersion, "events", "the causes of slow r
 // Heartbeats are the Leases that kubelets renew.
 var Heartbeats = Resource{
 	GroupVersionResource: coordinationv1.SchemeGroupVersion.WithResource("leases"),
-	Namespace:            corev1.NamespaceNodeLease, Feature: "the moment of a node's silent death",
+	Namespace:            corev1.NamespaceNodeLease, Feature: "the exact time at which a node died",
 }

@@ -47,7 +47,7 @@ func (m *Model) demandsOf(s *shape) *demands {
 	case refusal != "":
 		d.doubt = refusal
 	case !slices.Contains(knownSchedulers, s.spec.SchedulerName):
-		d.doubt, d.foreign = fmt.Sprintf("the scheduler %q places it, by rules of its own", s.spec.SchedulerName), true
+		d.doubt, d.foreign = fmt.Sprintf("the scheduler %q places it, and its rules are not known", s.spec.SchedulerName), true
 	case m.holdsUnlisted(s):
 		d.doubt, d.foreign = "it has a device that its node does not list, and which is not counted", true
 	case len(s.spec.ResourceClaims) > 0:
@@ -55,7 +55,7 @@ func (m *Model) demandsOf(s *shape) *demands {
 	case len(s.spec.SchedulingGates) > 0:
 		d.doubt = fmt.Sprintf("it waits for the scheduling gate %q", s.spec.SchedulingGates[0].Name)
 	case s.shrunk():
-		d.doubt = "it requests less than its owner's template, from which its replacement may be made unchanged"
+		d.doubt = "it requests less than its owner's template, and its replacement may get the template's larger requests"
 	}
 
 	wanted := s.nodeAffinity()
@@ -99,12 +99,12 @@ func (m *Model) bind(d *demands, namespace, name string) {
 	if claim != nil && claim.Volume == "" {
 		// The volume will be made wherever the pod first runs, and hold it to that zone afterwards.
 		if claim.SingleNode() && len(m.topology(corev1.LabelTopologyZone).names) > 1 {
-			d.doubt = fmt.Sprintf("its claim %s has no volume yet, and the zone that it gets will limit where the pod can move", name)
+			d.doubt = fmt.Sprintf("its PVC %s has no volume yet, and that volume's zone will limit where the pod can move", name)
 		}
 		return
 	}
 	if claim == nil || m.index.Volume(claim.Volume) == nil {
-		d.doubt = fmt.Sprintf("the volume of its claim %s could not be read, and may be tied to a zone", name)
+		d.doubt = fmt.Sprintf("the volume of its PVC %s could not be read, and may be tied to a zone", name)
 		return
 	}
 	volume, bound := m.index.Volume(claim.Volume), boundVolume{claim: name}

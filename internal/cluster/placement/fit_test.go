@@ -98,7 +98,7 @@ func expect(t *testing.T, outcome placement.Outcome, verdict placement.Verdict, 
 	return worst
 }
 
-func TestB14SidecarsCountAndTheSpotSelectorRulesOutTheFallback(t *testing.T) {
+func TestSidecarsCountAndTheSpotSelectorRulesOutTheFallback(t *testing.T) {
 	w := newWorld(t)
 	w.node("spot-1", "a", "2", spot)
 	w.node("spot-2", "a", "1", spot)
@@ -116,7 +116,7 @@ initContainers:
 	}
 }
 
-func TestB11AVolumeKeepsItsPodInItsZone(t *testing.T) {
+func TestAVolumeKeepsItsPodInItsZone(t *testing.T) {
 	for name, tie := range map[string]string{
 		"affinity": "spec: {nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: topology.kubernetes.io/zone, operator: In, values: [a]}]}]}}}",
 		"label":    "metadata: {labels: {failure-domain.beta.kubernetes.io/zone: a}}",
@@ -145,7 +145,7 @@ func TestB11AVolumeKeepsItsPodInItsZone(t *testing.T) {
 	}
 }
 
-func TestB13ACordonedNodeIsStillASpreadDomain(t *testing.T) {
+func TestACordonedNodeIsStillASpreadDomain(t *testing.T) {
 	build := func(more string) *world {
 		w := newWorld(t)
 		for _, name := range []string{"n1", "n2", "n3"} {

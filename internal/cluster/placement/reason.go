@@ -60,7 +60,7 @@ type Reason struct {
 // explain says why no node takes one of g's pods as things stand.
 func (t *attempt) explain(g *group) []Reason {
 	if len(t.open) == 0 {
-		return []Reason{{Kind: NoNodes, Text: "no node is left that takes pods"}}
+		return []Reason{{Kind: NoNodes, Text: "no schedulable node is left"}}
 	}
 	g.level()
 	var reasons []Reason
@@ -120,7 +120,7 @@ func (t *attempt) describe(g *group, r *Reason) {
 	case Taint:
 		r.Text = fmt.Sprintf("it does not tolerate the taint %s on %s", r.Subject, nodes)
 	case PodAffinity:
-		r.Text = fmt.Sprintf("its pod affinity by %s finds no partner for %s", r.Subject, nodes)
+		r.Text = fmt.Sprintf("its pod affinity by %s finds no matching pod for %s", r.Subject, nodes)
 	case AntiAffinity:
 		r.Text = fmt.Sprintf("pod anti-affinity by %s rules out %s", r.Subject, nodes)
 	case HostPort:
@@ -205,7 +205,7 @@ func (t *attempt) describeVolume(g *group, r *Reason) {
 	if r.Zone == "" {
 		place = "tied to " + termsText(volume.selector)
 	}
-	r.Text = fmt.Sprintf("the volume of its claim %s is %s, out of reach of %s", r.Subject, place, some(r.Nodes))
+	r.Text = fmt.Sprintf("the volume of its PVC %s is %s, so it cannot be attached to %s", r.Subject, place, some(r.Nodes))
 }
 
 func (t *attempt) describeSpread(g *group, r *Reason) {
@@ -227,7 +227,7 @@ func (t *attempt) describeSpread(g *group, r *Reason) {
 		}
 	}
 	if len(r.Cordoned) > 0 {
-		r.Text += fmt.Sprintf(", because it still counts %s, where no pod can go", some(r.Cordoned))
+		r.Text += fmt.Sprintf(", because it still counts %s, where no pod can be scheduled", some(r.Cordoned))
 	}
 }
 

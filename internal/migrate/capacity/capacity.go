@@ -186,12 +186,12 @@ func newSimulation(x *snapshot.Index) *simulation {
 }
 
 func (s *simulation) notes() []string {
-	notes := []string{"No node is added: an autoscaler's would come later, if the cloud has any."}
+	notes := []string{"This assumes that no node is added. An autoscaler would add one later, if the cloud has capacity."}
 	if len(s.promised) > 0 {
-		notes = append(notes, "Where the manifests' pods would run is unknown, so all of them are placed on the nodes that are left.")
+		notes = append(notes, "It is not known where the pods of the manifests would run, so all of them are placed on the remaining nodes.")
 	}
 	if s.pending > 0 {
-		notes = append(notes, fmt.Sprintf("Pending before any loss, and not judged: %s.", say.Count(s.pending, "pod")))
+		notes = append(notes, fmt.Sprintf("These were Pending before any loss, and are not counted: %s.", say.Count(s.pending, "pod")))
 	}
 	if s.placeholders > 0 {
 		notes = append(notes, fmt.Sprintf("Found %s. Placeholders need no room, and their room is free for pods that can preempt them.",
@@ -201,7 +201,7 @@ func (s *simulation) notes() []string {
 		notes = append(notes, fmt.Sprintf("These Nodes have no status.allocatable, so no pod is placed there: %s.", say.Some(nodes, 3)))
 	}
 	if kinds := placement.UnknownKinds(s.Index); len(kinds) > 0 {
-		notes = append(notes, "Not counted, if they make pods: "+say.Some(kinds, 5)+".")
+		notes = append(notes, "These were not counted, although they may create pods: "+say.Some(kinds, 5)+".")
 	}
 	return notes
 }
@@ -257,7 +257,7 @@ func (s *simulation) place(nodes []string, pods []*snapshot.Pod) []placement.Pla
 	}
 	for i, lingering := range s.model.Place(placement.Loss{Cordoned: nodes, Pods: pods}).Placements {
 		if placements[i].Verdict == placement.Yes && lingering.Verdict != placement.Yes {
-			lingering.Verdict, lingering.Doubt = placement.Unsure, "it is sure of a place only once the lost Node objects are deleted, or with nodeTaintsPolicy: Honor"
+			lingering.Verdict, lingering.Doubt = placement.Unsure, "it can be scheduled for certain only after the lost Node objects are deleted, or with nodeTaintsPolicy: Honor"
 			placements[i] = lingering
 		}
 	}

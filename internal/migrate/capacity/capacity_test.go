@@ -118,7 +118,7 @@ func TestAnswersOnManifests(t *testing.T) {
 	}
 }
 
-func TestB11NoNodeLeftInTheVolumesZone(t *testing.T) {
+func TestNoNodeLeftInTheVolumesZone(t *testing.T) {
 	w := testcluster.NewWorld(t)
 	only := w.AddNode("a", "topology.kubernetes.io/zone=a")
 	w.Deploy(testcluster.App{
@@ -136,7 +136,7 @@ func TestB11NoNodeLeftInTheVolumesZone(t *testing.T) {
 	w.Command("capacity").Expect(0, "FITS")
 }
 
-func TestB14NowhereToGo(t *testing.T) {
+func TestAPodWithNoNodeLeftIsExplained(t *testing.T) {
 	w := testcluster.NewWorld(t)
 	w.AddNode("home")
 	w.Deploy(testcluster.App{Name: "web", Container: "resources: {requests: {cpu: 800m}}", PodSpec: `

@@ -70,7 +70,7 @@ func finding(t *testing.T, r *check.Report, rule string) check.Finding {
 	return r.Findings[i]
 }
 
-func TestA18ShapesOfInputAndThePlan(t *testing.T) {
+func TestShapesOfInputAndThePlan(t *testing.T) {
 	r := run(shop(), check.Options{})
 	var got []string
 	for _, w := range r.Workloads {

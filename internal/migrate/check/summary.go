@@ -60,7 +60,7 @@ func (r *Report) summary() string {
 	}
 	text += "."
 	if saving := ready.SavingPercent + fixable.SavingPercent; saving > 0 {
-		text += fmt.Sprintf(" At a discount of %g%%, that saves %s of what all their requests cost.", r.DiscountPercent, share(saving))
+		text += fmt.Sprintf(" At a discount of %g%%, that saves %s of the cost of all resource requests.", r.DiscountPercent, share(saving))
 	}
 	return text
 }
@@ -84,7 +84,7 @@ func (r *Report) limits() (limits []string) {
 		for _, o := range r.NotChecked {
 			names = append(names, o.String())
 		}
-		limits = append(limits, "Not checked, as their kinds are not known: "+say.Some(names, shown)+".")
+		limits = append(limits, "These were not checked, because their kinds are not known: "+say.Some(names, shown)+".")
 	}
 	return limits
 }

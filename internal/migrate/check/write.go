@@ -43,7 +43,7 @@ func (r *Report) document() report.Document {
 		Tone: render.VerdictTone(r.Verdict), Headline: r.headline(), Reason: r.counts(), Summary: r.summary(), Findings: r.fresh(), Limits: r.limits(),
 		Sections: []report.Section{
 			{Title: "Migration plan", Table: r.groupTable()},
-			{Title: "Moves", Table: r.moveTable(), Help: "Savings are shares of what all requests cost today."},
+			{Title: "Moves", Table: r.moveTable(), Help: "Savings are shares of today's cost of all resource requests."},
 		},
 	}
 }

@@ -94,7 +94,7 @@ func (p *Plan) checkSize(nodes int, pools []nodepool.Pool) error {
 		}
 	}
 	if nodes += added; pods > maxPods || nodes > MaxNodes {
-		return errkind.BadInput("%d pods on %d nodes are past the limit of %d and %d; rehearse a part with -f, or ask `spotchaos capacity`", pods, nodes, maxPods, MaxNodes)
+		return errkind.BadInput("%d pods on %d nodes are over the limits of %d and %d; rehearse a part with -f, or use `spotchaos capacity`", pods, nodes, maxPods, MaxNodes)
 	}
 	return nil
 }
@@ -142,7 +142,7 @@ func (p *Plan) poolNames() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(p.pools)), func(name string) bool { return p.pools[name].Size == 0 })
 }
 
-// caveats say where the likeness differs from its original.
+// caveats say where the copy differs from the real cluster.
 func (p *Plan) caveats() []string {
 	caveats := slices.Concat([]string{p.timingCaveat()}, p.confined, placement.Assumptions(p.index))
 	add := func(format string, names []string) {
@@ -181,16 +181,16 @@ func (p *Plan) caveats() []string {
 	}
 	if p.defaulted {
 		spot := p.pools["spot"]
-		caveats = append(caveats, fmt.Sprintf("The pools are a guess: %d spot nodes in two zones, and on-demand ones that take %s to come. Describe yours with --node-pool.",
+		caveats = append(caveats, fmt.Sprintf("The node pools are assumed: %d spot nodes in two zones, and on-demand nodes that need %s to join. Describe your own with --node-pool.",
 			spot.Size, spot.Boot))
 	} else {
 		add("No node is added to %s for Pending pods; see --autoscale.", fixed)
 	}
-	add("The nodes of %s only count as spot: they have no spot taint.", p.asSpot)
-	add("No operator runs, so built-in controllers play %s.", standIns)
-	add("Gates and device claims are left out of %s.", ungated)
+	add("The nodes of %s are treated as spot nodes, but have no spot taint.", p.asSpot)
+	add("No operator runs in the sandbox, so built-in controllers create the pods of %s.", standIns)
+	add("Readiness gates, scheduling gates and device claims were removed from %s.", ungated)
 	add("Not simulated: %s.", skipped)
-	add("Left out, since nothing here answers them: the webhooks %s.", hooks)
+	add("These webhooks were left out, because nothing in the sandbox answers them: %s.", hooks)
 	return caveats
 }
 

@@ -71,7 +71,7 @@ func (s *Sandbox) noteLate(ctx context.Context, x *snapshot.Index, late []*snaps
 		if pod.Node == "" {
 			why = cmp.Or(model.Explain(pod).Why(), strings.TrimSuffix(pod.Unschedulable, "."), "it has no node")
 		}
-		caveat := fmt.Sprintf("%s lacked a pod before the disruption: %s.", say.Subject(pod.Namespace, owner.String()), why)
+		caveat := fmt.Sprintf("%s had too few pods before the disruption: %s.", say.Subject(pod.Namespace, owner.String()), why)
 		zerolog.Ctx(ctx).Warn().Msg(render.Safe(caveat))
 		caveats = append(caveats, caveat)
 	}

@@ -34,7 +34,7 @@ import (
 // Sandbox is a sandbox with a Plan built in it.
 type Sandbox struct {
 	*sandbox.Sandbox
-	// Caveats say where the likeness differs from its original.
+	// Caveats say where the copy differs from the real cluster.
 	Caveats []string
 
 	plan     *Plan
@@ -59,7 +59,7 @@ func (p *Plan) Build(ctx context.Context) (*Sandbox, error) {
 	var flags []string
 	if pods > throttledPods {
 		flags = []string{"--unthrottled"}
-		s.Caveats = append(s.Caveats, "To load so many pods, the controllers' rate limits are lifted; a real cluster replaces many pods more slowly.")
+		s.Caveats = append(s.Caveats, "The controllers' rate limits were removed to load this many pods. A real cluster replaces many pods more slowly.")
 	}
 	zerolog.Ctx(ctx).Info().Msgf("starting a sandbox for %s on %s", say.Count(len(p.workloads), "workload"), say.Count(len(p.index.Nodes), "node"))
 	if s.Sandbox, err = sandbox.Start(ctx, program, flags...); err != nil {

@@ -53,7 +53,7 @@ func (q *Question) Read(cluster *snapshot.Cluster, scope Scope) error {
 	}
 	q.Notes = placement.Assumptions(snapshot.NewIndex(cluster))
 	if kinds := placement.UnknownKinds(x); len(kinds) > 0 {
-		q.Notes = append(q.Notes, "Not counted, if they make pods: "+say.Some(kinds, 5)+".")
+		q.Notes = append(q.Notes, "These were not counted, although they may create pods: "+say.Some(kinds, 5)+".")
 	}
 	for _, specs := range daemons {
 		q.allowFor(specs)

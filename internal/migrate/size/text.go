@@ -117,11 +117,11 @@ func (r *Result) notes() []string {
 	}
 	switch {
 	case r.raised:
-		notes = append(notes, "No count leaves room for the largest pod, so the nodes in the first line are sized for that pod.")
+		notes = append(notes, "No node count leaves room for the largest pod, so the nodes in the first line are sized for that pod.")
 	case r.BestForMemory+r.BestForCPU == 0:
-		notes = append(notes, "With no overhead, more nodes always total less, and no count is best.")
+		notes = append(notes, "Without an overhead, more nodes always need less in total, so there is no best count.")
 	case r.BestForMemory > 0 && r.BestForCPU > 0 && r.BestForMemory != r.BestForCPU:
-		notes = append(notes, fmt.Sprintf("Memory is best at %d nodes and CPU at %d; the higher count is taken.", r.BestForMemory, r.BestForCPU))
+		notes = append(notes, fmt.Sprintf("The best count is %d nodes for memory and %d for CPU, so the higher count is used.", r.BestForMemory, r.BestForCPU))
 	}
 	if r.question.Pods == 0 {
 		notes = append(notes, "The pod limit was not checked: give --pods.")

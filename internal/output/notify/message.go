@@ -31,7 +31,7 @@ func (e event) message() string {
 	case e.Start != nil:
 		s := e.Start
 		lines = []string{
-			fmt.Sprintf("%s: a drill (%s) is taking %s, with %s.", subject, s.Method, say.Some(s.Nodes, named), say.Count(s.Victims, "pod")),
+			fmt.Sprintf("%s: a drill (%s) is disrupting %s, with %s.", subject, s.Method, say.Some(s.Nodes, named), say.Count(s.Victims, "pod")),
 			"To end it now: " + s.StopCommand,
 		}
 	case e.Stop != nil:

@@ -170,7 +170,7 @@ func TestASilentServerHoldsUpNeitherTheRunNorOtherDestinations(t *testing.T) {
 	}
 }
 
-func TestOnlyACompletedDrillReplacesTheFigures(t *testing.T) {
+func TestOnlyACompletedDrillReplacesTheMeasurements(t *testing.T) {
 	interrupted := reporttest.Failing()
 	interrupted.Verdict = result.Inconclusive
 	for res, want := range map[*result.Result]int{reporttest.Failing(): 1, reporttest.Skipped(): 0, interrupted: 0} {

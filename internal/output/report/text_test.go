@@ -114,7 +114,7 @@ func TestClusterTextCannotDriveTheTerminal(t *testing.T) {
 	}
 }
 
-func TestFigure(t *testing.T) {
+func TestMeasurement(t *testing.T) {
 	for _, c := range []struct {
 		seconds *float64
 		note    *result.Note
