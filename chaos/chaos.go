@@ -1,4 +1,5 @@
-// Package chaos runs a drill, as `spotchaos run` does. It chooses spot nodes, disrupts them, records what happens, restores the nodes and returns a verdict.
+// Package chaos runs a drill, as `spotchaos run` does. It chooses spot nodes, disrupts them, records what happens,
+// restores the nodes and returns a verdict.
 //
 // It logs to the zerolog logger in the context, if there is one.
 package chaos
@@ -28,7 +29,8 @@ var (
 	ErrLeftovers = errkind.ErrLeftovers
 )
 
-// Options holds the settings that are not part of a scenario. With the zero value, Run drills kubectl's current cluster and does not ask for confirmation.
+// Options holds the settings that are not part of a scenario. With the zero value, Run drills kubectl's current
+// cluster and does not ask for confirmation.
 type Options struct {
 	Kubeconfig, Context string
 	// Config is used in place of a kubeconfig, and is not changed. Context is then only the cluster's name in results.
@@ -49,7 +51,8 @@ type Options struct {
 	LockDuration time.Duration
 	// OwnNode is the node that the caller runs on. By default it is looked up by the host's name.
 	OwnNode string
-	// Scheduled turns on the guards and abort limits for an unattended run. Outside its time window, such a run is skipped, while any other run is refused.
+	// Scheduled turns on the guards and abort limits for an unattended run. Outside its time window, such a run is
+	// skipped, while any other run is refused.
 	Scheduled bool
 	// Caveats are what a reader of the result should know about the cluster. They are recorded with it.
 	Caveats []string
@@ -70,7 +73,8 @@ type Options struct {
 
 // Run runs a scenario. Cancelling ctx ends it early. In every case the nodes are restored before Run returns.
 //
-// A missed objective is not an error: see the result's Verdict. A run that was refused or cut short returns both a result and an error. The result is nil only for bad input, or if the cluster was never reached.
+// A missed objective is not an error: see the result's Verdict. A run that was refused or cut short returns both a
+// result and an error. The result is nil only for bad input, or if the cluster was never reached.
 func Run(ctx context.Context, scenario *scenarios.Scenario, opts Options) (*result.Result, error) {
 	r, err := connect(ctx, scenario, opts)
 	if err != nil {

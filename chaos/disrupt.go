@@ -36,7 +36,8 @@ func (d *drill) disrupt(ctx context.Context, s step) error {
 	d.disruptions++
 	d.monitor.enter(StageDisrupting, "")
 	for _, c := range s.Chosen {
-		log.Info().Str("node", c.Name).Str("method", string(s.method.Name)).Int("pods", len(c.Victims)).Msg("disrupting a node")
+		log.Info().Str("node", c.Name).Str("method", string(s.method.Name)).Int("pods", len(c.Victims)).
+			Msg("disrupting a node")
 	}
 	if s.plan.Commands != nil {
 		return d.interrupt(ctx, s)
@@ -60,7 +61,8 @@ func (d *drill) recordStart(ctx context.Context, s step, victims []*snapshot.Pod
 	}
 	d.publishing.Go(func() {
 		d.publish(context.WithoutCancel(ctx), soFar, soFar.Nodes, "DrillStarted",
-			fmt.Sprintf("spotchaos run %s is disrupting this node (%s); `spotchaos stop` ends it", d.header.RunID, string(s.method.Name)))
+			fmt.Sprintf("spotchaos run %s is disrupting this node (%s); `spotchaos stop` ends it", d.header.RunID,
+				string(s.method.Name)))
 	})
 }
 
@@ -72,7 +74,8 @@ func (d *drill) interrupt(ctx context.Context, s step) error {
 	probe.WatchPorts(ctx, d.conn, s.Cluster, pick.Victims(s.Chosen), d.folder.Add)
 	d.recordStart(ctx, s, nil)
 	d.monitor.enter(StageDisrupting, "the command to end")
-	ctx, cancel := context.WithTimeoutCause(ctx, d.header.Timeout, fmt.Errorf("it still ran after %s (--timeout)", d.header.Timeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, d.header.Timeout,
+		fmt.Errorf("it still ran after %s (--timeout)", d.header.Timeout))
 	defer cancel()
 	return d.writer.Interrupt(ctx, s.Request(), func(ctx context.Context, node *snapshot.Node) error {
 		return runCommand(ctx, s.plan.Commands[node.UID], node.Name)
@@ -137,7 +140,8 @@ func (d *drill) podStopper(stop method.Stop) drain.Method {
 	return d.Method
 }
 
-// dryRunWrites sends the step's writes as a dry run. The nodes of later steps are not chosen yet, so before the first disruption their kinds of write are tried on this step's nodes and pods.
+// dryRunWrites sends the step's writes as a dry run. The nodes of later steps are not chosen yet, so before the
+// first disruption their kinds of write are tried on this step's nodes and pods.
 func (d *drill) dryRunWrites(ctx context.Context, s step, victims []*snapshot.Pod) error {
 	takes := []*scenarios.Take{&s.Take}
 	if d.disruptions == 1 {
@@ -145,7 +149,9 @@ func (d *drill) dryRunWrites(ctx context.Context, s step, victims []*snapshot.Po
 	}
 	for _, take := range takes {
 		scope := pick.Query{Targets: d.scenario.TargetsOf(take)}
-		pods := slices.DeleteFunc(slices.Clone(victims), func(pod *snapshot.Pod) bool { return !scope.InScope(pod.Namespace) })
+		pods := slices.DeleteFunc(slices.Clone(victims), func(pod *snapshot.Pod) bool {
+			return !scope.InScope(pod.Namespace)
+		})
 		if err := d.writer.DryRun(ctx, take, pick.Nodes(s.Chosen), toDrainPods(s.Cluster, pods)); err != nil {
 			return err
 		}

@@ -169,6 +169,7 @@ func (d *drill) publish(ctx context.Context, res *result.Result, nodes []result.
 func (d *drill) publishEnd(ctx context.Context, res *result.Result) {
 	d.publishing.Wait()
 	if len(res.Nodes) > 0 {
-		d.publish(ctx, res, res.Nodes, "DrillEnded", fmt.Sprintf("spotchaos run %s ended: %s", res.RunID, strings.ToUpper(string(res.Verdict))))
+		d.publish(ctx, res, res.Nodes, "DrillEnded",
+			fmt.Sprintf("spotchaos run %s ended: %s", res.RunID, strings.ToUpper(string(res.Verdict))))
 	}
 }

@@ -41,7 +41,9 @@ func (d *drill) startMonitor(ctx context.Context) *monitor {
 			case status.Abort != "":
 				d.cancel(&earlyEnd{Reason: result.EndedAborted, Detail: "aborted: " + status.Abort})
 			default:
-				report(Progress{Stage: activity.Stage, WaitingFor: cmp.Or(activity.WaitingFor, status.Waiting), Result: status.Result})
+				report(Progress{
+					Stage: activity.Stage, WaitingFor: cmp.Or(activity.WaitingFor, status.Waiting), Result: status.Result,
+				})
 			}
 			select {
 			case m.statuses <- status:
@@ -77,7 +79,8 @@ func (d *drill) progressReporter(ctx context.Context) func(Progress) {
 		changed := p.WaitingFor != logged && time.Since(loggedAt) > time.Second
 		if changed || time.Since(loggedAt) > logEvery {
 			logged, loggedAt = p.WaitingFor, time.Now()
-			zerolog.Ctx(ctx).Info().Int("recovered", p.Result.Summary.Recovered).Int("victims", p.Result.Summary.Victims).Msg("waiting for " + p.WaitingFor)
+			zerolog.Ctx(ctx).Info().Int("recovered", p.Result.Summary.Recovered).Int("victims", p.Result.Summary.Victims).
+				Msg("waiting for " + p.WaitingFor)
 		}
 	}
 }

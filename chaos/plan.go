@@ -30,8 +30,9 @@ func (r *run) planStep(take *scenarios.Take, landedOn ...string) (step, error) {
 	cluster := snapshot.NewIndex(r.observer.Snapshot())
 	query := pick.Query{
 		Cluster: cluster, Targets: r.scenario.TargetsOf(take), Take: *take, Guards: r.scenario.Guards,
-		OwnNode: cmp.Or(r.OwnNode, ownNode(cluster)), LandedOn: landedOn, Schedule: r.scenario.Schedule, Scheduled: r.Scheduled,
-		RunSeed: r.header.Seed, Now: r.conn.ServerNow(), LastTested: r.history.LastTested(),
+		OwnNode: cmp.Or(r.OwnNode, ownNode(cluster)), LandedOn: landedOn, Schedule: r.scenario.Schedule,
+		Scheduled: r.Scheduled,
+		RunSeed:   r.header.Seed, Now: r.conn.ServerNow(), LastTested: r.history.LastTested(),
 	}
 	if query.Seed != nil {
 		query.RunSeed = *query.Seed
@@ -63,19 +64,23 @@ func ownNode(cluster *snapshot.Index) string {
 func (r *run) describe(s step, refusal error) *result.Plan {
 	plan := &result.Plan{
 		APIVersion: result.APIVersion, Kind: "Plan", RunID: r.header.RunID, Dir: r.Dir, Cluster: r.header.Cluster,
-		Scenario: r.scenario.Name, Seed: r.header.Seed, Method: string(s.method.Name), Action: s.plan.Action, Caveats: slices.Concat(r.Caveats, s.plan.Caveats),
+		Scenario: r.scenario.Name, Seed: r.header.Seed, Method: string(s.method.Name), Action: s.plan.Action,
+		Caveats: slices.Concat(r.Caveats, s.plan.Caveats),
 		Victims: []result.PlannedPod{}, Findings: []result.Finding{}, Later: laterSteps(r.scenario),
 		Limits: s.Limits(), Variables: r.Variables, As: r.conn.Config.Impersonate.UserName,
 	}
 	planned := func(pods []*snapshot.Pod) (list []result.PlannedPod) {
 		for _, pod := range pods {
-			list = append(list, result.PlannedPod{Namespace: pod.Namespace, Name: pod.Name, Node: pod.Node, Workload: s.Cluster.OwnerOf(pod).String()})
+			list = append(list, result.PlannedPod{
+				Namespace: pod.Namespace, Name: pod.Name, Node: pod.Node, Workload: s.Cluster.OwnerOf(pod).String(),
+			})
 		}
 		return list
 	}
 	for _, c := range s.Chosen {
 		plan.Nodes = append(plan.Nodes, result.PlannedNode{
-			Name: c.Name, UID: string(c.UID), Platform: c.Platform, Pool: c.Pool, Zone: c.Zone(), Command: s.plan.Commands[c.UID].Shown,
+			Name: c.Name, UID: string(c.UID), Platform: c.Platform, Pool: c.Pool, Zone: c.Zone(),
+			Command: s.plan.Commands[c.UID].Shown,
 		})
 		plan.Victims, plan.Spared = append(plan.Victims, planned(c.Victims)...), append(plan.Spared, planned(c.Spared)...)
 	}
@@ -110,7 +115,8 @@ func describeLater(take *scenarios.Take, targets scenarios.Targets) string {
 		nodes += ", limited to " + strings.Join(limits, " and ")
 	}
 	if method.Of(take).Irreversible {
-		return fmt.Sprintf("really interrupt %s, which cannot be undone, with %s", nodes, cmp.Or(take.Exec, "the cloud's preset"))
+		return fmt.Sprintf("really interrupt %s, which cannot be undone, with %s", nodes,
+			cmp.Or(take.Exec, "the cloud's preset"))
 	}
 	return fmt.Sprintf("disrupt %s (%s)", nodes, method.Of(take).Name)
 }
@@ -135,7 +141,8 @@ func laterSteps(s *scenarios.Scenario) (steps []string) {
 	return steps
 }
 
-// addsNoRisk reports whether a later plan has no node, workload or warning that the confirmed plan did not have. Pods of the same workloads may change, or a busy cluster could never be drilled.
+// addsNoRisk reports whether a later plan has no node, workload or warning that the confirmed plan did not have.
+// Pods of the same workloads may change, or a busy cluster could never be drilled.
 func addsNoRisk(agreed, now *result.Plan) bool {
 	risks := func(plan *result.Plan) (all []string) {
 		for _, node := range plan.Nodes {

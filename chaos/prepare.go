@@ -73,7 +73,8 @@ func connect(ctx context.Context, s *scenarios.Scenario, opts Options) (*run, er
 	if seed := s.TargetsOf(s.Takes()[0]).Seed; seed != nil {
 		r.header.Seed = *seed
 	}
-	zerolog.Ctx(ctx).Info().Str("context", conn.Context).Str("server", conn.Server).Int64("seed", r.header.Seed).Msg("connected")
+	zerolog.Ctx(ctx).Info().Str("context", conn.Context).Str("server", conn.Server).Int64("seed", r.header.Seed).
+		Msg("connected")
 	return r, nil
 }
 
@@ -116,7 +117,9 @@ func methodsOf(s *scenarios.Scenario) string {
 
 // prepare does everything that comes before the lock. Its only writes undo what a dead run left.
 func (r *run) prepare(ctx context.Context) (err error) {
-	waitsForKey := slices.ContainsFunc(r.scenario.Steps, func(s scenarios.Step) bool { return s.Wait != nil && s.Wait.For == scenarios.ForKey })
+	waitsForKey := slices.ContainsFunc(r.scenario.Steps, func(s scenarios.Step) bool {
+		return s.Wait != nil && s.Wait.For == scenarios.ForKey
+	})
 	if waitsForKey && r.Continue == nil {
 		return errkind.BadInput("the scenario waits for a key, which needs a terminal; wait for a duration instead")
 	}
@@ -207,7 +210,7 @@ func (r *run) confirmFirstStep() (step, error) {
 			return first, err
 		}
 		plan := r.describe(first, nil)
-		agreed := r.Confirm == nil || r.confirmed != nil && addsNoRisk(r.confirmed, plan)
+		agreed := r.Confirm == nil || (r.confirmed != nil && addsNoRisk(r.confirmed, plan))
 		r.confirmed, r.first, r.firstFreshUntil = plan, first, time.Time{}
 		if took := time.Since(began); took > slowPlan {
 			r.firstFreshUntil = time.Now().Add(took)
@@ -221,7 +224,8 @@ func (r *run) confirmFirstStep() (step, error) {
 	}
 }
 
-// endBeforeDisruption ends a run that has disrupted nothing. Only a scheduled run leaves a folder, because nobody saw the reason.
+// endBeforeDisruption ends a run that has disrupted nothing. Only a scheduled run leaves a folder, because nobody
+// saw the reason.
 func (r *run) endBeforeDisruption(ctx context.Context, cause error) (*result.Result, error) {
 	if errors.Is(cause, errkind.ErrBadInput) {
 		return nil, cause

@@ -67,7 +67,8 @@ func (d *drill) disruptNext(ctx context.Context, take *scenarios.Take) error {
 	}
 	if status.Failed {
 		zerolog.Ctx(ctx).Warn().Msg("an objective was missed, so the remaining steps are skipped")
-		return cmp.Or(d.awaitRecovery(ctx), error(&earlyEnd{Reason: result.EndedSettled, Detail: "a failed step stopped the rest"}))
+		return cmp.Or(d.awaitRecovery(ctx),
+			error(&earlyEnd{Reason: result.EndedSettled, Detail: "a failed step stopped the rest"}))
 	}
 	var landedOn []string
 	for _, pod := range status.Result.Pods {
@@ -143,6 +144,8 @@ func (d *drill) awaitSpot(ctx context.Context) error {
 	d.folder.Now(record.Entry{AwaitSpot: true})
 	d.monitor.enter(StageWaiting, "pods to move back to spot")
 	began := time.Now()
-	_, err := d.monitor.await(ctx, func(s judge.Status) bool { return s.Returning == 0 || time.Since(began) > d.header.Timeout })
+	_, err := d.monitor.await(ctx, func(s judge.Status) bool {
+		return s.Returning == 0 || time.Since(began) > d.header.Timeout
+	})
 	return err
 }

@@ -50,7 +50,7 @@ func (d *drill) othersArrived(s step, victims []*snapshot.Pod) (arrived bool) {
 	}
 	d.observer.Inspect(func(cluster *snapshot.Cluster) {
 		for _, pod := range cluster.Pods {
-			arrived = arrived || nodes.Has(pod.Node) && pod.Active() && !pod.NodeAgent() && !known.Has(pod.UID)
+			arrived = arrived || (nodes.Has(pod.Node) && pod.Active() && !pod.NodeAgent() && !known.Has(pod.UID))
 		}
 	})
 	return arrived

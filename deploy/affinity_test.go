@@ -15,7 +15,8 @@ func TestTheAffinityNamesOnlyThePlatformsInUse(t *testing.T) {
 		"--set=platforms={karpenter}":                                "karpenter.sh/capacity-type",
 		"--set=platforms={kops} --kube-version=v1.34.1-eks-1":        "node-role.kubernetes.io/spot-worker",
 		"--kube-version=v1.34.1-gke.1 --api-versions=auto.gke.io/v1": "cloud.google.com/gke-spot",
-		"--kube-version=v1.34.1-eks-1":                               "eks.amazonaws.com/capacityType karpenter.sh/capacity-type node-lifecycle" + addOns,
+		"--kube-version=v1.34.1-eks-1": "eks.amazonaws.com/capacityType " +
+			"karpenter.sh/capacity-type node-lifecycle" + addOns,
 		"--kube-version=v1.34.1-gke.1": "cloud.google.com/gke-preemptible cloud.google.com/gke-provisioning " +
 			"cloud.google.com/gke-spot" + addOns,
 	} {
@@ -24,7 +25,8 @@ func TestTheAffinityNamesOnlyThePlatformsInUse(t *testing.T) {
 		}
 	}
 	keys := affinityKeys(t, "--api-versions=karpenter.sh/v1")
-	if slices.Contains(keys, "node-role.kubernetes.io/spot-worker") || !slices.Contains(keys, "kubernetes.azure.com/priority") {
+	if slices.Contains(keys, "node-role.kubernetes.io/spot-worker") ||
+		!slices.Contains(keys, "kubernetes.azure.com/priority") {
 		t.Errorf("Karpenter on an unknown cloud should get every key but that of kops: %v", keys)
 	}
 }

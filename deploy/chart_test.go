@@ -19,7 +19,8 @@ func TestTheManifestsAreGeneratedFromTheChart(t *testing.T) {
 }
 
 func helmTemplate(t *testing.T, values string) string {
-	return tool(t, values, "helm", "template", "spotchaos", "chart", "--namespace=spotchaos", "--set=watch.enabled=true", "--values=-")
+	return tool(t, values, "helm", "template", "spotchaos", "chart", "--namespace=spotchaos",
+		"--set=watch.enabled=true", "--values=-")
 }
 
 func TestPermissionsFollowTheScenario(t *testing.T) {
@@ -35,9 +36,11 @@ func TestPermissionsFollowTheScenario(t *testing.T) {
 
 func TestBadValuesAreRefused(t *testing.T) {
 	for value, want := range map[string]string{
-		"method=exec": "'drain', 'abrupt'", "arm=true": "'arm' not allowed", "armed=no": "want boolean", "image.tag=1": "want string", "scenario.steps[0].take.method=exec": "cannot be scheduled",
+		"method=exec": "'drain', 'abrupt'", "arm=true": "'arm' not allowed", "armed=no": "want boolean",
+		"image.tag=1": "want string", "scenario.steps[0].take.method=exec": "cannot be scheduled",
 	} {
-		if output, err := exec.Command("helm", "template", "chart", "--set", value).CombinedOutput(); err == nil || !strings.Contains(string(output), want) {
+		if output, err := exec.Command("helm", "template", "chart", "--set", value).CombinedOutput(); err == nil ||
+			!strings.Contains(string(output), want) {
 			t.Errorf("%s: %.500s", value, output)
 		}
 	}
@@ -73,7 +76,9 @@ func TestHelmInstallsAndRemovesTheChart(t *testing.T) {
 	}
 	helm(everyValue, "install", "all", "chart", "--values=-")
 	installed := helm("", "get", "manifest", "all")
-	for _, want := range []string{"spotchaos:20270105", "key: slack-webhook", "grafana_dashboard", "sidecar.istio.io/inject"} {
+	for _, want := range []string{
+		"spotchaos:20270105", "key: slack-webhook", "grafana_dashboard", "sidecar.istio.io/inject",
+	} {
 		if !strings.Contains(installed, want) {
 			t.Errorf("the release lacks %q", want)
 		}

@@ -19,7 +19,9 @@ import (
 
 func podsOf(t *testing.T, manifests string) (pods []*corev1.Pod) {
 	add := func(name string, template corev1.PodTemplateSpec) {
-		pods = append(pods, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: template.Annotations}, Spec: template.Spec})
+		pods = append(pods, &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: template.Annotations}, Spec: template.Spec,
+		})
 	}
 	for _, cronJob := range objectsOf[batchv1.CronJob](t, manifests, "CronJob") {
 		add(cronJob.Name, cronJob.Spec.JobTemplate.Spec.Template)
@@ -38,7 +40,8 @@ func TestThePodsMeetTheRestrictedLevel(t *testing.T) {
 	manifests := manifestsFor(t, "gke")
 	w.Apply(readFile(t, "manifests/namespace.yaml") + manifests)
 	create := func(pod *corev1.Pod) error {
-		_, err := w.Client.CoreV1().Pods("spotchaos").Create(t.Context(), pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		_, err := w.Client.CoreV1().Pods("spotchaos").Create(t.Context(), pod,
+			metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		return err
 	}
 	for _, pod := range podsOf(t, manifests) {
@@ -53,7 +56,8 @@ func TestThePodsMeetTheRestrictedLevel(t *testing.T) {
 func TestThePodsKeepOffEverySpotNode(t *testing.T) {
 	for _, pod := range podsOf(t, manifestsFor(t, "drain")) {
 		fits := func(labels map[string]string) bool {
-			fit, err := nodeaffinity.GetRequiredNodeAffinity(pod).Match(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: labels}})
+			fit, err := nodeaffinity.GetRequiredNodeAffinity(pod).
+				Match(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: labels}})
 			testcluster.Must(t, err)
 			return fit
 		}
@@ -85,7 +89,8 @@ func TestEachMethodCompletesUnderItsServiceAccount(t *testing.T) {
 			if res := drill.Result(); res.Verdict != result.Pass || res.Method != method || res.Summary.Recovered != 1 {
 				t.Errorf("%s (%s): %s", res.Verdict, res.Method, res.Reason)
 			}
-			if strings.Contains(drill.Err(), "going without") || strings.Contains(drill.Err(), "forbidden") || r.Node(victim.Spec.NodeName).Spec.Unschedulable {
+			if strings.Contains(drill.Err(), "going without") || strings.Contains(drill.Err(), "forbidden") ||
+				r.Node(victim.Spec.NodeName).Spec.Unschedulable {
 				t.Error("the drill went without something, or kept its node")
 			}
 			r.Command("history").Expect(0, drill.Result().RunID)
@@ -97,7 +102,9 @@ func TestUntilItIsArmedADrillOnlyPlans(t *testing.T) {
 	r := install(t, "abrupt")
 	victim := deployWeb(r.World, "")
 	r.job("drill", "--node", victim.Spec.NodeName).Expect(0, victim.Name)
-	if !slices.ContainsFunc(r.Pods("app=web"), func(p corev1.Pod) bool { return p.UID == victim.UID && p.ResourceVersion == victim.ResourceVersion }) {
+	if !slices.ContainsFunc(r.Pods("app=web"), func(p corev1.Pod) bool {
+		return p.UID == victim.UID && p.ResourceVersion == victim.ResourceVersion
+	}) {
 		t.Error("the pod was touched")
 	}
 }

@@ -20,7 +20,9 @@ import (
 const alertRules = "chart/monitoring/alerts.yaml"
 
 func TestPromtoolAcceptsTheMetricsAndRules(t *testing.T) {
-	for _, res := range []*result.Result{reporttest.Passing(), reporttest.Skipped(), reporttest.Large(), reporttest.Hostile(reporttest.Markup)} {
+	for _, res := range []*result.Result{
+		reporttest.Passing(), reporttest.Skipped(), reporttest.Large(), reporttest.Hostile(reporttest.Markup),
+	} {
 		var metrics strings.Builder
 		testcluster.Must(t, report.Write(&metrics, "prometheus", res, render.Style{}))
 		tool(t, metrics.String(), "promtool", "check", "metrics")

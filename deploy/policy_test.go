@@ -23,16 +23,20 @@ func TestThePolicyRefusesEveryOtherPatch(t *testing.T) {
 		case "node":
 			_, err = client.CoreV1().Nodes().Patch(t.Context(), node, types.StrategicMergePatchType, []byte(body), options)
 		case "pod":
-			_, err = client.CoreV1().Pods(r.Name).Patch(t.Context(), pod.Name, types.StrategicMergePatchType, []byte(body), options)
+			_, err = client.CoreV1().Pods(r.Name).Patch(t.Context(), pod.Name, types.StrategicMergePatchType,
+				[]byte(body), options)
 		default:
-			_, err = client.CoreV1().Pods(r.Name).Patch(t.Context(), pod.Name, types.StrategicMergePatchType, []byte(body), options, target)
+			_, err = client.CoreV1().Pods(r.Name).Patch(t.Context(), pod.Name, types.StrategicMergePatchType, []byte(body),
+				options, target)
 		}
 		return err
 	}
 	refused := func(err error) bool {
 		return err != nil && strings.Contains(err.Error(), "denied request: spotchaos may")
 	}
-	testcluster.Await(t, "the policy to take effect", func() bool { return refused(patch(drill, "pod", `{"metadata":{"labels":{"a":"b"}}}`)) })
+	testcluster.Await(t, "the policy to take effect", func() bool {
+		return refused(patch(drill, "pod", `{"metadata":{"labels":{"a":"b"}}}`))
+	})
 
 	const deadline = `"metadata":{"annotations":{"spotchaos.io/deadline":"x"}}`
 	testcluster.Must(t, patch(drill, "pod", `{`+deadline+`,"spec":{"activeDeadlineSeconds":1}}`))
@@ -44,7 +48,8 @@ func TestThePolicyRefusesEveryOtherPatch(t *testing.T) {
 		// Nobody else is held to the policy, and the patch is valid.
 		testcluster.Must(t, patch(r.Client, target, body))
 	}
-	check("pod", `{`+deadline+`,"spec":{"activeDeadlineSeconds":1,"containers":[{"name":"main","image":"example.test/other"}]}}`)
+	check("pod", `{`+deadline+
+		`,"spec":{"activeDeadlineSeconds":1,"containers":[{"name":"main","image":"example.test/other"}]}}`)
 	check("pod", `{"spec":{"activeDeadlineSeconds":1}}`)
 	check("pod", `{"metadata":{"labels":null}}`)
 	check("pod", `{"metadata":{"annotations":{"other":"x"}}}`)
@@ -54,7 +59,8 @@ func TestThePolicyRefusesEveryOtherPatch(t *testing.T) {
 	check("status", `{"status":{"phase":"Failed"}}`)
 	check("status", `{"status":{"conditions":[{"type":"Ready","status":"False"}]}}`)
 	check("status", `{"status":{"conditions":[{"type":"Ready","$patch":"delete"}]}}`)
-	check("status", `{"status":{"conditions":[{"type":"DisruptionTarget","status":"True","reason":"TerminationByKubelet"}]}}`)
+	check("status",
+		`{"status":{"conditions":[{"type":"DisruptionTarget","status":"True","reason":"TerminationByKubelet"}]}}`)
 	check("node", `{"spec":{"unschedulable":true}}`)
 	check("node", `{"spec":{"taints":[{"key":"a","effect":"NoExecute"}]}}`)
 	check("node", `{"metadata":{"labels":{"a":"b"}}}`)

@@ -67,7 +67,9 @@ global: {scrape_interval: 1s, evaluation_interval: 1s}
 rule_files: [%q]
 scrape_configs: [{job_name: test, honor_labels: true, static_configs: [{targets: %s}]}]
 `, filepath.Join(testcluster.Root(), "deploy", alertRules), targets))
-	return monitoring{t, "http://" + serve(t, "prometheus", "--config.file="+config, "--storage.tsdb.path=data"), "http://" + gateway}
+	return monitoring{
+		t, "http://" + serve(t, "prometheus", "--config.file="+config, "--storage.tsdb.path=data"), "http://" + gateway,
+	}
 }
 
 // answers reports whether a query returns anything.

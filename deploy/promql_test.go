@@ -32,7 +32,9 @@ func TestPrometheusAnswersAProbeAndTakesTheDrillsMetrics(t *testing.T) {
 	if probe := res.Probes[0]; probe.Sent == 0 || probe.Failed > 0 {
 		t.Errorf("the probe: %+v", probe)
 	}
-	m.await(fmt.Sprintf(`spotchaos_workload_recovery_seconds{cluster="prod",scenario="promql",workload="Deployment/web"} == %g`, *res.Workloads[0].RecoverySeconds))
+	m.await(fmt.Sprintf(
+		`spotchaos_workload_recovery_seconds{cluster="prod",scenario="promql",workload="Deployment/web"} == %g`,
+		*res.Workloads[0].RecoverySeconds))
 }
 
 func TestAnAlertInPrometheusAbortsADrill(t *testing.T) {
@@ -45,7 +47,8 @@ func TestAnAlertInPrometheusAbortsADrill(t *testing.T) {
 	drill := w.StartDrill(m.scenario("count(up) > 0", `ALERTS{alertname="SpotchaosDrillFailed"}`), "--allow-last-node")
 	drill.AwaitLog("cordoned")
 	m.push(reporttest.Failing())
-	if res := drill.Expect(1).Result(); res.Ended != result.EndedAborted || !strings.Contains(strings.ToLower(res.Reason), "abort") {
+	if res := drill.Expect(1).Result(); res.Ended != result.EndedAborted ||
+		!strings.Contains(strings.ToLower(res.Reason), "abort") {
 		t.Errorf("%s: %s", res.Ended, res.Reason)
 	}
 	if w.Node(node).Spec.Unschedulable {

@@ -27,7 +27,8 @@ var methods = []string{"drain", "abrupt", "gke", "eks", "aks"}
 
 // manifestsFor is what a user applies for a method, the watch included.
 func manifestsFor(t *testing.T, method string) string {
-	return readFile(t, "manifests/spotchaos.yaml") + readFile(t, "manifests/watch.yaml") + readFile(t, "manifests/methods/"+method+".yaml")
+	return readFile(t, "manifests/spotchaos.yaml") + readFile(t, "manifests/watch.yaml") +
+		readFile(t, "manifests/methods/"+method+".yaml")
 }
 
 // objectsOf decodes the objects of some kinds.
@@ -83,7 +84,8 @@ func install(t *testing.T, method string) release {
 
 // kubeconfig holds a token of a component's service account, and nothing else.
 func (r release) kubeconfig(component string) string {
-	token, err := r.Client.CoreV1().ServiceAccounts(r.Name).CreateToken(r.t.Context(), r.Name+"-"+component, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
+	token, err := r.Client.CoreV1().ServiceAccounts(r.Name).CreateToken(r.t.Context(), r.Name+"-"+component,
+		&authenticationv1.TokenRequest{}, metav1.CreateOptions{})
 	testcluster.Must(r.t, err)
 	config, err := clientcmd.LoadFromFile(r.Kubeconfig)
 	testcluster.Must(r.t, err)
@@ -101,7 +103,8 @@ func (r release) job(component string, more ...string) *testcluster.Process {
 	cronJob := cronJobs[slices.IndexFunc(cronJobs, func(c batchv1.CronJob) bool { return c.Name == r.Name+"-"+component })]
 	args := cronJob.Spec.JobTemplate.Spec.Template.Spec.Containers[0].Args
 	if i := slices.Index(args, "/etc/spotchaos/scenario.yaml"); i >= 0 {
-		args[i] = writeTemp(r.t, "scenario.yaml", objectsOf[corev1.ConfigMap](r.t, r.manifests, "ConfigMap")[0].Data["scenario.yaml"])
+		args[i] = writeTemp(r.t, "scenario.yaml",
+			objectsOf[corev1.ConfigMap](r.t, r.manifests, "ConfigMap")[0].Data["scenario.yaml"])
 		args = append(args, "--min-node-age=0", "--pause=0", "--settle=200ms")
 	}
 	return r.Command(append(args, more...)...).With("KUBECONFIG=" + r.kubeconfig(component))

@@ -32,7 +32,9 @@ func rightsIn(namespace string, rules ...rbacv1.PolicyRule) (rights []rbac.Permi
 		for _, resource := range rule.Resources {
 			for _, verb := range rule.Verbs {
 				for _, name := range names {
-					rights = append(rights, rbac.Permission{Verb: verb, Group: strings.Join(rule.APIGroups, ","), Resource: resource, Name: name, Namespace: namespace})
+					rights = append(rights, rbac.Permission{
+						Verb: verb, Group: strings.Join(rule.APIGroups, ","), Resource: resource, Name: name, Namespace: namespace,
+					})
 				}
 			}
 		}
@@ -51,10 +53,12 @@ func spelled(rights []rbac.Permission) (texts []string) {
 // checkLeastRights holds the roles to exactly what the program asks for before it starts.
 func checkLeastRights(t *testing.T, manifests, stateNamespace string) {
 	t.Helper()
-	s, err := scenarios.Load(writeTemp(t, "scenario.yaml", objectsOf[corev1.ConfigMap](t, manifests, "ConfigMap")[0].Data["scenario.yaml"]))
+	s, err := scenarios.Load(
+		writeTemp(t, "scenario.yaml", objectsOf[corev1.ConfigMap](t, manifests, "ConfigMap")[0].Data["scenario.yaml"]))
 	testcluster.Must(t, err)
 	for account, needed := range map[string][]rbac.Permission{
-		"spotchaos-drill": slices.Concat(rbac.ToObserve(observe.Events), rbac.ToWrite(s, stateNamespace), rbac.ToProbe(s.Probes)),
+		"spotchaos-drill": slices.Concat(rbac.ToObserve(observe.Events), rbac.ToWrite(s, stateNamespace),
+			rbac.ToProbe(s.Probes)),
 		"spotchaos-watch": rbac.ToObserve(observe.Events, observe.Heartbeats),
 	} {
 		var granted []rbac.Permission
@@ -92,7 +96,8 @@ func TestWithoutAnyOneRuleARunRefusesOrNamesWhatIsLost(t *testing.T) {
 						drill := r.armedDrill()
 						refused := drill.Code() == 3
 						return !slices.ContainsFunc(lost, func(right string) bool {
-							needed, optional := strings.Contains(drill.Err(), "\n  "+right+"\n"), strings.Contains(drill.Err(), right+"; going without ")
+							needed, optional := strings.Contains(drill.Err(), "\n  "+right+"\n"), strings.Contains(drill.Err(),
+								right+"; going without ")
 							return !optional && (!needed || !refused)
 						})
 					})
@@ -106,7 +111,8 @@ func TestWithoutAnyOneRuleARunRefusesOrNamesWhatIsLost(t *testing.T) {
 func (r release) setRules(role rbacv1.Role, rules []rbacv1.PolicyRule) {
 	var err error
 	if role.Rules = rules; role.Namespace == "" {
-		_, err = r.Client.RbacV1().ClusterRoles().Update(r.t.Context(), &rbacv1.ClusterRole{ObjectMeta: role.ObjectMeta, Rules: rules}, metav1.UpdateOptions{})
+		_, err = r.Client.RbacV1().ClusterRoles().Update(r.t.Context(),
+			&rbacv1.ClusterRole{ObjectMeta: role.ObjectMeta, Rules: rules}, metav1.UpdateOptions{})
 	} else {
 		_, err = r.Client.RbacV1().Roles(role.Namespace).Update(r.t.Context(), &role, metav1.UpdateOptions{})
 	}

@@ -12,7 +12,8 @@ import (
 	kubectl "k8s.io/kubectl/pkg/drain"
 )
 
-// Choose lists the pods that `kubectl drain` would remove from a node, except those that have finished, are terminating or belong to a DaemonSet. It never refuses a pod: the caller decides whether one may be lost.
+// Choose lists the pods that `kubectl drain` would remove from a node, except those that have finished, are
+// terminating or belong to a DaemonSet. It never refuses a pod: the caller decides whether one may be lost.
 func Choose(ctx context.Context, client kubernetes.Interface, node, podSelector string) ([]corev1.Pod, error) {
 	helper := kubectl.Helper{
 		Ctx: ctx, Client: client, Out: io.Discard, ErrOut: io.Discard, PodSelector: podSelector, ChunkSize: 500,
@@ -29,7 +30,7 @@ func Choose(ctx context.Context, client kubernetes.Interface, node, podSelector 
 func isReplica(pod corev1.Pod) kubectl.PodDeleteStatus {
 	owner := metav1.GetControllerOfNoCopy(&pod)
 	finished := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-	if finished || pod.DeletionTimestamp != nil || owner != nil && owner.Kind == "DaemonSet" {
+	if finished || pod.DeletionTimestamp != nil || (owner != nil && owner.Kind == "DaemonSet") {
 		return kubectl.MakePodDeleteStatusSkip()
 	}
 	return kubectl.MakePodDeleteStatusOkay()

@@ -7,7 +7,8 @@ import (
 
 // Delete deletes all pods at once, and ignores PDBs.
 type Delete struct {
-	// Grace limits each pod's own grace period. A negative value means no limit. With 0, the Pod object is removed while its containers may still run.
+	// Grace limits each pod's own grace period. A negative value means no limit. With 0, the Pod object is removed
+	// while its containers may still run.
 	Grace time.Duration
 }
 
@@ -21,7 +22,8 @@ func (m Delete) Take(ctx context.Context, door Door, pods []Pod) error {
 	})
 }
 
-// markAll marks all pods before it does anything else to them. A mark can be undone, so a refused mark harms nothing, and the next requests all start at the same time.
+// markAll marks all pods before it does anything else to them. A mark can be undone, so a refused mark harms
+// nothing, and the next requests all start at the same time.
 func markAll(ctx context.Context, door Door, pods []Pod, then func(context.Context, Pod) error) error {
 	if err := atOnce(ctx, pods, door.Mark); err != nil {
 		return err

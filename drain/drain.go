@@ -1,4 +1,5 @@
-// Package drain holds the ways to stop the pods of a cordoned node. A Method decides which requests to make and when, and a Door sends them. Pass your own Method in chaos.Options to drill with it.
+// Package drain holds the ways to stop the pods of a cordoned node. A Method decides which requests to make and
+// when, and a Door sends them. Pass your own Method in chaos.Options to drill with it.
 package drain
 
 import (
@@ -22,7 +23,8 @@ type Pod struct {
 	ReplacedEarly bool
 }
 
-// Door sends a Method's requests to the cluster, and records them. Each request names the pod's UID, and succeeds if that pod is already gone.
+// Door sends a Method's requests to the cluster, and records them. Each request names the pod's UID, and succeeds
+// if that pod is already gone.
 type Door interface {
 	// Evict makes one attempt. Its error wraps ErrRetry or ErrNeverEvictable where one applies.
 	Evict(ctx context.Context, pod Pod, grace time.Duration) error
@@ -67,7 +69,8 @@ func (p Pod) capped(limit time.Duration) time.Duration {
 	return min(p.Grace, limit)
 }
 
-// leastGrace is the shortest grace period that still waits for the process. With 0, a StatefulSet may start a second pod of the same name while the first one runs.
+// leastGrace is the shortest grace period that still waits for the process. With 0, a StatefulSet may start a
+// second pod of the same name while the first one runs.
 const leastGrace = time.Second
 
 // endsWithin waits for a pod to end, and reports whether it did in time.

@@ -25,7 +25,8 @@ func (m Evict) Take(ctx context.Context, door Door, pods []Pod) error {
 	})
 }
 
-// Interrupt emulates a notice during which a handler drains the node. When the notice ends, the remaining pods are deleted, whatever their PDBs say.
+// Interrupt emulates a notice during which a handler drains the node. When the notice ends, the remaining pods are
+// deleted, whatever their PDBs say.
 type Interrupt struct {
 	Notice time.Duration
 }
@@ -50,7 +51,8 @@ func (m Interrupt) Take(ctx context.Context, door Door, pods []Pod) error {
 
 const retryPause = time.Second
 
-// evictUntil reports whether the pod is terminating or gone. It stops as soon as that UID has ended, because an eviction by name could use up the PDB of a new pod with the same name.
+// evictUntil reports whether the pod is terminating or gone. It stops as soon as that UID has ended, because an
+// eviction by name could use up the PDB of a new pod with the same name.
 func evictUntil(ctx context.Context, door Door, pod Pod, deadline time.Time, grace func() time.Duration) (bool, error) {
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
@@ -63,7 +65,8 @@ func evictUntil(ctx context.Context, door Door, pod Pod, deadline time.Time, gra
 		switch {
 		case ended:
 			return true, nil
-		case errors.Is(err, ErrNeverEvictable), errors.Is(ctx.Err(), context.DeadlineExceeded) && !time.Now().Before(deadline):
+		case errors.Is(err, ErrNeverEvictable), errors.Is(ctx.Err(), context.DeadlineExceeded) &&
+			!time.Now().Before(deadline):
 			return false, nil
 		case err != nil:
 			return false, err

@@ -6,7 +6,8 @@ import (
 	"time"
 )
 
-// Shutdown emulates a kubelet's graceful node shutdown, which is how a GKE Spot VM ends. PDBs are ignored, ordinary pods stop before critical ones, and a replacement is created only after the old pod has exited.
+// Shutdown emulates a kubelet's graceful node shutdown, which is how a GKE Spot VM ends. PDBs are ignored, ordinary
+// pods stop before critical ones, and a replacement is created only after the old pod has exited.
 // https://kubernetes.io/docs/concepts/cluster-administration/node-shutdown/#graceful-node-shutdown
 type Shutdown struct {
 	Notice, CriticalNotice time.Duration

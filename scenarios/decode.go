@@ -39,7 +39,8 @@ func (d *decoder) decodeDocument(root *yaml.Node, into *Scenario) error {
 	return err
 }
 
-// limitKeys say what may be disrupted, how and when. An empty one usually comes from a template whose variable was not set.
+// limitKeys say what may be disrupted, how and when. An empty one usually comes from a template whose variable was
+// not set.
 var limitKeys = []string{"selector", "nodes", "zone", "pool", "namespaces", "podSelector", "exec", "days", "hours"}
 
 func isEmpty(node *yamltree.Tree) bool {

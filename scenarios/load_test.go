@@ -41,8 +41,10 @@ func TestVersion1LoadsHoweverItWasSaved(t *testing.T) {
 		t.Fatal(err)
 	}
 	second := want.TargetsOf(want.Takes()[1])
-	if want.Timeout.Or(0) != 90*time.Second || second.Selector != "pool=spot" || second.Zone != "zone-a" || want.Waivers[0].Expires != "2027-03-31" ||
-		want.Objectives.Workloads[0].MaxGap.Or(0) != 1500*time.Millisecond || want.Takes()[0].GracePeriod.Or(0) != -time.Second {
+	if want.Timeout.Or(0) != 90*time.Second || second.Selector != "pool=spot" || second.Zone != "zone-a" ||
+		want.Waivers[0].Expires != "2027-03-31" ||
+		want.Objectives.Workloads[0].MaxGap.Or(0) != 1500*time.Millisecond ||
+		want.Takes()[0].GracePeriod.Or(0) != -time.Second {
 		t.Errorf("misread: %+v", want)
 	}
 	asJSON, _ := json.Marshal(want)
@@ -107,7 +109,10 @@ func TestFilesThatAreNoScenario(t *testing.T) {
 }
 
 func TestWindowsFollowTheLocalClock(t *testing.T) {
-	office := scenarios.Schedule{TimeZone: "Europe/Berlin", Days: []string{"Mon-Thu", "sunday"}, Hours: "09:00-17:00", Blackouts: []string{"2027-12-20..2028-01-03"}}
+	office := scenarios.Schedule{
+		TimeZone: "Europe/Berlin", Days: []string{"Mon-Thu", "sunday"}, Hours: "09:00-17:00",
+		Blackouts: []string{"2027-12-20..2028-01-03"},
+	}
 	night := scenarios.Schedule{TimeZone: "Europe/Berlin", Days: []string{"Sat-Sun"}, Hours: "22:00-03:00"}
 	for _, c := range []struct {
 		window scenarios.Schedule
@@ -133,19 +138,24 @@ func TestWindowsFollowTheLocalClock(t *testing.T) {
 }
 
 func TestTheSchemaIsGeneratedFromTheTypes(t *testing.T) {
-	reflector := jsonschema.Reflector{ExpandedStruct: true, Anonymous: true, Mapper: func(t reflect.Type) *jsonschema.Schema {
-		if t == reflect.TypeFor[scenarios.Method]() {
-			names := &jsonschema.Schema{Type: "string"}
-			for _, name := range scenarios.Methods() {
-				names.Enum = append(names.Enum, name)
+	reflector := jsonschema.Reflector{ExpandedStruct: true, Anonymous: true,
+		Mapper: func(t reflect.Type) *jsonschema.Schema {
+			if t == reflect.TypeFor[scenarios.Method]() {
+				names := &jsonschema.Schema{Type: "string"}
+				for _, name := range scenarios.Methods() {
+					names.Enum = append(names.Enum, name)
+				}
+				return names
 			}
-			return names
-		}
-		if t != reflect.TypeFor[scenarios.Duration]() {
-			return nil
-		}
-		return &jsonschema.Schema{OneOf: []*jsonschema.Schema{{Type: "number"}, {Type: "string", Pattern: `^-?([0-9.]+|([0-9.]+(ns|us|µs|ms|s|m|h))+)$`}}}
-	}}
+			if t != reflect.TypeFor[scenarios.Duration]() {
+				return nil
+			}
+			return &jsonschema.Schema{
+				OneOf: []*jsonschema.Schema{
+					{Type: "number"}, {Type: "string", Pattern: `^-?([0-9.]+|([0-9.]+(ns|us|µs|ms|s|m|h))+)$`},
+				},
+			}
+		}}
 	if err := reflector.AddGoComments("github.com/spotchaos/spotchaos/scenarios", "."); err != nil {
 		t.Fatal(err)
 	}
@@ -154,7 +164,7 @@ func TestTheSchemaIsGeneratedFromTheTypes(t *testing.T) {
 	if err == nil && *update {
 		err = os.WriteFile("schema.json", generated, 0o644)
 	}
-	if err != nil || !*update && string(generated) != scenarios.Schema() {
+	if err != nil || (!*update && string(generated) != scenarios.Schema()) {
 		t.Errorf("schema.json is out of date; run `make generate` (%v)", err)
 	}
 }

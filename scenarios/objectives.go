@@ -67,7 +67,8 @@ func (w Waiver) Expired(at time.Time) bool {
 type Abort struct {
 	// Gap bounds any one workload's or Service's gap. Default none, or 30s in a scheduled run.
 	Gap *Duration `json:"gap,omitempty"`
-	// Pending bounds the number of replacements that the scheduler has no node for. Default none, or 20 in a scheduled run.
+	// Pending bounds the number of replacements that the scheduler has no node for. Default none, or 20 in a
+	// scheduled run.
 	Pending *int `json:"pending,omitempty" jsonschema:"minimum=0"`
 	// ProbeErrors bounds any one probe's failures. Default none, or 20 in a scheduled run.
 	ProbeErrors *int `json:"probeErrors,omitempty" jsonschema:"minimum=0"`

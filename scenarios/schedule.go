@@ -8,7 +8,8 @@ import (
 	_ "time/tzdata" // the image has no zone files
 )
 
-// Schedule says when, and where, a run may act. Outside the window a scheduled run is skipped, and any other is refused.
+// Schedule says when, and where, a run may act. Outside the window a scheduled run is skipped, and any other is
+// refused.
 type Schedule struct {
 	// TimeZone is an IANA name, such as Europe/Berlin. Default UTC.
 	TimeZone string `json:"timeZone,omitempty"`

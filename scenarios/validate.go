@@ -75,7 +75,8 @@ func oneOf[S ~string](v *validator, value S, path string, allowed ...S) {
 	for i, name := range allowed {
 		names[i] = string(name)
 	}
-	v.require(value == "" || slices.Contains(allowed, value), path, "%q is not one of %s", value, strings.Join(names, ", "))
+	v.require(value == "" || slices.Contains(allowed, value), path, "%q is not one of %s", value,
+		strings.Join(names, ", "))
 }
 
 func count(conditions ...bool) (n int) {
@@ -122,7 +123,8 @@ func (v *validator) targets(t Targets, path string) {
 		v.require(len(validation.IsDNS1123Subdomain(node)) == 0, path+".nodes", "%q is not a node's name", node)
 	}
 	for _, namespace := range t.Namespaces {
-		v.require(len(validation.IsDNS1123Label(namespace)) == 0, path+".namespaces", "%q is not a namespace's name", namespace)
+		v.require(len(validation.IsDNS1123Label(namespace)) == 0, path+".namespaces",
+			"%q is not a namespace's name", namespace)
 	}
 }
 
@@ -132,7 +134,8 @@ func (v *validator) selector(selector, path string) {
 }
 
 func (v *validator) step(s *Scenario, step Step, path string) {
-	v.require(count(step.Take != nil, step.Wait != nil, step.Restore) == 1, path, "needs exactly one of take, wait and restore")
+	v.require(count(step.Take != nil, step.Wait != nil, step.Restore) == 1, path,
+		"needs exactly one of take, wait and restore")
 	if step.Take != nil {
 		v.take(s, step.Take, path+".take")
 	}
@@ -153,7 +156,7 @@ func (v *validator) take(s *Scenario, t *Take, path string) {
 	v.options(t, method, path)
 
 	grace := t.GracePeriod.Or(0)
-	v.require(grace == time.Duration(OwnGrace) || grace >= 0 && grace%time.Second == 0, path+".gracePeriod",
+	v.require(grace == time.Duration(OwnGrace) || (grace >= 0 && grace%time.Second == 0), path+".gracePeriod",
 		"%v is not whole seconds from 0 up, or -1 for each pod's own", grace)
 	v.atLeast(time.Millisecond, t.DrainTimeout, path+".drainTimeout")
 	v.atLeast(time.Second, t.Notice, path+".notice")
@@ -184,12 +187,14 @@ func (v *validator) options(t *Take, method Method, path string) {
 			}
 		}
 		applies := len(users) == 0 || slices.Contains(users, string(method))
-		v.require(applies || value.IsZero(), path+"."+key, "does not apply to method %s, only to %s", method, strings.Join(users, ", "))
+		v.require(applies || value.IsZero(), path+"."+key, "does not apply to method %s, only to %s", method,
+			strings.Join(users, ", "))
 	}
 }
 
 func (v *validator) probe(p Probe, path string) {
-	v.require(count(p.URL != "", len(p.Command) > 0, p.PromQL != nil) == 1, path, "needs exactly one of url, command and promql")
+	v.require(count(p.URL != "", len(p.Command) > 0, p.PromQL != nil) == 1, path,
+		"needs exactly one of url, command and promql")
 	_, isService := p.Service()
 	if p.URL != "" && !isService {
 		v.noError(checkAddress(p.URL, true), path+".url")
@@ -208,7 +213,8 @@ func (v *validator) probe(p Probe, path string) {
 func (v *validator) headers(headers []Header, path string) {
 	for i, h := range headers {
 		at := fmt.Sprintf("%s.headers[%d]", path, i)
-		v.require(httpguts.ValidHeaderFieldName(h.Name), at+".name", "is not a header's name; put the value in value or fromEnv")
+		v.require(httpguts.ValidHeaderFieldName(h.Name), at+".name",
+			"is not a header's name; put the value in value or fromEnv")
 		v.require(count(h.Value != "", h.FromEnv != "") == 1, at, "needs exactly one of value and fromEnv")
 		v.require(httpguts.ValidHeaderFieldValue(h.Value), at+".value", "has a character that is not allowed in a header")
 	}
@@ -241,7 +247,8 @@ func (v *validator) objectives(s *Scenario) {
 }
 
 func (v *validator) subject(s Subject, path string) {
-	v.require(s.Workload != "" && strings.Count(s.Workload, "/") <= 1, path+".workload", "%q is not Kind/name, or a name", s.Workload)
+	v.require(s.Workload != "" && strings.Count(s.Workload, "/") <= 1, path+".workload",
+		"%q is not Kind/name, or a name", s.Workload)
 }
 
 func (v *validator) limits(l Limits, path string) {

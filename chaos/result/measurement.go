@@ -11,7 +11,8 @@ type Note struct {
 	Modelled bool `json:"modelled,omitempty"`
 }
 
-// Spread holds nearest-rank percentiles. A time that never ended ranks above all others. A percentile is nil if it falls on such a time, or if Count is 0.
+// Spread holds nearest-rank percentiles. A time that never ended ranks above all others. A percentile is nil if it
+// falls on such a time, or if Count is 0.
 type Spread struct {
 	Count      int      `json:"count"`
 	Unfinished int      `json:"unfinished"`

@@ -14,7 +14,8 @@ const APIVersion = "spotchaos.io/v1"
 // Verdict is a run's answer.
 type Verdict string
 
-// A run passes only if its objectives hold even in the worst case of what it could not see. It fails only on a proven miss.
+// A run passes only if its objectives hold even in the worst case of what it could not see. It fails only on a
+// proven miss.
 const (
 	Pass         Verdict = "pass"
 	Fail         Verdict = "fail"

@@ -81,13 +81,15 @@ func capacityQuestion(c *cli.Context) (capacity.Question, error) {
 		Nodes: namesOf(c, "node"), Selector: c.String("selector"), Zone: c.String("zone"), Pool: c.String("pool"),
 		Count: count, Percent: percent, Whole: scenarios.Whole(c.String("whole")),
 	}}
-	amounts := slices.DeleteFunc([]bool{len(q.Nodes) > 0, count > 0, percent > 0, q.Whole != ""}, func(set bool) bool { return !set })
+	amounts := slices.DeleteFunc([]bool{len(q.Nodes) > 0, count > 0, percent > 0, q.Whole != ""},
+		func(set bool) bool { return !set })
 	switch {
 	case len(amounts) > 1:
 		return q, errkind.BadInput("--node, --count, --percent and --whole each say how much is lost; give one of them")
 	case len(q.Nodes) > 0 && q.Selector+q.Zone+q.Pool != "":
 		return q, errkind.BadInput("--node names the nodes itself; leave out --selector, --zone and --pool")
-	case !slices.Contains([]scenarios.Whole{"", scenarios.WholeZone, scenarios.WholePool, scenarios.WholeCluster}, q.Whole):
+	case !slices.Contains([]scenarios.Whole{"", scenarios.WholeZone, scenarios.WholePool, scenarios.WholeCluster},
+		q.Whole):
 		return q, errkind.BadInput("--whole: %q is not one of zone, pool, cluster", q.Whole)
 	}
 	return q, errors.Join(countErr, percentErr)

@@ -24,7 +24,8 @@ func checkCommand() *cli.Command {
   spotchaos check -f k8s/ --provider gke --patches
   helm template shop ./chart | spotchaos check -f - --baseline known.json -o sarif`,
 		Flags: append(inputFlags(),
-			listFlag("namespace n", "Check only the workloads in this `NAMESPACE`; findings about the whole cluster are still shown"),
+			listFlag("namespace n",
+				"Check only the workloads in this `NAMESPACE`; findings about the whole cluster are still shown"),
 			providerFlag("The `CLOUD`, if it cannot be detected"),
 			textFlag("discount", "75", "The `PERCENT` of the on-demand price that spot saves"),
 			textFlag("waivers", "", "A `FILE` of findings to accept, each with a reason"),
@@ -50,7 +51,8 @@ func runCheck(c *cli.Context) error {
 		return err
 	}
 	answer := check.Run(in.Set, options)
-	if err := answer.Write(c.App.Writer, check.View{Format: format, Style: stdoutStyle(), Patches: c.Bool("patches")}); err != nil {
+	if err := answer.Write(c.App.Writer,
+		check.View{Format: format, Style: stdoutStyle(), Patches: c.Bool("patches")}); err != nil {
 		return err
 	}
 	switch answer.Verdict {
@@ -69,7 +71,7 @@ func checkOptionsOf(c *cli.Context) (options check.Options, err error) {
 	}
 	// Below 1, a fraction was probably meant, and would give savings a hundred times too small.
 	options.Discount, err = strconv.ParseFloat(strings.TrimSuffix(c.String("discount"), "%"), 64)
-	if inRange := options.Discount == 0 || options.Discount >= 1 && options.Discount <= 100; err != nil || !inRange {
+	if inRange := options.Discount == 0 || (options.Discount >= 1 && options.Discount <= 100); err != nil || !inRange {
 		return options, errkind.BadInput("--discount: %q is not a percentage from 1 to 100, such as 75", c.String("discount"))
 	}
 	if given(c, "waivers") {

@@ -17,7 +17,8 @@ func nodePoolFlag() cli.Flag {
 }
 
 func providerFlag(usage string) cli.Flag {
-	return withChoices(textFlag("provider", "", usage), lists.Map(provider.Clouds, func(c provider.Cloud) string { return c.Name })...)
+	return withChoices(textFlag("provider", "", usage),
+		lists.Map(provider.Clouds, func(c provider.Cloud) string { return c.Name })...)
 }
 
 // namedCloud is the zero Cloud if --provider was not given.
@@ -29,7 +30,8 @@ func namedCloud(c *cli.Context) (provider.Cloud, error) {
 	return cloud, nil
 }
 
-// assumedCloud is the one that --provider names, else that of the cluster's nodes, else the first. The cluster may be nil.
+// assumedCloud is the one that --provider names, else that of the cluster's nodes, else the first. The cluster may
+// be nil.
 func assumedCloud(c *cli.Context, cluster *snapshot.Cluster) (provider.Cloud, error) {
 	if given(c, "provider") {
 		return namedCloud(c)

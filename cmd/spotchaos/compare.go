@@ -45,7 +45,9 @@ Examples:
 			if err := comparison.Write(c.App.Writer, format, stdoutStyle()); err != nil {
 				return err
 			}
-			return map[compare.Outcome]error{compare.Regression: exitFail, compare.NotComparable: exitInconclusive}[comparison.Outcome]
+			return map[compare.Outcome]error{
+				compare.Regression: exitFail, compare.NotComparable: exitInconclusive,
+			}[comparison.Outcome]
 		},
 	}
 }
@@ -66,7 +68,8 @@ func toleranceOf(c *cli.Context) (compare.Tolerance, error) {
 
 func loadRuns(folders []string) (runs []compare.Run, err error) {
 	if len(folders) < 2 {
-		return nil, errkind.BadInput("name the folders of two runs or more; they are under ./spotchaos-runs unless you used --out")
+		return nil, errkind.BadInput(
+			"name the folders of two runs or more; they are under ./spotchaos-runs unless you used --out")
 	}
 	for _, folder := range folders {
 		res, loadErr := loadResult(folder)

@@ -60,7 +60,9 @@ func completeCommand() *cli.Command {
 		Action: func(c *cli.Context) error {
 			line := readLine(c.App, c.Args().Slice())
 			candidates, ending := line.candidates(c)
-			candidates = slices.DeleteFunc(slices.Clone(candidates), func(word string) bool { return !strings.HasPrefix(word, line.unfinished) })
+			candidates = slices.DeleteFunc(slices.Clone(candidates), func(word string) bool {
+				return !strings.HasPrefix(word, line.unfinished)
+			})
 			_, err := fmt.Fprintln(c.App.Writer, strings.Join(append(candidates, ending), "\n"))
 			return err
 		},

@@ -29,7 +29,9 @@ func listFlag(names, usage string) *cli.StringSliceFlag {
 
 func boolFlag(names string, fallback bool, usage string) *cli.BoolFlag {
 	name, aliases, env := flagNames(names)
-	return &cli.BoolFlag{Name: name, Aliases: aliases, EnvVars: env, Value: fallback, DisableDefaultText: !fallback, Usage: usage}
+	return &cli.BoolFlag{
+		Name: name, Aliases: aliases, EnvVars: env, Value: fallback, DisableDefaultText: !fallback, Usage: usage,
+	}
 }
 
 // choiceFlag is a text flag with a fixed set of values. Its help lists them, and the shell completes them.
@@ -116,7 +118,8 @@ func connect(c *cli.Context) (*kube.Connection, error) {
 }
 
 func stateFlag() cli.Flag {
-	return textFlag("state-namespace", metav1.NamespaceDefault, "The `NAMESPACE` that holds the lock, the kill switch and the history")
+	return textFlag("state-namespace", metav1.NamespaceDefault,
+		"The `NAMESPACE` that holds the lock, the kill switch and the history")
 }
 
 func stateNamespaceOf(c *cli.Context) string {

@@ -7,7 +7,9 @@ import (
 	"runtime/metrics"
 )
 
-// limitHeapGrowth is for the commands that run in a pod with a memory limit. A small heap may double between collections, as usual in Go, and a large heap grows by less. GOMEMLIMIT would act only after the heap is fragmented, and would then collect all the time.
+// limitHeapGrowth is for the commands that run in a pod with a memory limit. A small heap may double between
+// collections, as usual in Go, and a large heap grows by less. GOMEMLIMIT would act only after the heap is
+// fragmented, and would then collect all the time.
 func limitHeapGrowth() {
 	const garbage, leastPercent, mostPercent = 40 << 20, 15, 100
 	if os.Getenv("GOGC") != "" {

@@ -19,7 +19,8 @@ type input struct {
 }
 
 func inputFlags() []cli.Flag {
-	files := listFlag("filename f", "Read `PATH` instead of a cluster: a manifest, a folder, a kustomization, a saved cluster copy, or - for stdin")
+	files := listFlag("filename f",
+		"Read `PATH` instead of a cluster: a manifest, a folder, a kustomization, a saved cluster copy, or - for stdin")
 	return append([]cli.Flag{files}, clusterFlags()...)
 }
 

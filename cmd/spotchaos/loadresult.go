@@ -41,7 +41,8 @@ func readStoredResult(path string) (*result.Result, error) {
 		return nil, errkind.BadInput("%s has apiVersion %q, and this spotchaos reads %s; upgrade it, or %s",
 			path, res.APIVersion, result.APIVersion, instead)
 	case res.Kind != "Result" && (err == nil || res.Kind != ""):
-		return nil, errkind.BadInput("%s is not the result of a run: its kind is %q, not \"Result\"; %s", path, res.Kind, instead)
+		return nil, errkind.BadInput("%s is not the result of a run: its kind is %q, not \"Result\"; %s", path,
+			res.Kind, instead)
 	case err != nil:
 		return nil, errkind.BadInput("%s cannot be read as a result: %w; %s", path, err, instead)
 	case !slices.Contains(verdicts, res.Verdict):

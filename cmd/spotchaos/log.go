@@ -19,7 +19,9 @@ import (
 )
 
 func logFlags() []cli.Flag {
-	return []cli.Flag{withChoices(textFlag("log-level", "info", "The `LEVEL` of the logs on stderr"), "debug", "info", "warn", "error")}
+	return []cli.Flag{
+		withChoices(textFlag("log-level", "info", "The `LEVEL` of the logs on stderr"), "debug", "info", "warn", "error"),
+	}
 }
 
 // logOutput is where logs go: stderr, or the live view while that has the terminal.

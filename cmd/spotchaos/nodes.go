@@ -34,7 +34,9 @@ func nodesCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
-			list, err := pick.Query{Cluster: snapshot.NewIndex(cluster), Targets: s.Targets, OwnNode: c.String("own-node")}.List()
+			list, err := pick.Query{
+				Cluster: snapshot.NewIndex(cluster), Targets: s.Targets, OwnNode: c.String("own-node"),
+			}.List()
 			if err != nil {
 				return err
 			}

@@ -20,7 +20,8 @@ import (
 
 func webhookFlags() []cli.Flag {
 	return []cli.Flag{
-		textFlag("slack-webhook", "", "Post to the Slack incoming webhook at this `URL`; it is a secret, so prefer the environment variable"),
+		textFlag("slack-webhook", "",
+			"Post to the Slack incoming webhook at this `URL`; it is a secret, so prefer the environment variable"),
 		textFlag("webhook", "", "Post JSON to this `URL`; if it is a secret, prefer the environment variable"),
 		textFlag("cluster-name", "", "The cluster's `NAME` in messages and pushed metrics (default: the context's name)"),
 	}
@@ -37,11 +38,13 @@ func metricsFlag() cli.Flag {
 // notifierOf needs a call of Wait before the command ends.
 func notifierOf(c *cli.Context) (*notify.Notifier, error) {
 	return notify.New(c.Context, notify.Config{
-		Slack: c.String("slack-webhook"), Webhook: c.String("webhook"), Pushgateway: c.String("pushgateway"), Cluster: c.String("cluster-name"),
+		Slack: c.String("slack-webhook"), Webhook: c.String("webhook"), Pushgateway: c.String("pushgateway"),
+		Cluster: c.String("cluster-name"),
 	})
 }
 
-// announceRun sends a notification when the run starts, and returns the function that sends one at the end. A run that never started is announced only if it was scheduled, because then nobody saw the reason.
+// announceRun sends a notification when the run starts, and returns the function that sends one at the end. A run
+// that never started is announced only if it was scheduled, because then nobody saw the reason.
 func announceRun(c *cli.Context, notifier *notify.Notifier, opts *chaos.Options) (ended func(*result.Result)) {
 	worthSending, alsoOnStart := opts.Scheduled, opts.Started
 	opts.Started = func(plan *result.Plan) {
@@ -66,7 +69,9 @@ func announceStop(c *cli.Context, kubeContext string) {
 		return
 	}
 	defer notifier.Wait()
-	notifier.Stopped(kubeContext, notify.Stop{By: state.Whoami(), Reason: c.String("reason"), ResumeCommand: switchCommand(c, "resume", kubeContext)})
+	notifier.Stopped(kubeContext, notify.Stop{
+		By: state.Whoami(), Reason: c.String("reason"), ResumeCommand: switchCommand(c, "resume", kubeContext),
+	})
 }
 
 // switchCommand is for another person's computer, so it names no kubeconfig.

@@ -25,7 +25,8 @@ func rehearseCommand() *cli.Command {
 		Name:      "rehearse",
 		Usage:     "Run a drill or an upgrade in a local sandbox, on manifests or on a copy of a cluster",
 		ArgsUsage: "[SCENARIO]",
-		Description: `The real scheduler and controllers decide; kubelets and the cloud are simulated. A live cluster is only read.
+		Description: `The real scheduler and controllers decide; kubelets and the cloud are simulated.
+A live cluster is only read.
 
 Examples:
   spotchaos rehearse gke -f k8s/
@@ -35,7 +36,8 @@ Examples:
 		Flags: slices.Concat(inputFlags(), []cli.Flag{
 			textFlag("save", "", "Only save a copy of the cluster to this `FILE`, for use with -f; it holds no secrets"),
 			boolFlag("dry-run", false, "Build the sandbox and print the plan, but disrupt nothing"),
-			&cli.BoolFlag{Name: "yes", Aliases: []string{"y"}, Hidden: true}, // nothing is asked, but a line for run should work here
+			// Nothing is asked, but a line for run should work here.
+			&cli.BoolFlag{Name: "yes", Aliases: []string{"y"}, Hidden: true},
 			outputFlag(report.Formats...), outFlag(),
 		}, flagsOf(append([]section{sandboxSection(), upgradeSection()}, drill...)...)),
 		Action: func(c *cli.Context) error {
@@ -48,7 +50,8 @@ Examples:
 			}
 			plan, err := planRehearsal(c, s, opts, upgrade)
 			if errors.Is(err, errkind.ErrRefused) && format != "text" {
-				res := runfolder.Unsaved(record.Header{Scenario: s.Name}, record.End{Reason: result.EndedRefused, Detail: err.Error()})
+				res := runfolder.Unsaved(record.Header{Scenario: s.Name},
+					record.End{Reason: result.EndedRefused, Detail: err.Error()})
 				return errors.Join(err, report.Write(c.App.Writer, format, res, stdoutStyle()))
 			}
 			if plan == nil || err != nil {
@@ -60,7 +63,9 @@ Examples:
 }
 
 // planRehearsal checks all that needs no sandbox. Under --save it writes the copy, and there is no plan.
-func planRehearsal(c *cli.Context, s *scenario, opts rehearse.Options, upgrade *rehearse.Upgrade) (*rehearse.Plan, error) {
+func planRehearsal(
+	c *cli.Context, s *scenario, opts rehearse.Options, upgrade *rehearse.Upgrade,
+) (*rehearse.Plan, error) {
 	in, err := inputOf(c)
 	if err != nil {
 		return nil, err

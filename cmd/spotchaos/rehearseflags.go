@@ -42,13 +42,16 @@ func sandboxOptionsOf(c *cli.Context) (rehearse.Options, error) {
 	pools, poolErr := nodepool.ParseAll(c.StringSlice("node-pool"))
 	boot, bootErr := waitOf(c, "boot", nodepool.DefaultBoot)
 	start, startErr := waitOf(c, "start", defaultStart)
-	opts := rehearse.Options{Pools: pools, AsSpot: namesOf(c, "as-spot"), Autoscale: map[string]int{}, Boot: boot, Start: start}
+	opts := rehearse.Options{
+		Pools: pools, AsSpot: namesOf(c, "as-spot"), Autoscale: map[string]int{}, Boot: boot, Start: start,
+	}
 	errs := []error{poolErr, bootErr, startErr}
 	for _, value := range namesOf(c, "autoscale") {
 		name, text, _ := strings.Cut(value, "=")
 		most, err := strconv.Atoi(text)
 		if opts.Autoscale[name] = most; err != nil || most < 1 || most > rehearse.MaxNodes {
-			errs = append(errs, errkind.BadInput("--autoscale: %q is not POOL=MAX, with a MAX from 1 to %d", value, rehearse.MaxNodes))
+			errs = append(errs, errkind.BadInput("--autoscale: %q is not POOL=MAX, with a MAX from 1 to %d", value,
+				rehearse.MaxNodes))
 		}
 	}
 	if given(c, "times-from") {
@@ -69,7 +72,8 @@ func waitOf(c *cli.Context, name string, fallback time.Duration) (time.Duration,
 
 func upgradeSection() section {
 	return plainSection("Rehearse an upgrade instead of a drill",
-		withChoices(textFlag("upgrade", "", "Replace every node of --pool with this `STRATEGY`"), rehearse.Surge, rehearse.BlueGreen),
+		withChoices(textFlag("upgrade", "", "Replace every node of --pool with this `STRATEGY`"), rehearse.Surge,
+			rehearse.BlueGreen),
 		textFlag("max-surge", "", "For surge: add up to `N` nodes at a time (default: 1)"),
 		textFlag("max-unavailable", "", "For surge: allow up to `N` nodes fewer than the pool's size (default: 0)"),
 		textFlag("batch-size", "", "For blue-green: drain `N` nodes at a time (default: 1)"),

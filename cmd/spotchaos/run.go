@@ -18,7 +18,9 @@ import (
 )
 
 func runCommand() *cli.Command {
-	sections := []section{scopeSection(), pickSection(), methodSection(), objectiveSection(), safetySection(), scheduleSection()}
+	sections := []section{
+		scopeSection(), pickSection(), methodSection(), objectiveSection(), safetySection(), scheduleSection(),
+	}
 	return &cli.Command{
 		Name:      "run",
 		Usage:     "Disrupt spot nodes, measure the effect, and restore them",
@@ -34,7 +36,8 @@ Examples:
 		Flags: slices.Concat(clusterFlags(), []cli.Flag{
 			boolFlag("dry-run", false, "Print the plan, and change nothing"),
 			boolFlag("yes y", false, "Do not ask for confirmation; required when there is no terminal"),
-			boolFlag("scheduled", false, "Run unattended: skip risky nodes, turn on abort limits, and exit with 0 outside the time window"),
+			boolFlag("scheduled", false,
+				"Run unattended: skip risky nodes, turn on abort limits, and exit with 0 outside the time window"),
 			boolFlag("ignore-verdict", false, "Exit with 0 unless spotchaos itself fails or cannot clean up"),
 			outputFlag(report.Formats...), outFlag(), stateFlag(), lockFlag(), ownNodeFlag(), pushgatewayFlag(),
 		}, webhookFlags(), flagsOf(sections...)),
@@ -65,7 +68,8 @@ func lockFlag() cli.Flag {
 }
 
 func ownNodeFlag() cli.Flag {
-	flag := textFlag("own-node", "", "The `NAME` of the node that spotchaos runs on, which is never disrupted (default: detected)")
+	flag := textFlag("own-node", "",
+		"The `NAME` of the node that spotchaos runs on, which is never disrupted (default: detected)")
 	flag.EnvVars = append(flag.EnvVars, "NODE_NAME")
 	return flag
 }
@@ -87,7 +91,7 @@ func runOrPlan(c *cli.Context, s *scenario, opts chaos.Options, format string) e
 	}
 	defer notifier.Wait()
 	// A sandbox needs no confirmation. Without a terminal, --scheduled implies --yes.
-	agreed := c.Bool("yes") || c.Command.Name == "rehearse" || opts.Scheduled && !interactive()
+	agreed := c.Bool("yes") || c.Command.Name == "rehearse" || (opts.Scheduled && !interactive())
 	opts.Variables = variablesInEffect(c)
 	if c.Bool("dry-run") {
 		return dryRun(c, s, opts, format)
@@ -143,5 +147,6 @@ func verdictError(res *result.Result) error {
 
 // isVerdict reports whether err is a verdict or a refusal, and not a failure of spotchaos itself.
 func isVerdict(err error) bool {
-	return exitCodeOf(err) != exitLeftovers && exitCodeOf(err) != exitBadInput && (errors.As(err, new(exitCode)) || errors.Is(err, errkind.ErrRefused))
+	return exitCodeOf(err) != exitLeftovers && exitCodeOf(err) != exitBadInput &&
+		(errors.As(err, new(exitCode)) || errors.Is(err, errkind.ErrRefused))
 }

@@ -19,7 +19,8 @@ type (
 )
 
 func selectorSetting() setting {
-	return textSetting("selector l", "Choose nodes with this label `SELECTOR` instead of the built-in spot labels", inScope(func(t *targets) *string { return &t.Selector }))
+	return textSetting("selector l", "Choose nodes with this label `SELECTOR` instead of the built-in spot labels",
+		inScope(func(t *targets) *string { return &t.Selector }))
 }
 
 // scopeSection narrows the candidates.
@@ -28,37 +29,57 @@ func scopeSection() section {
 		selectorSetting(),
 		textSetting("zone", "Choose only nodes in this `ZONE`", inScope(func(t *targets) *string { return &t.Zone })),
 		textSetting("pool", "Choose only nodes in this `POOL`", inScope(func(t *targets) *string { return &t.Pool })),
-		namesSetting("namespace n", "Disrupt only the pods in this `NAMESPACE`", inScope(func(t *targets) *[]string { return &t.Namespaces })),
-		textSetting("pod-selector", "Disrupt only the pods that match this label `SELECTOR`", inScope(func(t *targets) *string { return &t.PodSelector })),
+		namesSetting("namespace n", "Disrupt only the pods in this `NAMESPACE`",
+			inScope(func(t *targets) *[]string { return &t.Namespaces })),
+		textSetting("pod-selector", "Disrupt only the pods that match this label `SELECTOR`",
+			inScope(func(t *targets) *string { return &t.PodSelector })),
 	}}
 }
 
 func pickSection() section {
 	return section{"Which nodes", []setting{
 		namesSetting("node", "Disrupt the node with this `NAME`", inTargets(func(t *targets) *[]string { return &t.Nodes })),
-		countSetting("count", "Disrupt `N` nodes (default: 1)", manyNodes, inTargets(func(t *targets) *int { return &t.Count })),
-		countSetting("percent", "Disrupt this `PERCENT` of the matching nodes, rounded up", 100, inTargets(func(t *targets) *int { return &t.Percent })),
+		countSetting("count", "Disrupt `N` nodes (default: 1)", manyNodes,
+			inTargets(func(t *targets) *int { return &t.Count })),
+		countSetting("percent", "Disrupt this `PERCENT` of the matching nodes, rounded up", 100,
+			inTargets(func(t *targets) *int { return &t.Percent })),
 		textSetting("pick", "The `ORDER` in which nodes are preferred (default: random; least-tested with --scheduled)",
 			inScope(func(t *targets) *scenarios.Pick { return &t.Pick })).oneOf("random", "busiest", "oldest", "least-tested"),
-		seedSetting("seed", "Repeat the random choice of the run that printed this `SEED`", inScope(func(t *targets) **int64 { return &t.Seed })),
+		seedSetting("seed", "Repeat the random choice of the run that printed this `SEED`",
+			inScope(func(t *targets) **int64 { return &t.Seed })),
 	}}
 }
 
 func methodSection() section {
 	return section{"How to disrupt them", []setting{
-		textSetting("method", "The `METHOD` that disrupts the nodes (default: drain)", inTakes(func(t *take) *scenarios.Method { return &t.Method })).
+		textSetting("method", "The `METHOD` that disrupts the nodes (default: drain)",
+			inTakes(func(t *take) *scenarios.Method { return &t.Method })).
 			oneOf(method.Names()...),
-		durationSetting("grace-period", "Limit each pod's grace period to this `DURATION`; -1 means no limit (default: 25s; 1s for abrupt)", inTakes(func(t *take) **duration { return &t.GracePeriod })),
-		durationSetting("drain-timeout", "Stop retrying refused evictions after this `DURATION` (default: 2m)", inTakes(func(t *take) **duration { return &t.DrainTimeout })),
-		durationSetting("notice", "The `DURATION` of the cloud's notice (default: 15s for gke, 2m for eks, 30s for aks)", inTakes(func(t *take) **duration { return &t.Notice })),
-		durationSetting("critical-notice", "For gke: the extra `DURATION` that critical pods get (default: 15s)", inTakes(func(t *take) **duration { return &t.CriticalNotice })),
-		boolSetting("no-drain", "For eks and aks: lose the machine without a drain", inTakes(func(t *take) *bool { return &t.NoDrain })),
-		textSetting("exec", "The shell `COMMAND` that interrupts a node, instead of the cloud's CLI; implies --method exec", inTakes(func(t *take) *string { return &t.Exec })),
-		boolSetting("disable-eviction", "For drain: delete the pods instead of evicting them, which ignores PDBs", inTakes(func(t *take) *bool { return &t.DisableEviction })),
-		onByDefaultSetting("ignore-daemonsets", "Leave DaemonSet pods in place; if false, refuse a node that has any", inTakes(func(t *take) **bool { return &t.IgnoreDaemonSets })),
-		onByDefaultSetting("delete-emptydir-data", "Disrupt pods that have an emptyDir; if false, refuse their node", inTakes(func(t *take) **bool { return &t.DeleteEmptyDirData })),
-		boolSetting("force", "Allow the loss of a pod that has no owner, or of a Job on its last retry", inTakes(func(t *take) *bool { return &t.Force })),
-		{boolFlag("wait-for-spot", false, "After the recovery, restore the nodes and measure how long pods need to return from on-demand nodes"), addWaitForSpot},
+		durationSetting("grace-period",
+			"Limit each pod's grace period to this `DURATION`; -1 means no limit (default: 25s; 1s for abrupt)",
+			inTakes(func(t *take) **duration { return &t.GracePeriod })),
+		durationSetting("drain-timeout", "Stop retrying refused evictions after this `DURATION` (default: 2m)",
+			inTakes(func(t *take) **duration { return &t.DrainTimeout })),
+		durationSetting("notice", "The `DURATION` of the cloud's notice (default: 15s for gke, 2m for eks, 30s for aks)",
+			inTakes(func(t *take) **duration { return &t.Notice })),
+		durationSetting("critical-notice", "For gke: the extra `DURATION` that critical pods get (default: 15s)",
+			inTakes(func(t *take) **duration { return &t.CriticalNotice })),
+		boolSetting("no-drain", "For eks and aks: lose the machine without a drain",
+			inTakes(func(t *take) *bool { return &t.NoDrain })),
+		textSetting("exec", "The shell `COMMAND` that interrupts a node, instead of the cloud's CLI; "+
+			"implies --method exec", inTakes(func(t *take) *string { return &t.Exec })),
+		boolSetting("disable-eviction", "For drain: delete the pods instead of evicting them, which ignores PDBs",
+			inTakes(func(t *take) *bool { return &t.DisableEviction })),
+		onByDefaultSetting("ignore-daemonsets", "Leave DaemonSet pods in place; if false, refuse a node that has any",
+			inTakes(func(t *take) **bool { return &t.IgnoreDaemonSets })),
+		onByDefaultSetting("delete-emptydir-data", "Disrupt pods that have an emptyDir; if false, refuse their node",
+			inTakes(func(t *take) **bool { return &t.DeleteEmptyDirData })),
+		boolSetting("force", "Allow the loss of a pod that has no owner, or of a Job on its last retry",
+			inTakes(func(t *take) *bool { return &t.Force })),
+		{
+			boolFlag("wait-for-spot", false, "After the recovery, restore the nodes and measure how long pods need to "+
+				"return from on-demand nodes"), addWaitForSpot,
+		},
 	}}
 }
 
@@ -75,15 +96,27 @@ func objectiveSection() section {
 		return one(func(s *scenario) **duration { return of(&s.Objectives.Limits) })
 	}
 	return section{"Objectives and probes", []setting{
-		durationSetting("timeout", "Wait this `DURATION` for recovery, counted from the last disruption (default: 10m)", one(func(s *scenario) **duration { return &s.Timeout })),
-		durationSetting("settle", "Finish when everything has stayed recovered for this `DURATION` (default: 2s)", one(func(s *scenario) **duration { return &s.Settle })),
-		durationSetting("max-recovery", "Fail if a pod needs more than this `DURATION` to recover", limit(func(l *scenarios.Limits) **duration { return &l.MaxRecovery })),
-		durationSetting("max-pending", "Fail if a replacement is Pending for more than this `DURATION`", limit(func(l *scenarios.Limits) **duration { return &l.MaxPending })),
-		durationSetting("max-gap", "Fail if a Service or workload has no ready pod for more than this `DURATION` (default: 0, for Services only)",
+		durationSetting("timeout", "Wait this `DURATION` for recovery, counted from the last disruption (default: 10m)",
+			one(func(s *scenario) **duration { return &s.Timeout })),
+		durationSetting("settle", "Finish when everything has stayed recovered for this `DURATION` (default: 2s)",
+			one(func(s *scenario) **duration { return &s.Settle })),
+		durationSetting("max-recovery", "Fail if a pod needs more than this `DURATION` to recover",
+			limit(func(l *scenarios.Limits) **duration { return &l.MaxRecovery })),
+		durationSetting("max-pending", "Fail if a replacement is Pending for more than this `DURATION`",
+			limit(func(l *scenarios.Limits) **duration { return &l.MaxPending })),
+		durationSetting("max-gap",
+			"Fail if a Service or workload has no ready pod for more than this `DURATION` (default: 0, for Services only)",
 			limit(func(l *scenarios.Limits) **duration { return &l.MaxGap })),
-		durationSetting("max-dead-endpoint", "Fail if a pod that no longer serves stays in a Service for more than this `DURATION` (default: 2s)", limit(func(l *scenarios.Limits) **duration { return &l.MaxDeadEndpoint })),
-		{listFlag("probe", "Send requests to this `URL`: http://, https://, tcp://HOST:PORT, or service://NAME.NAMESPACE[:PORT][/PATH]"), addProbes},
-		limitSetting("max-probe-errors", "Allow each probe `N` failed requests (default: no more than before the disruption)", one(func(s *scenario) **int { return &s.Objectives.MaxProbeErrors })),
+		durationSetting("max-dead-endpoint",
+			"Fail if a pod that no longer serves stays in a Service for more than this `DURATION` (default: 2s)",
+			limit(func(l *scenarios.Limits) **duration { return &l.MaxDeadEndpoint })),
+		{
+			listFlag("probe", "Send requests to this `URL`: "+
+				"http://, https://, tcp://HOST:PORT, or service://NAME.NAMESPACE[:PORT][/PATH]"), addProbes,
+		},
+		limitSetting("max-probe-errors",
+			"Allow each probe `N` failed requests (default: no more than before the disruption)",
+			one(func(s *scenario) **int { return &s.Objectives.MaxProbeErrors })),
 	}}
 }
 
@@ -98,15 +131,28 @@ func addProbes(c *cli.Context, s *scenario) error {
 
 func safetySection() section {
 	return section{"Guards and abort limits", []setting{
-		limitSetting("max-nodes", "Disrupt at most `N` nodes at the same time, unless they are named with --node (default: 5)", one(func(s *scenario) **int { return &s.Guards.MaxNodes })),
-		limitSetting("max-percent", "Disrupt at most this `PERCENT` of the spot nodes at the same time (default: 50)", one(func(s *scenario) **int { return &s.Guards.MaxPercent })),
-		boolSetting("allow-last-node", "Allow disrupting the last schedulable node", one(func(s *scenario) *bool { return &s.Guards.AllowLastNode })),
-		boolSetting("ignore-opt-out", "Allow disrupting nodes that an annotation protects", one(func(s *scenario) *bool { return &s.Guards.IgnoreOptOut })),
-		durationSetting("abort-gap", "Abort if a Service or workload has no ready pod for this `DURATION` (default: none; 30s with --scheduled)", one(func(s *scenario) **duration { return &s.Abort.Gap })),
-		limitSetting("abort-pending", "Abort if more than `N` replacements cannot be scheduled (default: none; 20 with --scheduled)", one(func(s *scenario) **int { return &s.Abort.Pending })),
-		limitSetting("abort-probe-errors", "Abort if a probe has more than `N` failed requests (default: none; 20 with --scheduled)", one(func(s *scenario) **int { return &s.Abort.ProbeErrors })),
+		limitSetting("max-nodes",
+			"Disrupt at most `N` nodes at the same time, unless they are named with --node (default: 5)",
+			one(func(s *scenario) **int { return &s.Guards.MaxNodes })),
+		limitSetting("max-percent", "Disrupt at most this `PERCENT` of the spot nodes at the same time (default: 50)",
+			one(func(s *scenario) **int { return &s.Guards.MaxPercent })),
+		boolSetting("allow-last-node", "Allow disrupting the last schedulable node",
+			one(func(s *scenario) *bool { return &s.Guards.AllowLastNode })),
+		boolSetting("ignore-opt-out", "Allow disrupting nodes that an annotation protects",
+			one(func(s *scenario) *bool { return &s.Guards.IgnoreOptOut })),
+		durationSetting("abort-gap", "Abort if a Service or workload has no ready pod for this `DURATION` (default: "+
+			"none; 30s with --scheduled)", one(func(s *scenario) **duration { return &s.Abort.Gap })),
+		limitSetting("abort-pending",
+			"Abort if more than `N` replacements cannot be scheduled (default: none; 20 with --scheduled)",
+			one(func(s *scenario) **int { return &s.Abort.Pending })),
+		limitSetting("abort-probe-errors",
+			"Abort if a probe has more than `N` failed requests (default: none; 20 with --scheduled)",
+			one(func(s *scenario) **int { return &s.Abort.ProbeErrors })),
 		{textFlag("abort-promql", "", "Abort as soon as this PromQL `QUERY` returns anything"), setAbortQuery},
-		{textFlag("prometheus-url", "", "The `URL` of the Prometheus server for --abort-promql"), func(*cli.Context, *scenario) error { return nil }},
+		{
+			textFlag("prometheus-url", "", "The `URL` of the Prometheus server for --abort-promql"),
+			func(*cli.Context, *scenario) error { return nil },
+		},
 	}}
 }
 
@@ -122,13 +168,22 @@ func setAbortQuery(c *cli.Context, s *scenario) error {
 
 func scheduleSection() section {
 	return section{"When to run", []setting{
-		textSetting("time-zone", "The IANA time `ZONE` for --days, --hours and --blackout (default: UTC)", one(func(s *scenario) *string { return &s.Schedule.TimeZone })),
-		namesSetting("days", "Run only on these `DAYS`, such as Mon-Thu", one(func(s *scenario) *[]string { return &s.Schedule.Days })),
-		textSetting("hours", "Run only during these `HOURS`, such as 10:00-16:00", one(func(s *scenario) *string { return &s.Schedule.Hours })),
+		textSetting("time-zone", "The IANA time `ZONE` for --days, --hours and --blackout (default: UTC)",
+			one(func(s *scenario) *string { return &s.Schedule.TimeZone })),
+		namesSetting("days", "Run only on these `DAYS`, such as Mon-Thu",
+			one(func(s *scenario) *[]string { return &s.Schedule.Days })),
+		textSetting("hours", "Run only during these `HOURS`, such as 10:00-16:00",
+			one(func(s *scenario) *string { return &s.Schedule.Hours })),
 		{listFlag("blackout", "Never run on this `DATE`, or in the range FIRST..LAST"), addBlackouts},
-		durationSetting("min-node-age", "Skip nodes that are younger than this `DURATION` (default: none; 30m with --scheduled)", one(func(s *scenario) **duration { return &s.Schedule.MinNodeAge })),
-		durationSetting("pause", "Do not run within this `DURATION` of a drill or a real preemption (default: none; 1h with --scheduled)", one(func(s *scenario) **duration { return &s.Schedule.Pause })),
-		{listFlag("allow", "Let a scheduled run drill this `WORKLOAD` (NAMESPACE/KIND/NAME) although harm is expected"), addAllowed},
+		durationSetting("min-node-age",
+			"Skip nodes that are younger than this `DURATION` (default: none; 30m with --scheduled)",
+			one(func(s *scenario) **duration { return &s.Schedule.MinNodeAge })),
+		durationSetting("pause", "Do not run within this `DURATION` of a drill or a real preemption (default: none; "+
+			"1h with --scheduled)", one(func(s *scenario) **duration { return &s.Schedule.Pause })),
+		{
+			listFlag("allow", "Let a scheduled run drill this `WORKLOAD` (NAMESPACE/KIND/NAME) although harm is expected"),
+			addAllowed,
+		},
 	}}
 }
 
@@ -193,7 +248,8 @@ func changeMethod(c *cli.Context, s *scenario) {
 // nodeCountFlags each say how many nodes the first step disrupts.
 var nodeCountFlags = []string{"node", "count", "percent"}
 
-// clearNodeCount makes room for one of nodeCountFlags, if it was typed. Their variables give way to it and to the scenario.
+// clearNodeCount makes room for one of nodeCountFlags, if it was typed. Their variables give way to it and to the
+// scenario.
 func clearNodeCount(c *cli.Context, s *scenario) {
 	typed := slices.IndexFunc(nodeCountFlags, func(name string) bool { return wasTyped(c, name) })
 	for _, t := range inTargets(func(t *targets) *targets { return t })(s) {

@@ -54,7 +54,8 @@ func attachScreen(
 		if err := report.WritePlan(os.Stderr, plan, styleOf(os.Stderr)); err != nil || agreed {
 			return err
 		}
-		return ask(ctx, fmt.Sprintf("Disrupt %s of %s?", say.Count(len(plan.Nodes), "node"), render.Safe(plan.Cluster.Context)))
+		return ask(ctx, fmt.Sprintf("Disrupt %s of %s?", say.Count(len(plan.Nodes), "node"),
+			render.Safe(plan.Cluster.Context)))
 	}
 	if os.Getenv("TERM") == "dumb" {
 		return s
@@ -85,7 +86,8 @@ func attachScreen(
 	return s
 }
 
-// withoutCommands is a plan for a log. The user's own commands may hold secrets, so only a terminal and --dry-run show them.
+// withoutCommands is a plan for a log. The user's own commands may hold secrets, so only a terminal and --dry-run
+// show them.
 func withoutCommands(plan *result.Plan, s *scenario) *result.Plan {
 	const hidden = "(your command; --dry-run shows it)"
 	safe := *plan

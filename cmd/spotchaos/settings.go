@@ -201,8 +201,9 @@ var (
 	listIndex = regexp.MustCompile(`\[\d+\]`)
 	// flagsByPath holds the fields whose flag is not simply their name with dashes.
 	flagsByPath = map[string]string{
-		"targets": "--node, --count, --percent", "targets.nodes": "--node", "targets.namespaces": "--namespace", "probes.url": "--probe",
-		"abort.gap": "--abort-gap", "abort.promql.url": "--prometheus-url", "abort.promql.query": "--abort-promql",
+		"targets": "--node, --count, --percent", "targets.nodes": "--node", "targets.namespaces": "--namespace",
+		"probes.url": "--probe",
+		"abort.gap":  "--abort-gap", "abort.promql.url": "--prometheus-url", "abort.promql.query": "--abort-promql",
 		"schedule.blackouts": "--blackout", "schedule.allow.workload": "--allow",
 	}
 )

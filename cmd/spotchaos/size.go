@@ -27,7 +27,8 @@ Examples:
 		Flags: append([]cli.Flag{
 			textFlag("memory", "", "The total `AMOUNT` of memory that the pods request, such as 60Gi"),
 			textFlag("cpu", "", "The total `CORES` that the pods request"),
-			textFlag("memory-overhead", "", "The `AMOUNT` of each node's memory that pods cannot use (default: the provider's formula)"),
+			textFlag("memory-overhead", "",
+				"The `AMOUNT` of each node's memory that pods cannot use (default: the provider's formula)"),
 			textFlag("cpu-overhead", "", "The `CORES` of each node that pods cannot use (default: the provider's formula)"),
 			providerFlag("The `CLOUD` whose formula gives the overhead (default: the cluster's, or gke)"),
 			textFlag("kubernetes-version", "", "The Kubernetes `VERSION` of the nodes; GKE may reserve less from 1.37"),
@@ -51,14 +52,15 @@ func askSize(c *cli.Context) error {
 		return err
 	}
 	var cluster *snapshot.Cluster
-	if c.IsSet("filename") || !given(c, "memory") && !given(c, "cpu") {
+	if c.IsSet("filename") || (!given(c, "memory") && !given(c, "cpu")) {
 		in, err := inputOf(c)
 		if err != nil {
 			return unanswered(c, format, err, size.NewUntested)
 		}
 		cluster, q = in.Cluster, size.Question{}
 		// What the flags state goes over what was read.
-		if err := errors.Join(q.Read(cluster, size.Scope{Namespaces: namesOf(c, "namespace"), Pool: c.String("pool")}), stateSize(c, &q)); err != nil {
+		if err := errors.Join(q.Read(cluster, size.Scope{Namespaces: namesOf(c, "namespace"), Pool: c.String("pool")}),
+			stateSize(c, &q)); err != nil {
 			return err
 		}
 	}
@@ -69,7 +71,8 @@ func askSize(c *cli.Context) error {
 	case q.Memory.Demand+q.CPU.Demand > 0:
 		answer := size.Ask(q)
 		if !answer.Recommended.PodLimitFits {
-			return errkind.BadInput("these pods and the DaemonSet pods do not fit at %d pods per node, on any number of nodes; raise --max-pods", q.MaxPods)
+			return errkind.BadInput("these pods and the DaemonSet pods do not fit at %d pods per node, on any number of "+
+				"nodes; raise --max-pods", q.MaxPods)
 		}
 		return writeAnswer(c, format, answer)
 	case cluster == nil:
@@ -90,7 +93,8 @@ func stateSize(c *cli.Context, q *size.Question) error {
 	q.Failures, errs[0] = boundedOf(c, "failures", 1, 0, nodepool.MaxNodes-1)
 	q.Pods, errs[1] = boundedOf(c, "pods", q.Pods, 1, placement.MaxPods)
 	q.MaxPods, errs[2] = boundedOf(c, "max-pods", 110, 1, mostPodsOnANode)
-	return errors.Join(append(errs, stateResource(c, corev1.ResourceMemory, size.GiB, &q.Memory), stateResource(c, corev1.ResourceCPU, 1, &q.CPU))...)
+	return errors.Join(append(errs, stateResource(c, corev1.ResourceMemory, size.GiB, &q.Memory),
+		stateResource(c, corev1.ResourceCPU, 1, &q.CPU))...)
 }
 
 func stateResource(c *cli.Context, name corev1.ResourceName, unit float64, r *size.Resource) (errs error) {

@@ -44,7 +44,8 @@ func stoppedLines(stopped writer.Stopped, namespace string) (lines []string) {
 		lines = append(lines, "Drills are stopped. `spotchaos resume` allows them again.")
 	default:
 		lines = append(lines, fmt.Sprintf(
-			"Drills are stopped in state namespace %s. `spotchaos resume --state-namespace %[1]s` allows them again.", namespace))
+			"Drills are stopped in state namespace %s. "+
+				"`spotchaos resume --state-namespace %[1]s` allows them again.", namespace))
 	}
 	for _, run := range stopped.Ending {
 		lines = append(lines, "This run ends now and restores its nodes: "+render.Safe(run.String())+".")

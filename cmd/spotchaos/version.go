@@ -24,7 +24,9 @@ func thisBuild() buildVersion {
 	if info, ok := debug.ReadBuildInfo(); ok {
 		recorded = info.Main.Version
 	}
-	return buildVersion{cmp.Or(stampedVersion, recorded, "(devel)"), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
+	return buildVersion{
+		cmp.Or(stampedVersion, recorded, "(devel)"), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH,
+	}
 }
 
 func versionCommand() *cli.Command {

@@ -16,7 +16,8 @@ import (
 )
 
 func watchCommand() *cli.Command {
-	selector := textSetting("selector l", "Watch only the nodes that match this label `SELECTOR` (default: all)", one(func(s *scenario) *string { return &s.Targets.Selector }))
+	selector := textSetting("selector l", "Watch only the nodes that match this label `SELECTOR` (default: all)",
+		one(func(s *scenario) *string { return &s.Targets.Selector }))
 	sections := []section{{"Which nodes", []setting{selector}}, objectiveSection()}
 	return &cli.Command{
 		Name:      "watch",
@@ -76,10 +77,13 @@ func watchOptionsOf(c *cli.Context) (watch.Options, error) {
 	case length.Or(1) <= 0:
 		lengthErr = errkind.BadInput("--duration: %s is too short; give more than 0", length)
 	}
-	return watch.Options{Duration: length.Or(0), Command: c.Args().Slice(), Dir: c.String("out"), Keep: keep}, errors.Join(lengthErr, keepErr)
+	return watch.Options{
+		Duration: length.Or(0), Command: c.Args().Slice(), Dir: c.String("out"), Keep: keep,
+	}, errors.Join(lengthErr, keepErr)
 }
 
-// worstVerdict sums up the losses of a watch. A drill of our own, or a loss that disrupted no pod, says nothing either way.
+// worstVerdict sums up the losses of a watch. A drill of our own, or a loss that disrupted no pod, says nothing
+// either way.
 type worstVerdict struct{ results, tested, failed, unsure int }
 
 func (w *worstVerdict) add(res *result.Result) (results int) {

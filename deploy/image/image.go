@@ -22,7 +22,9 @@ import (
 )
 
 // config matches the Dockerfile's. The user is a number, so that a kubelet can tell that it is not root.
-var config = v1.Config{Entrypoint: []string{"/spotchaos"}, User: "65532:65532", WorkingDir: "/tmp", Env: []string{"HOME=/tmp"}}
+var config = v1.Config{
+	Entrypoint: []string{"/spotchaos"}, User: "65532:65532", WorkingDir: "/tmp", Env: []string{"HOME=/tmp"},
+}
 
 func buildIndex(programs []string) (v1.ImageIndex, error) {
 	var index v1.ImageIndex = empty.Index
@@ -66,7 +68,9 @@ func buildImage(program string, platform *v1.Platform) (v1.Image, error) {
 		return nil, err
 	}
 	base := mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON)
-	base, err = mutate.ConfigFile(base, &v1.ConfigFile{OS: platform.OS, Architecture: platform.Architecture, Config: config, RootFS: v1.RootFS{Type: "layers"}})
+	base, err = mutate.ConfigFile(base, &v1.ConfigFile{
+		OS: platform.OS, Architecture: platform.Architecture, Config: config, RootFS: v1.RootFS{Type: "layers"},
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +97,9 @@ func fileSystem(program string) ([]byte, error) {
 		{"spotchaos", 0o755, binary},
 		{"tmp/", 0o1777, nil},
 	} {
-		if err := archive.WriteHeader(&tar.Header{Name: file.name, Mode: file.mode, Size: int64(len(file.content))}); err != nil {
+		if err := archive.WriteHeader(&tar.Header{
+			Name: file.name, Mode: file.mode, Size: int64(len(file.content)),
+		}); err != nil {
 			return nil, err
 		}
 		if _, err := archive.Write(file.content); err != nil {

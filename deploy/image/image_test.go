@@ -58,7 +58,8 @@ func TestThePushedImageIsValidAndNotRoot(t *testing.T) {
 	if err := run(tag, filepath.Join(t.TempDir(), "image.tar"), true, []string{program}); err != nil {
 		t.Fatal(err)
 	}
-	image := must(remote.Image(must(name.NewTag(tag)), remote.WithPlatform(v1.Platform{OS: "linux", Architecture: runtime.GOARCH})))
+	image := must(remote.Image(must(name.NewTag(tag)),
+		remote.WithPlatform(v1.Platform{OS: "linux", Architecture: runtime.GOARCH})))
 	if err := validate.Image(image); err != nil {
 		t.Error(err)
 	}
@@ -82,13 +83,15 @@ func TestTheArchiveIsRepeatableAndNamedAsAKubeletAsks(t *testing.T) {
 		}
 		return string(untar(bytes.NewReader(must(os.ReadFile(out))))["index.json"])
 	}
-	if first, second := index(), index(); first != second || !strings.Contains(first, `"docker.io/library/spotchaos:dev"`) {
+	if first, second := index(), index(); first != second ||
+		!strings.Contains(first, `"docker.io/library/spotchaos:dev"`) {
 		t.Errorf("first:\n%s\nsecond:\n%s", first, second)
 	}
 }
 
 func TestWhatIsNoProgramIsRefused(t *testing.T) {
-	if err := run("spotchaos:dev", filepath.Join(t.TempDir(), "image.tar"), false, []string{"go.mod"}); err == nil || !strings.Contains(err.Error(), "go.mod") {
+	if err := run("spotchaos:dev", filepath.Join(t.TempDir(), "image.tar"), false, []string{"go.mod"}); err == nil ||
+		!strings.Contains(err.Error(), "go.mod") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -32,8 +32,14 @@ type drill struct {
 
 var drills = []drill{
 	{scenarios.Drain, "A normal drain. PDBs are respected, so pods move one at a time, and everything looks fine.", nil},
-	{scenarios.Abrupt, "The node is lost at once. storefront survives, but checkout has both replicas on that node.", []string{"Service/checkout"}},
-	{scenarios.GKE, "This is what GKE really does. search passed the drain, but now it gets traffic after it has closed its port.", []string{"Service/checkout", "Service/search"}},
+	{
+		scenarios.Abrupt, "The node is lost at once. storefront survives, but checkout has both replicas on that node.",
+		[]string{"Service/checkout"},
+	},
+	{
+		scenarios.GKE, "This is what GKE really does. search passed the drain, but now it gets traffic after it has " +
+			"closed its port.", []string{"Service/checkout", "Service/search"},
+	},
 }
 
 // timeout only bounds a demo that has gone wrong.
@@ -55,7 +61,8 @@ func Run(ctx context.Context, out io.Writer, style render.Style, dir string) (er
 	tell := func(tone render.Tone, label, text string) error {
 		return render.WriteLines(out, append(style.Wrap(tone, label, text), ""))
 	}
-	if err := tell(render.Plain, "", "Starting a sandbox: a real Kubernetes control plane, with simulated kubelets. Your own clusters are not touched."); err != nil {
+	if err := tell(render.Plain, "", "Starting a sandbox: a real Kubernetes control plane, with simulated kubelets. "+
+		"Your own clusters are not touched."); err != nil {
 		return err
 	}
 	began := time.Now()
@@ -75,10 +82,13 @@ func Run(ctx context.Context, out io.Writer, style render.Style, dir string) (er
 	if err := s.deploy(ctx); err != nil {
 		return err
 	}
-	err = tell(render.Plain, "", fmt.Sprintf("Ready in %.1f s: a shop of three applications, on one system node and two spot nodes.", time.Since(began).Seconds()))
+	err = tell(render.Plain, "",
+		fmt.Sprintf("Ready in %.1f s: a shop of three applications, on one system node and two spot nodes.",
+			time.Since(began).Seconds()))
 
 	for i, a := range drills {
-		if err = errors.Join(err, tell(render.Warn, fmt.Sprintf("== %d of %d, --method %s. ", i+1, len(drills), a.method), a.explanation)); err != nil {
+		if err = errors.Join(err, tell(render.Warn,
+			fmt.Sprintf("== %d of %d, --method %s. ", i+1, len(drills), a.method), a.explanation)); err != nil {
 			return err
 		}
 		res, drillErr := a.run(ctx, s, box.Kubeconfig, dir)
@@ -107,7 +117,8 @@ func (a drill) run(ctx context.Context, s shop, kubeconfig, dir string) (*result
 		return nil, err
 	}
 	quiet := zerolog.Ctx(ctx).Level(zerolog.WarnLevel).WithContext(ctx)
-	res, err := chaos.Run(quiet, scenario, chaos.Options{Kubeconfig: kubeconfig, Dir: filepath.Join(dir, string(a.method))})
+	res, err := chaos.Run(quiet, scenario,
+		chaos.Options{Kubeconfig: kubeconfig, Dir: filepath.Join(dir, string(a.method))})
 	if err != nil {
 		return res, err
 	}
@@ -117,7 +128,8 @@ func (a drill) run(ctx context.Context, s shop, kubeconfig, dir string) (*result
 	}
 	slices.Sort(missed)
 	if !slices.Equal(slices.Compact(missed), a.expectedMisses) || res.Verdict == result.Inconclusive {
-		return res, fmt.Errorf("the %s drill was expected to fail for %v, but its result is: %s", a.method, a.expectedMisses, res.Reason)
+		return res, fmt.Errorf("the %s drill was expected to fail for %v, but its result is: %s", a.method,
+			a.expectedMisses, res.Reason)
 	}
 	return res, nil
 }

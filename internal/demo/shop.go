@@ -55,7 +55,8 @@ func (s shop) addNode(ctx context.Context, name, pool string) error {
 	if pool == "spot" {
 		labels["cloud.google.com/gke-spot"] = "true"
 	}
-	_, err := s.conn.Client.CoreV1().Nodes().Create(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}}, metav1.CreateOptions{})
+	_, err := s.conn.Client.CoreV1().Nodes().Create(ctx,
+		&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}}, metav1.CreateOptions{})
 	if err != nil {
 		return err
 	}

@@ -24,8 +24,9 @@ func planDrain(in Input) (Plan, error) {
 		return deleteAll(grace), nil
 	}
 	plan := Plan{
-		Stop:   Stop{By: ByEviction, Grace: grace, Timeout: timeout},
-		Action: fmt.Sprintf("cordon, then evict every pod with %s; PDBs are respected for up to %s", describeGrace(grace), timeout),
+		Stop: Stop{By: ByEviction, Grace: grace, Timeout: timeout},
+		Action: fmt.Sprintf("cordon, then evict every pod with %s; PDBs are respected for up to %s",
+			describeGrace(grace), timeout),
 	}
 	plan.warnOfZeroGrace()
 	return plan, nil

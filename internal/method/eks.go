@@ -45,8 +45,9 @@ func drainDuringNoticeWrites(take scenarios.Take) Writes {
 
 func drainDuringNotice(notice time.Duration, handler provider.Handler) Plan {
 	plan := Plan{
-		Stop:   Stop{By: ByEvictionUntilNotice, Notice: notice},
-		Action: fmt.Sprintf("cordon, then evict every pod; PDBs are respected for %s, and the remaining pods are then deleted", notice),
+		Stop: Stop{By: ByEvictionUntilNotice, Notice: notice},
+		Action: fmt.Sprintf(
+			"cordon, then evict every pod; PDBs are respected for %s, and the remaining pods are then deleted", notice),
 	}
 	if handler.Presence == provider.Unsure {
 		plan.addCaveat("It is not known whether anything would drain the node: %s. "+

@@ -35,7 +35,8 @@ func TestGeneratedFilesMatchTheTable(t *testing.T) {
 func scenarioTable(t *testing.T) []byte {
 	var constants, rows strings.Builder
 	for _, m := range All() {
-		fmt.Fprintf(&constants, "// %s %s\n%[1]s Method = %[3]q\n", m.Constant, strings.ToLower(m.Summary[:1])+m.Summary[1:], m.Name)
+		fmt.Fprintf(&constants, "// %s %s\n%[1]s Method = %[3]q\n", m.Constant,
+			strings.ToLower(m.Summary[:1])+m.Summary[1:], m.Name)
 		fmt.Fprintf(&rows, "{name: %s, options: %#v, wholeNode: %t},\n", m.Constant, m.Options, m.Real)
 	}
 	source, err := format.Source(fmt.Appendf(nil, `// Code generated from internal/method by "make generate". DO NOT EDIT.

@@ -91,7 +91,9 @@ func (e *Expander) charge(node *yaml.Node) error {
 }
 
 // oldBooleans are booleans unless quoted, because kubectl reads YAML 1.1.
-var oldBooleans = map[string]string{"y": "true", "yes": "true", "on": "true", "n": "false", "no": "false", "off": "false"}
+var oldBooleans = map[string]string{
+	"y": "true", "yes": "true", "on": "true", "n": "false", "no": "false", "off": "false",
+}
 
 func scalar(node *yaml.Node) *Tree {
 	value := &Tree{Line: node.Line, Written: node.Value}

@@ -61,7 +61,7 @@ func (t *Tree) Items() []*Tree {
 	return t.Children
 }
 
-func (t *Tree) IsNull() bool { return t == nil || t.Form == Literal && t.Text == "null" }
+func (t *Tree) IsNull() bool { return t == nil || (t.Form == Literal && t.Text == "null") }
 
 // Set adds or replaces a value of a mapping.
 func (t *Tree) Set(value *Tree) {

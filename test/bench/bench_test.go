@@ -1,6 +1,7 @@
 //go:build bench && linux
 
-// Package bench_test measures the program beside its baselines, and prints the table of docs/benchmarks.md. `make bench` runs it.
+// Package bench_test measures the program beside its baselines, and prints the table of docs/benchmarks.md. `make
+// bench` runs it.
 package bench_test
 
 import (
@@ -31,7 +32,10 @@ func TestBench(t *testing.T) {
 	for _, part := range []struct {
 		name    string
 		measure func(*testing.T) []row
-	}{{"start", measureStart}, {"watch", measureWatch}, {"drain", measureDrain}, {"idle", measureIdle}, {"victims", measureVictims}} {
+	}{
+		{"start", measureStart}, {"watch", measureWatch}, {"drain", measureDrain}, {"idle", measureIdle},
+		{"victims", measureVictims},
+	} {
 		t.Run(part.name, func(t *testing.T) {
 			began := time.Now()
 			for _, r := range part.measure(t) {

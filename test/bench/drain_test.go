@@ -44,9 +44,14 @@ func newFullNode(t *testing.T, cluster *testcluster.Cluster) fullNode {
 	})
 	n.CreateNode(&corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{
-			Name: n.Name, Labels: map[string]string{testcluster.WorldLabel: n.Name}, Annotations: map[string]string{"sandbox.spotchaos.io/kubelet": "none"},
+			Name: n.Name, Labels: map[string]string{testcluster.WorldLabel: n.Name},
+			Annotations: map[string]string{"sandbox.spotchaos.io/kubelet": "none"},
 		},
-		Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastHeartbeatTime: metav1.Now()}}},
+		Status: corev1.NodeStatus{
+			Conditions: []corev1.NodeCondition{
+				{Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastHeartbeatTime: metav1.Now()},
+			},
+		},
 	})
 	for i := range podsOnNode {
 		n.pods = append(n.pods, fmt.Sprintf("pod-%d", i))
@@ -54,10 +59,14 @@ func newFullNode(t *testing.T, cluster *testcluster.Cluster) fullNode {
 	n.eachPod(func(name string) error {
 		pod, err := core.Pods(n.Name).Create(t.Context(), &corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{Name: name},
-			Spec:       corev1.PodSpec{NodeName: n.Name, Containers: []corev1.Container{{Name: "main", Image: "example.test/idle:1"}}},
+			Spec: corev1.PodSpec{
+				NodeName: n.Name, Containers: []corev1.Container{{Name: "main", Image: "example.test/idle:1"}},
+			},
 		}, metav1.CreateOptions{})
 		if err == nil {
-			pod.Status.Phase, pod.Status.Conditions = corev1.PodRunning, []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+			pod.Status.Phase, pod.Status.Conditions = corev1.PodRunning, []corev1.PodCondition{
+				{Type: corev1.PodReady, Status: corev1.ConditionTrue},
+			}
 			_, err = core.Pods(n.Name).UpdateStatus(t.Context(), pod, metav1.UpdateOptions{})
 		}
 		return err
@@ -95,7 +104,9 @@ func (n fullNode) secondsToDrain(start func(fullNode)) float64 {
 }
 
 // follow watches from now on, and resumes when the server ends a watch that a burst has overrun.
-func follow(ctx context.Context, t testing.TB, client kubernetes.Interface, resource, namespace string) watch.Interface {
+func follow(
+	ctx context.Context, t testing.TB, client kubernetes.Interface, resource, namespace string,
+) watch.Interface {
 	source := cache.NewListWatchFromClient(client.CoreV1().RESTClient(), resource, namespace, fields.Everything())
 	list, err := source.ListWithContext(ctx, metav1.ListOptions{Limit: 1})
 	testcluster.Must(t, err)
@@ -123,12 +134,14 @@ func when[T any](w watch.Interface, holds func(T) bool) <-chan time.Time {
 func byBareEvictions(n fullNode) {
 	n.PatchNode(n.Name, `{"spec": {"unschedulable": true}}`)
 	n.eachPod(func(name string) error {
-		return n.Client.CoreV1().Pods(n.Name).EvictV1(n.T.Context(), &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: name}})
+		return n.Client.CoreV1().Pods(n.Name).EvictV1(n.T.Context(),
+			&policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: name}})
 	})
 }
 
 func byKubectl(n fullNode) {
-	drain := exec.CommandContext(n.T.Context(), *kubectl, "--kubeconfig", n.Kubeconfig, "drain", n.Name, "--force", "--ignore-daemonsets")
+	drain := exec.CommandContext(n.T.Context(), *kubectl, "--kubeconfig", n.Kubeconfig, "drain", n.Name, "--force",
+		"--ignore-daemonsets")
 	testcluster.Must(n.T, drain.Start())
 	n.T.Cleanup(func() { _ = drain.Wait() }) // it is killed while it waits for the pods to end
 }
@@ -161,7 +174,8 @@ func measureDrain(t *testing.T) []row {
 	}
 	floor, ours, theirs := percentile(floors, 50), percentile(drills, 50), trial("kubectl", byKubectl)
 	return []row{{
-		"110 pods on a node of " + place + ", cordon to last eviction", fmt.Sprintf("`kubectl drain`: %.1f s; bare evictions: %.2f s", theirs, floor),
+		"110 pods on a node of " + place + ", cordon to last eviction",
+		fmt.Sprintf("`kubectl drain`: %.1f s; bare evictions: %.2f s", theirs, floor),
 		fmt.Sprintf("%.2f s: %.2f times the floor, %.0f times faster than kubectl", ours, ours/floor, theirs/ours),
 		"within 1.5 times the floor", ours <= 1.5*floor,
 	}}

@@ -81,7 +81,8 @@ func drillCost(t *testing.T, fleet *replay.Fleet, env string) cost {
 func medianCost(costs []cost) cost {
 	var seconds, cpuSeconds, mebibytes []float64
 	for _, c := range costs {
-		seconds, cpuSeconds, mebibytes = append(seconds, c.seconds), append(cpuSeconds, c.cpuSeconds), append(mebibytes, c.mebibytes)
+		seconds, cpuSeconds, mebibytes = append(seconds, c.seconds), append(cpuSeconds,
+			c.cpuSeconds), append(mebibytes, c.mebibytes)
 	}
 	return cost{percentile(seconds, 50), percentile(cpuSeconds, 50), percentile(mebibytes, 50)}
 }
@@ -107,10 +108,12 @@ func measureStart(t *testing.T) (rows []row) {
 		slower, larger := large.seconds/small.seconds, large.mebibytes/small.mebibytes
 		const linear = 5 * 1.2 // a fifth for noise
 		rows = append(rows, row{
-			"Memory on 5,000 nodes and 150,000 pods", "the first row", fmt.Sprintf("%.0f MiB: %.1f times as much", large.mebibytes, larger),
+			"Memory on 5,000 nodes and 150,000 pods", "the first row",
+			fmt.Sprintf("%.0f MiB: %.1f times as much", large.mebibytes, larger),
 			"under 400 MiB, and linear (at most 6 times)", large.mebibytes < 400 && larger <= linear,
 		}, row{
-			"Time on the same", "the first row", fmt.Sprintf("%.1f s, %.1f s of CPU: %.1f times as long", large.seconds, large.cpuSeconds, slower),
+			"Time on the same", "the first row",
+			fmt.Sprintf("%.1f s, %.1f s of CPU: %.1f times as long", large.seconds, large.cpuSeconds, slower),
 			"linear (at most 6 times)", slower <= linear,
 		})
 	})

@@ -108,7 +108,8 @@ func measureTiming(t *testing.T, dir string) row {
 		t.Fatalf("there were %d victims", len(all))
 	}
 	timing := row{
-		"Timing error with 3,000 victims", "a separate watch", fmt.Sprintf("p50 %.0f ms, p99 %.0f ms", percentile(all, 50), percentile(all, 99)),
+		"Timing error with 3,000 victims", "a separate watch",
+		fmt.Sprintf("p50 %.0f ms, p99 %.0f ms", percentile(all, 50), percentile(all, 99)),
 		"p99 under 50 ms, or marked approximate", len(unmarked) == 0 || percentile(unmarked, 99) < 50,
 	}
 	if marked := len(all) - len(unmarked); marked > 0 {
@@ -127,7 +128,8 @@ func measureIdle(t *testing.T) []row {
 	taken := w.AddNode("taken")
 	w.Deploy(testcluster.App{Name: "web"})
 	proxy := faultproxy.Start(t, w.Cluster)
-	drill := optimised(w.Command("run", "--yes", "--node", taken, "--allow-last-node"), "spotchaos").With(proxy.Env()).Begin()
+	drill := optimised(w.Command("run", "--yes", "--node", taken, "--allow-last-node"), "spotchaos").With(proxy.Env()).
+		Begin()
 	testcluster.Await(t, "a replacement with nowhere to go", func() bool {
 		pods := w.Pods("app=web")
 		return len(pods) == 1 && pods[0].Spec.NodeName == ""

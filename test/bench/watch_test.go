@@ -20,8 +20,10 @@ func measureWatch(t *testing.T) []row {
 	const nodes, together, kept = 50, 10, 5
 	fleet, env := serve(t, nodes)
 	scenario := filepath.Join(t.TempDir(), "scenario.yaml")
-	testcluster.Must(t, os.WriteFile(scenario, []byte("{apiVersion: spotchaos.io/v1, kind: Scenario, settle: 100ms, steps: [{take: {}}]}"), 0o600))
-	watch := optimised(testcluster.Command(t, "watch", "--scenario", scenario, "--out", "losses", "--keep", fmt.Sprint(kept)), "spotchaos").With(env).Begin()
+	testcluster.Must(t, os.WriteFile(scenario,
+		[]byte("{apiVersion: spotchaos.io/v1, kind: Scenario, settle: 100ms, steps: [{take: {}}]}"), 0o600))
+	watch := optimised(testcluster.Command(t, "watch", "--scenario", scenario, "--out", "losses", "--keep",
+		fmt.Sprint(kept)), "spotchaos").With(env).Begin()
 	watch.AwaitLog("watching")
 	lost := 0
 	loseUntil := func(total int) (memory, disk float64) {
@@ -45,7 +47,8 @@ func measureWatch(t *testing.T) []row {
 	watch.Code()
 	const format = "%.0f MiB at its peak, %.0f MiB on disk"
 	return []row{{
-		"`watch` through 1,000 node losses", "its first 100: " + fmt.Sprintf(format, firstMemory, firstDisk), fmt.Sprintf(format, memory, disk),
+		"`watch` through 1,000 node losses", "its first 100: " + fmt.Sprintf(format, firstMemory, firstDisk),
+		fmt.Sprintf(format, memory, disk),
 		"flat memory and bounded disk (at most 1.5 times)", memory <= 1.5*firstMemory && disk <= 1.5*firstDisk,
 	}}
 }

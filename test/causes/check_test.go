@@ -45,7 +45,8 @@ func TestCheckExitCodes(t *testing.T) {
 	t.Parallel()
 	const (
 		badInput, nothingTested = 2, 3
-		bare                    = "{apiVersion: v1, kind: Pod, metadata: {name: tool}, spec: {containers: [{name: main, image: tool}]}}"
+		bare                    = "{apiVersion: v1, kind: Pod, metadata: {name: tool}, spec: {containers: [{name: " +
+			"main, image: tool}]}}"
 	)
 	for _, c := range []struct {
 		stdin, flags string

@@ -54,7 +54,8 @@ func TestADatabaseOnAnEmptyDir(t *testing.T) {
 	w := newWorld(t)
 	const scratch = "volumes: [{name: data, emptyDir: {}}]"
 	node := w.AddNode("a")
-	w.Apply(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: db}, spec: {selector: {matchLabels: {app: db}}, template: {metadata: {labels: {app: db}},
+	w.Apply(
+		`{apiVersion: apps/v1, kind: Deployment, metadata: {name: db}, spec: {selector: {matchLabels: {app: db}}, template: {metadata: {labels: {app: db}},
   spec: {containers: [{name: main, image: "postgres:17", volumeMounts: [{name: data, mountPath: /var/lib/postgresql/data}]}], ` + scratch + `}}}}`)
 	w.AwaitReady("db", 1)
 	w.Deploy(app{Name: "web", PodSpec: scratch, Container: "volumeMounts: [{name: data, mountPath: /tmp}]"})
@@ -72,16 +73,22 @@ func TestADatabaseOnAnEmptyDir(t *testing.T) {
 func TestBurntJobRetries(t *testing.T) {
 	w := newWorld(t)
 	w.deployOnOne(app{Name: "batch", Kind: "Job", Spec: "backoffLimit: 0"})
-	f := w.names(w.drill(fails, "batch", "--force"), result.Error, "job-retries", "BackoffLimitExceeded", "podFailurePolicy")
+	f := w.names(w.drill(fails, "batch", "--force"), result.Error, "job-retries", "BackoffLimitExceeded",
+		"podFailurePolicy")
 
 	// As the fix's command does, patch the Job's manifest and make it anew.
 	jobs := w.Client.BatchV1().Jobs(w.Name)
 	old, err := jobs.Get(t.Context(), "batch", metav1.GetOptions{})
 	testcluster.Must(t, err)
-	job := &batchv1.Job{Spec: batchv1.JobSpec{BackoffLimit: old.Spec.BackoffLimit, Template: corev1.PodTemplateSpec{Spec: old.Spec.Template.Spec}}}
+	job := &batchv1.Job{
+		Spec: batchv1.JobSpec{
+			BackoffLimit: old.Spec.BackoffLimit, Template: corev1.PodTemplateSpec{Spec: old.Spec.Template.Spec},
+		},
+	}
 	job.Spec.Template.Labels = map[string]string{"app": "batch"}
 	testcluster.Must(t, yaml.UnmarshalStrict([]byte(f.FixYAML), job))
-	testcluster.Must(t, jobs.Delete(t.Context(), "batch", metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}))
+	testcluster.Must(t, jobs.Delete(t.Context(), "batch",
+		metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)}))
 	_, err = jobs.Create(t.Context(), job, metav1.CreateOptions{})
 	testcluster.Must(t, err)
 	w.AwaitReady("batch", 1)
@@ -103,10 +110,12 @@ func TestAJobCompletedByItsOwnSIGTERM(t *testing.T) {
 func TestABarePodAndAStuckFinalizer(t *testing.T) {
 	w := newWorld(t)
 	w.AddNode("a")
-	w.Apply("{apiVersion: v1, kind: Pod, metadata: {name: tool, labels: {app: tool}}, spec: {containers: [{name: main, image: tool}]}}")
+	w.Apply("{apiVersion: v1, kind: Pod, metadata: {name: tool, labels: {app: tool}}, spec: {containers: [{name: " +
+		"main, image: tool}]}}")
 	w.AwaitReady("tool", 1)
 	pod := w.Deploy(app{Name: "web"})[0]
-	_, err := w.Client.CoreV1().Pods(w.Name).Patch(t.Context(), pod.Name, types.MergePatchType, []byte(`{"metadata": {"finalizers": ["example.test/hold"]}}`), metav1.PatchOptions{})
+	_, err := w.Client.CoreV1().Pods(w.Name).Patch(t.Context(), pod.Name, types.MergePatchType,
+		[]byte(`{"metadata": {"finalizers": ["example.test/hold"]}}`), metav1.PatchOptions{})
 	testcluster.Must(t, err)
 	w.AddNode("b")
 	res := w.drill(passes, "web", "--force")

@@ -98,7 +98,9 @@ func (w world) stuck(rule, app string, args ...string) *result.Result {
 		if latest != nil && latest.Ended != result.EndedCutOff {
 			w.T.Fatalf("the run ended by itself: %s", latest.Reason)
 		}
-		if streak++; latest == nil || !slices.ContainsFunc(latest.Findings, func(f result.Finding) bool { return f.Rule == rule && f.Severity == result.Error }) {
+		if streak++; latest == nil || !slices.ContainsFunc(latest.Findings, func(f result.Finding) bool {
+			return f.Rule == rule && f.Severity == result.Error
+		}) {
 			streak = 0
 		}
 		return streak == steady
@@ -179,14 +181,16 @@ func (w world) applyFix(f result.Finding) {
 	w.T.Helper()
 	var object unstructured.Unstructured
 	testcluster.Must(w.T, yaml.Unmarshal([]byte(f.FixYAML), &object.Object))
-	target := strings.ToLower(object.GetKind()) + " " + object.GetName() + strings.TrimSuffix(" -n "+object.GetNamespace(), " -n ")
+	target := strings.ToLower(object.GetKind()) + " " + object.GetName() +
+		strings.TrimSuffix(" -n "+object.GetNamespace(), " -n ")
 	switch command, _, _ := strings.Cut(f.FixYAML, "\n"); command {
 	case "# kubectl apply -f fix.yaml":
 		w.Apply(f.FixYAML)
 	case "# kubectl patch " + target + " --patch-file fix.yaml":
 		patch, err := object.MarshalJSON()
 		testcluster.Must(w.T, err)
-		_, err = w.ResourceOf(&object).Patch(w.T.Context(), object.GetName(), types.StrategicMergePatchType, patch, metav1.PatchOptions{FieldValidation: "Strict"})
+		_, err = w.ResourceOf(&object).Patch(w.T.Context(), object.GetName(), types.StrategicMergePatchType, patch,
+			metav1.PatchOptions{FieldValidation: "Strict"})
 		testcluster.Must(w.T, err)
 	default:
 		w.T.Fatalf("the fix of %s begins with %q", f.Rule, command)
@@ -206,7 +210,8 @@ func (w world) fix(f result.Finding, deployment string) {
 			return pod.Status.Phase == corev1.PodFailed || pod.Status.Phase == corev1.PodSucceeded
 		})
 		s := d.Status
-		return s.ObservedGeneration == d.Generation && s.UpdatedReplicas == replicas && s.ReadyReplicas == replicas && len(live) == int(replicas)
+		return s.ObservedGeneration == d.Generation && s.UpdatedReplicas == replicas && s.ReadyReplicas == replicas &&
+			len(live) == int(replicas)
 	})
 	w.AwaitReady(deployment, int(replicas))
 }

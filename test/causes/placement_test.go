@@ -106,8 +106,11 @@ func TestAPinnedPod(t *testing.T) {
 func TestAReplacementOnTheTakenNode(t *testing.T) {
 	w := newWorld(t)
 	w.AddNode("a", "favoured=true")
-	w.Deploy(app{Name: "web", PodSpec: `tolerations: [{operator: Exists}], affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [
-  {weight: 100, preference: {matchExpressions: [{key: favoured, operator: Exists}]}}]}}`})
+	w.Deploy(app{
+		Name: "web",
+		PodSpec: `tolerations: [{operator: Exists}], affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [
+  {weight: 100, preference: {matchExpressions: [{key: favoured, operator: Exists}]}}]}}`,
+	})
 	w.AddNode("b")
 	w.fix(w.names(w.drill(fails, "web"), result.Error, "back-on-taken-node", "tolerates the cordon"), "web")
 	w.drill(passes, "web")

@@ -33,7 +33,8 @@ spec: {selector: {app: kube-dns}, ports: [{port: 53}]}`)
 	w.AddNode("b")
 
 	w.foresees([]string{"--node", node, "-n", w.Name}, "spares cluster DNS")
-	w.names(w.Drill(passes, "--node", node, "-n", w.Name), result.Warning, "dns-on-spot", "spared cluster DNS", "a real preemption would not")
+	w.names(w.Drill(passes, "--node", node, "-n", w.Name), result.Warning, "dns-on-spot", "spared cluster DNS",
+		"a real preemption would not")
 	w.names(w.Drill(fails, "--node", node), result.Error, "dns-on-spot", "Service kube-dns had no endpoint")
 }
 
@@ -59,9 +60,11 @@ func TestAWebhookThatWentWithTheNode(t *testing.T) {
 	w.gate("{matchLabels: {app: web}}")
 	w.foresees([]string{"--node", node}, "last endpoint of the fail-closed webhook policy.example.test")
 	// The second replica's turn comes after the webhook has gone, however the first evictions race.
-	w.Apply("{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web}, spec: {minAvailable: 1, selector: {matchLabels: {app: web}}}}")
+	w.Apply("{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web}, spec: {minAvailable: " +
+		"1, selector: {matchLabels: {app: web}}}}")
 	w.AwaitReady("web", 2)
-	f := w.names(w.drill(fails, "policy", "--max-recovery=1s"), result.Error, "webhook-down", "policy.example.test", "FailedCreate", "Deployment/policy")
+	f := w.names(w.drill(fails, "policy", "--max-recovery=1s"), result.Error, "webhook-down", "policy.example.test",
+		"FailedCreate", "Deployment/policy")
 	w.fix(f, "policy")
 	w.AwaitReady("web", 2)
 	w.omits(w.drill(passes, "web"), "webhook-down")
@@ -73,6 +76,7 @@ func TestAWebhookThatGatesItsOwnPods(t *testing.T) {
 	w.gate("{}")
 	w.foresees([]string{"--node", node}, "Deadlock")
 	// Under gke the replacement is made only once the old pod has exited, so it cannot slip past.
-	w.fix(w.names(w.stuck("webhook-deadlock", "policy", "--method=gke"), result.Error, "webhook-deadlock", "namespaceSelector"), "policy")
+	w.fix(w.names(w.stuck("webhook-deadlock", "policy", "--method=gke"), result.Error, "webhook-deadlock",
+		"namespaceSelector"), "policy")
 	w.drill(passes, "policy", "--method=gke", "--max-gap=1m")
 }

@@ -56,6 +56,7 @@ func TestPDBsThatOverlap(t *testing.T) {
 	w := newWorld(t)
 	w.addNodes("a", "b")
 	w.Deploy(app{Name: "web", Replicas: 2, Apart: true, MinAvailable: 1})
-	w.Apply("{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: all}, spec: {maxUnavailable: 1, selector: {}}}")
+	w.Apply("{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: all}, spec: {maxUnavailable: " +
+		"1, selector: {}}}")
 	w.names(w.drill(fails, "web", "--drain-timeout=4s"), result.Error, "budget-overlap", "all, web")
 }

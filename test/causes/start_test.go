@@ -23,24 +23,32 @@ func TestASlowPull(t *testing.T) {
 	}
 }
 
-// sourStart makes later pods of the Deployment web behave otherwise, without a rollout: its ReplicaSet's template changes while it is paused.
+// sourStart makes later pods of the Deployment web behave otherwise, without a rollout: its ReplicaSet's template
+// changes while it is paused.
 func (w world) sourStart(key, value string) {
 	const name = "web"
 	w.T.Helper()
-	_, err := w.Client.AppsV1().Deployments(w.Name).Patch(w.T.Context(), name, types.MergePatchType, []byte(`{"spec": {"paused": true}}`), metav1.PatchOptions{})
+	_, err := w.Client.AppsV1().Deployments(w.Name).Patch(w.T.Context(), name, types.MergePatchType,
+		[]byte(`{"spec": {"paused": true}}`), metav1.PatchOptions{})
 	testcluster.Must(w.T, err)
-	patch := fmt.Appendf(nil, `{"spec": {"template": {"metadata": {"annotations": {"sandbox.spotchaos.io/%s": %q}}}}}`, key, value)
-	_, err = w.Client.AppsV1().ReplicaSets(w.Name).Patch(w.T.Context(), w.Pods("app=" + name)[0].OwnerReferences[0].Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	patch := fmt.Appendf(nil,
+		`{"spec": {"template": {"metadata": {"annotations": {"sandbox.spotchaos.io/%s": %q}}}}}`, key, value)
+	_, err = w.Client.AppsV1().ReplicaSets(w.Name).Patch(w.T.Context(),
+		w.Pods("app=" + name)[0].OwnerReferences[0].Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	testcluster.Must(w.T, err)
-	_, err = w.Client.AppsV1().Deployments(w.Name).Patch(w.T.Context(), name, types.MergePatchType, patch, metav1.PatchOptions{})
+	_, err = w.Client.AppsV1().Deployments(w.Name).Patch(w.T.Context(), name, types.MergePatchType, patch,
+		metav1.PatchOptions{})
 	testcluster.Must(w.T, err)
-	_, err = w.Client.AppsV1().Deployments(w.Name).Patch(w.T.Context(), name, types.MergePatchType, []byte(`{"spec": {"paused": false}}`), metav1.PatchOptions{})
+	_, err = w.Client.AppsV1().Deployments(w.Name).Patch(w.T.Context(), name, types.MergePatchType,
+		[]byte(`{"spec": {"paused": false}}`), metav1.PatchOptions{})
 	testcluster.Must(w.T, err)
 }
 
 func TestLivenessKillsASlowStart(t *testing.T) {
 	w := newWorld(t)
-	w.deployOnOne(app{Name: "web", Container: "livenessProbe: {httpGet: {port: 8080}, periodSeconds: 1, failureThreshold: 2}"})
+	w.deployOnOne(app{
+		Name: "web", Container: "livenessProbe: {httpGet: {port: 8080}, periodSeconds: 1, failureThreshold: 2}",
+	})
 	w.sourStart("start", "3s")
 	res := w.stuck("liveness-kills", "web")
 	w.omits(res, "crash-loop", "slow-start")
@@ -78,7 +86,8 @@ func TestASlowStart(t *testing.T) {
 func TestAReadinessDelay(t *testing.T) {
 	w := newWorld(t)
 	w.AddNode("a")
-	w.Apply(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}},
+	w.Apply(
+		`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {selector: {matchLabels: {app: web}}, template: {metadata: {labels: {app: web}},
   spec: {containers: [{name: main, image: web, readinessProbe: {tcpSocket: {port: 8080}, initialDelaySeconds: 5, periodSeconds: 1}}]}}}}`)
 	w.AwaitReady("web", 1)
 	w.AddNode("b")
@@ -104,7 +113,8 @@ func TestABoostThatWasNotEnough(t *testing.T) {
 	w := newWorld(t)
 	w.AddNode("a")
 	// The label is the one that the boost's webhook sets.
-	w.Apply(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {selector: {matchLabels: {app: web}}, template: {
+	w.Apply(
+		`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {selector: {matchLabels: {app: web}}, template: {
   metadata: {labels: {app: web, autoscaling.x-k8s.io/startup-cpu-boost: warm-up}},
   spec: {containers: [{name: main, image: web, resources: {limits: {cpu: 200m}}, readinessProbe: {tcpSocket: {port: 8080}, periodSeconds: 1}}]}}}}`)
 	w.AwaitReady("web", 1)

@@ -26,7 +26,9 @@ func TestADeadEndpoint(t *testing.T) {
 
 func TestAShutdownLongerThanTheNotice(t *testing.T) {
 	w := newWorld(t)
-	w.deployOnOne(app{Name: "web", Behaviour: "stop=2500ms", Container: "lifecycle: {preStop: {exec: {command: [sleep, '4']}}}"})
+	w.deployOnOne(app{
+		Name: "web", Behaviour: "stop=2500ms", Container: "lifecycle: {preStop: {exec: {command: [sleep, '4']}}}",
+	})
 	f := w.names(w.drill(passes, "web", "--grace-period=5"), result.Warning, "shutdown-too-long", "was killed", "preStop")
 	w.fix(f, "web")
 	w.isHealthy(w.drill(passes, "web", "--grace-period=5"))

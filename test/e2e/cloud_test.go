@@ -47,7 +47,8 @@ func TestGKEIgnoresThePDB(t *testing.T) {
 	// The pods count as ready until they exit, so the gap is only the start of the new ones.
 	within(t, "gap", only(t, res.Workloads).GapSeconds, 2, *res.Summary.Recovery.Max-2.5)
 	within(t, "breach", only(t, res.Budgets).BreachedSeconds, 2, unbounded)
-	mentions(t, "the finding's texts", []string{fmt.Sprint(finding(t, res.Findings, "replicas-together"))}, "cannot hold off a preemption")
+	mentions(t, "the finding's texts", []string{fmt.Sprint(finding(t, res.Findings, "replicas-together"))},
+		"cannot hold off a preemption")
 }
 
 func TestEKSHoldsToThePDBUntilTheNoticeEnds(t *testing.T) {
@@ -73,7 +74,10 @@ func TestEKSDrainsOnlyWhereSomethingWould(t *testing.T) {
 }
 
 func TestAKSWithNoDrainAddsTheModelledDelay(t *testing.T) {
-	w, n1 := apart(t, app{Name: "web", PodSpec: "tolerations: [{key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 20}]"})
+	w, n1 := apart(t, app{
+		Name: "web", PodSpec: "tolerations: [{key: node.kubernetes.io/unreachable, operator: Exists, effect: " +
+			"NoExecute, tolerationSeconds: 20}]",
+	})
 	res := w.Drill(1, "aks", "--no-drain", "--node", n1)
 	pod := only(t, res.Pods)
 	within(t, "recovery", pod.RecoverySeconds, 70, 70+res.DurationSeconds)
@@ -83,14 +87,20 @@ func TestAKSWithNoDrainAddsTheModelledDelay(t *testing.T) {
 }
 
 func TestShutdownLongerThanTheNotice(t *testing.T) {
-	slow := app{Behaviour: "stop=2s", Container: "lifecycle: {preStop: {sleep: {seconds: 2}}}", PodSpec: "terminationGracePeriodSeconds: 60"}
+	slow := app{
+		Behaviour: "stop=2s", Container: "lifecycle: {preStop: {sleep: {seconds: 2}}}",
+		PodSpec: "terminationGracePeriodSeconds: 60",
+	}
 	web, db := slow, slow
 	web.Name, db.Name, db.Kind, db.Behaviour = "web", "db", "StatefulSet", "stop=3s"
 	w, _, _ := onOneNode(t, web, db)
 	for _, c := range []struct {
 		flags []string
 		exit  result.Exit
-	}{{[]string{"drain"}, result.ExitClean}, {[]string{"aks"}, result.ExitClean}, {[]string{"gke", "--notice", "3"}, result.ExitKilled}} {
+	}{
+		{[]string{"drain"}, result.ExitClean}, {[]string{"aks"}, result.ExitClean},
+		{[]string{"gke", "--notice", "3"}, result.ExitKilled},
+	} {
 		res := w.Drill(0, c.flags...)
 		equal(t, "victims", len(res.Pods), 2)
 		for _, pod := range res.Pods {
@@ -104,7 +114,8 @@ func TestGKENamesTheSidecarThatOutlivesTheNotice(t *testing.T) {
 	w.AddNode("n1")
 	w.Deploy(app{Name: "native", Behaviour: "stop.proxy=never",
 		PodSpec: "terminationGracePeriodSeconds: 6, initContainers: [{name: proxy, image: proxy, restartPolicy: Always}]"})
-	w.Apply(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: ordinary}, spec: {selector: {matchLabels: {app: ordinary}}, template: {
+	w.Apply(
+		`{apiVersion: apps/v1, kind: Deployment, metadata: {name: ordinary}, spec: {selector: {matchLabels: {app: ordinary}}, template: {
 		metadata: {labels: {app: ordinary}, annotations: {sandbox.spotchaos.io/stop.proxy: never}},
 		spec: {terminationGracePeriodSeconds: 6, containers: [{name: main, image: app}, {name: proxy, image: proxy}]}}}}`)
 	w.AwaitReady("ordinary", 1)
@@ -117,16 +128,20 @@ func TestGKENamesTheSidecarThatOutlivesTheNotice(t *testing.T) {
 }
 
 func TestGKEStopsCriticalPodsLast(t *testing.T) {
-	w, _, _ := onOneNode(t, app{Name: "app", Behaviour: "stop=2s"}, app{Name: "dns", PodSpec: "priorityClassName: system-cluster-critical"})
+	w, _, _ := onOneNode(t, app{Name: "app", Behaviour: "stop=2s"},
+		app{Name: "dns", PodSpec: "priorityClassName: system-cluster-critical"})
 	res := w.Drill(0, "gke")
-	lead := only(t, victimsOf(res, "Deployment/dns")).DisruptedAt.Sub(*only(t, victimsOf(res, "Deployment/app")).DisruptedAt).Seconds()
+	lead := only(t, victimsOf(res, "Deployment/dns")).DisruptedAt.Sub(*only(t, victimsOf(res, "Deployment/app")).
+		DisruptedAt).Seconds()
 	within(t, "the critical pod's wait", &lead, 1.5, unbounded)
 }
 
 func TestGKEStopsBeforeAnyChangeIfAPatchWouldBeRefused(t *testing.T) {
 	w, _, _ := onOneNode(t, app{Name: "web"})
 	proxy := faultproxy.Start(t, w.Cluster)
-	proxy.Always(func(r faultproxy.Request) bool { return r.Method == http.MethodPatch && r.Resource == "pods" }, faultproxy.Answer(403))
+	proxy.Always(func(r faultproxy.Request) bool {
+		return r.Method == http.MethodPatch && r.Resource == "pods"
+	}, faultproxy.Answer(403))
 	through(proxy, w, "gke").Expect(3, "--method abrupt")
 	for _, write := range proxy.Writes() {
 		equal(t, "a write", write.Resource, "leases")
@@ -143,7 +158,8 @@ func TestADisruptionUsesUpAJobsRetries(t *testing.T) {
 	for _, method := range []string{"gke", "abrupt"} {
 		t.Run("ignored under "+method, func(t *testing.T) {
 			w, _, _ := onOneNode(t, app{Name: "work", Kind: "Job",
-				Spec: "backoffLimit: 0, podFailurePolicy: {rules: [{action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]}"})
+				Spec: "backoffLimit: 0, podFailurePolicy: {rules: [{action: Ignore, onPodConditions: [{type: " +
+					"DisruptionTarget}]}]}"})
 			equal(t, "outcome", only(t, w.Drill(0, method).Pods).Outcome, result.Recovered)
 		})
 	}
@@ -164,17 +180,20 @@ func TestAJobThatExits0OnSIGTERMIsNotDone(t *testing.T) {
 func TestFallbackToOnDemandAndTheWayBack(t *testing.T) {
 	w := newWorld(t)
 	pool := func(name, data string) {
-		w.Apply(fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: $WORLD-%s, namespace: kube-system, labels: {sandbox.spotchaos.io/pool: "true"}},
+		w.Apply(fmt.Sprintf(
+			`{apiVersion: v1, kind: ConfigMap, metadata: {name: $WORLD-%s, namespace: kube-system, labels: {sandbox.spotchaos.io/pool: "true"}},
 			data: {%s}}`, name, strings.ReplaceAll(data, "WORLD,", w.Selector()+",")))
 	}
 	pool("spot", `labels: "WORLD, cloud.google.com/gke-spot=true", size: "1", max: "1", priority: "1"`)
-	pool("fallback", `labels: "WORLD, cloud.google.com/gke-nodepool=fallback, cloud.google.com/compute-class=cheap", max: "1", boot: 1s,
+	pool("fallback",
+		`labels: "WORLD, cloud.google.com/gke-nodepool=fallback, cloud.google.com/compute-class=cheap", max: "1", boot: 1s,
 		migrate-back: "true", compute-class-rule: "1", zones: zone-b`)
 	w.Deploy(app{Name: "web"})
 	pod := only(t, w.Drill(0, "--wait-for-spot", "--allow-last-node").Pods)
 	landed := *pod.Replacement
 	within(t, "wait for the node", landed.NodeSeconds, 1, *pod.RecoverySeconds)
-	equal(t, "landing", fmt.Sprintln(landed.Capacity, landed.Pool, landed.Zone, landed.NewNode, landed.ComputeClass, landed.ComputeClassRule),
+	equal(t, "landing", fmt.Sprintln(landed.Capacity, landed.Pool, landed.Zone, landed.NewNode, landed.ComputeClass,
+		landed.ComputeClassRule),
 		"on-demand fallback zone-b true cheap 1\n")
 	within(t, "return to spot", pod.ReturnSeconds, *pod.RecoverySeconds, unbounded)
 }

@@ -21,7 +21,9 @@ import (
 )
 
 func TestDrainOfASoundAppPassesAndCanBeJudgedAgain(t *testing.T) {
-	w, n1 := apart(t, app{Name: "web", Behaviour: "start=1500ms", MinAvailable: 1, Container: "lifecycle: {preStop: {sleep: {seconds: 6}}}"})
+	w, n1 := apart(t, app{
+		Name: "web", Behaviour: "start=1500ms", MinAvailable: 1, Container: "lifecycle: {preStop: {sleep: {seconds: 6}}}",
+	})
 	run := w.StartDrill(probingWeb(w), "--node", n1).Expect(0, "waiting for")
 	res := run.Result()
 	givenBack(t, w, n1)
@@ -76,7 +78,8 @@ func TestDrainHoldsToThePDBAndAbruptBreaksIt(t *testing.T) {
 	lost := w.Drill(1, "--method", "abrupt")
 	equal(t, "node", only(t, lost.Nodes).Name, n2)
 	within(t, "gap", only(t, lost.Workloads).GapSeconds, 2, unbounded)
-	within(t, "breach", only(t, lost.Budgets).BreachedSeconds, *lost.Workloads[0].GapSeconds, *lost.Workloads[0].GapSeconds)
+	within(t, "breach", only(t, lost.Budgets).BreachedSeconds, *lost.Workloads[0].GapSeconds,
+		*lost.Workloads[0].GapSeconds)
 	equal(t, "miss", only(t, lost.Misses).Objective, "gap")
 	finding(t, lost.Findings, "replicas-together")
 	mentions(t, "caveats", lost.Caveats, "goes unnoticed for longer")
@@ -91,7 +94,8 @@ func evictions(proxy *faultproxy.Proxy, app string) []faultproxy.Request {
 
 func TestPDBThatNeverYields(t *testing.T) {
 	w, n1, _ := onOneNode(t, app{Name: "lone", MinAvailable: 1}, app{Name: "twice", MinAvailable: 1}, app{Name: "plain"})
-	w.Apply(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: again}, spec: {maxUnavailable: 1, selector: {matchLabels: {app: twice}}}}`)
+	w.Apply(
+		`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: again}, spec: {maxUnavailable: 1, selector: {matchLabels: {app: twice}}}}`)
 	proxy := faultproxy.Start(t, w.Cluster)
 	res := through(proxy, w, "--drain-timeout", "6").Expect(1).Result()
 	givenBack(t, w, n1)
@@ -107,7 +111,9 @@ func TestPDBThatNeverYields(t *testing.T) {
 	if tries := len(evictions(proxy, "lone")); tries < 2 || tries > 7 {
 		t.Errorf("%d evictions in 6 s, want one a second", tries)
 	}
-	writes := slices.DeleteFunc(proxy.Writes(), func(r faultproxy.Request) bool { return r.Resource != "nodes" && r.Resource != "pods/eviction" })
+	writes := slices.DeleteFunc(proxy.Writes(), func(r faultproxy.Request) bool {
+		return r.Resource != "nodes" && r.Resource != "pods/eviction"
+	})
 	equal(t, "last write", writes[len(writes)-1].Resource, "nodes")
 }
 
@@ -121,18 +127,23 @@ func TestFinalizerAndTerminatingNamespace(t *testing.T) {
 	doomed := *w
 	doomed.Name = w.Name + "-doomed"
 	w.AddNamespace(doomed.Name)
-	doomed.Apply(`{apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: going}, spec: {selector: {matchLabels: {app: going}},
-		template: {metadata: {labels: {app: going}}, spec: {nodeName: ` + n1 + `, containers: [{name: main, image: going}]}}}}`)
+	doomed.Apply(
+		`{apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: going}, spec: {selector: {matchLabels: {app: going}},
+		template: {metadata: {labels: {app: going}}, spec: {nodeName: ` + n1 +
+			`, containers: [{name: main, image: going}]}}}}`)
 	doomed.AwaitReady("going", 1)
 	w.AddNode("n2")
 
 	proxy := faultproxy.Start(t, w.Cluster)
-	proxy.Once(func(r faultproxy.Request) bool { return r.IsWrite() && r.Namespace == doomed.Name }, faultproxy.Before(func() {
+	proxy.Once(func(r faultproxy.Request) bool {
+		return r.IsWrite() && r.Namespace == doomed.Name
+	}, faultproxy.Before(func() {
 		if err := w.Client.CoreV1().Namespaces().Delete(t.Context(), doomed.Name, metav1.DeleteOptions{}); err != nil {
 			t.Error(err)
 		}
 		await(t, "admission to know", func() bool {
-			_, err := w.Client.CoreV1().ConfigMaps(doomed.Name).Create(t.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "x"}},
+			_, err := w.Client.CoreV1().ConfigMaps(doomed.Name).Create(t.Context(),
+				&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "x"}},
 				metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 			return err != nil
 		})
@@ -178,7 +189,8 @@ func TestSameNameNewPod(t *testing.T) {
 	pod := only(t, through(proxy, w).Expect(0).Result().Pods)
 	now := only(t, w.AwaitReady("db", 1))
 	equal(t, "victim", pod.UID, string(old.UID))
-	equal(t, "replacement", *pod.Replacement, result.Replacement{Name: "db-0", UID: string(now.UID), Node: n2, Capacity: "spot"})
+	equal(t, "replacement", *pod.Replacement,
+		result.Replacement{Name: "db-0", UID: string(now.UID), Node: n2, Capacity: "spot"})
 	within(t, "recovery", pod.RecoverySeconds, 1.5, unbounded)
 	for _, request := range evictions(proxy, "db") {
 		equal(t, "UID of an eviction", *request.Object().(*policyv1.Eviction).DeleteOptions.Preconditions.UID, old.UID)
@@ -192,10 +204,12 @@ func TestPodsThatAreNotReplicas(t *testing.T) {
 	owner, err := w.Client.CoreV1().ConfigMaps(w.Name).Get(t.Context(), "operator", metav1.GetOptions{})
 	must(t, err)
 	pod := func(name, metadata, spec string) string {
-		return fmt.Sprintf("{apiVersion: v1, kind: Pod, metadata: {name: %s, labels: {app: %s}, %s}, spec: {containers: [{name: main, image: app}], %s}}\n---\n",
+		return fmt.Sprintf("{apiVersion: v1, kind: Pod, metadata: {name: %s, labels: {app: %s}, %s}, spec: "+
+			"{containers: [{name: main, image: app}], %s}}\n---\n",
 			name, strings.TrimRight(name, "-12"), metadata, spec)
 	}
-	operated := fmt.Sprintf("ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: operator, uid: %s, controller: true}]", owner.UID)
+	operated := fmt.Sprintf(
+		"ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: operator, uid: %s, controller: true}]", owner.UID)
 	w.Apply(pod("bare", "", "") + pod("operated-1", operated, "") +
 		pod("done", "annotations: {sandbox.spotchaos.io/run: 0s}", "restartPolicy: Never") +
 		pod("mirror", "annotations: {kubernetes.io/config.mirror: x}", "nodeName: "+n1) +
@@ -248,8 +262,10 @@ func TestGraceIsCappedAndNeverLengthened(t *testing.T) {
 }
 
 func TestAPastedKubectlLineWorks(t *testing.T) {
-	w, n1, _ := onOneNode(t, app{Name: "web", MinAvailable: 1, PodSpec: "terminationGracePeriodSeconds: 40"}, app{Name: "other"})
-	res := w.Drill(0, "--node", n1, "--ignore-daemonsets", "--delete-emptydir-data", "--force", "--grace-period=-1", "--timeout=60s",
+	w, n1, _ := onOneNode(t, app{Name: "web", MinAvailable: 1, PodSpec: "terminationGracePeriodSeconds: 40"},
+		app{Name: "other"})
+	res := w.Drill(0, "--node", n1, "--ignore-daemonsets", "--delete-emptydir-data", "--force", "--grace-period=-1",
+		"--timeout=60s",
 		"--pod-selector", "app=web", "--disable-eviction")
 	within(t, "grace", only(t, res.Pods).GraceSeconds, 40, 40)
 	equal(t, "spared", only(t, res.Spared).Workload, "Deployment/other")

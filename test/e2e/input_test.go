@@ -53,8 +53,10 @@ func TestBadFlagsExit2AndTouchNothing(t *testing.T) {
 		w.Command(strings.Fields(line)...).With(proxy.Env()).Expect(2, message)
 	}
 	faulty := scenarioFile(t, "steps:\n  - take: {methd: gke}\ntimeout: soon\n")
-	w.Command("run", faulty).With(proxy.Env()).Expect(2, `drill.yaml:4: steps[0].take.methd: unknown key; did you mean "method"?`, "drill.yaml:5: timeout")
-	w.Command("run", scenarioFile(t, "targets: {namespaces: []}\nsteps: [{take: {}}]\n")).With(proxy.Env()).Expect(2, "namespaces")
+	w.Command("run", faulty).With(proxy.Env()).Expect(2,
+		`drill.yaml:4: steps[0].take.methd: unknown key; did you mean "method"?`, "drill.yaml:5: timeout")
+	w.Command("run", scenarioFile(t, "targets: {namespaces: []}\nsteps: [{take: {}}]\n")).With(proxy.Env()).
+		Expect(2, "namespaces")
 	w.Command("run", "--yes").With(proxy.Env(), "SPOTCHAOS_NAMESPACE=").Expect(2, "SPOTCHAOS_NAMESPACE is set but empty")
 	equal(t, "requests", len(proxy.Requests()), 0)
 	w.Command("watch", "--out", filepath.Join(faulty, "runs")).With(proxy.Env()).Expect(2, "--out")
@@ -83,8 +85,11 @@ func TestAClusterThatCannotBeReachedGetsAPlainMessage(t *testing.T) {
 	testcluster.Command(t, "run", "--yes").Expect(2, "no kubeconfig", "--kubeconfig")
 	w.StartDrill("--kubeconfig", "absent").Expect(2, "cannot read the kubeconfig")
 	w.StartDrill("--context", "prod").Expect(2, `no context "prod"`, "sandbox")
-	w.StartDrill("--kubeconfig", variant(func(_ *api.Cluster, user *api.AuthInfo) { user.Token = "stale" })).Expect(3, "may have expired")
-	w.StartDrill("--kubeconfig", variant(func(c *api.Cluster, _ *api.AuthInfo) { c.Server = fmt.Sprint("https://", silent.Addr()) })).Expect(3, "does not answer")
+	w.StartDrill("--kubeconfig", variant(func(_ *api.Cluster, user *api.AuthInfo) { user.Token = "stale" })).Expect(3,
+		"may have expired")
+	w.StartDrill("--kubeconfig", variant(func(c *api.Cluster, _ *api.AuthInfo) {
+		c.Server = fmt.Sprint("https://", silent.Addr())
+	})).Expect(3, "does not answer")
 	w.StartDrill("--kubeconfig", variant(func(_ *api.Cluster, user *api.AuthInfo) { user.Impersonate = "nobody" })).
 		Expect(3, "do not allow", "patch nodes", "create pods/eviction", "nothing was changed")
 }
@@ -93,7 +98,8 @@ func TestWithoutAgreementNothingIsWritten(t *testing.T) {
 	w, n1, _ := onOneNode(t, app{Name: "web", Replicas: 2, Service: true, MinAvailable: 2})
 	proxy := faultproxy.Start(t, w.Cluster)
 	w.Command("run").With(proxy.Env()).Expect(2, "add --yes")
-	dry := w.Command("run", "--dry-run", "--seed", "7").With(proxy.Env()).Expect(0, "DRY RUN", "Seed     7", "Server   https://", n1, "Deployment/web", "budget-blocks")
+	dry := w.Command("run", "--dry-run", "--seed", "7").With(proxy.Env()).Expect(0, "DRY RUN", "Seed     7",
+		"Server   https://", n1, "Deployment/web", "budget-blocks")
 	left, err := os.ReadDir(dry.Dir)
 	must(t, err)
 	equal(t, "files left", len(left), 0)

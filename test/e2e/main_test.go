@@ -122,12 +122,15 @@ func givenBack(t *testing.T, w *world, nodes ...string) {
 		}
 	}
 	for _, pod := range w.Pods("") {
-		marked := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == "DisruptionBySpotchaos" })
+		marked := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Reason == "DisruptionBySpotchaos"
+		})
 		if pod.DeletionTimestamp == nil && (marked || pod.Spec.ActiveDeadlineSeconds != nil) {
 			t.Errorf("pod %s still bears our mark", pod.Name)
 		}
 	}
-	if _, err := w.Client.CoordinationV1().Leases(w.Name).Get(t.Context(), "spotchaos", metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+	if _, err := w.Client.CoordinationV1().Leases(w.Name).Get(t.Context(), "spotchaos",
+		metav1.GetOptions{}); !apierrors.IsNotFound(err) {
 		t.Errorf("the lock remains: %v", err)
 	}
 }

@@ -31,7 +31,8 @@ func addOnDemand(w *world, short string, annotations map[string]string) string {
 }
 
 func patchWeb(w *world, patch string) {
-	_, err := w.Client.AppsV1().Deployments(w.Name).Patch(w.T.Context(), "web", types.MergePatchType, []byte(patch), metav1.PatchOptions{})
+	_, err := w.Client.AppsV1().Deployments(w.Name).Patch(w.T.Context(), "web", types.MergePatchType, []byte(patch),
+		metav1.PatchOptions{})
 	must(w.T, err)
 }
 
@@ -51,7 +52,8 @@ func TestARejectedReplacementIsNoThirdVictim(t *testing.T) {
 	ready := w.AwaitReady("web", 4)
 	for _, pod := range res.Pods {
 		equal(t, "landed on", pod.Replacement.Node+" "+pod.Replacement.Capacity, n3+" on-demand")
-		equal(t, "its replacement is ready", slices.ContainsFunc(ready, func(p corev1.Pod) bool { return string(p.UID) == pod.Replacement.UID }), true)
+		equal(t, "its replacement is ready",
+			slices.ContainsFunc(ready, func(p corev1.Pod) bool { return string(p.UID) == pod.Replacement.UID }), true)
 	}
 	if res.Pods[0].Replacement.UID == res.Pods[1].Replacement.UID {
 		t.Error("one pod replaces both victims")
@@ -119,15 +121,20 @@ func TestAWatchThatExpiresIsListedAgain(t *testing.T) {
 	equal(t, "outcome", pod.Outcome, result.Recovered)
 	equal(t, "approximate", pod.RecoveryNote != nil && pod.RecoveryNote.Approximate, true)
 	within(t, "recovery", pod.RecoverySeconds, *pod.RecoveryNote.AtLeastSeconds, *pod.RecoveryNote.AtMostSeconds)
-	equal(t, "a blind interval is recorded", slices.ContainsFunc(res.Blind, func(i result.Interval) bool { return i.Reason == "changes were missed" }), true)
+	equal(t, "a blind interval is recorded",
+		slices.ContainsFunc(res.Blind, func(i result.Interval) bool { return i.Reason == "changes were missed" }), true)
 }
 
 func TestLeftoverFailedPodsAreNoVictims(t *testing.T) {
 	w, n1 := apart(t, app{Name: "web", MinAvailable: 2})
 	live := w.Pods("app=web")
 	for i := range 20 {
-		dead := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("dead-", i), Labels: map[string]string{"app": "dead"}}, Spec: *live[i%2].Spec.DeepCopy()}
-		dead.Annotations, dead.Spec.RestartPolicy = map[string]string{"sandbox.spotchaos.io/crash": "0s"}, corev1.RestartPolicyNever
+		dead := &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("dead-", i), Labels: map[string]string{"app": "dead"}},
+			Spec:       *live[i%2].Spec.DeepCopy(),
+		}
+		dead.Annotations, dead.Spec.RestartPolicy = map[string]string{"sandbox.spotchaos.io/crash": "0s"},
+			corev1.RestartPolicyNever
 		_, err := w.Client.CoreV1().Pods(w.Name).Create(t.Context(), dead, metav1.CreateOptions{})
 		must(t, err)
 	}
@@ -148,7 +155,8 @@ func TestLeftoverFailedPodsAreNoVictims(t *testing.T) {
 	equal(t, "outcome", only(t, res.Pods).Outcome, result.Recovered)
 	equal(t, "ready before", only(t, res.Workloads).ReadyBefore, 2)
 	equal(t, "leftovers noted", finding(t, res.Findings, "leftover-pods").Pods, 20)
-	equal(t, "leftovers untouched", len(slices.DeleteFunc(w.Pods(""), func(p corev1.Pod) bool { return p.Name[:4] != "dead" })), 20)
+	equal(t, "leftovers untouched",
+		len(slices.DeleteFunc(w.Pods(""), func(p corev1.Pod) bool { return p.Name[:4] != "dead" })), 20)
 }
 
 func TestAWorkloadThatWasDownNeitherFailsNorHoldsTheRun(t *testing.T) {

@@ -59,10 +59,12 @@ func TestNotificationsTellOfTheStartTheStopAndTheEnd(t *testing.T) {
 	for _, n := range posted() {
 		byEvent[n.Event] = n
 	}
-	if start := byEvent["start"].Text; !strings.Contains(start, "spotchaos stop --context") || !strings.HasSuffix(start, "--state-namespace "+w.Name) {
+	if start := byEvent["start"].Text; !strings.Contains(start, "spotchaos stop --context") ||
+		!strings.HasSuffix(start, "--state-namespace "+w.Name) {
 		t.Errorf("the start: %q", start)
 	}
-	if end := byEvent["end"].Result; !strings.Contains(byEvent["stop"].Text, "an incident") || end == nil || end.RunID != res.RunID {
+	if end := byEvent["end"].Result; !strings.Contains(byEvent["stop"].Text, "an incident") || end == nil ||
+		end.RunID != res.RunID {
 		t.Errorf("got %+v", byEvent)
 	}
 }
@@ -84,7 +86,8 @@ func TestAFailedDeliveryChangesNothingAndLeaksNothing(t *testing.T) {
 	}))
 	defer broken.Close()
 	address := broken.URL + "/" + secret
-	drill := w.StartDrill("--node", node, "--log-level=debug", "--slack-webhook", address, "--webhook", address, "--pushgateway", address)
+	drill := w.StartDrill("--node", node, "--log-level=debug", "--slack-webhook", address, "--webhook", address,
+		"--pushgateway", address)
 	drill.Expect(0, "could not deliver", "502 Bad Gateway")
 
 	everything := drill.Out() + drill.Err()
@@ -112,12 +115,16 @@ func TestAWatchServesMetricsOfALoss(t *testing.T) {
 	w.Annotate(node, "sandbox.spotchaos.io/action", "preempt")
 	testcluster.Await(t, "the loss to be announced", func() bool { return len(posted()) > 0 })
 
-	response, err := http.Get("http://" + regexp.MustCompile(`"address":"(.*?)"`).FindStringSubmatch(watch.Err())[1] + "/metrics")
+	response, err := http.Get(
+		"http://" + regexp.MustCompile(`"address":"(.*?)"`).FindStringSubmatch(watch.Err())[1] + "/metrics")
 	testcluster.Must(t, err)
 	defer response.Body.Close()
 	metrics, err := io.ReadAll(response.Body)
 	testcluster.Must(t, err)
-	for _, want := range []string{`spotchaos_watch_nodes_lost_total{cause="preemption"} 1`, `spotchaos_service_gap_seconds{method="watch",namespace="` + w.Name} {
+	for _, want := range []string{
+		`spotchaos_watch_nodes_lost_total{cause="preemption"} 1`,
+		`spotchaos_service_gap_seconds{method="watch",namespace="` + w.Name,
+	} {
 		if !strings.Contains(string(metrics), want) {
 			t.Errorf("%s is missing from:\n%s", want, metrics)
 		}

@@ -27,7 +27,8 @@ func newStandIn(t *testing.T) standIn { return standIn{t, t.TempDir()} }
 
 // script writes a text, and ends once the test says so.
 func (s standIn) script(text string) string {
-	return fmt.Sprintf(`printf '%%s\n' %s >%[2]s/tmp && mv %[2]s/tmp %[2]s/called; until [ -e %[2]s/done ]; do sleep 0.1; done`, text, s.dir)
+	return fmt.Sprintf(
+		`printf '%%s\n' %s >%[2]s/tmp && mv %[2]s/tmp %[2]s/called; until [ -e %[2]s/done ]; do sleep 0.1; done`, text, s.dir)
 }
 
 func (s standIn) awaitCall() (text string) {
@@ -47,7 +48,8 @@ func TestExecTimesARealShutdownFromItsFirstSign(t *testing.T) {
 		"annotations":{"sandbox.spotchaos.io/shutdown-grace":"8s"}},"spec":{"providerID":"gce://project/zone-a/vm-1"}}`)
 	command := newStandIn(t)
 	proxy := faultproxy.Start(t, w.Cluster)
-	run := through(proxy, w, "--node", n1, "--exec", command.script(`"$SPOTCHAOS_NODE_NAME" "$SPOTCHAOS_NODE_ZONE" "$SPOTCHAOS_NODE_INSTANCE"`)).Begin()
+	run := through(proxy, w, "--node", n1, "--exec",
+		command.script(`"$SPOTCHAOS_NODE_NAME" "$SPOTCHAOS_NODE_ZONE" "$SPOTCHAOS_NODE_INSTANCE"`)).Begin()
 	equal(t, "variables", command.awaitCall(), n1+" zone-a vm-1")
 	w.Annotate(n1, "sandbox.spotchaos.io/action", "preempt")
 	command.finish()
@@ -73,17 +75,25 @@ func TestExecPresetsCallTheCloudsCLI(t *testing.T) {
 		must(t, os.WriteFile(filepath.Join(tools, name), []byte("#!/bin/sh\necho \"called ${0##*/} $*\"; exit 7\n"), 0o700))
 	}
 	calls := [][2]string{
-		{"gce://proj/us-east1-b/vm", "called gcloud compute instances simulate-maintenance-event vm --zone=us-east1-b --project=proj"},
+		{
+			"gce://proj/us-east1-b/vm",
+			"called gcloud compute instances simulate-maintenance-event vm --zone=us-east1-b --project=proj",
+		},
 		{"aws:///eu-west-1a/i-0abc", "called ec2-spot-interrupter --instance-ids i-0abc --region eu-west-1"},
-		{azure + "virtualMachineScaleSets/set/virtualMachines/3", "called az vmss simulate-eviction --resource-group rg --name set --instance-id 3 --subscription sub"},
+		{
+			azure + "virtualMachineScaleSets/set/virtualMachines/3",
+			"called az vmss simulate-eviction --resource-group rg --name set --instance-id 3 --subscription sub",
+		},
 		{azure + "virtualMachines/vm", "called az vm simulate-eviction --resource-group rg --name vm --subscription sub"},
 		{"kind://docker/kind/worker", `no preset knows the providerID "kind://docker/kind/worker"`},
 		{"gce://proj/zone/--format", `no preset knows the providerID "gce://proj/zone/--format"`},
 	}
 	for i, call := range calls {
 		w.CreateNode(&corev1.Node{
-			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(w.Name, "-", i), Labels: map[string]string{testcluster.WorldLabel: w.Name}},
-			Spec:       corev1.NodeSpec{ProviderID: call[0]},
+			ObjectMeta: metav1.ObjectMeta{
+				Name: fmt.Sprint(w.Name, "-", i), Labels: map[string]string{testcluster.WorldLabel: w.Name},
+			},
+			Spec: corev1.NodeSpec{ProviderID: call[0]},
 		})
 	}
 	w.Deploy(app{Name: "web", Replicas: len(calls), Apart: true})
@@ -94,7 +104,8 @@ func TestExecPresetsCallTheCloudsCLI(t *testing.T) {
 
 func TestExecEndsWithTheOutputOfACommandThatOverruns(t *testing.T) {
 	w, _, _ := onOneNode(t, app{Name: "web"})
-	run := w.StartDrill("--exec", "echo $((6*7))-secret; sleep 600", "--timeout", "1").Expect(3, "still ran after 1s", "42-secret")
+	run := w.StartDrill("--exec", "echo $((6*7))-secret; sleep 600", "--timeout", "1").Expect(3,
+		"still ran after 1s", "42-secret")
 	recording, err := os.ReadFile(filepath.Join(run.RunDir(), "recording.jsonl"))
 	must(t, err)
 	equal(t, "the recording holds the command or its output", strings.Contains(string(recording), "-secret"), false)
@@ -147,7 +158,8 @@ func TestWatchAroundAnUpgrade(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			w := newWorld(t)
 			pool := func(version string) {
-				w.Apply(fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, metadata: {name: $WORLD, namespace: kube-system, labels: {sandbox.spotchaos.io/pool: "true"}},
+				w.Apply(fmt.Sprintf(
+					`{apiVersion: v1, kind: ConfigMap, metadata: {name: $WORLD, namespace: kube-system, labels: {sandbox.spotchaos.io/pool: "true"}},
 					data: {labels: %q, size: "2", boot: 2s, version: %s, %s}}`, w.Selector(), version, c.strategy))
 			}
 			pool("v1.37.2")
@@ -184,7 +196,8 @@ func TestASilentDeathIsMeasuredFromTheLastHeartbeat(t *testing.T) {
 		w := cluster.NewWorld(t)
 		n1 := w.AddNode("n1", "topology.kubernetes.io/zone="+w.Name)
 		w.Deploy(app{Name: "web", Service: true,
-			PodSpec: fmt.Sprintf("tolerations: [{key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: %d}]", toleration)})
+			PodSpec: fmt.Sprintf("tolerations: [{key: node.kubernetes.io/unreachable, operator: Exists, effect: "+
+				"NoExecute, tolerationSeconds: %d}]", toleration)})
 		w.AddNode("n2")
 		watch := startWatch(w)
 		w.Annotate(n1, "sandbox.spotchaos.io/action", "poweroff")
@@ -201,7 +214,8 @@ func TestASilentDeathIsMeasuredFromTheLastHeartbeat(t *testing.T) {
 		pod := only(t, res.Pods)
 		equal(t, "first phases", fmt.Sprint(pod.Phases[0].Name, " ", pod.Phases[1].Name), "detection toleration")
 		within(t, "detection", &pod.Phases[0].Seconds, 9, unbounded)
-		within(t, "gap, from the death", only(t, res.Workloads).GapSeconds, *pod.RecoverySeconds-0.001, *pod.RecoverySeconds+0.001)
+		within(t, "gap, from the death", only(t, res.Workloads).GapSeconds, *pod.RecoverySeconds-0.001,
+			*pod.RecoverySeconds+0.001)
 		equal(t, "approximate", pod.RecoveryNote.Approximate, true)
 		equal(t, "cause", only(t, res.Nodes).Cause, "unknown")
 	})

@@ -15,7 +15,9 @@ import (
 
 func TestASignalRestoresTheNode(t *testing.T) {
 	t.Parallel()
-	for name, signal := range map[string]os.Signal{"SIGINT": os.Interrupt, "SIGTERM": syscall.SIGTERM, "SIGQUIT": syscall.SIGQUIT} {
+	for name, signal := range map[string]os.Signal{
+		"SIGINT": os.Interrupt, "SIGTERM": syscall.SIGTERM, "SIGQUIT": syscall.SIGQUIT,
+	} {
 		t.Run(name, func(t *testing.T) {
 			w, n1 := neverBack(t)
 			run := w.StartDrill("--node", n1)
@@ -55,7 +57,9 @@ func TestOtherPeoplesCordonsAndTaintsStay(t *testing.T) {
 
 	givenBack(t, w, n2)
 	equal(t, "n1 is cordoned", w.Node(n1).Spec.Unschedulable, true)
-	equal(t, "n2 keeps its taint", slices.ContainsFunc(w.Node(n2).Spec.Taints, func(t corev1.Taint) bool { return t.Key == "ToBeDeletedByClusterAutoscaler" }), true)
+	equal(t, "n2 keeps its taint", slices.ContainsFunc(w.Node(n2).Spec.Taints, func(t corev1.Taint) bool {
+		return t.Key == "ToBeDeletedByClusterAutoscaler"
+	}), true)
 }
 
 func TestACordonThatSomeoneElseSetOverOursStays(t *testing.T) {
@@ -72,7 +76,9 @@ func TestACordonThatSomeoneElseSetOverOursStays(t *testing.T) {
 
 func TestTheToolSparesItsOwnNode(t *testing.T) {
 	w, n1 := apart(t, app{Name: "web"})
-	self := w.Pods("app=web")[slices.IndexFunc(w.Pods("app=web"), func(p corev1.Pod) bool { return p.Spec.NodeName == n1 })]
+	self := w.Pods("app=web")[slices.IndexFunc(w.Pods("app=web"), func(p corev1.Pod) bool {
+		return p.Spec.NodeName == n1
+	})]
 	proxy := faultproxy.Start(t, w.Cluster)
 	through(proxy, w, "--node", n1).With("HOSTNAME="+self.Name).Expect(3, "spotchaos itself runs on it")
 	equal(t, "writes", len(proxy.Writes()), 0)
@@ -99,7 +105,8 @@ func TestTheNodeGoesMidRun(t *testing.T) {
 			if fate == "replaced" {
 				namesake := w.Node(n1)
 				equal(t, "the namesake is cordoned", namesake.Spec.Unschedulable, true)
-				equal(t, "we wrote to it", slices.ContainsFunc(namesake.ManagedFields, func(f metav1.ManagedFieldsEntry) bool { return f.Manager == "spotchaos" }), false)
+				equal(t, "we wrote to it", slices.ContainsFunc(namesake.ManagedFields,
+					func(f metav1.ManagedFieldsEntry) bool { return f.Manager == "spotchaos" }), false)
 			}
 		})
 	}
@@ -111,7 +118,10 @@ func TestANodeThatIsRecreatedFromACopyIsUncordoned(t *testing.T) {
 	awaitPending(w)
 	copied := w.Node(n1)
 	must(t, w.Client.CoreV1().Nodes().Delete(t.Context(), n1, metav1.DeleteOptions{}))
-	w.CreateNode(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: n1, Labels: copied.Labels, Annotations: copied.Annotations}, Spec: corev1.NodeSpec{Unschedulable: true}})
+	w.CreateNode(&corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: n1, Labels: copied.Labels, Annotations: copied.Annotations},
+		Spec:       corev1.NodeSpec{Unschedulable: true},
+	})
 	must(t, run.Process.Signal(os.Interrupt))
 	run.Expect(3)
 	givenBack(t, w, n1)

@@ -67,12 +67,15 @@ func TestAWholeZoneNeedsTheCapsLifted(t *testing.T) {
 func TestProbesCountFailuresAndKeepTheirSecrets(t *testing.T) {
 	const secret = "planted-s3cret"
 	w, n1 := neverBack(t)
-	w.ApplyApp(app{Name: "leaky", Container: fmt.Sprintf("args: [%s], env: [{name: TOKEN, value: %[1]s}], livenessProbe: {httpGet: {port: 8080, path: /%[1]s}}", secret)})
+	w.ApplyApp(app{
+		Name: "leaky", Container: fmt.Sprintf("args: [%s], env: [{name: TOKEN, value: %[1]s}], livenessProbe: "+
+			"{httpGet: {port: 8080, path: /%[1]s}}", secret),
+	})
 	w.Annotate(n1, "example.test/token", secret)
 	var failing atomic.Bool
 	var failures atomic.Int32
 	target := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("Authorization") != secret || !r.Close || failing.Load() && failures.Add(1) <= 5 {
+		if r.Header.Get("Authorization") != secret || !r.Close || (failing.Load() && failures.Add(1) <= 5) {
 			rw.WriteHeader(http.StatusServiceUnavailable)
 		}
 	}))
@@ -91,7 +94,8 @@ probes:
 		equal(t, "a write before a good baseline", write.Resource, "leases")
 	}
 
-	run := through(proxy, w, file, "--node", n1, "--pod-selector", "app=web", "--log-level", "debug").With("TOKEN=" + secret).Begin()
+	run := through(proxy, w, file, "--node", n1, "--pod-selector", "app=web", "--log-level", "debug").
+		With("TOKEN=" + secret).Begin()
 	awaitPending(w)
 	failing.Store(true)
 	await(t, "the outage to end", func() bool { return failures.Load() > 5 })

@@ -75,9 +75,11 @@ func TestHistoryEventsAndTheLeastTestedPick(t *testing.T) {
 	equal(t, "latest", listing.Runs[1].RunID+" "+string(listing.Runs[1].Verdict), two.RunID+" pass")
 	w.Command("history").Expect(0, one.RunID, "Deployment/first")
 
-	events, err := w.Client.CoreV1().Events("default").List(t.Context(), metav1.ListOptions{FieldSelector: "source=spotchaos,involvedObject.uid=" + one.Nodes[0].UID})
+	events, err := w.Client.CoreV1().Events("default").List(t.Context(),
+		metav1.ListOptions{FieldSelector: "source=spotchaos,involvedObject.uid=" + one.Nodes[0].UID})
 	must(t, err)
-	equal(t, "events of the first run", len(slices.DeleteFunc(events.Items, func(e corev1.Event) bool { return !strings.Contains(e.Message, one.RunID) })), 2)
+	equal(t, "events of the first run",
+		len(slices.DeleteFunc(events.Items, func(e corev1.Event) bool { return !strings.Contains(e.Message, one.RunID) })), 2)
 }
 
 func TestOptOutKeepsDrillsOffANodeAndSaysSo(t *testing.T) {

@@ -25,8 +25,9 @@ func planOf(t *testing.T, p *testcluster.Process) (plan result.Plan) {
 
 func TestRepeatedSelectorsAllHoldAndATypedScenarioWins(t *testing.T) {
 	w, _, _ := onOneNode(t, app{Name: "web"}, app{Name: "ledger"})
-	plan := planOf(t, w.Command("run", "drain", "--dry-run", "-ojson", "--pod-selector", "app=web", "--pod-selector", "app!=x").
-		With("SPOTCHAOS_EXEC=echo never", "SPOTCHAOS_TIMEOUT=1m"))
+	plan := planOf(t,
+		w.Command("run", "drain", "--dry-run", "-ojson", "--pod-selector", "app=web", "--pod-selector", "app!=x").
+			With("SPOTCHAOS_EXEC=echo never", "SPOTCHAOS_TIMEOUT=1m"))
 	equal(t, "victim", only(t, plan.Victims).Workload, "Deployment/web")
 	equal(t, "method", plan.Method, "drain")
 	equal(t, "variables", fmt.Sprint(plan.Variables), "[SPOTCHAOS_SELECTOR SPOTCHAOS_STATE_NAMESPACE SPOTCHAOS_TIMEOUT]")
@@ -37,9 +38,11 @@ func TestAZoneHoldsForEveryStep(t *testing.T) {
 	for i, zone := range []string{"a", "a", "b", "b", "b", "b"} {
 		w.AddNode(fmt.Sprint("n", i), "topology.kubernetes.io/zone="+zone)
 	}
-	w.Deploy(app{Name: "web", Replicas: 6, PodSpec: `topologySpreadConstraints: [{maxSkew: 1, topologyKey: kubernetes.io/hostname,
+	w.Deploy(app{Name: "web", Replicas: 6,
+		PodSpec: `topologySpreadConstraints: [{maxSkew: 1, topologyKey: kubernetes.io/hostname,
 		whenUnsatisfiable: DoNotSchedule, nodeTaintsPolicy: Honor, labelSelector: {matchLabels: {app: web}}}]`})
-	res := w.Drill(0, scenarioFile(t, "steps: [{take: {}}, {wait: {for: recovery}}, {take: {targets: {pick: busiest}}}]\n"), "--zone", "a")
+	res := w.Drill(0, scenarioFile(t,
+		"steps: [{take: {}}, {wait: {for: recovery}}, {take: {targets: {pick: busiest}}}]\n"), "--zone", "a")
 	equal(t, "zones", res.Nodes[0].Zone+res.Nodes[1].Zone, "aa")
 }
 
@@ -58,7 +61,8 @@ func TestAnOptOutOnTheWorkloadOrANearMissProtectsTheNode(t *testing.T) {
 		`annotations: {spotchaos.io/optout: "true"}`:  "looks like an opt-out",
 		`labels: {spotchaos.io/opt-out: "true"}`:      "has the label",
 	} {
-		w.Apply(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, ` + metadata + `}, spec: {selector: {matchLabels: {app: web}},
+		w.Apply(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, ` + metadata +
+			`}, spec: {selector: {matchLabels: {app: web}},
 			template: {metadata: {labels: {app: web}}, spec: {containers: [{name: main, image: "example.test/web:1",
 			ports: [{containerPort: 8080}], readinessProbe: {tcpSocket: {port: 8080}, periodSeconds: 1}}]}}}}`)
 		w.Command("run", "--dry-run", "--node", n1).Expect(3, says)
@@ -83,7 +87,8 @@ metadata: {name: $WORLD}
 spec: {policyName: $WORLD, validationActions: [Deny]}`)
 	await(t, "the policy to hold", func() bool {
 		canary := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "canary"}}
-		_, err := w.Client.CoreV1().ConfigMaps(w.Name).Create(t.Context(), canary, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		_, err := w.Client.CoreV1().ConfigMaps(w.Name).Create(t.Context(), canary,
+			metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		return err != nil
 	})
 	proxy := faultproxy.Start(t, w.Cluster)
@@ -104,7 +109,8 @@ func TestRunsAndStopSeeEachOtherAcrossStateNamespaces(t *testing.T) {
 	first := w.StartDrill("--node", n1)
 	awaitCordon(w, n1)
 
-	w.StartDrill("--node", n2, "--state-namespace", "default").Expect(3, "another run is using the same nodes", "state namespace "+w.Name)
+	w.StartDrill("--node", n2, "--state-namespace", "default").Expect(3, "another run is using the same nodes",
+		"state namespace "+w.Name)
 	testcluster.Command(t, "stop", "--kubeconfig", w.Kubeconfig).Expect(0, "This run ends now")
 	first.Expect(3, "drills were stopped")
 	givenBack(t, w, n1, n2)
@@ -126,7 +132,8 @@ func TestCredentialsMayTakeLongAndAreNeverPrinted(t *testing.T) {
 	config, err := clientcmd.LoadFromFile(w.Kubeconfig)
 	must(t, err)
 	user := config.AuthInfos[config.Contexts[config.CurrentContext].AuthInfo]
-	credential := fmt.Sprintf(`{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":%q}}`, user.Token)
+	credential := fmt.Sprintf(
+		`{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":%q}}`, user.Token)
 	*user = api.AuthInfo{Exec: &api.ExecConfig{
 		APIVersion: "client.authentication.k8s.io/v1", InteractiveMode: api.NeverExecInteractiveMode,
 		Command: "sh", Args: []string{"-c", `sleep 3; echo "$0"`, credential},
@@ -134,7 +141,8 @@ func TestCredentialsMayTakeLongAndAreNeverPrinted(t *testing.T) {
 	must(t, clientcmd.WriteToFile(*config, dir+"/slow"))
 	w.Command("nodes", "--kubeconfig", dir+"/slow", "--request-timeout", "2s").Expect(0, n1)
 
-	const twice = "apiVersion: v1\nkind: Config\nusers:\n- {name: a, user: {token: CANARY}}\n- {name: a, user: {token: CANARY}}\n"
+	const twice = "apiVersion: v1\nkind: Config\nusers:\n- {name: a, user: {token: CANARY}}\n" +
+		"- {name: a, user: {token: CANARY}}\n"
 	must(t, os.WriteFile(dir+"/twice", []byte(twice), 0o600))
 	if said := w.Command("nodes", "--kubeconfig", dir+"/twice").Expect(2).Err(); strings.Contains(said, "CANARY") {
 		t.Errorf("the error repeats a token: %s", said)

@@ -12,7 +12,9 @@ import (
 // A limit of 0 on the size of files fails every write as a full disk does, and needs no root.
 func TestFullDisk(t *testing.T) {
 	t.Parallel()
-	for name, resource := range map[string]string{"at the lock": "leases", "at the cordon": "nodes", "at a deadline": "pods"} {
+	for name, resource := range map[string]string{
+		"at the lock": "leases", "at the cordon": "nodes", "at a deadline": "pods",
+	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(testcluster.NewWorld(t), cast{})
 			drill := s.drill("method: gke")

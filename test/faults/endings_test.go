@@ -34,7 +34,9 @@ func (s *scene) holdTarget(flags ...string) *testcluster.Process {
 }
 
 func (s *scene) evictions() int {
-	return len(slices.DeleteFunc(s.proxy.Writes(), func(r faultproxy.Request) bool { return r.Resource != "pods/eviction" }))
+	return len(slices.DeleteFunc(s.proxy.Writes(), func(r faultproxy.Request) bool {
+		return r.Resource != "pods/eviction"
+	}))
 }
 
 // Case A1: however a run ends after its cordon, the node comes back.
@@ -105,7 +107,9 @@ func (s *scene) runRemedy(drill *testcluster.Process) {
 		s.T.Fatal("exit code 4, and no command to run")
 	}
 	shell := exec.Command("/bin/sh", "-c", printed[1])
-	shell.Dir, shell.Env = s.T.TempDir(), []string{"PATH=" + filepath.Dir(drill.Path), "HOME=" + s.T.TempDir(), s.proxy.Env()}
+	shell.Dir, shell.Env = s.T.TempDir(), []string{
+		"PATH=" + filepath.Dir(drill.Path), "HOME=" + s.T.TempDir(), s.proxy.Env(),
+	}
 	if output, err := shell.CombinedOutput(); err != nil {
 		s.T.Fatalf("%s: %v\n%s", printed[1], err, output)
 	}
@@ -128,18 +132,22 @@ func TestAnUndoThatIsRefusedNamesItsRemedy(t *testing.T) {
 		"cordon": {"drain", func(r faultproxy.Request) bool {
 			return r.Resource == "nodes" && strings.Contains(string(r.Body), "null")
 		}},
-		"lease": {"drain", func(r faultproxy.Request) bool { return r.Resource == "leases" && r.Method == http.MethodDelete }},
+		"lease": {
+			"drain", func(r faultproxy.Request) bool { return r.Resource == "leases" && r.Method == http.MethodDelete },
+		},
 		"deadline": {"gke", func(r faultproxy.Request) bool {
 			return r.Method == http.MethodDelete && strings.HasPrefix(r.Name, "web-")
 		}},
 		"condition": {"abrupt", func(r faultproxy.Request) bool {
-			return r.Resource == "pods" || r.Resource == "pods/status" && strings.Contains(string(r.Body), "$patch")
+			return r.Resource == "pods" || (r.Resource == "pods/status" && strings.Contains(string(r.Body), "$patch"))
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newScene(testcluster.NewWorld(t), cast{})
 			var allowed atomic.Bool
-			s.proxy.Always(func(r faultproxy.Request) bool { return r.IsWrite() && c.refuses(r) && !allowed.Load() }, faultproxy.Answer(http.StatusForbidden))
+			s.proxy.Always(func(r faultproxy.Request) bool {
+				return r.IsWrite() && c.refuses(r) && !allowed.Load()
+			}, faultproxy.Answer(http.StatusForbidden))
 			drill := s.drill("method: " + c.method).Expect(4)
 			if len(s.leftovers()) == 0 {
 				t.Error("exit code 4, though nothing remains")

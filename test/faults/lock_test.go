@@ -43,7 +43,9 @@ func TestOfTwoRunsAtOnceOneActs(t *testing.T) {
 		drills[i] = s.drill("method: drain", "--seed", "1").With(proxies[i].Env()).Begin()
 	}
 	s.awaitCordon()
-	winner := slices.IndexFunc(proxies[:], func(p *faultproxy.Proxy) bool { return slices.ContainsFunc(p.Writes(), touchesNodeOrPod) })
+	winner := slices.IndexFunc(proxies[:], func(p *faultproxy.Proxy) bool {
+		return slices.ContainsFunc(p.Writes(), touchesNodeOrPod)
+	})
 	drills[1-winner].Expect(3, s.holder())
 	if slices.ContainsFunc(proxies[1-winner].Writes(), touchesNodeOrPod) || !s.Node(s.target).Spec.Unschedulable {
 		t.Errorf("the second run acted: %v", proxies[1-winner].Writes())
@@ -84,7 +86,8 @@ func TestARunThatLosesItsLeaseStopsDisrupting(t *testing.T) {
 	s := heldScene(t)
 	drill := s.holdTarget()
 	leases := s.Client.CoordinationV1().Leases(s.Name)
-	_, err := leases.Patch(t.Context(), "spotchaos", types.MergePatchType, []byte(`{"spec": {"holderIdentity": "a rival"}}`), metav1.PatchOptions{})
+	_, err := leases.Patch(t.Context(), "spotchaos", types.MergePatchType,
+		[]byte(`{"spec": {"holderIdentity": "a rival"}}`), metav1.PatchOptions{})
 	testcluster.Must(t, err)
 	drill.Expect(3, "lost its lock", "a rival")
 	if holder := s.holder(); holder != "a rival" {
@@ -98,9 +101,12 @@ func TestAFrozenRunDisruptsNothingOnceItWakes(t *testing.T) {
 	s := heldScene(t)
 	drill := s.holdTarget()
 	s.AwaitReady("web", 2)
-	frozen := s.proxy.Once(faultproxy.WriteTo("pods/eviction"), faultproxy.After(func() { _ = drill.Process.Signal(syscall.SIGSTOP) }))
+	frozen := s.proxy.Once(faultproxy.WriteTo("pods/eviction"),
+		faultproxy.After(func() { _ = drill.Process.Signal(syscall.SIGSTOP) }))
 	testcluster.Await(t, "another eviction", frozen)
-	testcluster.Await(t, "cleanup to take the run for dead", func() bool { return strings.Contains(s.cleanup().Expect(0).Out(), s.target) })
+	testcluster.Await(t, "cleanup to take the run for dead", func() bool {
+		return strings.Contains(s.cleanup().Expect(0).Out(), s.target)
+	})
 	before := len(s.proxy.Writes())
 	testcluster.Must(t, drill.Process.Signal(syscall.SIGCONT))
 	drill.Expect(3, "lost its lock")

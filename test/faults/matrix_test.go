@@ -32,7 +32,8 @@ var (
 	seed      = flag.Uint64("fault-seed", 1, "chooses the sample")
 )
 
-// method is a way to take the target. Those with a notice meet a PDB that never yields, so that they make all their writes.
+// method is a way to take the target. Those with a notice meet a PDB that never yields, so that they make all their
+// writes.
 type method struct {
 	name, fields string
 	stubborn     bool
@@ -188,7 +189,9 @@ func (tr trial) run(t *testing.T) (outcome string) {
 	s := newScene(testcluster.NewWorld(t), cast{fragile: tr.fragile, stubborn: tr.method.stubborn})
 	drill := tr.method.drill(s)
 	namer := writeNamer{seen: map[string]int{}}
-	fired := s.proxy.Once(func(r faultproxy.Request) bool { return r.IsWrite() && namer.name(r) == tr.write }, tr.fault.action(s, drill))
+	fired := s.proxy.Once(func(r faultproxy.Request) bool {
+		return r.IsWrite() && namer.name(r) == tr.write
+	}, tr.fault.action(s, drill))
 	code := drill.Code()
 	if !fired() {
 		t.Fatalf("the drill exited with %d and never made this write", code)
@@ -204,8 +207,10 @@ func (tr trial) run(t *testing.T) (outcome string) {
 	s.cleanup().Expect(0)
 	s.expectRestored("after cleanup")
 	for _, write := range s.proxy.Writes() {
-		mine := strings.HasPrefix(write.Resource, "pods") && s.theirs[write.Name] == "" || write.Resource == "nodes" && write.Name == s.target ||
-			slices.Contains([]string{"leases", "configmaps"}, write.Resource) && write.Namespace == s.Name || write.Resource == "events"
+		mine := (strings.HasPrefix(write.Resource, "pods") && s.theirs[write.Name] == "") ||
+			(write.Resource == "nodes" && write.Name == s.target) ||
+			(slices.Contains([]string{"leases", "configmaps"}, write.Resource) && write.Namespace == s.Name) ||
+			write.Resource == "events"
 		if !mine {
 			t.Errorf("a write to what is not the drill's: %s", write)
 		}

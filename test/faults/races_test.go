@@ -52,13 +52,16 @@ func TestAConditionThatIsNowSomeoneElsesStays(t *testing.T) {
 		return r.IsWrite() && r.Name == "db-0" && bytes.Contains(r.Body, []byte("$patch"))
 	}
 	unmarked := s.proxy.Once(unmarksDB, faultproxy.Before(func() {
-		if _, err := s.Client.CoreV1().Pods(s.Name).Patch(t.Context(), "db-0", types.StrategicMergePatchType, []byte(theirs), metav1.PatchOptions{}, "status"); err != nil {
+		if _, err := s.Client.CoreV1().Pods(s.Name).Patch(t.Context(), "db-0", types.StrategicMergePatchType,
+			[]byte(theirs), metav1.PatchOptions{}, "status"); err != nil {
 			t.Error(err)
 		}
 	}))
 	s.drill("method: abrupt").Expect(3)
 	s.expectRestored("after the run")
-	if !unmarked() || !slices.ContainsFunc(s.Pods("app=db")[0].Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == "PreemptionByScheduler" }) {
+	if !unmarked() || !slices.ContainsFunc(s.Pods("app=db")[0].Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Reason == "PreemptionByScheduler"
+	}) {
 		t.Error("the scheduler's condition has gone")
 	}
 }
@@ -107,11 +110,16 @@ func TestAStopWhileARunTakesTheLockComesInTime(t *testing.T) {
 // The mark is written out, as a sample of its first version.
 func TestARunCleansUpAfterOneThatDiedWhileItStarted(t *testing.T) {
 	s := newScene(testcluster.NewWorld(t), cast{})
-	mark := `{"version":1,"run":"20260101-090000-abcdef","lock":"` + s.Name + `","by":"ci@runner","at":"2026-01-01T09:00:00Z"}`
-	cordon := fmt.Appendf(nil, `{"metadata": {"annotations": {"spotchaos.io/cordon": %q}}, "spec": {"unschedulable": true}}`, mark)
-	expired := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: "spotchaos"}, Spec: coordinationv1.LeaseSpec{HolderIdentity: new("ci@runner")}}
+	mark := `{"version":1,"run":"20260101-090000-abcdef","lock":"` + s.Name +
+		`","by":"ci@runner","at":"2026-01-01T09:00:00Z"}`
+	cordon := fmt.Appendf(nil,
+		`{"metadata": {"annotations": {"spotchaos.io/cordon": %q}}, "spec": {"unschedulable": true}}`, mark)
+	expired := &coordinationv1.Lease{
+		ObjectMeta: metav1.ObjectMeta{Name: "spotchaos"}, Spec: coordinationv1.LeaseSpec{HolderIdentity: new("ci@runner")},
+	}
 	s.proxy.Once(faultproxy.WriteTo("leases"), faultproxy.Before(func() {
-		_, nodeErr := s.Client.CoreV1().Nodes().Patch(t.Context(), s.Name+"-third", types.MergePatchType, cordon, metav1.PatchOptions{FieldManager: "spotchaos"})
+		_, nodeErr := s.Client.CoreV1().Nodes().Patch(t.Context(), s.Name+"-third", types.MergePatchType, cordon,
+			metav1.PatchOptions{FieldManager: "spotchaos"})
 		_, leaseErr := s.Client.CoordinationV1().Leases(s.Name).Create(t.Context(), expired, metav1.CreateOptions{})
 		if err := errors.Join(nodeErr, leaseErr); err != nil {
 			t.Error(err)
@@ -145,7 +153,9 @@ func TestACleanupThatLosesItsLockDoesNotClaimSuccess(t *testing.T) {
 		return r.Resource == "leases" && r.Method == http.MethodPut && renewals.Add(1) > 1
 	},
 		faultproxy.Answer(http.StatusForbidden))
-	slow.Once(func(r faultproxy.Request) bool { return r.Resource == "pods" }, faultproxy.Before(func() { time.Sleep(5 * time.Second) }))
+	slow.Once(func(r faultproxy.Request) bool {
+		return r.Resource == "pods"
+	}, faultproxy.Before(func() { time.Sleep(5 * time.Second) }))
 	if code := s.cleanup().With(slow.Env()).Code(); (code == 0) != (len(s.leftovers()) == 0) {
 		t.Errorf("exit code %d, and this remains: %v", code, s.leftovers())
 	}

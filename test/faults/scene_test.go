@@ -87,9 +87,11 @@ func (s *scene) web(replicas int) testcluster.App {
 func (s *scene) drill(take string, flags ...string) *testcluster.Process {
 	file := filepath.Join(s.T.TempDir(), "scenario.yaml")
 	// On a loaded machine even a sound app's endpoint can be slow to go.
-	scenario := fmt.Sprintf("{apiVersion: spotchaos.io/v1, kind: Scenario, objectives: {maxDeadEndpoint: 5m}, steps: [{take: {%s}}]}", take)
+	scenario := fmt.Sprintf("{apiVersion: spotchaos.io/v1, kind: Scenario, objectives: {maxDeadEndpoint: "+
+		"5m}, steps: [{take: {%s}}]}", take)
 	testcluster.Must(s.T, os.WriteFile(file, []byte(scenario), 0o600))
-	return s.Command(append([]string{"run", file, "--node", s.target, "--yes", "-o", "json", "--out", "run"}, flags...)...).With(s.proxy.Env())
+	return s.Command(append([]string{"run", file, "--node", s.target, "--yes", "-o", "json", "--out", "run"},
+		flags...)...).With(s.proxy.Env())
 }
 
 // cleanup prepares a cleanup from what could be another computer: it has its own folder and home.
@@ -108,11 +110,13 @@ func (s *scene) awaitCordon() {
 	testcluster.Await(s.T, "the cordon", func() bool { return s.Node(s.target).Spec.Unschedulable })
 }
 
-// expireLease spares a test the wait for a dead run's lock. A short lock would do so too, but a loaded machine loses it.
+// expireLease spares a test the wait for a dead run's lock. A short lock would do so too, but a loaded machine
+// loses it.
 func (s *scene) expireLease() {
 	s.T.Helper()
 	const longAgo = `{"spec": {"renewTime": "2020-01-01T00:00:00.000000Z"}}`
-	_, err := s.Client.CoordinationV1().Leases(s.Name).Patch(s.T.Context(), "spotchaos", types.MergePatchType, []byte(longAgo), metav1.PatchOptions{})
+	_, err := s.Client.CoordinationV1().Leases(s.Name).Patch(s.T.Context(), "spotchaos", types.MergePatchType,
+		[]byte(longAgo), metav1.PatchOptions{})
 	if !apierrors.IsNotFound(err) {
 		testcluster.Must(s.T, err)
 	}
@@ -132,12 +136,15 @@ func (s *scene) leftovers() (left []string) {
 	}
 	for _, pod := range s.Pods("") {
 		marked := slices.ContainsFunc(slices.Collect(maps.Keys(pod.Annotations)), isOurs) ||
-			slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return strings.Contains(c.Reason, "Spotchaos") })
+			slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+				return strings.Contains(c.Reason, "Spotchaos")
+			})
 		if pod.DeletionTimestamp == nil && (marked || pod.Spec.ActiveDeadlineSeconds != nil) {
 			left = append(left, "a mark or deadline on "+pod.Name)
 		}
 	}
-	if _, err := s.Client.CoordinationV1().Leases(s.Name).Get(s.T.Context(), "spotchaos", metav1.GetOptions{}); !apierrors.IsNotFound(err) {
+	if _, err := s.Client.CoordinationV1().Leases(s.Name).Get(s.T.Context(), "spotchaos",
+		metav1.GetOptions{}); !apierrors.IsNotFound(err) {
 		left = append(left, "the Lease")
 	}
 	return left
@@ -148,11 +155,14 @@ func (s *scene) otherPeoples() map[string]string {
 	state := map[string]string{}
 	for _, node := range s.nodes() {
 		maps.DeleteFunc(node.Annotations, func(key, _ string) bool { return strings.Contains(key, "spotchaos.io/") })
-		taints := slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return strings.HasPrefix(t.Key, "node.kubernetes.io/") })
+		taints := slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool {
+			return strings.HasPrefix(t.Key, "node.kubernetes.io/")
+		})
 		state[node.Name] = fmt.Sprint(node.UID, node.Labels, node.Annotations, taints, node.Spec.Unschedulable)
 	}
 	for _, pod := range s.Pods("") {
-		known := s.theirs[pod.Name] != "" || s.theirs == nil && (pod.Spec.NodeName != s.target || pod.Labels["app"] == "agent")
+		known := s.theirs[pod.Name] != "" ||
+			(s.theirs == nil && (pod.Spec.NodeName != s.target || pod.Labels["app"] == "agent"))
 		if known {
 			state[pod.Name] = fmt.Sprint(pod.UID, " at version ", pod.ResourceVersion)
 		}

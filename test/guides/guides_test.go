@@ -37,7 +37,8 @@ func TestReadme(t *testing.T) {
 
 func TestGameDay(t *testing.T) {
 	r := newReader(t).withCluster().withShop("spot", spot, "storefront.yaml", "checkout.yaml")
-	r.own = strings.NewReplacer("https://shop.example/healthz", "service://storefront.shop/healthz", "spot-2", checkoutNode,
+	r.own = strings.NewReplacer("https://shop.example/healthz", "service://storefront.shop/healthz",
+		"spot-2", checkoutNode,
 		"--out drain", "--out drain --node "+checkoutNode, "--out before", "--out before --node "+checkoutNode)
 	r.follow("docs/game-day.md",
 		step{begins: "spotchaos demo", testedBy: "test/e2e"},
@@ -47,7 +48,10 @@ func TestGameDay(t *testing.T) {
 		step{begins: "spotchaos run --probe", exit: 1, says: "FAIL (drain)"},
 		step{begins: "spotchaos run --method gke", exit: 1, says: "FAIL (gke)"},
 		step{begins: "spotchaos compare drain before", says: "checkout"},
-		step{begins: "kubectl patch", first: "spotchaos report before -o markdown | sed -n '/^```yaml/,/^```$/{/^```$/q;/^```/!p}' > fix.yaml; test -s fix.yaml"},
+		step{
+			begins: "kubectl patch", first: "spotchaos report before -o markdown | sed -n " +
+				"'/^```yaml/,/^```$/{/^```$/q;/^```/!p}' > fix.yaml; test -s fix.yaml",
+		},
 		step{begins: "kubectl rollout status"},
 		step{begins: "kubectl get pods", says: "checkout"},
 		step{begins: "spotchaos run --method gke --node", says: "PASS (gke)"},
@@ -74,7 +78,8 @@ func TestMigration(t *testing.T) {
 		step{begins: "spotchaos run --method gke -l", says: "default-pool-"},
 		step{begins: "spotchaos run --method gke -l", says: "PASS (gke)"},
 	)
-	r.own = strings.NewReplacer("rehearse gke -f k8s/", "rehearse gke -f k8s/ --dry-run", "rehearse zone", "rehearse zone --dry-run",
+	r.own = strings.NewReplacer("rehearse gke -f k8s/", "rehearse gke -f k8s/ --dry-run", "rehearse zone",
+		"rehearse zone --dry-run",
 		"--as-spot", "--dry-run --as-spot", "--upgrade", "--boot 1s --upgrade") // the guide has just run those in full
 	r.follow("docs/rehearse.md",
 		step{begins: "spotchaos rehearse gke", says: "spot-"},
@@ -88,11 +93,16 @@ func TestMigration(t *testing.T) {
 	r.follow("docs/manifests.md",
 		step{begins: "spotchaos check -f k8s/", exit: 1, says: "checkout"},
 		step{begins: "spotchaos check -f overlays/prod", says: "storefront",
-			first: "mkdir -p overlays/prod && cp k8s/storefront.yaml overlays/prod && echo 'resources: [storefront.yaml]' > overlays/prod/kustomization.yaml"},
+			first: "mkdir -p overlays/prod && cp k8s/storefront.yaml overlays/prod && echo 'resources: " +
+				"[storefront.yaml]' > overlays/prod/kustomization.yaml"},
 		step{begins: "helm template", says: "storefront",
-			first: "mkdir -p chart/templates && cp k8s/storefront.yaml chart/templates && echo '{apiVersion: v2, name: shop, version: 1.0.0}' > chart/Chart.yaml"},
+			first: "mkdir -p chart/templates && cp k8s/storefront.yaml chart/templates && echo '{apiVersion: v2, name: " +
+				"shop, version: 1.0.0}' > chart/Chart.yaml"},
 		step{begins: "kubectl get", says: "FITS"},
-		step{begins: "spotchaos check -f web.yaml", exit: 2, first: `sed 's/replicas: 2/replicas: ${N}/' k8s/storefront.yaml > web.yaml`},
+		step{
+			begins: "spotchaos check -f web.yaml", exit: 2,
+			first: `sed 's/replicas: 2/replicas: ${N}/' k8s/storefront.yaml > web.yaml`,
+		},
 	)
 }
 
@@ -116,7 +126,10 @@ func TestScheduling(t *testing.T) {
 		step{begins: "kubectl -n spotchaos create job", says: "created"},
 		step{begins: "kubectl -n spotchaos logs", testedBy: "the lab, whose kubelets run containers"},
 		step{begins: "helm upgrade", says: "deployed"},
-		step{begins: "kubectl apply", says: "cronjob.batch/spotchaos-drill created", first: "helm uninstall spotchaos -n spotchaos --wait"},
+		step{
+			begins: "kubectl apply", says: "cronjob.batch/spotchaos-drill created",
+			first: "helm uninstall spotchaos -n spotchaos --wait",
+		},
 		step{begins: "kubectl -n spotchaos create secret", says: "created", first: "touch slack-webhook webhook"},
 	)
 }

@@ -1,6 +1,7 @@
 //go:build integration
 
-// Package guides follows the docs as a reader does: it types each command of a page, against the sandbox and in a copy of examples/.
+// Package guides follows the docs as a reader does: it types each command of a page, against the sandbox and in a
+// copy of examples/.
 package guides
 
 import (
@@ -86,9 +87,11 @@ func (r *reader) withCluster() *reader {
 
 // withShop fills the cluster with a pool of three nodes, and some files of examples/k8s.
 func (r *reader) withShop(pool, labels string, files ...string) *reader {
-	r.must("kubectl -n kube-system create configmap " + pool + " --from-literal size=3 --from-literal labels=cloud.google.com/gke-nodepool=" + pool + labels)
+	r.must("kubectl -n kube-system create configmap " + pool +
+		" --from-literal size=3 --from-literal labels=cloud.google.com/gke-nodepool=" + pool + labels)
 	r.must("kubectl -n kube-system label configmap " + pool + " sandbox.spotchaos.io/pool=true")
-	r.must("kubectl -n kube-system wait configmap " + pool + ` --timeout 2m --for 'jsonpath={.metadata.annotations.sandbox\.spotchaos\.io/ready-nodes}=3'`)
+	r.must("kubectl -n kube-system wait configmap " + pool +
+		` --timeout 2m --for 'jsonpath={.metadata.annotations.sandbox\.spotchaos\.io/ready-nodes}=3'`)
 	r.must("kubectl apply -f k8s/namespace.yaml -f k8s/" + strings.Join(files, " -f k8s/"))
 	r.must("kubectl rollout status -n shop --timeout 2m deployment,statefulset")
 	return r

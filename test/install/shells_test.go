@@ -36,10 +36,14 @@ func (s *screen) String() string {
 // Each shell is typed at through a terminal, and then echoes the line that Tab has completed.
 func TestTabInEachShell(t *testing.T) {
 	for name, shell := range map[string]struct{ start, load, program string }{
-		"bash":    {"bash --norc -i", "source <(spotchaos completion bash)", "spotchaos"},
-		"zsh":     {"zsh -f -i", "bindkey -e; autoload compinit; compinit -u -D; source <(spotchaos completion zsh)", "spotchaos"},
-		"fish":    {"fish --no-config -i", "spotchaos completion fish | source", "spotchaos"},
-		"kubectl": {"zsh -f -i", "bindkey -e; autoload compinit; compinit -u -D; source <(kubectl completion zsh)", "kubectl spotchaos"},
+		"bash": {"bash --norc -i", "source <(spotchaos completion bash)", "spotchaos"},
+		"zsh": {
+			"zsh -f -i", "bindkey -e; autoload compinit; compinit -u -D; source <(spotchaos completion zsh)", "spotchaos",
+		},
+		"fish": {"fish --no-config -i", "spotchaos completion fish | source", "spotchaos"},
+		"kubectl": {
+			"zsh -f -i", "bindkey -e; autoload compinit; compinit -u -D; source <(kubectl completion zsh)", "kubectl spotchaos",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := testcluster.NewWorld(t)
@@ -55,7 +59,8 @@ func TestTabInEachShell(t *testing.T) {
 			words := strings.Fields(shell.start)
 			process := exec.CommandContext(t.Context(), words[0], words[1:]...)
 			process.Dir = dir
-			process.Env = append(os.Environ(), "PATH="+dir+":"+os.Getenv("PATH"), "KUBECONFIG="+w.Kubeconfig, "TERM=dumb", "HOME="+dir)
+			process.Env = append(os.Environ(), "PATH="+dir+":"+os.Getenv("PATH"), "KUBECONFIG="+w.Kubeconfig,
+				"TERM=dumb", "HOME="+dir)
 			terminal, err := pty.StartWithSize(process, &pty.Winsize{Rows: 50, Cols: 200})
 			testcluster.Must(t, err)
 			var shown screen

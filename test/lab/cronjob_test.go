@@ -26,11 +26,13 @@ func TestTheImageRunsAsTheChartsCronJob(t *testing.T) {
 		command(t, append([]string{"helm", "--kubeconfig", s.Kubeconfig, "--namespace", "spotchaos"}, args...)...)
 	}
 	helm("install", "spotchaos", "../../deploy/chart", "--create-namespace", "--set", strings.Join([]string{
-		"armed=true", "failOnVerdict=true", "suspend=true", "image.repository=lab.test/spotchaos", "scenario.schedule.minNodeAge=0s", "scenario.schedule.pause=0s",
+		"armed=true", "failOnVerdict=true", "suspend=true", "image.repository=lab.test/spotchaos",
+		"scenario.schedule.minNodeAge=0s", "scenario.schedule.pause=0s",
 	}, ","), "--set-string", "image.tag=1")
 	defer func() {
 		if t.Failed() {
-			logs, _ := exec.Command("kubectl", "--kubeconfig", s.Kubeconfig, "-n", "spotchaos", "describe", "pods").CombinedOutput()
+			logs, _ := exec.Command("kubectl", "--kubeconfig", s.Kubeconfig, "-n", "spotchaos", "describe", "pods").
+				CombinedOutput()
 			t.Logf("%s", logs)
 		}
 		helm("uninstall", "spotchaos")
@@ -45,7 +47,8 @@ func TestTheImageRunsAsTheChartsCronJob(t *testing.T) {
 	before := len(runs())
 	s.kubectl("-n", "spotchaos", "create", "job", "now", "--from", "cronjob/spotchaos-drill")
 	s.kubectl("-n", "spotchaos", "wait", "job/now", "--for", "condition=Complete", "--timeout", "90s")
-	if after := runs(); len(after) != before+1 || after[before].Verdict != result.Pass || after[before].Workloads[0].Workload != "Deployment/web" {
+	if after := runs(); len(after) != before+1 || after[before].Verdict != result.Pass ||
+		after[before].Workloads[0].Workload != "Deployment/web" {
 		t.Errorf("the history holds %+v", after[before:])
 	}
 }

@@ -33,7 +33,8 @@ func TestADrainIsTimedAsASeparateWatchTimesIt(t *testing.T) {
 
 func TestReplicasOnOneNodePassADrainAndFailAnAbruptLoss(t *testing.T) {
 	s := onTheLab(t)
-	together := regexp.MustCompile(`(?s)      affinity:.*?\n      containers:`).ReplaceAllString(manifest(t, "web"), "      containers:")
+	together := regexp.MustCompile(`(?s)      affinity:.*?\n      containers:`).ReplaceAllString(manifest(t, "web"),
+		"      containers:")
 	s.only(s.nodes[:1], func() {
 		s.Apply(together)
 		s.AwaitReady("web", 2)
@@ -45,8 +46,10 @@ func TestReplicasOnOneNodePassADrainAndFailAnAbruptLoss(t *testing.T) {
 
 	w := s.startWitness()
 	res := s.Drill(1, "--method", "abrupt")
-	near(t, "gap", res.Services[0].GapSeconds, seconds(w.at("web", "no endpoint"), w.at("web", "endpoint again")), sameAsAWatch)
-	lastGone := slices.MaxFunc([]time.Time{w.at(res.Pods[0].UID, "deleted"), w.at(res.Pods[1].UID, "deleted")}, time.Time.Compare)
+	near(t, "gap", res.Services[0].GapSeconds,
+		seconds(w.at("web", "no endpoint"), w.at("web", "endpoint again")), sameAsAWatch)
+	lastGone := slices.MaxFunc([]time.Time{w.at(res.Pods[0].UID, "deleted"), w.at(res.Pods[1].UID, "deleted")},
+		time.Time.Compare)
 	near(t, "breach", res.Budgets[0].BreachedSeconds, seconds(lastGone, w.at("web", "replaced")), sameAsAWatch)
 }
 

@@ -115,13 +115,17 @@ func TestFidelity(t *testing.T) {
 	emulated := s.emulate()
 	truth, exec, watch := s.preempt()
 
-	table := "| Application | Recovery: real | `gke` | sandbox | Dead endpoint: real | `gke` | sandbox | End: real | `gke` | sandbox |\n" +
+	table := "| Application | Recovery: real | `gke` | sandbox | Dead endpoint: real | `gke` | sandbox | End: " +
+		"real | `gke` | sandbox |\n" +
 		"|---|--:|--:|--:|--:|--:|--:|---|---|---|\n"
 	for _, app := range append(servers, "job") {
 		want, got, box := truth[app], fateIn(emulated, app), fateIn(simulated, app)
-		table += fmt.Sprintf("| `%s` | %s | %s | %s | %s | %s | %s | %s | %s | %s |\n", app, cell(want.recovery), cell(got.recovery), cell(box.recovery),
+		table += fmt.Sprintf("| `%s` | %s | %s | %s | %s | %s | %s | %s | %s | %s |\n", app, cell(want.recovery),
+			cell(got.recovery), cell(box.recovery),
 			cell(want.deadEndpoint), cell(got.deadEndpoint), cell(box.deadEndpoint), want.end, got.end, box.end)
-		for name, res := range map[string]*result.Result{"gke": emulated, "sandbox": simulated, "exec": exec, "watch": watch} {
+		for name, res := range map[string]*result.Result{
+			"gke": emulated, "sandbox": simulated, "exec": exec, "watch": watch,
+		} {
 			if end := fateIn(res, app).end; end != want.end {
 				t.Errorf("%s: %s says %s, and it was %s", app, name, end, want.end)
 			}
@@ -135,7 +139,9 @@ func TestFidelity(t *testing.T) {
 		}
 	}
 	fmt.Print("\n", table, "\n")
-	if !slices.ContainsFunc(emulated.Misses, func(m result.Miss) bool { return m.Subject == "Service/slow-stop" && m.Proven }) {
+	if !slices.ContainsFunc(emulated.Misses, func(m result.Miss) bool {
+		return m.Subject == "Service/slow-stop" && m.Proven
+	}) {
 		t.Errorf("gke does not fail slow-stop: %+v", emulated.Misses)
 	}
 }

@@ -53,8 +53,11 @@ func (s *stage) addLabNode(name, labels string) string {
 
 // onTheLab keeps the nodes of earlier tests that still live, and leaves no workload behind.
 func onTheLab(t *testing.T) *stage {
-	s := &stage{World: &testcluster.World{Cluster: testcluster.Attach(t, *kubeconfig), T: t, Name: metav1.NamespaceDefault}}
-	spot, err := s.Client.CoreV1().Nodes().List(t.Context(), metav1.ListOptions{LabelSelector: "cloud.google.com/gke-spot"})
+	s := &stage{
+		World: &testcluster.World{Cluster: testcluster.Attach(t, *kubeconfig), T: t, Name: metav1.NamespaceDefault},
+	}
+	spot, err := s.Client.CoreV1().Nodes().List(t.Context(),
+		metav1.ListOptions{LabelSelector: "cloud.google.com/gke-spot"})
 	must(t, err)
 	for _, node := range spot.Items {
 		s.nodes = append(s.nodes, node.Name)
@@ -93,7 +96,8 @@ func (s *stage) only(nodes []string, do func()) {
 }
 
 func (s *stage) podsOn(node string) []corev1.Pod {
-	pods, err := s.Client.CoreV1().Pods(s.Name).List(context.Background(), metav1.ListOptions{FieldSelector: "status.phase=Running,spec.nodeName=" + node})
+	pods, err := s.Client.CoreV1().Pods(s.Name).List(context.Background(),
+		metav1.ListOptions{FieldSelector: "status.phase=Running,spec.nodeName=" + node})
 	must(s.T, err)
 	return slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil })
 }

@@ -37,7 +37,8 @@ func TestImportsPointOneWay(t *testing.T) {
 		"internal/migrate/size":     {writer},
 		"cmd/spotchaos":             {module + "sandbox", "k8s.io/kubernetes/", internal + "testutil"},
 	} {
-		out, err := exec.Command("go", "list", "-f", `{{range .Deps}}{{$.ImportPath}} {{.}}{{"\n"}}{{end}}`, module+pattern).Output()
+		out, err := exec.Command("go", "list", "-f", `{{range .Deps}}{{$.ImportPath}} {{.}}{{"\n"}}{{end}}`,
+			module+pattern).Output()
 		if err != nil || len(out) == 0 {
 			t.Fatalf("go list %s: %v", pattern, err)
 		}

@@ -77,13 +77,16 @@ type Measurement struct {
 
 // Runs compares two runs or more.
 func Runs(runs []Run, tolerance Tolerance) *Comparison {
-	c := &Comparison{APIVersion: result.APIVersion, Kind: "Comparison", Tolerance: tolerance, Subjects: subjects(runs), Notes: []string{}}
+	c := &Comparison{
+		APIVersion: result.APIVersion, Kind: "Comparison", Tolerance: tolerance, Subjects: subjects(runs), Notes: []string{},
+	}
 	base := runs[0].Result
 	for i, run := range runs {
 		res := run.Result
 		column := Column{
-			Label: label(i), Name: run.Name, RunID: res.RunID, Verdict: res.Verdict, Method: res.Method, StartedAt: res.StartedAt,
-			Nodes: len(res.Nodes), Victims: res.Summary.Victims, Recovered: res.Summary.Recovered,
+			Label: label(i), Name: run.Name, RunID: res.RunID, Verdict: res.Verdict, Method: res.Method,
+			StartedAt: res.StartedAt,
+			Nodes:     len(res.Nodes), Victims: res.Summary.Victims, Recovered: res.Summary.Recovered,
 		}
 		if i > 0 {
 			column.Incomparable = c.whyIncomparable(base, res, i)
@@ -171,7 +174,8 @@ func findingsOnlyIn(res, other *result.Result) (only []result.Finding) {
 		found[[2]string{say.Subject(f.Namespace, f.Workload), f.Rule}] = true
 	}
 	for _, f := range res.Findings {
-		if subject := say.Subject(f.Namespace, f.Workload); f.Severity != result.Info && hit[subject] && !found[[2]string{subject, f.Rule}] {
+		if subject := say.Subject(f.Namespace, f.Workload); f.Severity != result.Info && hit[subject] &&
+			!found[[2]string{subject, f.Rule}] {
 			only = append(only, f)
 		}
 	}
@@ -211,7 +215,8 @@ func (c *Comparison) conclude() {
 	case incomparable >= 0:
 		c.Outcome, c.Reason = NotComparable, c.Runs[incomparable].Incomparable
 	case len(changed[Unsure]) > 0:
-		c.Outcome, c.Reason = NotComparable, "too little was measured for "+say.Some(changed[Unsure], 2)+" to rule out a regression"
+		c.Outcome, c.Reason = NotComparable, "too little was measured for "+say.Some(changed[Unsure], 2)+
+			" to rule out a regression"
 	case inconclusive >= 0:
 		c.Outcome, c.Reason = NotComparable, label(inconclusive+1)+" was inconclusive, so a regression cannot be ruled out"
 	case len(changed[Better]) > 0:

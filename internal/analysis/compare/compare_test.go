@@ -41,24 +41,40 @@ func TestOutcomes(t *testing.T) {
 		want   Outcome
 		reason string
 	}{
-		"a run against itself":           {reporttest.Failing(), reporttest.Failing(), NoRegression, "nothing moved"},
-		"the noise of real kubelets":     {recovery(4.1), recovery(5.7), NoRegression, "nothing moved"},
-		"a few seconds on a long start":  {recovery(120), recovery(140), NoRegression, "nothing moved"},
-		"slower":                         {recovery(4.1), recovery(8), Regression, "shop/Deployment/web got worse"},
-		"faster":                         {recovery(8), recovery(4.1), NoRegression, "shop/Deployment/web got better"},
-		"a short gap where none was":     {recovery(4.1), web(func(r *result.Result) { r.Services[0].GapSeconds = new(0.3) }), Regression, "worse"},
-		"never back":                     {recovery(4.1), unfinished(result.EndedTimeout, 5), Regression, "worse"},
-		"back at last":                   {unfinished(result.EndedTimeout, 5), recovery(60), NoRegression, "better"},
-		"interrupted early":              {recovery(4.1), unfinished(result.EndedInterrupted, 1), NotComparable, "too little was seen"},
+		"a run against itself":          {reporttest.Failing(), reporttest.Failing(), NoRegression, "nothing moved"},
+		"the noise of real kubelets":    {recovery(4.1), recovery(5.7), NoRegression, "nothing moved"},
+		"a few seconds on a long start": {recovery(120), recovery(140), NoRegression, "nothing moved"},
+		"slower":                        {recovery(4.1), recovery(8), Regression, "shop/Deployment/web got worse"},
+		"faster":                        {recovery(8), recovery(4.1), NoRegression, "shop/Deployment/web got better"},
+		"a short gap where none was": {
+			recovery(4.1), web(func(r *result.Result) { r.Services[0].GapSeconds = new(0.3) }), Regression, "worse",
+		},
+		"never back":   {recovery(4.1), unfinished(result.EndedTimeout, 5), Regression, "worse"},
+		"back at last": {unfinished(result.EndedTimeout, 5), recovery(60), NoRegression, "better"},
+		"interrupted early": {
+			recovery(4.1), unfinished(result.EndedInterrupted, 1), NotComparable, "too little was seen",
+		},
 		"interrupted when already worse": {recovery(4.1), unfinished(result.EndedInterrupted, 60), Regression, "worse"},
-		"a Job that loses its work":      {job(), job(result.Miss{Objective: "job", Namespace: "shop", Subject: "Job/web", Proven: true}), Regression, "shop/Job/web"},
+		"a Job that loses its work": {
+			job(), job(result.Miss{Objective: "job", Namespace: "shop", Subject: "Job/web", Proven: true}), Regression,
+			"shop/Job/web",
+		},
 		"harm to a workload not hit yet": {reporttest.Passing(), reporttest.Failing(), NoRegression, "nothing moved"},
-		"no workload in common":          {reporttest.Passing(), reporttest.Large(), NotComparable, "no workload lost a pod in both"},
-		"down before the later run":      {recovery(4.1), web(func(r *result.Result) { r.Workloads[0].RecoverySeconds = nil }), NotComparable, "too little was seen"},
-		"a skipped run":                  {reporttest.Passing(), reporttest.Skipped(), NotComparable, "B disrupted no pod"},
-		"simulated against real":         {recovery(60), web(func(r *result.Result) { r.Cluster.Simulated = true }), NotComparable, "real kubelets"},
+		"no workload in common": {
+			reporttest.Passing(), reporttest.Large(), NotComparable, "no workload lost a pod in both",
+		},
+		"down before the later run": {
+			recovery(4.1), web(func(r *result.Result) { r.Workloads[0].RecoverySeconds = nil }), NotComparable,
+			"too little was seen",
+		},
+		"a skipped run": {reporttest.Passing(), reporttest.Skipped(), NotComparable, "B disrupted no pod"},
+		"simulated against real": {
+			recovery(60), web(func(r *result.Result) { r.Cluster.Simulated = true }), NotComparable, "real kubelets",
+		},
 		"slower only at the worst reading": {recovery(4.1), web(func(r *result.Result) {
-			r.Workloads[0].RecoverySeconds, r.Workloads[0].RecoveryNote = new(9.0), &result.Note{Approximate: true, AtLeastSeconds: new(4.0), AtMostSeconds: new(9.0)}
+			r.Workloads[0].RecoverySeconds, r.Workloads[0].RecoveryNote = new(9.0), &result.Note{
+				Approximate: true, AtLeastSeconds: new(4.0), AtMostSeconds: new(9.0),
+			}
 		}), NotComparable, "too little was seen"},
 		"a longer outage under a command": {
 			web(func(r *result.Result) { r.Command = &result.Command{OutageSeconds: 1} }),
@@ -81,8 +97,10 @@ func fixed() *result.Result {
 	res := reporttest.Failing()
 	cart := reporttest.Passing()
 	res.Method, res.Findings = "gke", res.Findings[1:]
-	res.Workloads[1].Availability, res.Services[1].Availability = cart.Workloads[0].Availability, cart.Services[0].Availability
-	res.Workloads[0].RecoverySeconds, res.Services[0].DeadEndpointSeconds, res.Services[0].DeadEndpointNote = new(16.6), new(9.9), &result.Note{Modelled: true}
+	res.Workloads[1].Availability, res.Services[1].Availability = cart.Workloads[0].Availability,
+		cart.Services[0].Availability
+	res.Workloads[0].RecoverySeconds, res.Services[0].DeadEndpointSeconds, res.Services[0].DeadEndpointNote = new(
+		16.6), new(9.9), &result.Note{Modelled: true}
 	return res
 }
 
@@ -99,15 +117,17 @@ func TestGolden(t *testing.T) {
 	two := pair(reporttest.Failing(), fixed())
 	reporttest.Golden(t, "two.txt", write(t, two, "text"))
 	reporttest.Golden(t, "two.md", write(t, two, "markdown"))
-	three := Runs([]Run{{"first", reporttest.Passing()}, {"second", recovery(9)}, {"third", reporttest.Skipped()}}, DefaultTolerance)
+	three := Runs([]Run{{"first", reporttest.Passing()}, {"second", recovery(9)}, {"third", reporttest.Skipped()}},
+		DefaultTolerance)
 	reporttest.Golden(t, "three.txt", write(t, three, "text"))
 }
 
 func TestClusterTextStaysText(t *testing.T) {
-	c := Runs([]Run{{reporttest.Markup, reporttest.Failing()}, {"b", reporttest.Hostile(reporttest.Markup)}}, DefaultTolerance)
+	c := Runs([]Run{{reporttest.Markup, reporttest.Failing()}, {"b", reporttest.Hostile(reporttest.Markup)}},
+		DefaultTolerance)
 	for _, format := range Formats {
 		out := write(t, c, format)
-		if strings.Contains(out, "\x1b") || (format == "html" || format == "markdown") && strings.Contains(out, "<img") {
+		if strings.Contains(out, "\x1b") || ((format == "html" || format == "markdown") && strings.Contains(out, "<img")) {
 			t.Errorf("%s:\n%s", format, out)
 		}
 	}

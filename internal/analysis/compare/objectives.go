@@ -71,7 +71,7 @@ func (g *grid) addObjectives(runs []Run) {
 
 func (g *grid) tested(subject string, run int) bool {
 	i, known := g.index[subject]
-	return subject == wholeRun || known && g.subjects[i].Measurements[0].Values[run].Present
+	return subject == wholeRun || (known && g.subjects[i].Measurements[0].Values[run].Present)
 }
 
 // crossing is Better or Worse if an objective went from missed to held, or back.

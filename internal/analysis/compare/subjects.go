@@ -52,7 +52,8 @@ func (g *grid) addWorkloads(run int, res *result.Result) {
 		name := report.WorkloadName(w.Workload)
 		recovery := measure(w.RecoverySeconds, w.RecoveryNote)
 		// Only a run that waited to its end shows that a workload does not come back.
-		if w.RecoverySeconds == nil && w.Missing+w.Blocked > 0 && (res.Ended == result.EndedTimeout || res.Ended == result.EndedSettled) {
+		if w.RecoverySeconds == nil && w.Missing+w.Blocked > 0 &&
+			(res.Ended == result.EndedTimeout || res.Ended == result.EndedSettled) {
 			recovery = never(w.Recovery())
 		}
 		g.add(name, "recovery", run, recovery.under(result.ObjectiveRecovery))
@@ -69,7 +70,8 @@ func (g *grid) addWorkloads(run int, res *result.Result) {
 		for _, workload := range s.Workloads {
 			name := say.Subject(s.Namespace, workload)
 			g.add(name, "Service gap", run, gap(s.GapSeconds, s.GapNote))
-			g.add(name, "dead endpoint", run, measure(s.DeadEndpointSeconds, s.DeadEndpointNote).under(result.ObjectiveDeadEndpoint))
+			g.add(name, "dead endpoint", run,
+				measure(s.DeadEndpointSeconds, s.DeadEndpointNote).under(result.ObjectiveDeadEndpoint))
 			if len(s.NamedPods) > 0 {
 				g.add(name, "named pod gap", run, gap(report.LongestNamedPodGap(s)))
 			}
@@ -87,7 +89,8 @@ func (g *grid) add(subject, measurement string, run int, value Value) {
 	i := slices.IndexFunc(s.Measurements, func(f Measurement) bool { return f.Name == measurement })
 	if i < 0 {
 		i = len(s.Measurements)
-		s.Measurements = append(s.Measurements, Measurement{Name: measurement, Values: slices.Repeat([]Value{{Text: "n/a"}}, g.runs)})
+		s.Measurements = append(s.Measurements,
+			Measurement{Name: measurement, Values: slices.Repeat([]Value{{Text: "n/a"}}, g.runs)})
 	}
 	if held := &s.Measurements[i].Values[run]; !held.measured || value.least > held.least {
 		*held = value

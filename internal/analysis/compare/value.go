@@ -54,7 +54,10 @@ func (v Value) under(objective result.Objective) Value {
 }
 
 func measure(seconds *float64, note *result.Note) Value {
-	v := Value{Present: true, Text: render.Time(seconds, note), Seconds: seconds, least: result.LowerBound(seconds, note), most: math.Inf(1)}
+	v := Value{
+		Present: true, Text: render.Time(seconds, note), Seconds: seconds, least: result.LowerBound(seconds, note),
+		most: math.Inf(1),
+	}
 	if seconds != nil {
 		v.most, v.measured = *seconds, true
 	}

@@ -23,7 +23,9 @@ var Formats = []string{"text", "json", "markdown", "html"}
 // textRows is how many measurements the text shows.
 const textRows = 40
 
-var outcomeTones = map[Outcome]render.Tone{NoRegression: render.Good, Regression: render.Bad, NotComparable: render.Warn}
+var outcomeTones = map[Outcome]render.Tone{
+	NoRegression: render.Good, Regression: render.Bad, NotComparable: render.Warn,
+}
 
 // Write prints the comparison in one of the Formats.
 func (c *Comparison) Write(w io.Writer, format string, style render.Style) error {
@@ -43,14 +45,19 @@ func (c *Comparison) Write(w io.Writer, format string, style render.Style) error
 // document leaves out the widest columns unless wide is set.
 func (c *Comparison) document(wide bool) report.Document {
 	return report.Document{
-		Tone: outcomeTones[c.Outcome], Headline: strings.ToUpper(strings.ReplaceAll(string(c.Outcome), "-", " ")), Reason: c.Reason,
+		Tone: outcomeTones[c.Outcome], Headline: strings.ToUpper(strings.ReplaceAll(string(c.Outcome), "-", " ")),
+		Reason: c.Reason,
 		Alerts: c.alerts(),
 		Sections: []report.Section{
 			{Title: "Runs", Table: c.runTable(wide)},
-			{Title: "By workload", Table: c.measurementTable(wide), Help: "Each later run is compared with A. Rows that are 0 in every run are left out."},
+			{
+				Title: "By workload", Table: c.measurementTable(wide),
+				Help: "Each later run is compared with A. Rows that are 0 in every run are left out.",
+			},
 			{Title: "Findings", Table: c.findingTable(wide)},
 		},
-		Footer: fmt.Sprintf("A change counts if it crosses an objective, if a gap comes or goes, or if it passes both %s and %g%%.",
+		Footer: fmt.Sprintf("A change counts if it crosses an objective, if a gap comes or goes, or if it passes both "+
+			"%s and %g%%.",
 			say.Seconds(c.Tolerance.Seconds), c.Tolerance.Percent),
 	}
 }

@@ -26,9 +26,11 @@ type group struct {
 	watch   record.Watch
 	members []member
 	victims []*victim
-	// affected holds the times from each victim's disruption until its recovery. Harm that begins at another time is not blamed on the drill.
+	// affected holds the times from each victim's disruption until its recovery. Harm that begins at another time is
+	// not blamed on the drill.
 	affected spans
-	// ready counts the ready members by the best estimate of each time. asSeen uses the arrival times of the watch events, which are in the true order.
+	// ready counts the ready members by the best estimate of each time. asSeen uses the arrival times of the watch
+	// events, which are in the true order.
 	ready, asSeen stepCounts
 	// atWorst is asSeen with each shutdown at its earliest possible time.
 	atWorst stepCounts
@@ -77,7 +79,8 @@ func (e *evaluation) correctedForGaps(watch record.Watch, m member) spans {
 		return m.seen
 	}
 	return timeline.Union(lists.Map(m.seen, func(s span) span {
-		if ready := m.pod.At(m.pod.FirstFrom(e.seen(watch, s.From, time.Time{}).earliest, (*snapshot.Pod).Serving)); ready != nil {
+		if ready := m.pod.At(m.pod.FirstFrom(e.seen(watch, s.From, time.Time{}).earliest,
+			(*snapshot.Pod).Serving)); ready != nil {
 			s.From = e.seen(watch, s.From, ready.ReadySince.Time()).at
 		}
 		end := e.seen(watch, s.To, time.Time{})
@@ -101,7 +104,9 @@ func (e *evaluation) realReadyTimes(pod podHistory, ready spans, reading func(mo
 	case v == nil || !v.disrupted.happened():
 	case v.loss.Shutdown && ready.Contains(v.began):
 		// Our deadline or delete withdraws it at once; in a real shutdown it stays ready until it exits.
-		return ready.Plus(span{From: v.began, To: min(reading(v.stop.at), v.disrupted.at+v.stop.grace+statusDelay, v.history.Deleted())})
+		return ready.Plus(span{
+			From: v.began, To: min(reading(v.stop.at), v.disrupted.at+v.stop.grace+statusDelay, v.history.Deleted()),
+		})
 	case v.diedWithNode():
 		back := never
 		if v.inPlace {
@@ -149,7 +154,7 @@ func (e *evaluation) timeBelow(g *group, threshold stepCounts) measurement {
 		f.most, f.reason = never, "it had not ended when the run did"
 	}
 	for _, v := range g.victims {
-		f.modelled = f.modelled || v.loss.Shutdown && f.value > 0
+		f.modelled = f.modelled || (v.loss.Shutdown && f.value > 0)
 		if v.diedWithNode() && f.value > 0 {
 			f.least = max(f.least-heartbeatInterval, min(f.least, time.Nanosecond))
 		}
@@ -174,7 +179,8 @@ func (e *evaluation) worstShortfall(g *group, threshold stepCounts, known spans)
 	return worst
 }
 
-// readyThrough counts the members that certainly stayed ready during a watch gap: the same pod is ready before and after it, and its Ready condition has not changed.
+// readyThrough counts the members that certainly stayed ready during a watch gap: the same pod is ready before and
+// after it, and its Ready condition has not changed.
 func (e *evaluation) readyThrough(g *group, gap span) (count int) {
 	for _, also := range e.missedChanges[record.Pods].Plus(gap) {
 		if also.Contains(gap.From) {
@@ -220,7 +226,9 @@ func (e *evaluation) availabilityOf(g group, wanted stepCounts) availability {
 }
 
 func (a *availability) export() result.Availability {
-	out := result.Availability{ReadyBefore: a.before, ReadyAfter: a.ready.last(), MinReady: a.ready.lowest(a.affected, a.before)}
+	out := result.Availability{
+		ReadyBefore: a.before, ReadyAfter: a.ready.last(), MinReady: a.ready.lowest(a.affected, a.before),
+	}
 	if a.complete {
 		out.MinReady = max(out.MinReady, a.asSeen.lowest(spans{a.sinceStart()}, a.before))
 	}

@@ -32,10 +32,12 @@ func (e *evaluation) cause(l *nodeLoss) (provider.Cause, []string) {
 		}
 	}
 
-	note(ever(func(n *snapshot.Node) bool { return n.PreemptScheduled }), provider.Preemption, "a condition announced a Preempt")
+	note(ever(func(n *snapshot.Node) bool { return n.PreemptScheduled }), provider.Preemption,
+		"a condition announced a Preempt")
 	for _, sign := range provider.Signs {
 		note(ever(sign.On), sign.Cause, "taint "+sign.Taint)
-		note(slices.ContainsFunc(events, sign.In), sign.Cause, strings.TrimSpace("event "+sign.Event+" "+sign.MessageContains))
+		note(slices.ContainsFunc(events, sign.In), sign.Cause,
+			strings.TrimSpace("event "+sign.Event+" "+sign.MessageContains))
 	}
 	cordoned := ever(func(n *snapshot.Node) bool { return n.Unschedulable })
 	note(cordoned, provider.Unknown, "the node was cordoned")
@@ -43,7 +45,8 @@ func (e *evaluation) cause(l *nodeLoss) (provider.Cause, []string) {
 		note(true, provider.Upgrade, fmt.Sprintf("%s joined its pool with %s %s, where it had %s %s",
 			newer.Name, newer.KubeletVersion, newer.OSImage, l.node.KubeletVersion, l.node.OSImage))
 	}
-	if shutdown := l.history.While(func(n *snapshot.Node) bool { return n.ShuttingDown }).Within(during); len(shutdown) > 0 {
+	if shutdown := l.history.While(func(n *snapshot.Node) bool { return n.ShuttingDown }).
+		Within(during); len(shutdown) > 0 {
 		before := cmp.Or(l.history.At(shutdown[0].From-1), l.node)
 		note(true, provider.ShutdownCause(before, events), "the kubelet said that the node is shutting down")
 	}
@@ -69,7 +72,8 @@ func (e *evaluation) newerVersion(l *nodeLoss) (first *snapshot.Node) {
 	for _, history := range e.Nodes {
 		n := history.Last()
 		differs := n.KubeletVersion != "" && (n.KubeletVersion != l.node.KubeletVersion || n.OSImage != l.node.OSImage)
-		if differs && n.Created >= l.node.Created && provider.Identify(n).Pool == pool && (first == nil || snapshot.ByName(n, first) < 0) {
+		if differs && n.Created >= l.node.Created && provider.Identify(n).Pool == pool &&
+			(first == nil || snapshot.ByName(n, first) < 0) {
 			first = n
 		}
 	}

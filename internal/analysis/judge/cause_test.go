@@ -20,7 +20,9 @@ func TestAnEventsMessageCanDecideTheCause(t *testing.T) {
 		s := newScript(replicaSet, 1, 1)
 		s.take(true)
 		about := corev1.ObjectReference{Kind: "Node", Name: "n1", UID: "n1"}
-		s.add(1, record.Entry{Event: snapshot.ReduceEvent(&corev1.Event{InvolvedObject: about, Reason: c.reason, Message: c.message})})
+		s.add(1, record.Entry{
+			Event: snapshot.ReduceEvent(&corev1.Event{InvolvedObject: about, Reason: c.reason, Message: c.message}),
+		})
 		s.end(5, result.EndedTimeout)
 		expect(t, c.message, s.judge().Nodes[0].Cause, c.cause)
 	}

@@ -83,7 +83,8 @@ func (e *evaluation) deadInShutdown(s *snapshot.Service, v *victim, leaves momen
 		// It answered for as long as it was seen to, and got no SIGTERM before its preStop hook ended.
 		answered := max(openUntil, signalled+preStopOf(v.before.Spec.Spec, ports))
 		f.known, f.most = false, max(leaves.latest-answered, f.least)
-		f.reason = "it was not measured, because " + unobserved + "; the upper bound counts from the end of preStop, or from its last answer"
+		f.reason = "it was not measured, because " + unobserved +
+			"; the upper bound counts from the end of preStop, or from its last answer"
 	}
 	return f
 }
@@ -97,7 +98,9 @@ func (v *victim) recoveredInPlace() moment {
 
 // portsClosed is when the first of a victim's ports refused a connection. If some port was
 // not observed throughout, it says why, and until when all are known to have been open.
-func (e *evaluation) portsClosed(v *victim, ports []int32, until time.Duration) (closed moment, openUntil time.Duration, unobserved string) {
+func (e *evaluation) portsClosed(
+	v *victim, ports []int32, until time.Duration,
+) (closed moment, openUntil time.Duration, unobserved string) {
 	closed, openUntil = notYet, never
 	if len(ports) == 0 {
 		return closed, always, "the Service names no port of the pod"
@@ -143,7 +146,9 @@ func refusedAt(p timeline.Timed[record.Port]) moment {
 // preStopOf is the shortest known pause of the containers that serve these ports, or of all if none says that it does.
 func preStopOf(spec *snapshot.Spec, ports []int32) time.Duration {
 	serving := slices.DeleteFunc(spec.LongRunning(), func(c corev1.Container) bool {
-		return !slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool { return slices.Contains(ports, p.ContainerPort) })
+		return !slices.ContainsFunc(c.Ports, func(p corev1.ContainerPort) bool {
+			return slices.Contains(ports, p.ContainerPort)
+		})
 	})
 	if len(serving) == 0 {
 		serving = spec.Containers

@@ -65,14 +65,20 @@ func TestAStandbyThatTakesOverIsARecovery(t *testing.T) {
 func shutdownReportedLate(finishedAt float64) *result.Result {
 	s := newScript(replicaSet, 1, 1)
 	s.add(0.5, record.Entry{Port: &record.Port{Pod: "old-0", Port: 8080, State: record.PortOpen}})
-	s.add(1, record.Entry{Disruption: &record.Disruption{Step: 1, Method: "gke", Shutdown: true, Nodes: []types.UID{"n1"}, Victims: []types.UID{"old-0"}}})
+	s.add(1, record.Entry{
+		Disruption: &record.Disruption{
+			Step: 1, Method: "gke", Shutdown: true, Nodes: []types.UID{"n1"}, Victims: []types.UID{"old-0"},
+		},
+	})
 	s.act(1, record.Deadline, "old-0", record.Sent)
 	s.act(1, record.Deadline, "old-0", record.Done)
 	s.pod(1, "old-0", false, func(p *snapshot.Pod) { p.Annotations = map[string]string{snapshot.DeadlineMark: "{}"} })
 	s.add(1.2, record.Entry{Port: &record.Port{Pod: "old-0", Port: 8080, State: record.PortClosed}})
 	s.pod(8, "old-0", false, func(p *snapshot.Pod) {
 		p.Phase, p.Ready = corev1.PodFailed, false
-		p.Containers = []snapshot.Container{{Name: "main", State: snapshot.Terminated, FinishedAt: snapshot.StampOf(epoch.Add(at(finishedAt)))}}
+		p.Containers = []snapshot.Container{
+			{Name: "main", State: snapshot.Terminated, FinishedAt: snapshot.StampOf(epoch.Add(at(finishedAt)))},
+		}
 	})
 	s.replace(8.1, 9, "new")
 	s.end(12, result.EndedSettled)
@@ -92,8 +98,12 @@ func TestAPrimaryBehindAHeadlessServiceIsNoPass(t *testing.T) {
 	for role, want := range map[string]result.Verdict{"master": result.Inconclusive, "replica": result.Pass} {
 		s := newScript(snapshot.KindStatefulSet, 1, 1)
 		s.started = false
-		s.change(0, snapshot.Change{Service: &snapshot.Service{Meta: meta("service"), Selector: map[string]string{"app": "web"}, Headless: true}})
-		s.change(0, snapshot.Change{Slice: &snapshot.Slice{Meta: meta("slice"), Service: "service", Ready: s.endpoints, Named: true}})
+		s.change(0, snapshot.Change{
+			Service: &snapshot.Service{Meta: meta("service"), Selector: map[string]string{"app": "web"}, Headless: true},
+		})
+		s.change(0, snapshot.Change{
+			Slice: &snapshot.Slice{Meta: meta("slice"), Service: "service", Ready: s.endpoints, Named: true},
+		})
 		s.pod(0, "old-0", false, func(p *snapshot.Pod) { p.Labels = map[string]string{"app": "web", "role": role} })
 		s.started = true
 		s.take(false)
@@ -107,7 +117,8 @@ func TestAPrimaryBehindAHeadlessServiceIsNoPass(t *testing.T) {
 
 		res := s.judge()
 		named := res.Services[0].NamedPods[0]
-		expect(t, role+": gaps of the Service and the pod", show(res.Services[0].GapSeconds)+" "+show(named.GapSeconds), "0 5")
+		expect(t, role+": gaps of the Service and the pod",
+			show(res.Services[0].GapSeconds)+" "+show(named.GapSeconds), "0 5")
 		expect(t, role+": verdict", res.Verdict, want)
 	}
 }

@@ -23,7 +23,9 @@ func (e *evaluation) judgeJob(w *workload) {
 	if before == nil || before.Job == nil || now.Job == nil || len(w.affected) == 0 {
 		return
 	}
-	if failed := e.Workloads[w.UID].First(func(job *snapshot.Workload) bool { return job.Job != nil && job.Job.Failure != "" }); w.affected.Contains(failed) {
+	if failed := e.Workloads[w.UID].First(func(job *snapshot.Workload) bool {
+		return job.Job != nil && job.Job.Failure != ""
+	}); w.affected.Contains(failed) {
 		w.failure = now.Job.Failure
 	}
 	for _, v := range w.victims {

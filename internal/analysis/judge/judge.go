@@ -50,7 +50,8 @@ type Status struct {
 type evaluation struct {
 	*timeline.Timeline
 	watchGaps, missedChanges map[record.Watch]spans
-	// podWatchDelays holds the times in which the pod watch was delayed. uncorrectedDelays is the same if only that watch dates the disruption: both ends of a measurement are then late, so neither is corrected.
+	// podWatchDelays holds the times in which the pod watch was delayed. uncorrectedDelays is the same if only that
+	// watch dates the disruption: both ends of a measurement are then late, so neither is corrected.
 	podWatchDelays, uncorrectedDelays spans
 	liveNamespaces                    map[string]bool
 
@@ -65,12 +66,17 @@ type evaluation struct {
 
 // Judge measures and judges a run, finished or not.
 func Judge(tl *timeline.Timeline) Status {
-	e := &evaluation{Timeline: tl, watchGaps: map[record.Watch]spans{}, missedChanges: map[record.Watch]spans{}, victimOf: map[types.UID]*victim{}}
+	e := &evaluation{
+		Timeline: tl, watchGaps: map[record.Watch]spans{}, missedChanges: map[record.Watch]spans{},
+		victimOf: map[types.UID]*victim{},
+	}
 	for _, watch := range []record.Watch{record.Pods, record.Nodes, record.Slices, record.Jobs, record.Process} {
 		e.watchGaps[watch], e.missedChanges[watch] = tl.GapsOf(watch)
 	}
 	e.podWatchDelays = tl.DelaysOf(record.Pods)
-	if slices.ContainsFunc(tl.Disruptions, func(disruption timeline.Timed[record.Disruption]) bool { return disruption.Value.Observed }) {
+	if slices.ContainsFunc(tl.Disruptions, func(disruption timeline.Timed[record.Disruption]) bool {
+		return disruption.Value.Observed
+	}) {
 		e.uncorrectedDelays = e.podWatchDelays
 	}
 	e.findLosses()
@@ -155,7 +161,9 @@ func (e *evaluation) watchGapIntervals() (intervals []result.Interval) {
 	for _, v := range e.victims {
 		from = min(from, v.disrupted.earliest)
 	}
-	for missed, reason := range map[record.Missed]string{record.Late: "changes were seen late", record.Lost: "changes were missed"} {
+	for missed, reason := range map[record.Missed]string{
+		record.Late: "changes were seen late", record.Lost: "changes were missed",
+	} {
 		for _, s := range timeline.Union(byCost[missed]...).Within(span{From: from, To: e.Now}) {
 			intervals = append(intervals, interval(s, reason))
 		}

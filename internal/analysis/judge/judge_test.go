@@ -43,11 +43,14 @@ func TestEachMeasurementRunsBetweenItsTwoMoments(t *testing.T) {
 
 	res := s.judge()
 	first, second := res.Pods[0], res.Pods[1]
-	expect(t, "reschedule, unscheduled, pending, recovery", fmt.Sprintln(show(first.RescheduleSeconds), show(first.UnscheduledSeconds),
-		show(first.PendingSeconds), show(first.RecoverySeconds)), "1 0.75 2.75 7\n")
-	expect(t, "blocked", show(first.BlockedSeconds)+" "+show(second.BlockedSeconds)+" "+show(res.Budgets[0].BlockedSeconds), "0 3.5 3.5")
+	expect(t, "reschedule, unscheduled, pending, recovery",
+		fmt.Sprintln(show(first.RescheduleSeconds), show(first.UnscheduledSeconds),
+			show(first.PendingSeconds), show(first.RecoverySeconds)), "1 0.75 2.75 7\n")
+	expect(t, "blocked",
+		show(first.BlockedSeconds)+" "+show(second.BlockedSeconds)+" "+show(res.Budgets[0].BlockedSeconds), "0 3.5 3.5")
 	w := res.Workloads[0]
-	expect(t, "gap, degraded, recovery", fmt.Sprintln(show(w.GapSeconds), show(w.DegradedSeconds), show(w.RecoverySeconds)), "3 9 9\n")
+	expect(t, "gap, degraded, recovery",
+		fmt.Sprintln(show(w.GapSeconds), show(w.DegradedSeconds), show(w.RecoverySeconds)), "3 9 9\n")
 	expect(t, "the Service's gap", show(res.Services[0].GapSeconds), "3")
 	expect(t, "breach", show(res.Budgets[0].BreachedSeconds), "3")
 	expect(t, "reason", res.Reason, "shop/Service/service: had no ready endpoint for 3.0s")
@@ -101,7 +104,9 @@ func TestAPodThatNeverRecoversCountsAgainstThePercentiles(t *testing.T) {
 	late.end(125, result.EndedSettled)
 	expect(t, "reason", late.judge().Reason, "shop/ReplicaSet/web: took 2m2s to recover; the limit is 1m40s")
 
-	late.header.Objectives.Workloads = []scenarios.WorkloadLimits{{Subject: scenarios.Subject{Workload: "web"}, Limits: scenarios.Limits{MaxRecovery: limit(130)}}}
+	late.header.Objectives.Workloads = []scenarios.WorkloadLimits{
+		{Subject: scenarios.Subject{Workload: "web"}, Limits: scenarios.Limits{MaxRecovery: limit(130)}},
+	}
 	expect(t, "verdict under the workload's own limit", late.judge().Verdict, result.Pass)
 	late.header.Timeout = time.Minute
 	expect(t, "verdict past the timeout", late.judge().Verdict, result.Fail)
@@ -126,7 +131,8 @@ func TestAWatchGapPassesOnlyAtItsWorstReading(t *testing.T) {
 	res := blinded(1, 10, false)
 	note := res.Pods[0].RecoveryNote
 	expect(t, "verdict", res.Verdict, result.Pass)
-	expect(t, "recovery, bridged by the API's time", fmt.Sprintln(show(res.Pods[0].RecoverySeconds), note.Approximate, show(note.AtLeastSeconds), show(note.AtMostSeconds)), "3.5 true 1 6\n")
+	expect(t, "recovery, bridged by the API's time", fmt.Sprintln(show(res.Pods[0].RecoverySeconds), note.Approximate,
+		show(note.AtLeastSeconds), show(note.AtMostSeconds)), "3.5 true 1 6\n")
 	expect(t, "with a limit inside the blind time", blinded(1, 5, false).Verdict, result.Inconclusive)
 	expect(t, "with a limit before it", blinded(1, 0.5, false).Verdict, result.Fail)
 	expect(t, "if the survivor may have been down", blinded(1, 10, true).Verdict, result.Inconclusive)
@@ -268,7 +274,7 @@ func TestAProbeMayDoNoWorseThanItsBaseline(t *testing.T) {
 		s.replace(1.1, 1.5, "new")
 		for i := range 200 {
 			var sample record.Sample
-			if i < c.before || i >= 100 && i < 100+c.during {
+			if i < c.before || (i >= 100 && i < 100+c.during) {
 				sample.Failure, sample.Unsure = "status 503", c.unsure
 			}
 			s.add(float64(i)/100, record.Entry{Sample: &sample})
@@ -301,7 +307,11 @@ func TestTheVerdictNamesTheMissThatIsFurthestPastItsLimit(t *testing.T) {
 
 func TestAWorkQueueThatHasEmptiedWantsNoReplacement(t *testing.T) {
 	s := newScript(snapshot.KindJob, 1, 1)
-	s.change(0.5, snapshot.Change{Workload: &snapshot.Workload{Meta: meta("web"), Kind: snapshot.KindJob, Replicas: new(int32(3)), Job: &snapshot.Job{Succeeded: 1}}})
+	s.change(0.5, snapshot.Change{
+		Workload: &snapshot.Workload{
+			Meta: meta("web"), Kind: snapshot.KindJob, Replicas: new(int32(3)), Job: &snapshot.Job{Succeeded: 1},
+		},
+	})
 	s.take(false)
 	s.evict(2, "old-0")
 	s.end(10, result.EndedSettled)
@@ -313,13 +323,19 @@ func TestAWorkQueueThatHasEmptiedWantsNoReplacement(t *testing.T) {
 
 func TestCaveatsNameWhatTheMeasurementsLeaveOut(t *testing.T) {
 	s := newScript(replicaSet, 1, 1)
-	s.header.Objectives.Workloads = []scenarios.WorkloadLimits{{Subject: scenarios.Subject{Workload: "wbe"}}, {Subject: scenarios.Subject{Workload: "web"}}}
-	s.change(0.5, snapshot.Change{Service: &snapshot.Service{Meta: meta("service"), Selector: map[string]string{"app": "web"}, RoutesUnready: true}})
+	s.header.Objectives.Workloads = []scenarios.WorkloadLimits{
+		{Subject: scenarios.Subject{Workload: "wbe"}}, {Subject: scenarios.Subject{Workload: "web"}},
+	}
+	s.change(0.5, snapshot.Change{
+		Service: &snapshot.Service{Meta: meta("service"), Selector: map[string]string{"app": "web"}, RoutesUnready: true},
+	})
 	s.take(false)
 	s.evict(2, "old-0")
 	s.replace(2.1, 3, "new")
 	caveats := strings.Join(s.judge().Caveats, "\n")
-	for text, want := range map[string]bool{"limits for wbe were not used": true, "limits for web": false, "publishNotReadyAddresses": true} {
+	for text, want := range map[string]bool{
+		"limits for wbe were not used": true, "limits for web": false, "publishNotReadyAddresses": true,
+	} {
 		expect(t, "a caveat with "+text, strings.Contains(caveats, text), want)
 	}
 }

@@ -7,7 +7,8 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 )
 
-// A busy kubelet signals a pod late, and reports its exit late. Neither is the application's fault. The times that the kubelet writes into the pod's status show when these things really happened, in whole seconds.
+// A busy kubelet signals a pod late, and reports its exit late. Neither is the application's fault. The times that
+// the kubelet writes into the pod's status show when these things really happened, in whole seconds.
 
 const (
 	// promptReport is the latest that a healthy kubelet reports an exit, counted from the status's whole second.
@@ -34,7 +35,8 @@ func (e *evaluation) nodeClockAgrees(l *nodeLoss) bool {
 	return *l.clockAgrees
 }
 
-// timesArePossible checks a pod's times against their causes. A container starts after its pod is scheduled, and a change in a loss comes after the loss begins and before we see it.
+// timesArePossible checks a pod's times against their causes. A container starts after its pod is scheduled, and a
+// change in a loss comes after the loss begins and before we see it.
 func (e *evaluation) timesArePossible(pod podHistory, lossBegan time.Duration) bool {
 	for _, c := range pod.Last().Containers {
 		if c.StartedAt != 0 && pod.Last().ScheduledAt.Sub(c.StartedAt) > clockTolerance {

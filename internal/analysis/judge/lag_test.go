@@ -26,7 +26,8 @@ func lagging(lag float64, observed bool) *script {
 	s.pod(1.01+lag, "old-0", true, func(p *snapshot.Pod) { p.Deleting = true })
 	s.pod(1.02+lag, "new", false, func(p *snapshot.Pod) {
 		*p = s.pods["kept-0"]
-		p.UID, p.Name, p.Phase, p.Ready, p.Created = "new", "new", corev1.PodPending, false, snapshot.StampOf(epoch.Add(time.Second))
+		p.UID, p.Name, p.Phase, p.Ready, p.Created = "new", "new", corev1.PodPending, false,
+			snapshot.StampOf(epoch.Add(time.Second))
 	})
 	s.pod(4.01+lag, "new", false, func(p *snapshot.Pod) {
 		p.Phase, p.Ready, p.ReadySince = corev1.PodRunning, true, snapshot.StampOf(epoch.Add(4*time.Second))
@@ -98,11 +99,21 @@ func TestWholeSecondsMakeNoGapWhereTheOrderShowsNone(t *testing.T) {
 // shutDown stops old-0 as method gke does. It closes its port and exits at 2 s, and its replacement is ready at 5 s.
 func shutDown(survivors int) *script {
 	s := newScript(replicaSet, 1, survivors)
-	s.add(1, record.Entry{Disruption: &record.Disruption{Step: 1, Method: "gke", Shutdown: true, Nodes: []types.UID{"n1"}, Victims: []types.UID{"old-0"}}})
+	s.add(1, record.Entry{
+		Disruption: &record.Disruption{
+			Step: 1, Method: "gke", Shutdown: true, Nodes: []types.UID{"n1"}, Victims: []types.UID{"old-0"},
+		},
+	})
 	s.add(0.5, record.Entry{Port: &record.Port{Pod: "old-0", Port: 8080, State: record.PortOpen}})
-	s.add(1, record.Entry{Act: &record.Act{Verb: record.Deadline, Object: snapshot.Ref{UID: "old-0"}, State: record.Sent, Grace: new(15 * time.Second)}})
+	s.add(1, record.Entry{
+		Act: &record.Act{
+			Verb: record.Deadline, Object: snapshot.Ref{UID: "old-0"}, State: record.Sent, Grace: new(15 * time.Second),
+		},
+	})
 	s.act(1, record.Deadline, "old-0", record.Done)
-	s.pod(1, "old-0", false, func(p *snapshot.Pod) { p.Ready, p.Annotations = false, map[string]string{snapshot.DeadlineMark: "{}"} })
+	s.pod(1, "old-0", false, func(p *snapshot.Pod) {
+		p.Ready, p.Annotations = false, map[string]string{snapshot.DeadlineMark: "{}"}
+	})
 	s.add(2, record.Entry{Port: &record.Port{Pod: "old-0", Port: 8080, State: record.PortClosed}})
 	s.exit(2, "old-0", corev1.PodFailed, 0)
 	s.replace(2.1, 5, "new")

@@ -22,7 +22,8 @@ type nodeLoss struct {
 	// restored is set if it is back only because we uncordoned it.
 	restored bool
 
-	// These are for a real loss. stops is when the machine began to stop its pods. If it went silent, dead is its last heartbeat, and detected is when the cluster noticed.
+	// These are for a real loss. stops is when the machine began to stop its pods. If it went silent, dead is its
+	// last heartbeat, and detected is when the cluster noticed.
 	stops, dead moment
 	detected    time.Duration
 	// clockAgrees remembers the answer of nodeClockAgrees.
@@ -114,10 +115,11 @@ func (e *evaluation) observeLoss(l *nodeLoss) {
 	l.From = min(l.From, l.stops.earliest)
 }
 
-// onDisruptedNode reports whether a pod became ready on a node that the run disrupted, which does not count as a recovery. That holds after an uncordon too, because a real preemption does not return the node.
+// onDisruptedNode reports whether a pod became ready on a node that the run disrupted, which does not count as a
+// recovery. That holds after an uncordon too, because a real preemption does not return the node.
 func (e *evaluation) onDisruptedNode(node string, ready, disrupted time.Duration) bool {
 	return slices.ContainsFunc(e.losses, func(l *nodeLoss) bool {
-		return l.node.Name == node && (l.Contains(ready) || l.restored && l.From <= ready && disrupted < l.To)
+		return l.node.Name == node && (l.Contains(ready) || (l.restored && l.From <= ready && disrupted < l.To))
 	})
 }
 
@@ -138,7 +140,9 @@ func (e *evaluation) nodeResult(l *nodeLoss) result.Node {
 }
 
 func (e *evaluation) nodeStatus(l *nodeLoss) string {
-	gone := slices.IndexFunc(e.Acts[l.node.UID], func(act timeline.Timed[record.Act]) bool { return act.Value.State == record.AlreadyGone })
+	gone := slices.IndexFunc(e.Acts[l.node.UID], func(act timeline.Timed[record.Act]) bool {
+		return act.Value.State == record.AlreadyGone
+	})
 	switch {
 	case l.restored:
 		return "restored"

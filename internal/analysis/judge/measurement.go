@@ -32,7 +32,8 @@ func (m moment) after(cause moment) moment {
 	return moment{max(m.at, cause.at), max(m.earliest, cause.earliest), max(m.latest, cause.at)}
 }
 
-// seen turns the arrival time of a watch event into a moment. During a watch gap the change may be older. The API's own time, which may be zero, is then the best estimate if it falls inside the gap.
+// seen turns the arrival time of a watch event into a moment. During a watch gap the change may be older. The API's
+// own time, which may be zero, is then the best estimate if it falls inside the gap.
 func (e *evaluation) seen(watch record.Watch, stamp time.Duration, apiTime time.Time) moment {
 	i := slices.IndexFunc(e.watchGaps[watch], func(s span) bool { return s.Contains(stamp) })
 	if i < 0 {
@@ -82,7 +83,9 @@ func (e *evaluation) between(from, to moment, unended string) measurement {
 		return f
 	}
 	to = to.after(from)
-	return measurement{value: to.at - from.at, least: max(to.earliest-from.latest, 0), most: to.latest - from.earliest, known: true}
+	return measurement{
+		value: to.at - from.at, least: max(to.earliest-from.latest, 0), most: to.latest - from.earliest, known: true,
+	}
 }
 
 // plus adds a time that the real event would take, and the drill did not.
@@ -99,7 +102,7 @@ func (f measurement) plus(d time.Duration, reason string) measurement {
 func longest(figures []measurement) measurement {
 	all := measured(0)
 	for _, f := range figures {
-		if f.reason != "" && (all.known && !f.known || all.reason == "") {
+		if f.reason != "" && ((all.known && !f.known) || all.reason == "") {
 			all.reason = f.reason
 		}
 		all.value, all.least, all.most = max(all.value, f.value), max(all.least, f.least), max(all.most, f.most)

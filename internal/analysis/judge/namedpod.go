@@ -61,5 +61,6 @@ func (e *evaluation) isPrimary(v *victim) bool {
 		}
 	}
 	containers := v.before.Spec.Containers
-	return strings.HasSuffix(v.before.Name, "-0") && len(containers) > 0 && singlePrimaryImage.MatchString(path.Base(containers[0].Image))
+	return strings.HasSuffix(v.before.Name, "-0") && len(containers) > 0 &&
+		singlePrimaryImage.MatchString(path.Base(containers[0].Image))
 }

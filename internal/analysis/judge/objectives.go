@@ -86,7 +86,9 @@ func short(d time.Duration) string {
 func (e *evaluation) misses() []result.Miss {
 	var misses []miss
 	if e.ending() == result.EndedAborted {
-		misses = append(misses, miss{result.Miss{Objective: result.ObjectiveAbort, Message: e.End.Detail, Proven: true}, never})
+		misses = append(misses, miss{
+			result.Miss{Objective: result.ObjectiveAbort, Message: e.End.Detail, Proven: true}, never,
+		})
 	}
 	for _, w := range e.workloads {
 		if e.judges(w) {
@@ -105,7 +107,9 @@ func (e *evaluation) misses() []result.Miss {
 		// With entries missing, a miss may be as false as a pass.
 		misses[i].Proven = misses[i].Proven && !e.Damaged
 	}
-	slices.SortStableFunc(misses, func(a, b miss) int { return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(b.by, a.by)) })
+	slices.SortStableFunc(misses, func(a, b miss) int {
+		return cmp.Or(cmp.Compare(a.rank(), b.rank()), cmp.Compare(b.by, a.by))
+	})
 	return lists.Map(misses, func(m miss) result.Miss { return m.Miss })
 }
 
@@ -170,10 +174,14 @@ func (e *evaluation) workloadMisses(w *workload) []miss {
 		m.add(result.ObjectiveJob, true, "failed permanently (%s) after its pod was disrupted", w.failure)
 	}
 	if early > 0 {
-		m.add(result.ObjectiveJob, true, "%s exited with 0 when stopped, so the Job counts it as a success although the work is not done", say.Count(early, "pod"))
+		m.add(result.ObjectiveJob, true,
+			"%s exited with 0 when stopped, so the Job counts it as a success although the work is not done",
+			say.Count(early, "pod"))
 	}
 	if len(blocked) > 0 {
-		m.add(result.ObjectiveDrain, slices.ContainsFunc(blocked, func(v *victim) bool { return v.gaveUp && v.refused < never }), "%s %s", say.Count(len(blocked), "pod"), whyBlocked(blocked[0]))
+		m.add(result.ObjectiveDrain, slices.ContainsFunc(blocked, func(v *victim) bool {
+			return v.gaveUp && v.refused < never
+		}), "%s %s", say.Count(len(blocked), "pod"), whyBlocked(blocked[0]))
 	}
 	timedOut := e.ending() == result.EndedTimeout && e.watchedUntil(record.Pods) == e.Now
 	if len(w.survivors) > 0 && len(missing) == 0 {
@@ -182,8 +190,10 @@ func (e *evaluation) workloadMisses(w *workload) []miss {
 	recovery := longest(recoveries)
 	switch {
 	case len(missing) > 0:
-		proven := timedOut || recovery.least > limits.MaxRecovery.Or(never) || slices.ContainsFunc(missing, func(v *victim) bool { return v.final })
-		m.add(result.ObjectiveRecovery, proven, "%d of %s not recovered after %s: %s", len(missing), say.Count(len(recoveries), "pod"), short(recovery.least), missing[0].whyNot())
+		proven := timedOut || recovery.least > limits.MaxRecovery.Or(never) ||
+			slices.ContainsFunc(missing, func(v *victim) bool { return v.final })
+		m.add(result.ObjectiveRecovery, proven, "%d of %s not recovered after %s: %s", len(missing),
+			say.Count(len(recoveries), "pod"), short(recovery.least), missing[0].whyNot())
 	case w.short && len(w.survivors) > 0:
 		proven := timedOut || w.recovery.least > limits.MaxRecovery.Or(never)
 		m.add(result.ObjectiveRecovery, proven, "has %d ready where it had %d, because %s failed while others were away",
@@ -191,7 +201,8 @@ func (e *evaluation) workloadMisses(w *workload) []miss {
 	case w.short:
 		m.add(result.ObjectiveRecovery, timedOut, "has %d ready pods, but now wants %d", w.ready.last(), w.wanted.last())
 	case slices.ContainsFunc(w.victims, e.backTooLate):
-		m.add(result.ObjectiveRecovery, true, "took %s to recover, past the timeout of %s", short(recovery.value), e.Header.Timeout)
+		m.add(result.ObjectiveRecovery, true, "took %s to recover, past the timeout of %s", short(recovery.value),
+			e.Header.Timeout)
 	default:
 		m.limit(result.ObjectiveRecovery, recovery, limits.MaxRecovery.Or(never), "took %s to recover")
 	}

@@ -21,7 +21,9 @@ type openSlot struct {
 	opens  time.Duration
 }
 
-// pair matches each new pod of a workload with at most one victim. The API does not link the two. So a new pod takes the oldest slot that was open at its creation and that it can fill. If it ends before it is ready, the slot opens again.
+// pair matches each new pod of a workload with at most one victim. The API does not link the two. So a new pod
+// takes the oldest slot that was open at its creation and that it can fill. If it ends before it is ready, the slot
+// opens again.
 func (e *evaluation) pair(w *workload) {
 	slots := map[string][]openSlot{}
 	for _, v := range w.victims {
@@ -76,7 +78,8 @@ func slotOf(ownerKind string, pod *snapshot.Pod) string {
 	case snapshot.KindJob:
 		return pod.Annotations[batchv1.JobCompletionIndexAnnotation]
 	}
-	if pod.Owner == nil || pod.Owner.Kind == snapshot.KindReplicaSet || pod.Owner.Kind == snapshot.KindReplicationController {
+	if pod.Owner == nil || pod.Owner.Kind == snapshot.KindReplicaSet ||
+		pod.Owner.Kind == snapshot.KindReplicationController {
 		return ""
 	}
 	// An operator may run pods of several roles.
@@ -107,7 +110,8 @@ func (e *evaluation) fill(v *victim, pod podHistory) bool {
 	return true
 }
 
-// readyAt is when a pod became Ready and stayed so, from a moment on. It has to stay Ready for the settle time, and for its owner's minReadySeconds.
+// readyAt is when a pod became Ready and stayed so, from a moment on. It has to stay Ready for the settle time, and
+// for its owner's minReadySeconds.
 func (e *evaluation) readyAt(pod podHistory, from time.Duration) time.Duration {
 	released := pod.First(func(p *snapshot.Pod) bool { return p.Deleting || p.Phase == corev1.PodSucceeded })
 	released = min(released, pod.Deleted())
@@ -127,7 +131,9 @@ func (e *evaluation) readyAt(pod podHistory, from time.Duration) time.Duration {
 		}
 	}
 	// A short Job can succeed without ever being seen ready.
-	return pod.First(func(p *snapshot.Pod) bool { return p.Phase == corev1.PodSucceeded && !p.Deleting && p.Disruption == "" })
+	return pod.First(func(p *snapshot.Pod) bool {
+		return p.Phase == corev1.PodSucceeded && !p.Deleting && p.Disruption == ""
+	})
 }
 
 // minReadyOf is how long a pod must be Ready before its owner counts it as available.
@@ -159,7 +165,8 @@ func (e *evaluation) restartedInPlace(v *victim) bool {
 	return v.inPlace
 }
 
-// preferServing swaps replacements, so that a healthy one goes to a victim that was serving, and not to one that was already broken.
+// preferServing swaps replacements, so that a healthy one goes to a victim that was serving, and not to one that
+// was already broken.
 func (e *evaluation) preferServing(w *workload) {
 	for _, broken := range w.victims {
 		if broken.wasServing || broken.outcome != result.Recovered || broken.inPlace {

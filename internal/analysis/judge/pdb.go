@@ -56,7 +56,9 @@ func (x labelIndex) coveredBy(b *snapshot.PDB) []podHistory {
 		candidates = x.byLabel[key][b.Spec.Selector.MatchLabels[key]]
 	}
 	selector := b.Selector()
-	return slices.DeleteFunc(slices.Clone(candidates), func(pod podHistory) bool { return !selector.Matches(labels.Set(pod.Last().Labels)) })
+	return slices.DeleteFunc(slices.Clone(candidates), func(pod podHistory) bool {
+		return !selector.Matches(labels.Set(pod.Last().Labels))
+	})
 }
 
 func (e *evaluation) measurePDB(history timeline.History[*snapshot.PDB], pods []podHistory) *pdb {

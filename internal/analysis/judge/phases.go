@@ -42,7 +42,7 @@ func (s *splitter) add(name result.PhaseName, length time.Duration) {
 
 func (e *evaluation) phases(v *victim) []result.Phase {
 	s := splitter{origin: v.disrupted.at, at: v.disrupted.at, end: min(v.recovered.at, e.Now), phases: []result.Phase{}}
-	if !v.disrupted.happened() || v.finishedEarly || !v.counts() && v.replacement == nil && !v.inPlace {
+	if !v.disrupted.happened() || v.finishedEarly || (!v.counts() && v.replacement == nil && !v.inPlace) {
 		return s.phases
 	}
 	if v.loss.Unnoticed {
@@ -84,7 +84,8 @@ func (e *evaluation) released(v *victim) time.Duration {
 	return inactiveAt(v.history)
 }
 
-// nodeAwaited is how long a pod waited for a machine: until the one that it landed on was up, or for ever if one is on its way.
+// nodeAwaited is how long a pod waited for a machine: until the one that it landed on was up, or for ever if one is
+// on its way.
 func (e *evaluation) nodeAwaited(pod podHistory) time.Duration {
 	if node := e.nodeOf(pod); node != nil {
 		return usable(node)

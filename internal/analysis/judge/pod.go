@@ -29,7 +29,9 @@ func (e *evaluation) milestonesOf(v *victim) milestones {
 	var m milestones
 	m.created = e.seen(record.Pods, h.Created(), pod.Created.Time()).after(v.disrupted)
 	m.bound = e.seen(record.Pods, h.First(bound), pod.ScheduledAt.Time()).after(m.created)
-	m.running = e.seen(record.Pods, h.First(func(p *snapshot.Pod) bool { return p.Phase != "" && p.Phase != corev1.PodPending }), started).after(m.bound)
+	m.running = e.seen(record.Pods, h.First(func(p *snapshot.Pod) bool {
+		return p.Phase != "" && p.Phase != corev1.PodPending
+	}), started).after(m.bound)
 	// The API's times come from different clocks, and may be out of order.
 	for _, step := range []*moment{&m.created, &m.bound, &m.running} {
 		if step.happened() {
@@ -141,7 +143,8 @@ func (e *evaluation) summary() result.Summary {
 			blocked = append(blocked, f.blocked)
 		}
 		if !v.inPlace {
-			reschedule, unscheduled, pending = append(reschedule, f.reschedule), append(unscheduled, f.unscheduled), append(pending, f.pending)
+			reschedule, unscheduled, pending = append(reschedule, f.reschedule), append(unscheduled,
+				f.unscheduled), append(pending, f.pending)
 		}
 	}
 	s.Blocked, s.Reschedule, s.Unscheduled = spread(blocked), spread(reschedule), spread(unscheduled)

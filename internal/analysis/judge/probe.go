@@ -61,7 +61,9 @@ func (e *evaluation) measureProbes() {
 
 func (e *evaluation) measureProbe(described record.Probe, samples []timeline.Timed[record.Sample]) *probe {
 	p := &probe{Probe: described, outages: []result.Interval{}, failures: span{From: never}}
-	samples = slices.SortedFunc(slices.Values(samples), func(a, b timeline.Timed[record.Sample]) int { return cmp.Compare(a.At, b.At) })
+	samples = slices.SortedFunc(slices.Values(samples), func(a, b timeline.Timed[record.Sample]) int {
+		return cmp.Compare(a.At, b.At)
+	})
 	from := e.firstLoss()
 	var outage *timeline.Timed[record.Sample]
 	closeOutage := func(at time.Duration) {
@@ -104,8 +106,9 @@ func (p *probe) allowed() int {
 
 func (p *probe) result() result.Probe {
 	out := result.Probe{
-		URL: p.Label, Sent: p.during.sent, Failed: p.during.failed, BaselineSent: p.before.sent, BaselineFailed: p.before.failed,
-		LatencyBefore: spread(p.before.latencies), LatencyDuring: spread(p.during.latencies),
+		URL: p.Label, Sent: p.during.sent, Failed: p.during.failed, BaselineSent: p.before.sent,
+		BaselineFailed: p.before.failed,
+		LatencyBefore:  spread(p.before.latencies), LatencyDuring: spread(p.during.latencies),
 		Outages: p.outages, Failing: p.failing, ViaAPIServer: p.ViaAPIServer,
 	}
 	if p.during.failed > 0 {

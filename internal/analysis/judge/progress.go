@@ -33,7 +33,7 @@ func (e *evaluation) recovering() string {
 	}
 	for _, s := range e.services {
 		mayReturn := slices.ContainsFunc(s.victims, func(v *victim) bool { return v.counts() && !v.final })
-		if (s.lagging || s.inGap && mayReturn) && !e.namespaceDeleted(s.Namespace) {
+		if (s.lagging || (s.inGap && mayReturn)) && !e.namespaceDeleted(s.Namespace) {
 			return "the endpoints of Service " + s.Name
 		}
 	}
@@ -48,7 +48,9 @@ func (e *evaluation) settling() string {
 	if n := countFunc(e.victims, func(v *victim) bool { return e.Now < v.stop.awaitUntil }); n > 0 {
 		return say.Count(n, "pod") + " to exit"
 	}
-	if n := countFunc(e.victims, func(v *victim) bool { return v.takeover.by != nil && e.Now < v.takeover.awaitUntil }); n > 0 {
+	if n := countFunc(e.victims, func(v *victim) bool {
+		return v.takeover.by != nil && e.Now < v.takeover.awaitUntil
+	}); n > 0 {
 		return say.Count(n, "pod") + " that may still be starting"
 	}
 	quietSince := always
@@ -91,14 +93,17 @@ func (e *evaluation) abort() string {
 		}
 	}
 	unplaced := countFunc(e.victims, func(v *victim) bool {
-		return v.outcome == result.Pending && !v.workload.placeholder && !bound(v.replacement.Last()) && v.replacement.Last().Unschedulable != ""
+		return v.outcome == result.Pending && !v.workload.placeholder && !bound(v.replacement.Last()) &&
+			v.replacement.Last().Unschedulable != ""
 	})
 	if limits.Pending != nil && unplaced > *limits.Pending {
-		return fmt.Sprintf("%s could not be scheduled; the limit is %d (--abort-pending)", say.Count(unplaced, "pod"), *limits.Pending)
+		return fmt.Sprintf("%s could not be scheduled; the limit is %d (--abort-pending)", say.Count(unplaced, "pod"),
+			*limits.Pending)
 	}
 	for _, p := range e.probes {
 		if limits.ProbeErrors != nil && p.during.failed > *limits.ProbeErrors {
-			return fmt.Sprintf("%d requests to %s failed; the limit is %d (--abort-probe-errors)", p.during.failed, p.Label, *limits.ProbeErrors)
+			return fmt.Sprintf("%d requests to %s failed; the limit is %d (--abort-probe-errors)", p.during.failed,
+				p.Label, *limits.ProbeErrors)
 		}
 	}
 	for i, p := range e.Header.Probes {

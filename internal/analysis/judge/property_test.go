@@ -30,7 +30,7 @@ func randomDrill(random *rand.Rand) (s *script, sound bool) {
 
 	// The victims go one after another, each once the last is back, or all at once.
 	inTurn := random.IntN(2) == 0
-	sound = survivors > 0 || inTurn && victims > 1
+	sound = survivors > 0 || (inTurn && victims > 1)
 	type event struct {
 		at float64
 		do func()

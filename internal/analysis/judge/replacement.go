@@ -26,7 +26,9 @@ func (e *evaluation) onSpot(pod podHistory) bool {
 // usable is when a new node could first take pods.
 func usable(node timeline.History[*snapshot.Node]) time.Duration {
 	return node.First(func(n *snapshot.Node) bool {
-		return n.IsReady() && !slices.ContainsFunc(n.Taints, func(e corev1.Taint) bool { return e.Key == corev1.TaintNodeNotReady })
+		return n.IsReady() && !slices.ContainsFunc(n.Taints, func(e corev1.Taint) bool {
+			return e.Key == corev1.TaintNodeNotReady
+		})
 	})
 }
 
@@ -46,7 +48,8 @@ func (e *evaluation) replacementResult(v *victim) *result.Replacement {
 	if id.Spot {
 		out.Capacity = "spot"
 	}
-	out.ComputeClass, out.ComputeClassRule = node.Labels[provider.ComputeClassLabel], node.Annotations[snapshot.ComputeClassRule]
+	out.ComputeClass, out.ComputeClassRule = node.Labels[provider.ComputeClassLabel],
+		node.Annotations[snapshot.ComputeClassRule]
 	if ready := usable(history); history.Created() > always && ready < never {
 		out.NewNode, out.NodeSeconds = true, new(seconds(max(ready-v.disrupted.at, 0)))
 	}
@@ -67,7 +70,8 @@ func (e *evaluation) followToSpot(w *workload) {
 			continue
 		}
 		for _, pod := range w.pods {
-			if pod.Created() > v.replacement.Created() && !claimed[pod.Last().UID] && e.onSpot(pod) && e.readyAt(pod, always) < never {
+			if pod.Created() > v.replacement.Created() && !claimed[pod.Last().UID] && e.onSpot(pod) &&
+				e.readyAt(pod, always) < never {
 				claimed[pod.Last().UID], v.returned = true, e.readySeen(pod, e.readyAt(pod, always))
 				break
 			}

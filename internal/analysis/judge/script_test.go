@@ -41,7 +41,9 @@ func meta(name string) snapshot.Meta {
 }
 
 func node(name string) *snapshot.Node {
-	return &snapshot.Node{Meta: snapshot.Meta{UID: types.UID(name), Name: name}, Ready: corev1.ConditionTrue, BootID: "first"}
+	return &snapshot.Node{
+		Meta: snapshot.Meta{UID: types.UID(name), Name: name}, Ready: corev1.ConditionTrue, BootID: "first",
+	}
 }
 
 // newScript has ready pods old-0, old-1... on n1, and kept-0... on n2.
@@ -53,7 +55,8 @@ func newScript(kind string, onN1, onN2 int) *script {
 	s.change(0, snapshot.Change{Node: node("n2")})
 	s.scale(0, onN1+onN2)
 	s.change(0, snapshot.Change{Service: &snapshot.Service{
-		Meta: meta("service"), Selector: map[string]string{"app": "web"}, Ports: []corev1.ServicePort{{TargetPort: intstr.FromInt32(8080)}},
+		Meta: meta("service"), Selector: map[string]string{"app": "web"},
+		Ports: []corev1.ServicePort{{TargetPort: intstr.FromInt32(8080)}},
 	}})
 	for i := range onN1 + onN2 {
 		name, where := fmt.Sprint("old-", i), "n1"
@@ -79,10 +82,14 @@ func (s *script) add(seconds float64, e record.Entry) {
 func (s *script) change(seconds float64, c snapshot.Change) { s.add(seconds, record.Entry{Change: c}) }
 
 func (s *script) scale(seconds float64, replicas int) {
-	s.change(seconds, snapshot.Change{Workload: &snapshot.Workload{Meta: meta("web"), Kind: s.kind, Replicas: new(int32(replicas))}})
+	s.change(seconds, snapshot.Change{
+		Workload: &snapshot.Workload{Meta: meta("web"), Kind: s.kind, Replicas: new(int32(replicas))},
+	})
 }
 
-var oneContainer = snapshot.SpecRef{Spec: &snapshot.Spec{ID: "spec", PodSpec: corev1.PodSpec{Containers: []corev1.Container{{Name: "main"}}}}}
+var oneContainer = snapshot.SpecRef{
+	Spec: &snapshot.Spec{ID: "spec", PodSpec: corev1.PodSpec{Containers: []corev1.Container{{Name: "main"}}}},
+}
 
 // pod records a pod's new state, and its Service's with it.
 func (s *script) pod(seconds float64, uid string, gone bool, edit func(*snapshot.Pod)) {
@@ -153,13 +160,16 @@ func (s *script) end(seconds float64, reason result.Ending) {
 // blind hides a watch's changes between two moments, and delivers them at the second: all, or only each object's last.
 func (s *script) blind(watch record.Watch, from, to float64, missed record.Missed) {
 	hidden := func(e record.Entry) bool {
-		return e.At >= at(from) && e.At <= at(to) && (watch == record.Pods && e.Pod != nil || watch == record.Slices && e.Slice != nil)
+		return e.At >= at(from) && e.At <= at(to) &&
+			((watch == record.Pods && e.Pod != nil) || (watch == record.Slices && e.Slice != nil))
 	}
 	s.sort()
 	var kept []record.Entry
 	for i, e := range s.entries {
 		if hidden(e) {
-			superseded := slices.ContainsFunc(s.entries[i+1:], func(later record.Entry) bool { return hidden(later) && later.UID() == e.UID() })
+			superseded := slices.ContainsFunc(s.entries[i+1:], func(later record.Entry) bool {
+				return hidden(later) && later.UID() == e.UID()
+			})
 			if e.At = at(to); missed == record.Lost && superseded {
 				continue
 			}

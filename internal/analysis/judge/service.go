@@ -72,21 +72,23 @@ func (e *evaluation) measureService(history serviceHistory) *service {
 		if until < never {
 			s.deadSpans = s.deadSpans.Plus(span{From: until - f.bestKnown(), To: until})
 		}
-		s.lagging = s.lagging || history.Deleted() == never && s.lags(v, endpoints)
+		s.lagging = s.lagging || (history.Deleted() == never && s.lags(v, endpoints))
 	}
 	s.deadEndpoint = longest(dead)
 	return s
 }
 
 // worstPort measures each port over the pods that have it. The name is empty if all ports lead to the same pods.
-func (e *evaluation) worstPort(history serviceHistory, members []member, victims []*victim) (name string, worst availability) {
+func (e *evaluation) worstPort(
+	history serviceHistory, members []member, victims []*victim,
+) (name string, worst availability) {
 	measuredAll, differ := false, false
 	for _, port := range history.Last().Ports {
 		has := func(pod *snapshot.Pod) bool { return pod == nil || pod.Spec.HasPort(port) }
 		behind := lists.Where(members, func(m member) bool { return has(m.pod.Last()) })
 		hit := lists.Where(victims, func(v *victim) bool { return has(v.before) })
 		all := len(behind) == len(members)
-		if differ = differ || !all; len(hit) == 0 || all && measuredAll {
+		if differ = differ || !all; len(hit) == 0 || (all && measuredAll) {
 			continue
 		}
 		measuredAll = measuredAll || all
@@ -105,14 +107,16 @@ func (e *evaluation) worstPort(history serviceHistory, members []member, victims
 
 func (a *availability) worseThan(b *availability) bool {
 	return cmp.Or(
-		cmp.Compare(a.gap.least, b.gap.least), cmp.Compare(a.gap.most, b.gap.most), cmp.Compare(a.degraded.value, b.degraded.value),
+		cmp.Compare(a.gap.least, b.gap.least), cmp.Compare(a.gap.most, b.gap.most), cmp.Compare(a.degraded.value,
+			b.degraded.value),
 	) > 0
 }
 
 func (e *evaluation) measureEndpoints(history serviceHistory, members []member, victims []*victim) availability {
 	workloads := workloadsOf(victims)
 	ofAnother := func(m member) bool {
-		return m.pod == nil || !slices.ContainsFunc(workloads, func(w *workload) bool { return w.UID == e.OwnerOf(m.pod.Last()).UID })
+		return m.pod == nil ||
+			!slices.ContainsFunc(workloads, func(w *workload) bool { return w.UID == e.OwnerOf(m.pod.Last()).UID })
 	}
 	wanted := constant(len(members))
 	if !slices.ContainsFunc(members, ofAnother) {

@@ -16,7 +16,9 @@ func (e *evaluation) objectiveResults(res *result.Result) (all []result.Objectiv
 		return nil
 	}
 	add := func(objective result.Objective, tested bool, limit string) {
-		all = append(all, result.ObjectiveResult{Objective: objective, Limit: limit, Status: e.statusOf(objective, tested, res.Misses)})
+		all = append(all, result.ObjectiveResult{
+			Objective: objective, Limit: limit, Status: e.statusOf(objective, tested, res.Misses),
+		})
 	}
 	limits, tested := e.Header.Objectives, e.tested()
 
@@ -27,12 +29,15 @@ func (e *evaluation) objectiveResults(res *result.Result) (all []result.Objectiv
 	}
 	hasServices := tested && len(e.services) > 0
 	if limit := limits.MaxGap; limit != nil {
-		add(result.ObjectiveGap, tested, fmt.Sprintf("No Service or workload is without a Ready pod%s.", longerThan(limit.Or(0))))
+		add(result.ObjectiveGap, tested,
+			fmt.Sprintf("No Service or workload is without a Ready pod%s.", longerThan(limit.Or(0))))
 	} else {
 		add(result.ObjectiveGap, hasServices, "No Service is without a ready endpoint.")
 	}
 	// An eviction or a delete withdraws the endpoint first, so only a machine that stops can leave a dead one.
-	stops := slices.ContainsFunc(e.losses, func(l *nodeLoss) bool { return l.Shutdown || l.Unnoticed || l.stops.happened() })
+	stops := slices.ContainsFunc(e.losses, func(l *nodeLoss) bool {
+		return l.Shutdown || l.Unnoticed || l.stops.happened()
+	})
 	add(result.ObjectiveDeadEndpoint, hasServices && stops,
 		fmt.Sprintf("No Service keeps a dead endpoint%s.", longerThan(limits.MaxDeadEndpoint.Or(defaultMaxDeadEndpoint))))
 	if slices.ContainsFunc(e.victims, e.wasAskedToEvict) {

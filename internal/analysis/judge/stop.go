@@ -45,10 +45,14 @@ func (e *evaluation) stopOf(v *victim) stop {
 	}
 	// A pod that is failed from outside gets made-up statuses, which say nothing of its process.
 	exitSeen := v.history.FirstFrom(v.began, func(p *snapshot.Pod) bool {
-		return p.Exited() && !slices.ContainsFunc(p.Containers, func(c snapshot.Container) bool { return c.Reason == "ContainerStatusUnknown" })
+		return p.Exited() && !slices.ContainsFunc(p.Containers, func(c snapshot.Container) bool {
+			return c.Reason == "ContainerStatusUnknown"
+		})
 	})
 	var last *snapshot.Pod
-	if i := slices.IndexFunc(v.history, func(version podVersion) bool { return version.At == exitSeen && version.Object.Exited() }); i >= 0 {
+	if i := slices.IndexFunc(v.history, func(version podVersion) bool {
+		return version.At == exitSeen && version.Object.Exited()
+	}); i >= 0 {
 		last = v.history[i].Object
 		s.finished, s.reportedLate = e.finishedAt(v, last, e.seen(record.Pods, exitSeen, time.Time{}))
 		s.finished = s.finished.after(v.disrupted)
@@ -57,13 +61,13 @@ func (e *evaluation) stopOf(v *victim) stop {
 	if v.loss.Shutdown {
 		cutOff = e.firstAct(v.before.UID, v.loss.From, record.Sent, record.Remove)
 	}
-	exitedInTime := exitSeen <= cutOff || s.reportedLate && s.finished.latest <= cutOff
+	exitedInTime := exitSeen <= cutOff || (s.reportedLate && s.finished.latest <= cutOff)
 	switch {
 	case !exitedInTime && cutOff < v.history.First((*snapshot.Pod).Finished):
 		s.exit, s.inferred, s.at = result.ExitKilled, true, exactly(cutOff).after(v.disrupted)
 		s.finished, s.reportedLate = s.at, false
 		soonest := min(e.seen(record.Pods, exitSeen, time.Time{}).earliest, e.watchedUntil(record.Pods))
-		if e.watchGaps[record.Pods].Contains(cutOff) && soonest < cutOff || e.missedChanges[record.Pods].Contains(cutOff) {
+		if (e.watchGaps[record.Pods].Contains(cutOff) && soonest < cutOff) || e.missedChanges[record.Pods].Contains(cutOff) {
 			s.exit = result.ExitUnknown // it may have exited unseen
 			s.at.earliest = max(e.seen(record.Pods, cutOff, time.Time{}).earliest, v.disrupted.earliest)
 			s.finished = s.at
@@ -90,7 +94,8 @@ func (e *evaluation) stopOf(v *victim) stop {
 	return s
 }
 
-// outlived names the containers that still ran some time before the last one ended. It compares only the node's own times.
+// outlived names the containers that still ran some time before the last one ended. It compares only the node's own
+// times.
 func outlived(pod *snapshot.Pod, overrun time.Duration) (names []string) {
 	end := lastFinish(pod)
 	for _, c := range pod.Containers {
@@ -104,11 +109,14 @@ func outlived(pod *snapshot.Pod, overrun time.Duration) (names []string) {
 func (e *evaluation) graceOf(v *victim) time.Duration {
 	grace := time.Duration(-1)
 	for _, act := range e.Acts[v.before.UID] {
-		if act.Value.State == record.Sent && act.Value.Grace != nil && act.Value.Verb != record.Remove && v.disrupted.happened() && act.At <= v.disrupted.latest {
+		if act.Value.State == record.Sent && act.Value.Grace != nil && act.Value.Verb != record.Remove &&
+			v.disrupted.happened() && act.At <= v.disrupted.latest {
 			grace = *act.Value.Grace
 		}
 	}
-	if i := slices.IndexFunc(v.history, func(version podVersion) bool { return version.Object.DeletionGrace > 0 }); grace < 0 && i >= 0 {
+	if i := slices.IndexFunc(v.history, func(version podVersion) bool {
+		return version.Object.DeletionGrace > 0
+	}); grace < 0 && i >= 0 {
 		return time.Duration(v.history[i].Object.DeletionGrace) * time.Second
 	}
 	return grace
@@ -133,8 +141,10 @@ func (e *evaluation) shutdown(v *victim) measurement {
 // stuckOn names the finalizers that hold a victim whose time is up.
 func (e *evaluation) stuckOn(v *victim) []string {
 	pod := v.history.At(e.Now)
-	if pod == nil || !pod.Deleting || !pod.Exited() && e.Now < v.disrupted.at+v.stop.grace {
+	if pod == nil || !pod.Deleting || (!pod.Exited() && e.Now < v.disrupted.at+v.stop.grace) {
 		return nil
 	}
-	return slices.DeleteFunc(slices.Clone(pod.Finalizers), func(name string) bool { return name == batchv1.JobTrackingFinalizer })
+	return slices.DeleteFunc(slices.Clone(pod.Finalizers), func(name string) bool {
+		return name == batchv1.JobTrackingFinalizer
+	})
 }

@@ -42,7 +42,7 @@ func (e *evaluation) failedSurvivors(w *workload) (failed []result.FailedSurvivo
 // failedByItself leaves out a pod that a rollout, a scale-down or a person has stopped.
 func failedByItself(p *snapshot.Pod) bool {
 	stopped := p.Deleting || p.Phase == corev1.PodSucceeded || p.Disruption != ""
-	return evictedByKubelet(p) || !p.Ready && !stopped
+	return evictedByKubelet(p) || (!p.Ready && !stopped)
 }
 
 func (e *evaluation) nodeWasReady(pod podHistory, at time.Duration) bool {
@@ -54,7 +54,7 @@ func failureReason(pod *snapshot.Pod) string {
 	reason := pod.Reason
 	for _, c := range pod.Containers {
 		// An earlier restart says nothing if the container is still the one that was Ready.
-		if !c.Init && (c.State != snapshot.Running || c.Restarts > 0 && pod.ReadySince.Sub(c.StartedAt) < time.Minute) {
+		if !c.Init && (c.State != snapshot.Running || (c.Restarts > 0 && pod.ReadySince.Sub(c.StartedAt) < time.Minute)) {
 			reason = cmp.Or(reason, c.LastReason, c.Reason)
 		}
 	}

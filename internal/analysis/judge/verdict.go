@@ -51,14 +51,17 @@ func (e *evaluation) incomplete() string {
 	case ended != result.EndedSettled && ended != result.EndedTimeout:
 		return cmp.Or(e.End.Detail, string(ended))
 	case e.Command != nil && e.Command.Value.ExitCode != 0:
-		return fmt.Sprintf("the command failed with exit code %d, so only a part of its work was tested", e.Command.Value.ExitCode)
+		return fmt.Sprintf("the command failed with exit code %d, so only a part of its work was tested",
+			e.Command.Value.ExitCode)
 	}
 	return ""
 }
 
 // tested reports whether the run disrupted a Ready pod that the verdict waits for.
 func (e *evaluation) tested() bool {
-	return slices.ContainsFunc(e.victims, func(v *victim) bool { return v.disrupted.happened() && v.wasServing && v.counts() })
+	return slices.ContainsFunc(e.victims, func(v *victim) bool {
+		return v.disrupted.happened() && v.wasServing && v.counts()
+	})
 }
 
 func (e *evaluation) whyUntested() string {
@@ -80,9 +83,10 @@ func describe(miss result.Miss) string {
 }
 
 func (e *evaluation) inWatchGap() bool {
-	return slices.ContainsFunc([]record.Watch{record.Pods, record.Nodes, record.Slices, record.Jobs}, func(watch record.Watch) bool {
-		return e.watchGaps[watch].Contains(never - 1)
-	})
+	return slices.ContainsFunc([]record.Watch{record.Pods, record.Nodes, record.Slices, record.Jobs},
+		func(watch record.Watch) bool {
+			return e.watchGaps[watch].Contains(never - 1)
+		})
 }
 
 func (e *evaluation) caveats() []string {
@@ -98,15 +102,19 @@ func (e *evaluation) caveats() []string {
 		}
 	}
 	for _, l := range e.losses {
-		if cloud, known := provider.CloudNamed(provider.Identify(l.node).Cloud); known && e.Header.Method == string(scenarios.Drain) {
-			add(fmt.Sprintf("A drain is gentler than a preemption. Use --method %s to test what %s really does.", cloud.Name, cloud.Title))
+		if cloud, known := provider.CloudNamed(provider.Identify(l.node).Cloud); known &&
+			e.Header.Method == string(scenarios.Drain) {
+			add(fmt.Sprintf("A drain is gentler than a preemption. Use --method %s to test what %s really does.",
+				cloud.Name, cloud.Title))
 		}
 	}
 	for i, p := range e.Header.Probes {
 		if p.ViaAPIServer {
-			add("A probe through the API server skips load balancers and kube-proxy, so it does not test the path that users take.")
+			add("A probe through the API server skips load balancers and kube-proxy, so it does not test the path " +
+				"that users take.")
 		}
-		if p.Aborts && slices.ContainsFunc(e.Samples[i], func(s timeline.Timed[record.Sample]) bool { return s.Value.Unsure }) {
+		if p.Aborts && slices.ContainsFunc(e.Samples[i],
+			func(s timeline.Timed[record.Sample]) bool { return s.Value.Unsure }) {
 			add("The abort query sometimes got no answer. At those times it could not have stopped the run.")
 		}
 	}
@@ -115,12 +123,14 @@ func (e *evaluation) caveats() []string {
 	}
 	for _, s := range e.services {
 		if s.RoutesUnready {
-			add(fmt.Sprintf("Service %s has publishNotReadyAddresses, and so sends traffic to a pod until that is gone. Its dead endpoints may last longer than shown.", s.Key()))
+			add(fmt.Sprintf("Service %s has publishNotReadyAddresses, and so sends traffic to a pod until that is gone. "+
+				"Its dead endpoints may last longer than shown.", s.Key()))
 		}
 	}
 	for _, own := range e.Header.Objectives.Workloads {
 		if len(e.victims) > 0 && !e.touched(own.Subject) {
-			add(fmt.Sprintf("The limits for %s were not used: nothing of that name lost a pod.", say.Subject(own.Namespace, own.Workload)))
+			add(fmt.Sprintf("The limits for %s were not used: nothing of that name lost a pod.",
+				say.Subject(own.Namespace, own.Workload)))
 		}
 	}
 	for _, waiver := range e.Header.Waivers {

@@ -96,7 +96,10 @@ func inactiveAt(h podHistory) time.Duration {
 
 // newVictim returns nil for a pod that finished its work before anything touched it.
 func (e *evaluation) newVictim(l *nodeLoss, h podHistory) *victim {
-	v := &victim{loss: l, history: h, before: h.At(max(l.From-1, h.First(bound))), recovered: notYet, returned: notYet, availableAt: always}
+	v := &victim{
+		loss: l, history: h, before: h.At(max(l.From-1, h.First(bound))), recovered: notYet, returned: notYet,
+		availableAt: always,
+	}
 	if v.before == nil {
 		v.before = h.Last()
 	}
@@ -104,13 +107,16 @@ func (e *evaluation) newVictim(l *nodeLoss, h podHistory) *victim {
 	uid := v.before.UID
 
 	shown := min(inactiveAt(h), h.First(func(p *snapshot.Pod) bool { return p.Annotations[snapshot.DeadlineMark] != "" }))
-	cause := e.seen(record.Process, e.firstAct(uid, l.From, record.Done, record.Evict, record.Delete, record.Deadline), time.Time{})
+	cause := e.seen(record.Process,
+		e.firstAct(uid, l.From, record.Done, record.Evict, record.Delete, record.Deadline), time.Time{})
 	if l.Observed {
 		cause = l.stops
 	} else if e.podWatchDelays.Contains(cause.at) {
-		cause.earliest = min(cause.earliest, e.lastSent(uid, cause.at)) // A server with a delayed watch may also delay its reply.
+		// A server with a delayed watch may also delay its reply.
+		cause.earliest = min(cause.earliest, e.lastSent(uid, cause.at))
 	}
-	if last := h.At(shown); last != nil && shown < cause.at && last.Phase == corev1.PodSucceeded && !last.Deleting && last.Disruption == "" {
+	if last := h.At(shown); last != nil && shown < cause.at && last.Phase == corev1.PodSucceeded && !last.Deleting &&
+		last.Disruption == "" {
 		return nil
 	}
 	v.disrupted = e.seen(record.Pods, shown, time.Time{})
@@ -122,14 +128,17 @@ func (e *evaluation) newVictim(l *nodeLoss, h podHistory) *victim {
 	}
 	// Watches race each other, so an endpoint can be seen to go a little before its pod.
 	v.began = max(l.From, min(v.disrupted.earliest, e.Now)-time.Second) - 1
-	v.wasServing = v.before.Serving() || h.At(v.began) != nil && h.At(v.began).Serving()
-	v.refused = min(e.firstAct(uid, l.From, record.Blocked, record.Evict), e.firstAct(uid, l.From, record.Overlap, record.Evict))
+	v.wasServing = v.before.Serving() || (h.At(v.began) != nil && h.At(v.began).Serving())
+	v.refused = min(e.firstAct(uid, l.From, record.Blocked, record.Evict),
+		e.firstAct(uid, l.From, record.Overlap, record.Evict))
 	v.gaveUp = e.firstAct(uid, l.From, record.GaveUp, record.Evict) < never
 	v.stop = e.stopOf(v)
 	return v
 }
 
-func (e *evaluation) firstAct(uid types.UID, from time.Duration, state record.ActState, verbs ...record.Verb) time.Duration {
+func (e *evaluation) firstAct(
+	uid types.UID, from time.Duration, state record.ActState, verbs ...record.Verb,
+) time.Duration {
 	for _, act := range e.Acts[uid] {
 		if act.At >= from && act.Value.State == state && slices.Contains(verbs, act.Value.Verb) {
 			return act.At
@@ -173,14 +182,17 @@ func (e *evaluation) spared() (spared []result.SparedPod) {
 	for _, l := range e.losses {
 		for _, h := range e.PodsOn(l.node.Name) {
 			pod := h.At(l.From)
-			if !l.Observed && pod != nil && bound(pod) && pod.Active() && !pod.NodeAgent() && !slices.Contains(l.Victims, pod.UID) {
+			if !l.Observed && pod != nil && bound(pod) && pod.Active() && !pod.NodeAgent() &&
+				!slices.Contains(l.Victims, pod.UID) {
 				pods = append(pods, pod)
 			}
 		}
 	}
 	slices.SortFunc(pods, snapshot.ByName)
 	for _, pod := range slices.CompactFunc(pods, func(a, b *snapshot.Pod) bool { return a.UID == b.UID }) {
-		spared = append(spared, result.SparedPod{Namespace: pod.Namespace, Name: pod.Name, Node: pod.Node, Workload: e.OwnerOf(pod).String()})
+		spared = append(spared, result.SparedPod{
+			Namespace: pod.Namespace, Name: pod.Name, Node: pod.Node, Workload: e.OwnerOf(pod).String(),
+		})
 	}
 	return spared
 }

@@ -51,7 +51,8 @@ func (e *evaluation) measureWorkloads() {
 		w.victims, v.workload = append(w.victims, v), w
 	}
 	slices.SortFunc(e.workloads, func(a, b *workload) int {
-		return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.UID, b.UID))
+		return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind),
+			cmp.Compare(a.UID, b.UID))
 	})
 	for _, w := range e.workloads {
 		slices.SortStableFunc(w.pods, func(a, b podHistory) int { return cmp.Compare(a.Created(), b.Created()) })
@@ -116,9 +117,12 @@ func (e *evaluation) changesTo(w *workload) string {
 	if was, now := w.wanted.at(start), w.wanted.last(); was != now {
 		changes = append(changes, fmt.Sprintf("scaled from %d to %d", was, now))
 	}
-	rolling := slices.ContainsFunc(e.ReplicaSetsOf(w.UID), func(h timeline.History[*snapshot.Workload]) bool { return h.Created() >= start })
+	rolling := slices.ContainsFunc(e.ReplicaSetsOf(w.UID), func(h timeline.History[*snapshot.Workload]) bool {
+		return h.Created() >= start
+	})
 	if was, now := e.Workloads[w.UID].At(start), e.Workloads[w.UID].Last(); was != nil {
-		rolling = rolling || was.Rolling || was.Revision != now.Revision || was.Annotations[snapshot.Revision] != now.Annotations[snapshot.Revision]
+		rolling = rolling || was.Rolling || was.Revision != now.Revision ||
+			was.Annotations[snapshot.Revision] != now.Annotations[snapshot.Revision]
 	}
 	if rolling {
 		changes = append(changes, "rolled out")

@@ -46,7 +46,8 @@ func checkVersion(first []byte) error {
 		return errors.New("the recording is damaged: its first line is not a header")
 	}
 	if version := line.Header.Version; version > Version {
-		return fmt.Errorf("the recording is from a newer spotchaos (format %d; this one reads up to %d): upgrade to read it", version, Version)
+		return fmt.Errorf("the recording is from a newer spotchaos (format %d; this one reads up to %d): "+
+			"upgrade to read it", version, Version)
 	}
 	return nil
 }

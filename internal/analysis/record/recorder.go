@@ -29,7 +29,9 @@ type Recorder struct {
 
 // NewRecorder writes the header and the cluster as it was at origin, the moment from which entries count.
 // It hands those first entries to seen and not to Unread, since a large cluster's would double the memory in use.
-func NewRecorder(w io.Writer, origin time.Time, header Header, cluster iter.Seq[snapshot.Change], seen func(*Entry)) *Recorder {
+func NewRecorder(
+	w io.Writer, origin time.Time, header Header, cluster iter.Seq[snapshot.Change], seen func(*Entry),
+) *Recorder {
 	r := &Recorder{origin: origin}
 	r.changed = sync.NewCond(&r.mu)
 	header.Version, header.StartedAt = Version, origin.UTC()

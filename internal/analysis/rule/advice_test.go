@@ -19,20 +19,28 @@ func TestNoReplicaIsAddedToWhatMustRunAlone(t *testing.T) {
 		manifests string
 		standing  rule.Status
 	}{
-		"MySQL in a team's own image": {lone(app{fields: "env: [{name: MYSQL_DATABASE, value: x}]"}, "{name: mysql, containerPort: 3306}"), rule.Unknown},
-		"a database's port name":      {lone(app{}, "{name: postgres, containerPort: 6543}"), rule.Unknown},
-		"the Recreate strategy":       {lone(app{spec: "strategy: {type: Recreate},"}, web), rule.Unknown},
-		"leader election turned off":  {lone(app{fields: `args: ["--leader-elect=false"]`}, web), rule.Unknown},
-		"a claim for one node":        {lone(app{podSpec: mountsClaim}, web) + zonalClaim, rule.Unsuitable},
-		"external-dns":                {lone(app{image: "example.test/external-dns/external-dns:v1"}, web), rule.Fixable},
-		"memcached":                   {lone(app{kind: "StatefulSet", image: "memcached:1"}, "{containerPort: 11211}"), rule.Fixable},
-		"a Redis cache":               {lone(app{image: "redis", annotations: "spotchaos.io/role: stateless"}, "{containerPort: 6379}"), rule.Fixable},
-		"Grafana":                     {lone(app{image: "grafana/grafana"}, "{containerPort: 3000}"), rule.Unknown},
-		"NATS":                        {lone(app{image: "nats:2"}, "{containerPort: 4222}"), rule.Unknown},
-		"Kafka":                       {lone(app{image: "apache/kafka"}, "{containerPort: 9092}"), rule.Unsuitable},
-		"Elasticsearch":               {lone(app{image: "elasticsearch:9"}, "{containerPort: 9200}"), rule.Unsuitable},
-		"a Thanos compactor":          {lone(app{image: "thanos/thanos", fields: "args: [compact]"}, web), rule.Fixable},
-		"Loki in one binary":          {lone(app{image: "grafana/loki", fields: `args: ["-target=all"]`}, web), rule.Unsuitable},
+		"MySQL in a team's own image": {
+			lone(app{fields: "env: [{name: MYSQL_DATABASE, value: x}]"}, "{name: mysql, containerPort: 3306}"), rule.Unknown,
+		},
+		"a database's port name":     {lone(app{}, "{name: postgres, containerPort: 6543}"), rule.Unknown},
+		"the Recreate strategy":      {lone(app{spec: "strategy: {type: Recreate},"}, web), rule.Unknown},
+		"leader election turned off": {lone(app{fields: `args: ["--leader-elect=false"]`}, web), rule.Unknown},
+		"a claim for one node":       {lone(app{podSpec: mountsClaim}, web) + zonalClaim, rule.Unsuitable},
+		"external-dns":               {lone(app{image: "example.test/external-dns/external-dns:v1"}, web), rule.Fixable},
+		"memcached": {
+			lone(app{kind: "StatefulSet", image: "memcached:1"}, "{containerPort: 11211}"), rule.Fixable,
+		},
+		"a Redis cache": {
+			lone(app{image: "redis", annotations: "spotchaos.io/role: stateless"}, "{containerPort: 6379}"), rule.Fixable,
+		},
+		"Grafana":            {lone(app{image: "grafana/grafana"}, "{containerPort: 3000}"), rule.Unknown},
+		"NATS":               {lone(app{image: "nats:2"}, "{containerPort: 4222}"), rule.Unknown},
+		"Kafka":              {lone(app{image: "apache/kafka"}, "{containerPort: 9092}"), rule.Unsuitable},
+		"Elasticsearch":      {lone(app{image: "elasticsearch:9"}, "{containerPort: 9200}"), rule.Unsuitable},
+		"a Thanos compactor": {lone(app{image: "thanos/thanos", fields: "args: [compact]"}, web), rule.Fixable},
+		"Loki in one binary": {
+			lone(app{image: "grafana/loki", fields: `args: ["-target=all"]`}, web), rule.Unsuitable,
+		},
 	} {
 		status, findings := checkCase{cloud: "gke"}.run(t, c.manifests)
 		if status != c.standing {
@@ -49,20 +57,26 @@ func TestNoReplicaIsAddedToWhatMustRunAlone(t *testing.T) {
 func TestWhatMayRunTwiceIsToldTo(t *testing.T) {
 	const web = "{containerPort: 8080}"
 	told := func(name string, a app) checkCase {
-		return checkCase{name: name, manifests: lone(a, web), standing: rule.Fixable, findings: "error lone-replica", says: says("replicas to 2")}
+		return checkCase{
+			name: name, manifests: lone(a, web), standing: rule.Fixable, findings: "error lone-replica",
+			says: says("replicas to 2"),
+		}
 	}
 	runChecks(t, []checkCase{
 		told("a client of MySQL", app{fields: "env: [{name: MYSQL_HOST, value: db}, {name: MYSQL_DATABASE, value: x}]"}),
-		told("a controller that elects a leader", app{image: "example.test/web-controller", fields: `args: ["--leader-elect"]`}),
+		told("a controller that elects a leader",
+			app{image: "example.test/web-controller", fields: `args: ["--leader-elect"]`}),
 		told("a Thanos querier", app{image: "thanos/thanos", fields: "args: [query]"}),
-		told("Grafana on a database server", app{image: "grafana/grafana", fields: "env: [{name: GF_DATABASE_HOST, value: db}]"}),
+		told("Grafana on a database server",
+			app{image: "grafana/grafana", fields: "env: [{name: GF_DATABASE_HOST, value: db}]"}),
 	})
 }
 
 func TestOperatorsOfStateAreKnown(t *testing.T) {
 	const pod = "template: {spec: {containers: [{name: ray, image: ray}]}}"
 	for _, manifests := range []string{
-		object("kafka.strimzi.io/v1beta2", "Kafka", "default/web", "spec: {kafka: {replicas: 3, storage: {type: ephemeral}}}"),
+		object("kafka.strimzi.io/v1beta2", "Kafka", "default/web",
+			"spec: {kafka: {replicas: 3, storage: {type: ephemeral}}}"),
 		object("acid.zalan.do/v1", "postgresql", "default/web", "spec: {numberOfInstances: 2, volume: {size: 1Gi}}"),
 		object("ray.io/v1", "RayCluster", "default/web", "spec: {headGroupSpec: {"+pod+"}}"),
 	} {
@@ -83,42 +97,64 @@ func TestAdviceFitsTheCluster(t *testing.T) {
 		longGrace = "terminationGracePeriodSeconds: 90, "
 	)
 	shutdown := func(seconds string) string {
-		return migrating + "priorityDefaults: {nodeSystemConfig: {kubeletConfig: {shutdownGracePeriodSeconds: " + seconds + "}}}, "
+		return migrating + "priorityDefaults: {nodeSystemConfig: {kubeletConfig: {shutdownGracePeriodSeconds: " +
+			seconds + "}}}, "
 	}
-	balancer := object("v1", "Service", "default/web", "spec: {type: LoadBalancer, selector: {app: web}, ports: [{port: 8080}]}")
+	balancer := object("v1", "Service", "default/web",
+		"spec: {type: LoadBalancer, selector: {app: web}, ports: [{port: 8080}]}")
 	pausedAt := func(count string) string {
-		return "---\napiVersion: keda.sh/v1alpha1\nkind: ScaledObject\nspec: {scaleTargetRef: {name: web}, minReplicaCount: 3}\n" +
+		return "---\napiVersion: keda.sh/v1alpha1\nkind: ScaledObject\n" +
+			"spec: {scaleTargetRef: {name: web}, minReplicaCount: 3}\n" +
 			"metadata: {name: web, annotations: {autoscaling.keda.sh/paused-replicas: '" + count + "'}}\n"
 	}
-	twoServed := strings.Replace(sound(app{}), "}]}}}", "}, {name: metrics, image: exporter, ports: [{containerPort: 9102}]}]}}}", 1) +
+	twoServed := strings.Replace(sound(app{}), "}]}}}",
+		"}, {name: metrics, image: exporter, ports: [{containerPort: 9102}]}]}}}", 1) +
 		object("v1", "Service", "default/metrics", "spec: {selector: {app: web}, ports: [{name: metrics, port: 9102}]}")
 
 	runChecks(t, []checkCase{
 		{name: "an autoscaler paused at one", manifests: sound(app{}) + pausedAt("1"), standing: rule.Fixable,
 			findings: "error lone-replica", says: says("paused-replicas to 2")},
 		{name: "an autoscaler paused at two", manifests: sound(app{}) + pausedAt("2"), standing: rule.Ready},
-		{name: "a DaemonSet that serves", cloud: "gke", standing: rule.Fixable, findings: "error shutdown-too-long", says: says("Do not shorten"),
+		{name: "a DaemonSet that serves", cloud: "gke", standing: rule.Fixable, findings: "error shutdown-too-long",
+			says:      says("Do not shorten"),
 			manifests: app{kind: "DaemonSet", podSpec: longGrace, fields: probed + longSleep}.String() + balancer},
 		{name: "a DaemonSet that is an agent", cloud: "gke", standing: rule.Ready,
 			manifests: app{kind: "DaemonSet", podSpec: longGrace, fields: longSleep}.String()},
-		{name: "pinned off spot", manifests: sound(app{podSpec: offSpot}), standing: rule.Fixable, findings: "info pinned-off-spot"},
-		{name: "a sidecar that a Service reaches", manifests: twoServed, standing: rule.Fixable, findings: "warning no-prestop", says: says("container metrics")},
+		{
+			name: "pinned off spot", manifests: sound(app{podSpec: offSpot}), standing: rule.Fixable,
+			findings: "info pinned-off-spot",
+		},
+		{
+			name: "a sidecar that a Service reaches", manifests: twoServed, standing: rule.Fixable,
+			findings: "warning no-prestop", says: says("container metrics"),
+		},
 		{name: "an injected Istio gateway", standing: rule.Ready,
 			manifests: strings.Replace(sound(app{image: "auto"}), "readinessProbe: {tcpSocket: {port: 8080}}, ", "", 1)},
 		{name: "a placeholder", standing: rule.Ready,
-			manifests: app{replicas: 3, image: "pause:3.10", podSpec: "priorityClassName: low, "}.String() + object("scheduling.k8s.io/v1", "PriorityClass", "low", "value: -1")},
-		{name: "an opt-out with the wrong value", manifests: sound(app{annotations: "spotchaos.io/opt-out: 'yes'"}), standing: rule.Fixable, findings: "warning bad-annotation"},
-		{name: "a misspelt opt-out", manifests: sound(app{annotations: "spotchaos/optout: 'true'"}), standing: rule.Fixable, findings: "warning bad-annotation"},
-		{name: "state in a class", cloud: "gke", standing: rule.Unsuitable, findings: "error unreplicated-state", says: says("select a ComputeClass"),
+			manifests: app{replicas: 3, image: "pause:3.10", podSpec: "priorityClassName: low, "}.String() +
+				object("scheduling.k8s.io/v1", "PriorityClass", "low", "value: -1")},
+		{
+			name: "an opt-out with the wrong value", manifests: sound(app{annotations: "spotchaos.io/opt-out: 'yes'"}),
+			standing: rule.Fixable, findings: "warning bad-annotation",
+		},
+		{
+			name: "a misspelt opt-out", manifests: sound(app{annotations: "spotchaos/optout: 'true'"}),
+			standing: rule.Fixable, findings: "warning bad-annotation",
+		},
+		{name: "state in a class", cloud: "gke", standing: rule.Unsuitable, findings: "error unreplicated-state",
+			says:      says("select a ComputeClass"),
 			manifests: app{kind: "StatefulSet", podSpec: inClass}.String()},
-		{name: "a class and an affinity against spot", manifests: sound(app{podSpec: inClass + offSpot}), standing: rule.Fixable,
+		{name: "a class and an affinity against spot", manifests: sound(app{podSpec: inClass + offSpot}),
+			standing: rule.Fixable,
 			findings: "error class-label-conflict, info pinned-off-spot"},
 		{name: "a shutdown time that GKE does not have", manifests: class(shutdown("90") + "priorities: [{spot: true}]"),
 			findings: "error class-invalid, warning no-fallback", says: says("0, 30 or 120", "First move")},
-		{name: "a shutdown time beside an on-demand rule", manifests: class(shutdown("120") + "priorities: [{spot: true}, {spot: false}]"),
-			findings: "error class-invalid"},
+		{name: "a shutdown time beside an on-demand rule",
+			manifests: class(shutdown("120") + "priorities: [{spot: true}, {spot: false}]"),
+			findings:  "error class-invalid"},
 		{name: "a node that is leaving", cloud: "gke", standing: rule.Ready,
-			manifests: sound(app{}) + node("n1", spot, "taints: [{key: autoscaling.gke.io/defrag-candidate, effect: NoSchedule}]") + node("n2", "", "")},
+			manifests: sound(app{}) + node("n1", spot,
+				"taints: [{key: autoscaling.gke.io/defrag-candidate, effect: NoSchedule}]") + node("n2", "", "")},
 	})
 }
 

@@ -75,7 +75,8 @@ func (v *victim) spent(phases ...result.PhaseName) (total float64) {
 	return total
 }
 
-// delayedBy reports whether a fix for these phases would shorten the recovery. A fault, unlike a wait that every pod has, always counts if the pod is still stuck in it.
+// delayedBy reports whether a fix for these phases would shorten the recovery. A fault, unlike a wait that every
+// pod has, always counts if the pod is still stuck in it.
 func (v *victim) delayedBy(fault bool, phases ...result.PhaseName) bool {
 	const much, most = 0.25, 0.75
 	spent := v.spent(phases...)
@@ -87,7 +88,8 @@ func (v *victim) delayedBy(fault bool, phases ...result.PhaseName) bool {
 	case v.missing() && !fault:
 		return spent >= most*v.spent() // it got past them, and is missing for another reason
 	}
-	return spent >= much*v.spent() || !slices.ContainsFunc(v.Phases, func(p result.Phase) bool { return p.Seconds > spent })
+	return spent >= much*v.spent() ||
+		!slices.ContainsFunc(v.Phases, func(p result.Phase) bool { return p.Seconds > spent })
 }
 
 func (v *victim) stuckIn(phases ...result.PhaseName) bool {
@@ -101,7 +103,8 @@ func (v *victim) replacementName() string {
 	return v.Replacement.Name
 }
 
-// replacementContainer finds the latest status of a container of the replacement, while it was starting, for which holds is true.
+// replacementContainer finds the latest status of a container of the replacement, while it was starting, for which
+// holds is true.
 func (v *victim) replacementContainer(holds func(snapshot.Container) bool) *snapshot.Container {
 	ready := timeline.Never
 	if v.RecoverySeconds != nil {

@@ -20,7 +20,8 @@ type objection struct {
 }
 
 // singleInstanceName matches the names of programs that act on shared state by themselves.
-var singleInstanceName = regexp.MustCompile(`(?:^|-)(?:operator|controller|controller-manager|scheduler|beat|cron|singleton)$`)
+var singleInstanceName = regexp.MustCompile(
+	`(?:^|-)(?:operator|controller|controller-manager|scheduler|beat|cron|singleton)$`)
 
 // objectionToReplica weighs all the evidence that a workload holds state or must run alone. It is nil if there is none.
 // Every fix that would add a replica asks here first.
@@ -59,9 +60,11 @@ func (a *app) objectionByData() *objection {
 
 func (a *app) objectionBySettings() *objection {
 	w := cmp.Or(a.workload, &snapshot.Workload{})
-	named := singleInstanceName.MatchString(a.name) || singleInstanceName.MatchString(path.Base(repository(a.main().Image)))
+	named := singleInstanceName.MatchString(a.name) ||
+		singleInstanceName.MatchString(path.Base(repository(a.main().Image)))
 	switch {
-	case w.Recreate: // leader election does not outweigh it: Flux's source-controller has both, and a standby is never Ready
+	// Leader election does not outweigh it: Flux's source-controller has both, and a standby is never Ready.
+	case w.Recreate:
 		return &objection{reason: "its strategy is Recreate, which is how a program is kept from running twice", doubt: true}
 	case a.spec.Has(snapshot.TraitNoLeaderElection):
 		return &objection{reason: "its leader election is turned off", doubt: true}

@@ -42,7 +42,8 @@ type app struct {
 	services    []*snapshot.Service
 	pdbs        []*snapshot.PDB
 	role        role
-	// server is nil unless a container runs a known program. store is the same, if it holds state and no role says otherwise.
+	// server is nil unless a container runs a known program. store is the same, if it holds state and no role says
+	// otherwise.
 	server, store *server
 	// suspicion says why a program that is not known may keep data. A role settles that.
 	suspicion string

@@ -46,7 +46,8 @@ type Assessment struct {
 	Pods, OnSpot int
 	// Checked is false if nothing is known of its pods.
 	Checked bool
-	// PinnedOffSpot is set if it asks for on-demand nodes, and Placeholder if its pods only hold room. Neither saves anything.
+	// PinnedOffSpot is set if it asks for on-demand nodes, and Placeholder if its pods only hold room. Neither saves
+	// anything.
 	PinnedOffSpot, Placeholder bool
 	// Requests is the sum over its pods. A DaemonSet has none, since its pods do not move.
 	Requests corev1.ResourceList

@@ -44,9 +44,12 @@ type candidate struct {
 
 func newCheckContext(input CheckInput) *checkContext {
 	s := &checkContext{
-		cluster: newClusterIndex(input.Index), cloud: input.Cloud, cloudKnown: input.Cloud.Name != "", namespaces: input.Namespaces,
-		byUID: map[types.UID]*candidate{}, expected: map[types.UID]int{}, nodePools: input.Index.CustomsOf(snapshot.KindNodePool),
-		classes: map[string]*snapshot.Custom{}, storageClasses: map[string]*snapshot.StorageClass{}, boosts: map[string][]*snapshot.Custom{},
+		cluster: newClusterIndex(input.Index), cloud: input.Cloud, cloudKnown: input.Cloud.Name != "",
+		namespaces: input.Namespaces,
+		byUID:      map[types.UID]*candidate{}, expected: map[types.UID]int{},
+		nodePools: input.Index.CustomsOf(snapshot.KindNodePool),
+		classes:   map[string]*snapshot.Custom{}, storageClasses: map[string]*snapshot.StorageClass{},
+		boosts: map[string][]*snapshot.Custom{},
 	}
 	if !s.cloudKnown {
 		s.cloud = slices.MinFunc(provider.Clouds, func(a, b provider.Cloud) int { return cmp.Compare(a.Notice, b.Notice) })
@@ -66,7 +69,8 @@ func newCheckContext(input CheckInput) *checkContext {
 	s.learnSpotNodes()
 	s.findWorkloads()
 	slices.SortFunc(s.all, func(a, b *candidate) int {
-		return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.name, b.name), cmp.Compare(a.ref.Kind, b.ref.Kind), cmp.Compare(a.ref.UID, b.ref.UID))
+		return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.name, b.name),
+			cmp.Compare(a.ref.Kind, b.ref.Kind), cmp.Compare(a.ref.UID, b.ref.UID))
 	})
 	s.candidates = lists.Where(s.all, func(c *candidate) bool { return s.asksAbout(c.namespace) })
 	return s
@@ -80,7 +84,8 @@ func (s *checkContext) asksAbout(namespace string) bool {
 func (s *checkContext) findWorkloads() {
 	x := s.cluster
 	covered := func(owner *snapshot.Ref) bool {
-		return owner != nil && (x.Workloads[owner.UID] != nil || x.Customs[owner.UID] != nil && x.Customs[owner.UID].Operated != nil)
+		return owner != nil &&
+			(x.Workloads[owner.UID] != nil || (x.Customs[owner.UID] != nil && x.Customs[owner.UID].Operated != nil))
 	}
 	for _, custom := range x.Customs {
 		if custom.Operated != nil {
@@ -110,7 +115,9 @@ func (s *checkContext) add(about subject, w *snapshot.Workload, template *snapsh
 	if s.byUID[about.ref.UID] != nil {
 		return
 	}
-	c := &candidate{s.cluster.app(about, w, cmp.Or(template, &snapshot.Template{Spec: snapshot.SpecRef{Spec: &snapshot.Spec{}}})), s}
+	c := &candidate{
+		s.cluster.app(about, w, cmp.Or(template, &snapshot.Template{Spec: snapshot.SpecRef{Spec: &snapshot.Spec{}}})), s,
+	}
 	switch {
 	case w != nil:
 		c.replicas = s.cluster.Replicas(w).Min
@@ -157,11 +164,14 @@ func (s *checkContext) learnSpotNodes() {
 	}
 	for _, platform := range provider.Platforms {
 		ours := s.cloudKnown && platform.Cloud == s.cloud.Name
-		if s.cluster.spot == nil && (len(s.nodePools) == 0 && ours || len(s.nodePools) > 0 && platform.Name == "Karpenter") {
+		if s.cluster.spot == nil &&
+			((len(s.nodePools) == 0 && ours) || (len(s.nodePools) > 0 && platform.Name == "Karpenter")) {
 			s.cluster.spot = &platform.Spot[0]
 		}
 		if len(s.spotNodes) == 0 && ours && platform.Cloud == "aks" { // the one cloud that always taints them
-			s.spotNodes = []*snapshot.Node{{Taints: []corev1.Taint{{Key: platform.Taint, Value: "spot", Effect: corev1.TaintEffectNoSchedule}}}}
+			s.spotNodes = []*snapshot.Node{
+				{Taints: []corev1.Taint{{Key: platform.Taint, Value: "spot", Effect: corev1.TaintEffectNoSchedule}}},
+			}
 		}
 	}
 }
@@ -180,7 +190,8 @@ func (c *candidate) spotTaint() (taint corev1.Taint, barred bool) {
 	for _, node := range slices.Backward(c.spotNodes) {
 		untolerated := lists.Where(node.Taints, func(t corev1.Taint) bool {
 			// GKE adds this toleration itself, to the pods that select the class.
-			return t.Key != provider.ComputeClassLabel && !placement.Admits(&snapshot.Node{Taints: []corev1.Taint{t}}, &tolerations)
+			return t.Key != provider.ComputeClassLabel &&
+				!placement.Admits(&snapshot.Node{Taints: []corev1.Taint{t}}, &tolerations)
 		})
 		if len(untolerated) == 0 {
 			return taint, false

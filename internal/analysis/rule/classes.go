@@ -30,7 +30,9 @@ func (c *candidate) class() *snapshot.Custom {
 
 // ownClasses leaves out those that GKE installs: a cluster holds no others with a reserved name.
 func (s *checkContext) ownClasses() []*snapshot.Custom {
-	own := lists.Where(slices.Collect(maps.Values(s.classes)), func(class *snapshot.Custom) bool { return class.Created == 0 || !reservedClassName(class.Name) })
+	own := lists.Where(slices.Collect(maps.Values(s.classes)), func(class *snapshot.Custom) bool {
+		return class.Created == 0 || !reservedClassName(class.Name)
+	})
 	slices.SortFunc(own, snapshot.ByName)
 	return own
 }
@@ -70,7 +72,8 @@ func (c *candidate) notice() time.Duration {
 	for _, p := range lists.Where(class.ComputeClass.Priorities, snapshot.ClassPriority.IsSpot) {
 		own, notice := p.NodeSystemConfig.KubeletConfig, c.cloud.Notice
 		if total := cmp.Or(own.ShutdownSeconds, defaults.ShutdownSeconds); total != nil && validShutdown(total) {
-			critical := ptr.Deref(cmp.Or(own.ShutdownCriticalSeconds, defaults.ShutdownCriticalSeconds), int32(c.cloud.CriticalNotice.Seconds()))
+			critical := ptr.Deref(cmp.Or(own.ShutdownCriticalSeconds, defaults.ShutdownCriticalSeconds),
+				int32(c.cloud.CriticalNotice.Seconds()))
 			notice = max(seconds(*total-critical), time.Second)
 		}
 		least = min(cmp.Or(least, notice), notice)

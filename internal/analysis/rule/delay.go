@@ -27,9 +27,12 @@ const (
 )
 
 // pendingPhases are those that a pod spends in phase Pending.
-var pendingPhases = []result.PhaseName{result.PhaseNode, result.PhaseScheduling, result.PhaseVolumes, result.PhasePulling, result.PhaseInit}
+var pendingPhases = []result.PhaseName{
+	result.PhaseNode, result.PhaseScheduling, result.PhaseVolumes, result.PhasePulling, result.PhaseInit,
+}
 
-// delayed finds the victims that show a cause, and that lost much of their time in its phases. It returns nil if there are none, or if the time is too short to report.
+// delayed finds the victims that show a cause, and that lost much of their time in its phases. It returns nil if
+// there are none, or if the time is too short to report.
 func (c *affectedWorkload) delayed(notable float64, shows func(*victim) bool, phases ...result.PhaseName) *delay {
 	d := &delay{c: c, phases: phases}
 	d.victims = lists.Where(c.victims, func(v *victim) bool {
@@ -39,7 +42,9 @@ func (c *affectedWorkload) delayed(notable float64, shows func(*victim) bool, ph
 	if len(d.victims) == 0 {
 		return nil
 	}
-	d.worst = slices.MaxFunc(d.victims, func(a, b *victim) int { return cmp.Compare(a.spent(phases...), b.spent(phases...)) })
+	d.worst = slices.MaxFunc(d.victims, func(a, b *victim) int {
+		return cmp.Compare(a.spent(phases...), b.spent(phases...))
+	})
 	d.seconds = d.worst.spent(phases...)
 	// A pod that came back quickly does not explain another that came back late, or never.
 	slowest := slices.MaxFunc(c.victims, func(a, b *victim) int { return cmp.Compare(a.spent(), b.spent()) })

@@ -30,7 +30,8 @@ The severity given here is the usual one. In a report, the cause of a missed obj
 if the miss is waived or not proven. A delay is named only if it took a quarter of a pod's recovery, was its longest
 part, or is a fault that the pod never got past. If it broke no objective, it must also have lasted 5 s, or 1 s where it is a fault such as a full quota.
 
-A fix that can be written as YAML is a strategic-merge patch or a new object. Save it as ` + "`fix.yaml`" + ` and run the command in
+A fix that can be written as YAML is a strategic-merge patch or a new object. Save it as ` + "`fix.yaml`" +
+	` and run the command in
 its first line, or copy it into the manifest. A workload that an operator owns gets no patch, since the operator would undo it.
 `
 

@@ -83,7 +83,9 @@ type runContext struct {
 
 func newRunContext(tl *timeline.Timeline, res *result.Result) *runContext {
 	run := &runContext{tl: tl, res: res, began: tl.Now}
-	run.before = sync.OnceValue(func() *clusterIndex { return newClusterIndex(snapshot.NewIndex(tl.ClusterAt(run.began))) })
+	run.before = sync.OnceValue(func() *clusterIndex {
+		return newClusterIndex(snapshot.NewIndex(tl.ClusterAt(run.began)))
+	})
 	run.unschedulable = sync.OnceValue(run.findUnschedulable)
 	byName := run.gatherVictims()
 	run.indexAffected()
@@ -106,10 +108,14 @@ func newRunContext(tl *timeline.Timeline, res *result.Result) *runContext {
 		}
 	}
 	for _, s := range res.Services {
-		link(s.Namespace, kindService+"/"+s.Name, s.Workloads, func(c *affectedWorkload) { c.serviceResults = append(c.serviceResults, s) })
+		link(s.Namespace, kindService+"/"+s.Name, s.Workloads, func(c *affectedWorkload) {
+			c.serviceResults = append(c.serviceResults, s)
+		})
 	}
 	for _, b := range res.Budgets {
-		link(b.Namespace, kindPDB+"/"+b.Name, b.Workloads, func(c *affectedWorkload) { c.pdbResults = append(c.pdbResults, b) })
+		link(b.Namespace, kindPDB+"/"+b.Name, b.Workloads, func(c *affectedWorkload) {
+			c.pdbResults = append(c.pdbResults, b)
+		})
 	}
 	for _, pod := range res.Pods {
 		if !strings.HasPrefix(pod.Workload, snapshot.KindPod+"/") {

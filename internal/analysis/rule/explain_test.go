@@ -55,7 +55,11 @@ func newScript(t testing.TB, manifests string, header record.Header, take record
 		return s
 	}
 	for _, pod := range s.victims {
-		s.add(taken, record.Entry{Act: &record.Act{Verb: record.Delete, State: record.Done, Object: snapshot.Ref{Kind: "Pod", Name: pod.Name, UID: pod.UID}}})
+		s.add(taken, record.Entry{
+			Act: &record.Act{
+				Verb: record.Delete, State: record.Done, Object: snapshot.Ref{Kind: "Pod", Name: pod.Name, UID: pod.UID},
+			},
+		})
 		s.add(taken, record.Entry{Change: snapshot.Change{Pod: pod, Gone: true}})
 	}
 	return s
@@ -71,7 +75,8 @@ func (s *script) add(at time.Duration, e record.Entry) {
 func (s *script) replace(after time.Duration, edit func(*snapshot.Pod)) {
 	for _, victim := range s.victims {
 		replacement := *victim
-		replacement.UID, replacement.Name, replacement.Node, replacement.Ready, replacement.Phase = victim.UID+types.UID("-new"), victim.Name+"-new", "", false, corev1.PodPending
+		replacement.UID, replacement.Name, replacement.Node, replacement.Ready, replacement.Phase = victim.UID+
+			types.UID("-new"), victim.Name+"-new", "", false, corev1.PodPending
 		edit(&replacement)
 		s.add(taken+after, record.Entry{Change: snapshot.Change{Pod: &replacement}})
 	}
@@ -107,7 +112,8 @@ func TestAMissWithNoEvidenceIsUnknown(t *testing.T) {
 func TestTheSchedulersWordsServeWhereTheSnapshotShowsNoObstacle(t *testing.T) {
 	s := newScript(t, app{}.on("n1", "n2")+twoNodes, record.Header{}, abrupt, "n1")
 	s.replace(0, func(p *snapshot.Pod) {
-		p.Unschedulable = "0/9 nodes are available: 1 node(s) were unschedulable, 2 Insufficient example.test/gpu, 6 node(s) had untolerated taint(s). preemption: 0/9 nodes are available"
+		p.Unschedulable = "0/9 nodes are available: 1 node(s) were unschedulable, 2 Insufficient example.test/gpu, 6 " +
+			"node(s) had untolerated taint(s). preemption: 0/9 nodes are available"
 	})
 	expectSaid(t, s.explain(result.EndedTimeout), "error no-room", says("2 Insufficient example.test/gpu"))
 }
@@ -115,11 +121,26 @@ func TestTheSchedulersWordsServeWhereTheSnapshotShowsNoObstacle(t *testing.T) {
 func TestWhatEachAutoscalerSays(t *testing.T) {
 	const failed = "Node scale up in zones a associated with this pod failed: "
 	for _, c := range []struct{ reason, message, rule, says string }{
-		{"NotTriggerScaleUp", `pod didn't trigger scale-up: 1 exceeded quota: "cluster-wide", resources: cpu`, "autoscaler-limit", "at its limit"},
-		{"FailedScheduling", "Failed to schedule pod, node limits have been exhausted for nodepool", "autoscaler-limit", "at its limit"},
-		{"FailedScheduling", "Failed to schedule pod, no instance type has the required offering", "stock-out", "more machine types"},
-		{"FailedScaleUp", failed + "GCE out of resources. Pod is at risk of not being scheduled.", "stock-out", "more machine types"},
-		{"FailedScaleUp", failed + "GCE quota exceeded. Pod is at risk of not being scheduled.", "stock-out", "such as a quota"},
+		{
+			"NotTriggerScaleUp", `pod didn't trigger scale-up: 1 exceeded quota: "cluster-wide", resources: cpu`,
+			"autoscaler-limit", "at its limit",
+		},
+		{
+			"FailedScheduling", "Failed to schedule pod, node limits have been exhausted for nodepool", "autoscaler-limit",
+			"at its limit",
+		},
+		{
+			"FailedScheduling", "Failed to schedule pod, no instance type has the required offering", "stock-out",
+			"more machine types",
+		},
+		{
+			"FailedScaleUp", failed + "GCE out of resources. Pod is at risk of not being scheduled.", "stock-out",
+			"more machine types",
+		},
+		{
+			"FailedScaleUp", failed + "GCE quota exceeded. Pod is at risk of not being scheduled.", "stock-out",
+			"such as a quota",
+		},
 	} {
 		s := newScript(t, app{}.on("n1", "n2")+twoNodes, record.Header{}, abrupt, "n1")
 		s.replace(0, func(p *snapshot.Pod) { p.Unschedulable = "0/2 nodes are available" })
@@ -142,7 +163,9 @@ func TestAWaivedMissIsAWarningWithItsReason(t *testing.T) {
 }
 
 func TestADeadNodeIsSplitIntoDetectionAndToleration(t *testing.T) {
-	header := record.Header{Objectives: scenarios.Objectives{Limits: scenarios.Limits{MaxRecovery: new(scenarios.Duration(2 * time.Minute))}}}
+	header := record.Header{
+		Objectives: scenarios.Objectives{Limits: scenarios.Limits{MaxRecovery: new(scenarios.Duration(2 * time.Minute))}},
+	}
 	manifests := app{}.on("n1", "n2") + twoNodes
 	drill := func(manifests string) []result.Finding {
 		s := newScript(t, manifests, header, record.Disruption{Method: "aks", Unnoticed: true}, "n1")
@@ -160,7 +183,8 @@ func TestLeftoversAreNotedOnce(t *testing.T) {
 	dead := func(name string) string {
 		pods := app{name: name, replicas: 2}.on("n1", "n2", "n2", "n2")
 		last := strings.Index(pods, "name: "+name+"-2")
-		return pods[:last] + strings.ReplaceAll(pods[last:], `phase: Running, conditions: [{type: Ready, status: "True"}]`, "phase: Failed, reason: Terminated")
+		return pods[:last] + strings.ReplaceAll(pods[last:],
+			`phase: Running, conditions: [{type: Ready, status: "True"}]`, "phase: Failed, reason: Terminated")
 	}
 	s := newScript(t, dead("web")+dead("api")+twoNodes, record.Header{}, abrupt, "n1")
 	s.replace(time.Second, readyOn("n2"))
@@ -171,13 +195,15 @@ func TestLeftoversAreNotedOnce(t *testing.T) {
 }
 
 func TestARestartInPlaceIsBlamedOnTheReusedName(t *testing.T) {
-	s := newScript(t, app{}.on("n1", "n2")+twoNodes, record.Header{}, record.Disruption{Method: "watch", Observed: true}, "n1")
+	s := newScript(t, app{}.on("n1", "n2")+twoNodes, record.Header{},
+		record.Disruption{Method: "watch", Observed: true}, "n1")
 	reborn, restarted := *s.index.Node("n1"), *s.victims[0]
 	reborn.BootID, restarted.ReadySince = "another", snapshot.StampOf(s.Header.StartedAt.Add(taken+55*time.Second))
 	s.add(taken+40*time.Second, record.Entry{Heartbeat: &record.Heartbeat{Node: reborn.UID, Ago: 40 * time.Second}})
 	s.add(taken+40*time.Second, record.Entry{Change: snapshot.Change{Node: &reborn}})
 	s.add(taken+55*time.Second, record.Entry{Change: snapshot.Change{Pod: &restarted}})
-	expectSaid(t, s.explain(result.EndedSettled), "warning node-name-reused", says("restarted in place after ~55.0s", "reused the name n1"))
+	expectSaid(t, s.explain(result.EndedSettled), "warning node-name-reused",
+		says("restarted in place after ~55.0s", "reused the name n1"))
 }
 
 func TestScalingDuringTheRunIsFlagged(t *testing.T) {
@@ -189,17 +215,21 @@ func TestScalingDuringTheRunIsFlagged(t *testing.T) {
 }
 
 func TestAWorkloadThatWasDownIsAWarning(t *testing.T) {
-	s := newScript(t, strings.ReplaceAll(app{}.on("n1"), `status: "True"`, `status: "False"`)+twoNodes, noGap(), abrupt, "n1")
+	s := newScript(t, strings.ReplaceAll(app{}.on("n1"), `status: "True"`, `status: "False"`)+twoNodes,
+		noGap(), abrupt, "n1")
 	s.replace(0, func(p *snapshot.Pod) { p.Node, p.Phase = "n2", corev1.PodRunning })
 	expectSaid(t, s.explain(result.EndedSettled), "warning degraded", says("already down"))
 }
 
 func noMemory(p *snapshot.Pod) {
-	p.Unschedulable = "0/9 nodes are available: 9 Insufficient memory. no new claims to deallocate, preemption: 0/9 nodes are available"
+	p.Unschedulable = "0/9 nodes are available: 9 Insufficient memory. no new claims to deallocate, preemption: " +
+		"0/9 nodes are available"
 }
 
 // lostFleet takes the 30 pods of each node lost, whose replacements then stay as edit leaves them.
-func lostFleet(t testing.TB, nodes, lost int, header record.Header, edit func(*snapshot.Pod)) (*timeline.Timeline, *result.Result) {
+func lostFleet(
+	t testing.TB, nodes, lost int, header record.Header, edit func(*snapshot.Pod),
+) (*timeline.Timeline, *result.Result) {
 	var names []string
 	for n := range lost {
 		names = append(names, fmt.Sprint("n", n))

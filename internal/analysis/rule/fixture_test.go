@@ -33,7 +33,8 @@ const (
 )
 
 func (a app) defaulted() app {
-	a.kind, a.name, a.namespace, a.image = cmp.Or(a.kind, "Deployment"), cmp.Or(a.name, "web"), cmp.Or(a.namespace, "default"), cmp.Or(a.image, "example.test/web:1")
+	a.kind, a.name, a.namespace, a.image = cmp.Or(a.kind, "Deployment"), cmp.Or(a.name, "web"), cmp.Or(a.namespace,
+		"default"), cmp.Or(a.image, "example.test/web:1")
 	return a
 }
 
@@ -49,7 +50,8 @@ func (a app) String() string {
 	} else if a.replicas != 0 {
 		spec += fmt.Sprintf("replicas: %d, ", a.replicas)
 	}
-	return fmt.Sprintf("---\napiVersion: %s/v1\nkind: %s\nmetadata: {name: %s, namespace: %s, annotations: {%s}}\nspec: {%s %s template: {metadata: {labels: {app: %[3]s, tier: fe}}, %[8]s}}\n",
+	return fmt.Sprintf("---\napiVersion: %s/v1\nkind: %s\nmetadata: {name: %s, namespace: %s, annotations: {%s}}\n"+
+		"spec: {%s %s template: {metadata: {labels: {app: %[3]s, tier: fe}}, %[8]s}}\n",
 		group, a.kind, a.name, a.namespace, a.annotations, spec, a.spec, a.pod(""))
 }
 
@@ -75,7 +77,8 @@ func object(apiVersion, kind, name, rest string) string {
 	if !namespaced {
 		namespace, name = "", namespace
 	}
-	return fmt.Sprintf("---\napiVersion: %s\nkind: %s\nmetadata: {name: %s, namespace: %q}\n%s\n", apiVersion, kind, name, namespace, rest)
+	return fmt.Sprintf("---\napiVersion: %s\nkind: %s\nmetadata: {name: %s, namespace: %q}\n%s\n", apiVersion, kind,
+		name, namespace, rest)
 }
 
 func service(name, selects string) string {
@@ -95,7 +98,8 @@ func class(spec string) string {
 }
 
 func webhook(more string) string {
-	return object("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "policy", `webhooks: [{name: policy.example.test, `+more+`
+	return object("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "policy",
+		`webhooks: [{name: policy.example.test, `+more+`
   clientConfig: {service: {namespace: default, name: web}}, rules: [{operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [pods]}]}]`)
 }
 
@@ -117,8 +121,10 @@ status: {allocatable: {cpu: "2", memory: 8Gi, pods: "110"}, conditions: [{type: 
 func zone(name string) string { return "topology.kubernetes.io/zone: " + name + ", " }
 
 // zonalClaim is the claim "data", bound to a volume in zone a.
-var zonalClaim = object("v1", "PersistentVolumeClaim", "default/data", "spec: {accessModes: [ReadWriteOnce], volumeName: pv}") +
-	object("v1", "PersistentVolume", "pv", "spec: {nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: topology.kubernetes.io/zone, operator: In, values: [a]}]}]}}}")
+var zonalClaim = object("v1", "PersistentVolumeClaim", "default/data",
+	"spec: {accessModes: [ReadWriteOnce], volumeName: pv}") +
+	object("v1", "PersistentVolume", "pv", "spec: {nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: "+
+		"[{key: topology.kubernetes.io/zone, operator: In, values: [a]}]}]}}}")
 
 const mountsClaim = `volumes: [{name: data, persistentVolumeClaim: {claimName: data}}], `
 
@@ -146,7 +152,8 @@ func applied(t *testing.T, manifests, fix string) string {
 	for i, document := range documents {
 		var target unstructured.Unstructured
 		must(yaml.Unmarshal([]byte(document), &target.Object))
-		if target.GetKind() != patch.GetKind() || target.GetName() != patch.GetName() || target.GetNamespace() != patch.GetNamespace() {
+		if target.GetKind() != patch.GetKind() || target.GetName() != patch.GetName() ||
+			target.GetNamespace() != patch.GetNamespace() {
 			continue
 		}
 		typed, err := scheme.Scheme.New(target.GroupVersionKind())

@@ -19,7 +19,8 @@ func TestForesee(t *testing.T) {
 	const (
 		hardSpread = `topologySpreadConstraints: [{topologyKey: kubernetes.io/hostname, maxSkew: 1, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}}], `
 		antiSelf   = `affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: web}}}]}}, `
-		heavy      = `nodeSelector: {` + spot + `}, initContainers: [{name: init, image: i, resources: {requests: {cpu: 500m}}}, {name: side, image: s, restartPolicy: Always, resources: {requests: {cpu: 300m}}}], `
+		heavy      = `nodeSelector: {` + spot +
+			`}, initContainers: [{name: init, image: i, resources: {requests: {cpu: 500m}}}, {name: side, image: s, restartPolicy: Always, resources: {requests: {cpu: 300m}}}], `
 	)
 	for _, c := range []struct {
 		name, manifests, method string
@@ -31,49 +32,110 @@ func TestForesee(t *testing.T) {
 	}{
 		{name: "spread replicas", manifests: app{}.on("n1", "n2") + served + nodes},
 		{name: "a lone replica", manifests: app{}.on("n1") + served + nodes, findings: "error lone-replica", harm: true},
-		{name: "B1 a drain that the PDB paces", manifests: together + webBudget("minAvailable: 1"), findings: "info budget-blocks, warning replicas-together"},
-		{name: "B1 a preemption", method: "gke", manifests: together + webBudget("minAvailable: 1"), findings: "error replicas-together", harm: true},
-		{name: "A6 a PDB that never yields", manifests: app{}.on("n1") + webBudget("minAvailable: 1") + nodes, findings: "error budget-blocks"},
-		{name: "A6 PDBs that overlap", manifests: app{}.on("n1", "n2") + webBudget("minAvailable: 1") + budget("default/all", "minAvailable: 1, selector: {}") + nodes, findings: "error budget-overlap"},
-		{name: "A10 a bare pod", manifests: object("v1", "Pod", "default/tool", "spec: {nodeName: n1, containers: [{name: main, image: web}]}") + nodes, findings: "error bare-pod", harm: true, says: says("lost permanently")},
-		{name: "a Job on its last retry", manifests: app{kind: "Job", spec: "backoffLimit: 0,"}.on("n1") + nodes, findings: "error job-retries", harm: true},
+		{
+			name: "B1 a drain that the PDB paces", manifests: together + webBudget("minAvailable: 1"),
+			findings: "info budget-blocks, warning replicas-together",
+		},
+		{
+			name: "B1 a preemption", method: "gke", manifests: together + webBudget("minAvailable: 1"),
+			findings: "error replicas-together", harm: true,
+		},
+		{
+			name: "A6 a PDB that never yields", manifests: app{}.on("n1") + webBudget("minAvailable: 1") + nodes,
+			findings: "error budget-blocks",
+		},
+		{
+			name: "A6 PDBs that overlap",
+			manifests: app{}.on("n1", "n2") + webBudget("minAvailable: 1") + budget("default/all",
+				"minAvailable: 1, selector: {}") + nodes, findings: "error budget-overlap",
+		},
+		{
+			name: "A10 a bare pod",
+			manifests: object("v1", "Pod", "default/tool",
+				"spec: {nodeName: n1, containers: [{name: main, image: web}]}") + nodes, findings: "error bare-pod",
+			harm: true, says: says("lost permanently"),
+		},
+		{
+			name: "a Job on its last retry", manifests: app{kind: "Job", spec: "backoffLimit: 0,"}.on("n1") + nodes,
+			findings: "error job-retries", harm: true,
+		},
 		{name: "a Job with a retry", manifests: app{kind: "Job", spec: "backoffLimit: 1,"}.on("n1") + nodes},
 		{name: "B2 DNS all on spot", manifests: dns + nodes, findings: "warning dns-on-spot", says: says("Every endpoint")},
-		{name: "B2 DNS spared", only: "default", manifests: dns + app{}.on("n1", "n2") + nodes, findings: "warning dns-on-spot", says: says("spares cluster DNS")},
-		{name: "B3 a webhook's last endpoint", manifests: app{}.on("n1") + served + webhook(elsewhere) + nodes, findings: "error lone-replica, error webhook-down", harm: true},
-		{name: "B3 a deadlock", manifests: app{}.on("n1") + served + webhook("") + nodes, findings: "error lone-replica, error webhook-deadlock, error webhook-down", harm: true},
+		{
+			name: "B2 DNS spared", only: "default", manifests: dns + app{}.on("n1", "n2") + nodes,
+			findings: "warning dns-on-spot", says: says("spares cluster DNS"),
+		},
+		{
+			name: "B3 a webhook's last endpoint", manifests: app{}.on("n1") + served + webhook(elsewhere) + nodes,
+			findings: "error lone-replica, error webhook-down", harm: true,
+		},
+		{
+			name: "B3 a deadlock", manifests: app{}.on("n1") + served + webhook("") + nodes,
+			findings: "error lone-replica, error webhook-deadlock, error webhook-down", harm: true,
+		},
 		{name: "a webhook with another endpoint", manifests: app{}.on("n1", "n2") + served + webhook("") + nodes},
-		{name: "B11 no node in the volume's zone", findings: "warning lone-replica, warning volume-zone", harm: true, says: says("claim data", "zone a"),
-			manifests: app{kind: "StatefulSet", podSpec: mountsClaim}.on("n1") + zonalClaim + node("n1", spot+zone("a"), "") + node("n2", spot+zone("b"), "")},
+		{name: "B11 no node in the volume's zone", findings: "warning lone-replica, warning volume-zone", harm: true,
+			says: says("claim data", "zone a"),
+			manifests: app{kind: "StatefulSet", podSpec: mountsClaim}.on("n1") + zonalClaim + node("n1", spot+zone("a"),
+				"") + node("n2", spot+zone("b"), "")},
 		{name: "B12 data on an emptyDir", findings: "error local-data", harm: true,
-			manifests: app{image: "postgres", podSpec: "volumes: [{name: d, emptyDir: {}}], ", fields: "volumeMounts: [{name: d, mountPath: /var/lib/postgresql}]"}.on("n1", "n2") + nodes},
-		{name: "B13 a spread that counts the cordoned node", manifests: app{podSpec: hardSpread}.on("n1", "n2", "n3") + nodes, findings: "warning spread-blocks", says: says("nodeTaintsPolicy: Honor")},
-		{name: "B14 nowhere to go", findings: "warning lone-replica, warning no-room, warning spot-only", harm: true, says: says("1100m", "100m short", "spot selector"),
-			manifests: app{podSpec: heavy, fields: "resources: {requests: {cpu: 800m}}"}.on("n1") + app{name: "other", fields: "resources: {requests: {cpu: 1}}"}.on("n2") +
+			manifests: app{
+				image: "postgres", podSpec: "volumes: [{name: d, emptyDir: {}}], ",
+				fields: "volumeMounts: [{name: d, mountPath: /var/lib/postgresql}]",
+			}.on("n1", "n2") + nodes},
+		{
+			name:      "B13 a spread that counts the cordoned node",
+			manifests: app{podSpec: hardSpread}.on("n1", "n2", "n3") + nodes, findings: "warning spread-blocks",
+			says: says("nodeTaintsPolicy: Honor"),
+		},
+		{name: "B14 nowhere to go", findings: "warning lone-replica, warning no-room, warning spot-only", harm: true,
+			says: says("1100m", "100m short", "spot selector"),
+			manifests: app{podSpec: heavy, fields: "resources: {requests: {cpu: 800m}}"}.on("n1") +
+				app{name: "other", fields: "resources: {requests: {cpu: 1}}"}.on("n2") +
 				node("n1", spot, "") + node("n2", spot, "") + node("n3", "", "")},
-		{name: "anti-affinity", manifests: app{podSpec: antiSelf}.on("n1", "n2", "n3") + nodes, findings: "warning anti-affinity"},
+		{
+			name: "anti-affinity", manifests: app{podSpec: antiSelf}.on("n1", "n2", "n3") + nodes,
+			findings: "warning anti-affinity",
+		},
 		{name: "lost quorum", method: "abrupt", findings: "error quorum-loss", harm: true,
-			manifests: app{kind: "StatefulSet", image: "etcd", spec: disk, fields: "volumeMounts: [{name: data, mountPath: /var/lib/etcd}]"}.on("n1", "n1", "n2") + nodes},
-		{name: "a pinned pod", manifests: app{annotations: "spotchaos.io/role: worker", podSpec: "nodeSelector: {kubernetes.io/hostname: n1}, "}.on("n1") + nodes, findings: "error pinned-to-node", harm: true},
+			manifests: app{
+				kind: "StatefulSet", image: "etcd", spec: disk, fields: "volumeMounts: [{name: data, mountPath: /var/lib/etcd}]",
+			}.on("n1", "n1", "n2") + nodes},
+		{
+			name: "a pinned pod",
+			manifests: app{
+				annotations: "spotchaos.io/role: worker", podSpec: "nodeSelector: {kubernetes.io/hostname: n1}, ",
+			}.on("n1") + nodes, findings: "error pinned-to-node", harm: true,
+		},
 		{name: "degraded", manifests: app{replicas: 3}.on("n1", "n2") + nodes, findings: "warning degraded", harm: true},
-		{name: "mid-rollout", manifests: strings.Replace(app{}.on("n1", "n2"), "kind: Deployment\n", "kind: Deployment\nstatus: {replicas: 2, updatedReplicas: 1}\n", 1) + nodes, findings: "warning changing", harm: true},
-		{name: "another revision", findings: "warning changing", harm: true, says: says("another revision"), manifests: nodes + strings.NewReplacer(
-			"kind: StatefulSet\n", "kind: StatefulSet\nstatus: {replicas: 0, updateRevision: new}\n", "tier: fe}, owner", "controller-revision-hash: old}, owner",
-		).Replace(app{kind: "StatefulSet"}.on("n1", "n2"))},
+		{
+			name: "mid-rollout",
+			manifests: strings.Replace(app{}.on("n1", "n2"), "kind: Deployment\n",
+				"kind: Deployment\nstatus: {replicas: 2, updatedReplicas: 1}\n", 1) + nodes,
+			findings: "warning changing", harm: true,
+		},
+		{name: "another revision", findings: "warning changing", harm: true, says: says("another revision"),
+			manifests: nodes + strings.NewReplacer(
+				"kind: StatefulSet\n", "kind: StatefulSet\n"+
+					"status: {replicas: 0, updateRevision: new}\n", "tier: fe}, owner", "controller-revision-hash: old}, owner",
+			).Replace(app{kind: "StatefulSet"}.on("n1", "n2"))},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			loss := lossOf(load(t, c.manifests), "n1")
 			if c.method != "" {
 				loss.Method = c.method
 			}
-			loss.Victims = slices.DeleteFunc(slices.Clone(loss.Victims), func(pod *snapshot.Pod) bool { return c.only != "" && pod.Namespace != c.only })
+			loss.Victims = slices.DeleteFunc(slices.Clone(loss.Victims), func(pod *snapshot.Pod) bool {
+				return c.only != "" && pod.Namespace != c.only
+			})
 			var findings []result.Finding
 			harm := false
 			for _, warning := range rule.Predict(loss) {
 				findings, harm = append(findings, warning.Finding), harm || warning.Harm
 			}
 			expectSaid(t, findings, c.findings, c.says)
-			if all := slices.DeleteFunc(rule.Predict(loss), func(w rule.Warning) bool { return !w.Harm }); fmt.Sprint(all) != fmt.Sprint(rule.Harms(loss)) {
+			if all := slices.DeleteFunc(rule.Predict(loss),
+				func(w rule.Warning) bool { return !w.Harm }); fmt.Sprint(all) != fmt.Sprint(rule.Harms(loss)) {
 				t.Errorf("Harms gives %v, want %v", rule.Harms(loss), all)
 			}
 			if harm != c.harm {
@@ -94,7 +156,8 @@ func fleet(nodes int) string {
 		text.WriteString(node(fmt.Sprint("n", n), spot, ""))
 		for i := range 10 {
 			name := fmt.Sprintf("app-%d-%d", n, i)
-			text.WriteString(app{name: name, fields: "resources: {requests: {cpu: 10m}}"}.on(fmt.Sprint("n", n), fmt.Sprint("n", (n+1)%nodes), fmt.Sprint("n", (n+2)%nodes)))
+			text.WriteString(app{name: name, fields: "resources: {requests: {cpu: 10m}}"}.on(fmt.Sprint("n", n),
+				fmt.Sprint("n", (n+1)%nodes), fmt.Sprint("n", (n+2)%nodes)))
 			text.WriteString(service("default/"+name, name))
 		}
 	}

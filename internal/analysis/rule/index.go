@@ -11,7 +11,8 @@ import (
 	"github.com/spotchaos/spotchaos/internal/lists"
 )
 
-// clusterIndex is what rules look up in a cluster. It is built once for each snapshot, so that a question about one node does not scan all of them.
+// clusterIndex is what rules look up in a cluster. It is built once for each snapshot, so that a question about one
+// node does not scan all of them.
 type clusterIndex struct {
 	*snapshot.Index
 	// webhooks holds, for a Service, the webhooks that reject requests while it is down.

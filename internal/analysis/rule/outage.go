@@ -26,7 +26,8 @@ func (c *affectedWorkload) outage() *outage {
 	for _, service := range c.serviceResults {
 		gap := result.LowerBound(service.GapSeconds, service.GapNote)
 		if hadGap := gap > 0 || c.provenGap(service.Name); hadGap && service.ReadyBefore > 0 && o.service == "" {
-			o.seconds, o.length, o.service, levels = gap, render.Time(service.GapSeconds, service.GapNote), service.Name, service.Ready
+			o.seconds, o.length, o.service, levels = gap, render.Time(service.GapSeconds,
+				service.GapNote), service.Name, service.Ready
 		}
 	}
 	if noGap := o.seconds == 0 && o.service == ""; noGap || c.measured.ReadyBefore == 0 || !c.replicated() {

@@ -27,7 +27,7 @@ func (p port) isMetrics() bool {
 // isHTTP goes by the port's name, or by the numbers that web, gRPC and FastCGI servers commonly use.
 func (p port) isHTTP() bool {
 	common := slices.Contains([]int32{80, 443, 3000, 4000, 5000, 9000, 9090, 9443, 50051}, p.number)
-	return httpPortName.MatchString(p.name) || common || p.number >= 8000 && p.number < 9000
+	return httpPortName.MatchString(p.name) || common || (p.number >= 8000 && p.number < 9000)
 }
 
 // protocol drops the prefix that Istio asks for, as in "tcp-mysql".
@@ -97,7 +97,7 @@ func (a *app) reached(wanted func(corev1.ServicePort) bool) (containers []*corev
 
 // serves reports whether clients wait for its answers. A Service that is only scraped has none.
 func (a *app) serves() bool {
-	if a.role == roleWorker || a.server != nil && a.server.nature == runsAlone {
+	if a.role == roleWorker || (a.server != nil && a.server.nature == runsAlone) {
 		return false
 	}
 	hasNoPorts := func(s *snapshot.Service) bool { return len(s.Ports) == 0 }
@@ -113,7 +113,8 @@ func (a *app) takesTraffic() bool {
 	return a.serves() && a.behindLoadBalancer()
 }
 
-// behindLoadBalancer reports whether a cloud's load balancer sends the pods requests. It notices late that one has gone.
+// behindLoadBalancer reports whether a cloud's load balancer sends the pods requests. It notices late that one has
+// gone.
 func (a *app) behindLoadBalancer() bool {
 	gated := slices.ContainsFunc(a.spec.ReadinessGates, func(gate corev1.PodReadinessGate) bool {
 		name := string(gate.ConditionType)
@@ -122,7 +123,8 @@ func (a *app) behindLoadBalancer() bool {
 	// The AWS Load Balancer Controller adds its readiness gate to the pods of a namespace with this label.
 	injected := a.index.NamespaceLabels(a.namespace)["elbv2.k8s.aws/pod-readiness-gate-inject"] == "enabled"
 	return gated || slices.ContainsFunc(a.services, func(s *snapshot.Service) bool {
-		annotated := cmp.Or(s.Annotations[snapshot.NEG], s.Annotations[snapshot.NEGStatus], s.Annotations[snapshot.ALBTargetType])
+		annotated := cmp.Or(s.Annotations[snapshot.NEG], s.Annotations[snapshot.NEGStatus],
+			s.Annotations[snapshot.ALBTargetType])
 		return s.Type == corev1.ServiceTypeLoadBalancer || s.Type == corev1.ServiceTypeNodePort || annotated != "" || injected
 	})
 }

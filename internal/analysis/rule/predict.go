@@ -28,7 +28,8 @@ type Warning struct {
 	Harm bool
 }
 
-// Predict says what the loss will do, the most serious first. It looks for a new node for every victim, which is slow. To filter many nodes, use Harms.
+// Predict says what the loss will do, the most serious first. It looks for a new node for every victim, which is
+// slow. To filter many nodes, use Harms.
 func Predict(loss Loss) []Warning { return newPlanContext(loss, false).warnings() }
 
 // Harms is the part of Foresee that is marked Harm. The first call for an

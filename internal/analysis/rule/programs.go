@@ -89,7 +89,8 @@ var programs = []program{
 	},
 	{
 		name: "Cassandra", nature: hasQuorum, ports: []int32{9042}, settings: "cassandra",
-		images: []string{"cassandra", "scylla"}, dirs: []string{"/var/lib/cassandra", "/var/lib/scylla", "/bitnami/cassandra"},
+		images: []string{"cassandra", "scylla"},
+		dirs:   []string{"/var/lib/cassandra", "/var/lib/scylla", "/bitnami/cassandra"},
 	},
 	{
 		name: "Kafka", nature: hasQuorum, ports: []int32{9092}, settings: "kafka",
@@ -128,17 +129,27 @@ var programs = []program{
 		name: "Prometheus", nature: keepsMetrics, ports: []int32{9090},
 		images: []string{"prometheus"}, dirs: []string{"/prometheus", "/data"},
 	},
-	{name: "InfluxDB", nature: keepsData, ports: []int32{8086}, images: []string{"influxdb"}, dirs: []string{"/var/lib/influxdb", "/var/lib/influxdb2"}},
-	{name: "CouchDB", nature: keepsData, ports: []int32{5984}, images: []string{"couchdb"}, dirs: []string{"/opt/couchdb/data"}},
+	{
+		name: "InfluxDB", nature: keepsData, ports: []int32{8086}, images: []string{"influxdb"},
+		dirs: []string{"/var/lib/influxdb", "/var/lib/influxdb2"},
+	},
+	{
+		name: "CouchDB", nature: keepsData, ports: []int32{5984}, images: []string{"couchdb"},
+		dirs: []string{"/opt/couchdb/data"},
+	},
 	{name: "Neo4j", nature: keepsData, ports: []int32{7687}, images: []string{"neo4j"}, dirs: []string{"/data"}},
-	{name: "Qdrant", nature: keepsData, ports: []int32{6333}, images: []string{"qdrant"}, dirs: []string{"/qdrant/storage"}},
+	{
+		name: "Qdrant", nature: keepsData, ports: []int32{6333}, images: []string{"qdrant"},
+		dirs: []string{"/qdrant/storage"},
+	},
 	{name: "Jenkins", nature: keepsData, images: []string{"jenkins"}, dirs: []string{"/var/jenkins_home"}},
 	{
 		name: "Grafana", nature: stateless, ports: []int32{3000}, images: grafanaImages,
 		when: func(a *app) bool { return a.spec.Has(snapshot.TraitExternalDatabase) },
 	},
 	{
-		name: "Grafana", nature: keepsSettings, ports: []int32{3000}, images: grafanaImages, dirs: []string{"/var/lib/grafana"},
+		name: "Grafana", nature: keepsSettings, ports: []int32{3000}, images: grafanaImages,
+		dirs:     []string{"/var/lib/grafana"},
 		harmless: "its dashboards all come from files, or it uses a database server",
 		alone:    "unless Grafana uses a database server, each copy has its own users, sessions and dashboards",
 	},
@@ -160,7 +171,8 @@ var programs = []program{
 		alone: "Loki's compactor must be the only one",
 	},
 	{
-		name: "Loki", nature: keepsData, ports: []int32{3100}, images: []string{"loki"}, dirs: []string{"/var/loki", "/loki", "/data"},
+		name: "Loki", nature: keepsData, ports: []int32{3100}, images: []string{"loki"},
+		dirs: []string{"/var/loki", "/loki", "/data"},
 		when: component("", "all", "single-binary", "write", "ingester", "backend"),
 	},
 	{

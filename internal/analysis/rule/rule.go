@@ -208,7 +208,8 @@ func SeverityOrder(severity result.Severity) int {
 // byHarm orders findings by severity, then by rule, then by the time that they cost.
 func byHarm(findings []finding) []finding {
 	slices.SortStableFunc(findings, func(a, b finding) int {
-		return cmp.Or(SeverityOrder(a.severity)-SeverityOrder(b.severity), byRank(a.rule, b.rule), cmp.Compare(b.cost, a.cost))
+		return cmp.Or(SeverityOrder(a.severity)-SeverityOrder(b.severity), byRank(a.rule, b.rule),
+			cmp.Compare(b.cost, a.cost))
 	})
 	return findings
 }

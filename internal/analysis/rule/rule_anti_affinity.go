@@ -16,14 +16,17 @@ var blockedByAntiAffinity = nearest(placement.AntiAffinity)
 
 var _ = register(&Rule{
 	Name: "anti-affinity", Severity: result.Error, Topic: Place, rank: 280,
-	Doc:     "A required pod anti-affinity leaves no node for the replacement when every remaining node already runs a replica. A topology spread constraint with `nodeTaintsPolicy: Honor` also keeps replicas apart, but lets them share a node when they must.",
+	Doc: "A required pod anti-affinity leaves no node for the replacement when every remaining node already " +
+		"runs a replica. A topology spread constraint with `nodeTaintsPolicy: " +
+		"Honor` also keeps replicas apart, but lets them share a node when they must.",
 	predict: blockedByAntiAffinity.predict(softenAntiAffinity),
 	explain: blockedByAntiAffinity.explain(softenAntiAffinity),
 })
 
 func softenAntiAffinity(f *finding, a *app, r *placement.Reason) *finding {
 	own := func(term corev1.PodAffinityTerm) bool {
-		return (r.Subject == "" || term.TopologyKey == r.Subject) && snapshot.Selector(term.LabelSelector).Matches(labels.Set(a.labels))
+		return (r.Subject == "" || term.TopologyKey == r.Subject) &&
+			snapshot.Selector(term.LabelSelector).Matches(labels.Set(a.labels))
 	}
 	var required []corev1.PodAffinityTerm
 	if affinity := a.template().Affinity; affinity != nil && affinity.PodAntiAffinity != nil {
@@ -42,7 +45,8 @@ func softenAntiAffinity(f *finding, a *app, r *placement.Reason) *finding {
 		patch.Under("affinity.podAntiAffinity", patch.Set("requiredDuringSchedulingIgnoredDuringExecution", rest)),
 		a.spread(required[i].TopologyKey))
 	if a.ref.Kind == snapshot.KindDeployment && a.workload != nil && !a.workload.Recreate {
-		text += " The anti-affinity of the old pods still applies to the new ones, so the rollout needs a maxUnavailable of 1."
+		text += " The anti-affinity of the old pods still applies to the new ones, so the rollout needs a " +
+			"maxUnavailable of 1."
 		fields = append(fields, patch.Under("strategy.rollingUpdate", patch.Set("maxUnavailable", 1))...)
 	}
 	return f.fixedBy(fix{text, a.patchSpec(fields)})

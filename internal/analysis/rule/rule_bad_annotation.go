@@ -12,7 +12,8 @@ import (
 // BadAnnotation is exported for the annotations that other packages read.
 var BadAnnotation = register(&Rule{
 	Name: "bad-annotation", Severity: result.Warning, Topic: Context, rank: 650,
-	Doc: "An annotation of spotchaos has no effect: a role that does not exist, an opt-out that is misspelt or is a label, or a waiver that gives no reason or names a rule that does not exist.",
+	Doc: "An annotation of spotchaos has no effect: a role that does not exist, an opt-out that is misspelt or is a " +
+		"label, or a waiver that gives no reason or names a rule that does not exist.",
 	check: eachCandidate(func(c *candidate) *finding {
 		attempt := snapshot.AttemptedOptOut(c.annotations, c.labels)
 		if c.workload != nil {
@@ -27,6 +28,7 @@ var BadAnnotation = register(&Rule{
 			return nil
 		}
 		known := strings.Join(distinct(roles, func(r role) string { return string(r) }), ", ")
-		return found("%s has the role %q, which is ignored.", c.name, stated).evenOnDemand().fixedBy(advise("Set %s to one of %s.", snapshot.RoleAnnotation, known))
+		return found("%s has the role %q, which is ignored.", c.name, stated).evenOnDemand().
+			fixedBy(advise("Set %s to one of %s.", snapshot.RoleAnnotation, known))
 	}),
 })

@@ -8,9 +8,12 @@ import (
 
 var _ = register(&Rule{
 	Name: "budget-ignored", Severity: result.Warning, Topic: Survive, rank: 420,
-	Doc: "A preemption ignores a PDB, or respects it only until the notice ends. To keep enough pods available, run only a few of them on each node.",
+	Doc: "A preemption ignores a PDB, or respects it only until the notice ends. " +
+		"To keep enough pods available, run only a few of them on each node.",
 	explain: eachAffected(func(c *affectedWorkload) *finding {
-		hit := lists.Where(c.victims, func(v *victim) bool { return v.disrupted() && v.PreemptedBy == "" && v.lost.Method != methodDrain })
+		hit := lists.Where(c.victims, func(v *victim) bool {
+			return v.disrupted() && v.PreemptedBy == "" && v.lost.Method != methodDrain
+		})
 		for _, pdb := range c.pdbResults {
 			breach := result.LowerBound(pdb.BreachedSeconds, pdb.BreachedNote)
 			if breach == 0 || len(hit) == 0 || c.measured.ReadyBefore < c.replicas {

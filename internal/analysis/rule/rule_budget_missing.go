@@ -13,16 +13,20 @@ import (
 
 var _ = register(&Rule{
 	Name: "budget-missing", Severity: result.Warning, Topic: Survive, rank: 410,
-	Doc: "Without a PDB, a drain, an upgrade or an autoscaler may evict all replicas at once. A report advises a PDB only where it would have helped, so never for a GKE preemption.",
+	Doc: "Without a PDB, a drain, an upgrade or an autoscaler may evict all replicas at once. " +
+		"A report advises a PDB only where it would have helped, so never for a GKE preemption.",
 	check: eachCandidate(func(c *candidate) *finding {
 		if !c.replicated() || c.replicas < 2 || c.role == roleWorker || c.hasOwnPDBs() {
 			return nil
 		}
 		if len(c.pdbs) == 0 {
-			return found("No PDB covers %s, so a drain may evict all %d replicas at once.", c.name, c.replicas).fixedBy(addPDB(c.app))
+			return found("No PDB covers %s, so a drain may evict all %d replicas at once.", c.name, c.replicas).
+				fixedBy(addPDB(c.app))
 		}
-		if pdb := c.pdbs[0]; len(c.pdbs) == 1 && pdb.Required(c.expected[pdb.UID]) == 0 && c.whyPDBAllowsNone(pdb, c.expected[pdb.UID]) == "" {
-			return found("The PDB %s allows all %d replicas of %s to be evicted at once.", pdb.Name, c.replicas, c.name).fixedBy(allowOne(pdb))
+		if pdb := c.pdbs[0]; len(c.pdbs) == 1 && pdb.Required(c.expected[pdb.UID]) == 0 &&
+			c.whyPDBAllowsNone(pdb, c.expected[pdb.UID]) == "" {
+			return found("The PDB %s allows all %d replicas of %s to be evicted at once.", pdb.Name, c.replicas, c.name).
+				fixedBy(allowOne(pdb))
 		}
 		return nil
 	}),
@@ -33,11 +37,14 @@ var _ = register(&Rule{
 		}
 		v := o.away[0]
 		cloud, hasNotice := provider.CloudNamed(v.lost.Method)
-		evicted := slices.ContainsFunc(c.tl.Acts[v.pod.UID], func(act timeline.Timed[record.Act]) bool { return act.Value.Verb == record.Evict })
-		if !evicted || v.RecoverySeconds == nil || hasNotice && *v.RecoverySeconds >= cloud.Notice.Seconds() {
+		evicted := slices.ContainsFunc(c.tl.Acts[v.pod.UID], func(act timeline.Timed[record.Act]) bool {
+			return act.Value.Verb == record.Evict
+		})
+		if !evicted || v.RecoverySeconds == nil || (hasNotice && *v.RecoverySeconds >= cloud.Notice.Seconds()) {
 			return nil
 		}
-		return o.explains(found("No PDB covers %s, so its %d ready pods were evicted at once.", c.name, len(o.away))).fixedBy(addPDB(c.app))
+		return o.explains(found("No PDB covers %s, so its %d ready pods were evicted at once.", c.name, len(o.away))).
+			fixedBy(addPDB(c.app))
 	}),
 })
 

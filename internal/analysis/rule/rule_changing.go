@@ -10,7 +10,9 @@ import (
 
 var _ = register(&Rule{
 	Name: "changing", Severity: result.Warning, Topic: Context, rank: 610,
-	Doc: "A workload is in a rollout or is being scaled, or its pods would come back with another revision. That last case happens with a paused Deployment or an `OnDelete` StatefulSet. A run compares the workload with the replica count that it wants at the end.",
+	Doc: "A workload is in a rollout or is being scaled, or its pods would come back with another revision. " +
+		"That last case happens with a paused Deployment or an `OnDelete` StatefulSet. " +
+		"A run compares the workload with the replica count that it wants at the end.",
 	predict: eachAtRisk(func(e *workloadAtRisk) *finding {
 		w := e.workload
 		if w == nil {
@@ -23,7 +25,8 @@ var _ = register(&Rule{
 		settle := advise("Finish or undo the rollout first.")
 		switch {
 		case len(stale) > 0:
-			return found("%s would come back on another revision of %s (%s).", names(stale), e.name, w.Revision).harmful(true).fixedBy(settle)
+			return found("%s would come back on another revision of %s (%s).", names(stale), e.name, w.Revision).
+				harmful(true).fixedBy(settle)
 		case w.Rolling:
 			return found("%s is in the middle of a rollout.", e.name).harmful(true).fixedBy(settle)
 		}
@@ -33,7 +36,8 @@ var _ = register(&Rule{
 		if c.measured.Changed == "" {
 			return nil
 		}
-		return found("%s changed during the run (%s), so its measurements include the effect of that change.", c.name, c.measured.Changed).
+		return found("%s changed during the run (%s), so its measurements include the effect of that change.", c.name,
+			c.measured.Changed).
 			fixedBy(advise("Run again when it is not changing."))
 	}),
 })

@@ -8,7 +8,8 @@ import (
 
 var _ = register(&Rule{
 	Name: "class-default", Severity: result.Warning, Topic: Platform, rank: 490,
-	Doc: "A ComputeClass leaves `whenUnsatisfiable` to its default, which was `ScaleUpAnyway` before GKE 1.33 and is `DoNotScaleUp` since.",
+	Doc: "A ComputeClass leaves `whenUnsatisfiable` to its default, which was `ScaleUpAnyway` before GKE 1.33 and " +
+		"is `DoNotScaleUp` since.",
 	check: eachClass(func(class *snapshot.Custom) *finding {
 		if class.ComputeClass.WhenUnsatisfiable != "" {
 			return nil
@@ -17,7 +18,9 @@ var _ = register(&Rule{
 		if prefersSpot(class) {
 			choice = "ScaleUpAnyway"
 		}
-		return found("The ComputeClass %s leaves whenUnsatisfiable unset, so whether its pods wait or get any machine depends on the version of GKE.", class.Name).
-			fixedBy(advise("Set whenUnsatisfiable: ScaleUpAnyway to take a default machine, or DoNotScaleUp to wait.").with(patchClass(class.Name, patch.Set("whenUnsatisfiable", choice))))
+		return found("The ComputeClass %s leaves whenUnsatisfiable unset, so whether its pods wait or get any machine "+
+			"depends on the version of GKE.", class.Name).
+			fixedBy(advise("Set whenUnsatisfiable: ScaleUpAnyway to take a default machine, or DoNotScaleUp to wait.").
+				with(patchClass(class.Name, patch.Set("whenUnsatisfiable", choice))))
 	}),
 })

@@ -13,21 +13,25 @@ import (
 
 var _ = register(&Rule{
 	Name: "class-label-conflict", Severity: result.Error, Topic: Platform, rank: 90,
-	Doc: "GKE rejects a pod that selects both a custom ComputeClass and a label that the class controls, such as the spot label or the machine family.",
+	Doc: "GKE rejects a pod that selects both a custom ComputeClass and a label that the class controls, such as " +
+		"the spot label or the machine family.",
 	check: eachCandidate(func(c *candidate) *finding {
 		classes := c.required(provider.ComputeClassLabel)
 		controlled := lists.Where([]string{
-			"cloud.google.com/gke-spot", "cloud.google.com/gke-provisioning", "cloud.google.com/machine-family", corev1.LabelInstanceTypeStable,
+			"cloud.google.com/gke-spot", "cloud.google.com/gke-provisioning", "cloud.google.com/machine-family",
+			corev1.LabelInstanceTypeStable,
 		}, c.namesNodeLabel)
 		// Autopilot's built-in classes, such as Balanced, are meant to be combined with these labels.
 		if len(classes) == 0 || len(controlled) == 0 || !patch.IsValidName(classes[0]) {
 			return nil
 		}
-		drop := advise("Remove %s from nodeSelector or nodeAffinity, and set it in the priorities of the class instead.", some(controlled))
+		drop := advise("Remove %s from nodeSelector or nodeAffinity, and set it in the priorities of the class instead.",
+			some(controlled))
 		if len(c.nodeTerms()) == 0 {
 			drop.patch = c.patchPod(patch.Under("nodeSelector", patch.Remove(controlled...)))
 		}
-		return found("%s selects the ComputeClass %s and also %s, so GKE rejects its pods.", c.name, classes[0], some(controlled)).evenOnDemand().fixedBy(drop)
+		return found("%s selects the ComputeClass %s and also %s, so GKE rejects its pods.", c.name, classes[0],
+			some(controlled)).evenOnDemand().fixedBy(drop)
 	}),
 })
 

@@ -15,11 +15,17 @@ import (
 
 var _ = register(&Rule{
 	Name: "controller-wait", Severity: result.Warning, Topic: Start, rank: 345,
-	Doc: "A controller delayed the replacement, so a faster program does not help. The finding names the wait: a StatefulSet that starts its pods in order, the back-off of a Job, a Deployment with the Recreate strategy, a pod that admission refused, a scheduling gate, an operator, or a busy controller manager.",
+	Doc: "A controller delayed the replacement, so a faster program does not help. The finding names the wait: " +
+		"a StatefulSet that starts its pods in order, the back-off of a Job, a Deployment with the Recreate strategy, " +
+		"a pod that admission refused, a scheduling gate, an operator, or a busy controller manager.",
 	explain: eachAffected(func(c *affectedWorkload) *finding {
-		if d := c.delayed(notableWait, func(v *victim) bool { return len(schedulingGates(v)) > 0 }, result.PhaseScheduling); d != nil {
-			f := found("%s could not be scheduled for %s, because of the scheduling gate %s.", d.worst.replacementName(), d, some(schedulingGates(d.worst)))
-			return d.explains(f.fixedBy(advise("Look at the controller that removes this gate, such as a job queue that has no free quota.")))
+		if d := c.delayed(notableWait, func(v *victim) bool {
+			return len(schedulingGates(v)) > 0
+		}, result.PhaseScheduling); d != nil {
+			f := found("%s could not be scheduled for %s, because of the scheduling gate %s.", d.worst.replacementName(),
+				d, some(schedulingGates(d.worst)))
+			return d.explains(f.fixedBy(
+				advise("Look at the controller that removes this gate, such as a job queue that has no free quota.")))
 		}
 		d := c.delayed(notableWait, func(v *victim) bool { return c.whyNotCreated(v) != nil }, result.PhaseCreating)
 		if d == nil {
@@ -36,35 +42,45 @@ var _ = register(&Rule{
 func (c *affectedWorkload) whyNotCreated(v *victim) *finding {
 	refusal := lastEventWith(c.refusals(v))
 	switch {
-	case c.bare(), exceededQuota.MatchString(lastEventWith(c.refusals(v), "exceeded quota")), failedWebhook.MatchString(refusal):
+	case c.bare(), exceededQuota.MatchString(lastEventWith(c.refusals(v), "exceeded quota")),
+		failedWebhook.MatchString(refusal):
 		return nil
 	case refusal != "":
-		return found("The API server refused the new pod, and its controller waits longer after each refusal.").because(refusal).
-			fixedBy(advise("Fix what the FailedCreate event names. The old pod was admitted before that rule or that change existed."))
+		return found("The API server refused the new pod, and its controller waits longer after each refusal.").
+			because(refusal).
+			fixedBy(advise("Fix what the FailedCreate event names. " +
+				"The old pod was admitted before that rule or that change existed."))
 	case c.workload == nil:
 		return found("Its owner is %s, and only the operator of that kind can create it.", c.ref).
-			fixedBy(advise("Look at the operator's logs. Check that the operator is not paused, and did not run on the same node."))
+			fixedBy(advise("Look at the operator's logs. " +
+				"Check that the operator is not paused, and did not run on the same node."))
 	case c.job() != nil:
 		// https://kubernetes.io/docs/concepts/workloads/controllers/job/#pod-backoff-failure-policy
-		return found("The Job controller waits 10 s after a failed pod, and twice as long after each further one, up to 10 minutes.").
+		return found("The Job controller waits 10 s after a failed pod, and twice as long after each further one, up " +
+			"to 10 minutes.").
 			fixedBy(advise("No setting shortens this back-off. A podFailurePolicy saves the retries, but not the delay. " +
 				"Allow for the delay, or keep the Job on on-demand nodes."))
 	case c.awaitedPredecessor(v) != "":
 		// https://kubernetes.io/docs/concepts/workloads/controllers/statefulset/#deployment-and-scaling-guarantees
-		return found("The StatefulSet starts its pods in order, and was waiting for %s to be available.", c.awaitedPredecessor(v)).
+		return found("The StatefulSet starts its pods in order, and was waiting for %s to be available.",
+			c.awaitedPredecessor(v)).
 			fixedBy(advise("Spread its pods over nodes, so that few go together. If they can start in any order, " +
 				"create the StatefulSet again with podManagementPolicy: Parallel."))
 	case c.workload.Recreate && c.measured.Changed != "":
-		return found("The Deployment is in a rollout with the Recreate strategy, which creates no pod until all old ones have ended.").
+		return found("The Deployment is in a rollout with the Recreate strategy, which creates no pod until all old " +
+			"ones have ended.").
 			fixedBy(advise("Run again when the rollout has ended."))
 	case v.Replacement != nil:
-		return found("The controller manager was late. By default each of its controllers sends at most 20 requests a second.").
-			fixedBy(advise("This is the control plane's delay and not the application's. Check the load on the API server and the controller manager."))
+		return found("The controller manager was late. " +
+			"By default each of its controllers sends at most 20 requests a second.").
+			fixedBy(advise("This is the control plane's delay and not the application's. " +
+				"Check the load on the API server and the controller manager."))
 	}
 	return nil
 }
 
-// awaitedPredecessor names a pod with a lower ordinal that was not available while a StatefulSet's victim had no replacement.
+// awaitedPredecessor names a pod with a lower ordinal that was not available while a StatefulSet's victim had no
+// replacement.
 func (c *affectedWorkload) awaitedPredecessor(v *victim) string {
 	if c.workload == nil || !c.workload.Ordered {
 		return ""
@@ -98,5 +114,6 @@ func schedulingGates(v *victim) []string {
 	if len(v.replacement) == 0 {
 		return nil
 	}
-	return distinct(v.replacement[0].Object.Spec.SchedulingGates, func(g corev1.PodSchedulingGate) string { return g.Name })
+	return distinct(v.replacement[0].Object.Spec.SchedulingGates,
+		func(g corev1.PodSchedulingGate) string { return g.Name })
 }

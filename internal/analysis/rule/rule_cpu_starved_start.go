@@ -13,10 +13,13 @@ import (
 
 var _ = register(&Rule{
 	Name: "cpu-starved-start", Severity: result.Warning, Topic: Start, rank: 560,
-	Doc: "A program that compiles or warms up when it starts, such as a JVM, needs much more CPU then than later. `check` reports a JVM with less than one core. A report also names any container that is limited to half a core, and says whether a start-up CPU boost applied. spotchaos does not measure CPU use, so this cause is inferred.",
+	Doc: "A program that compiles or warms up when it starts, such as a JVM, needs much more CPU then than later. " +
+		"`check` reports a JVM with less than one core. " +
+		"A report also names any container that is limited to half a core, and says whether a start-up CPU boost " +
+		"applied. spotchaos does not measure CPU use, so this cause is inferred.",
 	check: eachCandidate(func(c *candidate) *finding {
 		milli, limited := cpuOf(c.main())
-		if !c.spec.Has(snapshot.TraitJVM) || milli == 0 || milli >= oneCore || !limited && milli >= oneCore/2 {
+		if !c.spec.Has(snapshot.TraitJVM) || milli == 0 || milli >= oneCore || (!limited && milli >= oneCore/2) {
 			return nil
 		}
 		f := found("%s is a JVM with %s, so it starts slowly, and no StartupCPUBoost raises that.", c.name, cpuText(c.main()))
@@ -35,9 +38,11 @@ var _ = register(&Rule{
 		}
 		created := d.worst.replacement[0].Object
 		container := c.index.appOf(created).main()
-		f := found("%s took %s to start, probably because it had too little CPU: %s.", d.worst.replacementName(), d, cpuText(container))
+		f := found("%s took %s to start, probably because it had too little CPU: %s.", d.worst.replacementName(), d,
+			cpuText(container))
 		f.severity, f.fix = result.Info, moreCPU(c.app, c.main())
-		if boost, boosted := created.Labels[snapshot.StartupCPUBoost]; boosted || created.Annotations[snapshot.StartupCPUBoost] != "" {
+		if boost, boosted := created.Labels[snapshot.StartupCPUBoost]; boosted ||
+			created.Annotations[snapshot.StartupCPUBoost] != "" {
 			f.message += " A start-up CPU boost applied" + say.InBrackets(boost) + ", and was not enough."
 			f.fix = advise("Raise the containerPolicies of the StartupCPUBoost until the pod starts with at least one core.")
 		} else {
@@ -71,13 +76,16 @@ func (c *affectedWorkload) shortOfCPU(v *victim) bool {
 	}
 	created := c.index.appOf(v.replacement[0].Object)
 	milli, limited := cpuOf(created.main())
-	return milli > 0 && (limited && milli <= oneCore/2 || created.spec.Has(snapshot.TraitJVM) && milli < oneCore)
+	return milli > 0 && ((limited && milli <= oneCore/2) || (created.spec.Has(snapshot.TraitJVM) && milli < oneCore))
 }
 
 func moreCPU(a *app, c *corev1.Container) fix {
 	if _, limited := cpuOf(c); limited {
-		resources := patch.Under("resources", patch.Under("limits", patch.Set("cpu", "2")), patch.Under("requests", patch.Set("cpu", c.Resources.Requests.Cpu().String())))
-		return advise("Raise resources.limits.cpu to 2 and leave the request, or add a StartupCPUBoost.").with(a.patchContainer(c.Name, resources))
+		resources := patch.Under("resources", patch.Under("limits", patch.Set("cpu", "2")),
+			patch.Under("requests", patch.Set("cpu", c.Resources.Requests.Cpu().String())))
+		return advise("Raise resources.limits.cpu to 2 and leave the request, or add a StartupCPUBoost.").
+			with(a.patchContainer(c.Name, resources))
 	}
-	return advise("Add a StartupCPUBoost, or raise resources.requests.cpu to 1.").with(a.patchContainer(c.Name, patch.Under("resources.requests", patch.Set("cpu", "1"))))
+	return advise("Add a StartupCPUBoost, or raise resources.requests.cpu to 1.").
+		with(a.patchContainer(c.Name, patch.Under("resources.requests", patch.Set("cpu", "1"))))
 }

@@ -12,7 +12,9 @@ import (
 
 var _ = register(&Rule{
 	Name: "job-retries", Severity: result.Error, Topic: Survive, rank: 160,
-	Doc: "A preemption counts against a Job's `backoffLimit`, unless its `podFailurePolicy` ignores `DisruptionTarget`. A Job with no retry is an error, with one or two a warning, and with more only a note. The restarts of a JobSet count as retries.",
+	Doc: "A preemption counts against a Job's `backoffLimit`, unless its `podFailurePolicy` ignores " +
+		"`DisruptionTarget`. A Job with no retry is an error, with one or two a warning, and with more only a note. " +
+		"The restarts of a JobSet count as retries.",
 	check: eachCandidate(func(c *candidate) *finding {
 		const enough = 3
 		retries, counts := c.retries()
@@ -32,7 +34,8 @@ var _ = register(&Rule{
 		if retries, counts := e.retries(); !counts || retries >= e.charged(len(e.victims)) {
 			return nil
 		}
-		return found("%s is on its last retry, and will fail permanently.", e.name).harmful(true).fixedBy(ignoreDisruptions(e.app))
+		return found("%s is on its last retry, and will fail permanently.", e.name).harmful(true).
+			fixedBy(ignoreDisruptions(e.app))
 	}),
 	explain: eachAffected(func(c *affectedWorkload) *finding {
 		if _, counts := c.retries(); !counts {
@@ -44,13 +47,18 @@ var _ = register(&Rule{
 		case len(hit) == 0, len(c.quitEarly()) == len(hit):
 			return nil
 		case after.Failure != "" && before.Failure == "":
-			f := found("%s failed permanently (%s), because the disruption counted as a failure of its own.", c.name, after.Failure)
-			return c.blame(f.at(result.Warning).hitting(len(hit)).fixedBy(ignoreDisruptions(c.app)), result.ObjectiveJob, result.ObjectiveRecovery)
+			f := found("%s failed permanently (%s), because the disruption counted as a failure of its own.", c.name,
+				after.Failure)
+			return c.blame(f.at(result.Warning).hitting(len(hit)).fixedBy(ignoreDisruptions(c.app)), result.ObjectiveJob,
+				result.ObjectiveRecovery)
 		case after.FailedIndexes != before.FailedIndexes:
-			f := found("%s can no longer complete, because the disruption failed the index %s permanently.", c.name, after.FailedIndexes)
-			return c.blame(f.at(result.Warning).hitting(len(hit)).fixedBy(ignoreDisruptions(c.app)), result.ObjectiveJob, result.ObjectiveRecovery)
+			f := found("%s can no longer complete, because the disruption failed the index %s permanently.", c.name,
+				after.FailedIndexes)
+			return c.blame(f.at(result.Warning).hitting(len(hit)).fixedBy(ignoreDisruptions(c.app)), result.ObjectiveJob,
+				result.ObjectiveRecovery)
 		case after.Failed > before.Failed:
-			f := found("The disruption cost %s %d of its retries, which leaves %d.", c.name, after.Failed-before.Failed, after.RetriesLeft())
+			f := found("The disruption cost %s %d of its retries, which leaves %d.", c.name, after.Failed-before.Failed,
+				after.RetriesLeft())
 			f.severity = result.Info
 			if after.RetriesLeft() < len(hit) {
 				f.severity = result.Warning
@@ -86,13 +94,16 @@ func (a *app) charged(pods int) int {
 
 func ignoreDisruptions(a *app) fix {
 	policy := batchv1.PodFailurePolicy{Rules: []batchv1.PodFailurePolicyRule{{
-		Action:          batchv1.PodFailurePolicyActionIgnore,
-		OnPodConditions: []batchv1.PodFailurePolicyOnPodConditionsPattern{{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue}},
+		Action: batchv1.PodFailurePolicyActionIgnore,
+		OnPodConditions: []batchv1.PodFailurePolicyOnPodConditionsPattern{
+			{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue},
+		},
 	}}}
 	if existing := a.job().FailurePolicy; existing != nil {
 		policy.Rules = append(policy.Rules, existing.Rules...)
 	}
-	text, fields := "Add a rule that ignores DisruptionTarget at the top of podFailurePolicy.", patch.Set("podFailurePolicy", policy)
+	text, fields := "Add a rule that ignores DisruptionTarget at the top of podFailurePolicy.",
+		patch.Set("podFailurePolicy", policy)
 	if a.spec.RestartPolicy != corev1.RestartPolicyNever {
 		text += " That needs restartPolicy: Never."
 		fields = append(fields, patch.Under("template.spec", patch.Set("restartPolicy", "Never"))...)

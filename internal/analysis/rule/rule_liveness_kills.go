@@ -15,27 +15,35 @@ import (
 
 var _ = register(&Rule{
 	Name: "liveness-kills", Severity: result.Error, Topic: Start, rank: 370,
-	Doc: "Without a startup probe, a liveness probe kills a container that starts slowly, and starts are slower on a new, busy node. `check` uses the readiness probe's initial delay and the start-up time of the live pods. It assumes that a JVM needs a minute.",
+	Doc: "Without a startup probe, a liveness probe kills a container that starts slowly, and starts are slower on " +
+		"a new, busy node. `check` uses the readiness probe's initial delay and the start-up time of the live pods. " +
+		"It assumes that a JVM needs a minute.",
 	check: eachCandidate(func(c *candidate) *finding {
 		for _, container := range c.spec.LongRunning() {
 			if container.LivenessProbe == nil || container.StartupProbe != nil {
 				continue
 			}
 			limit := probeDeadline(container.LivenessProbe)
-			kills := fmt.Sprintf("The liveness probe of %s kills %s if it has not started within %s", c.name, container.Name, span(limit))
+			kills := fmt.Sprintf("The liveness probe of %s kills %s if it has not started within %s", c.name,
+				container.Name, span(limit))
 			switch took := c.observedStart(container.Name); {
 			case container.ReadinessProbe != nil && seconds(container.ReadinessProbe.InitialDelaySeconds) > limit:
-				return found("%s, yet its readiness probe expects it to need %ds.", kills, container.ReadinessProbe.InitialDelaySeconds).fixedBy(probeStartup(c.app, &container))
+				return found("%s, yet its readiness probe expects it to need %ds.", kills,
+					container.ReadinessProbe.InitialDelaySeconds).fixedBy(probeStartup(c.app, &container))
 			case took > limit*2/3:
-				return found("%s, and its pods took %s to become ready.", kills, span(took)).at(result.Warning).fixedBy(probeStartup(c.app, &container))
+				return found("%s, and its pods took %s to become ready.", kills, span(took)).at(result.Warning).
+					fixedBy(probeStartup(c.app, &container))
 			case took == 0 && c.spec.Has(snapshot.TraitJVM) && container.Name == c.main().Name && limit < time.Minute:
-				return found("%s, which may be too short for a JVM on a new node.", kills).at(result.Warning).fixedBy(probeStartup(c.app, &container))
+				return found("%s, which may be too short for a JVM on a new node.", kills).at(result.Warning).
+					fixedBy(probeStartup(c.app, &container))
 			}
 		}
 		return nil
 	}),
 	explain: eachAffected(func(c *affectedWorkload) *finding {
-		d := c.delayed(0, func(v *victim) bool { return c.killedByProbe(v) != nil }, result.PhaseReadiness, result.PhaseStarting, result.PhaseInit)
+		d := c.delayed(0, func(v *victim) bool {
+			return c.killedByProbe(v) != nil
+		}, result.PhaseReadiness, result.PhaseStarting, result.PhaseInit)
 		if d == nil {
 			return nil
 		}
@@ -54,7 +62,8 @@ var _ = register(&Rule{
 
 var probeKills = []string{"failed liveness probe", "failed startup probe"}
 
-// killedByProbe goes by the kubelet's event or, since events get lost, by an exit on a signal that nothing else would have sent.
+// killedByProbe goes by the kubelet's event or, since events get lost, by an exit on a signal that nothing else
+// would have sent.
 func (c *affectedWorkload) killedByProbe(v *victim) *snapshot.Container {
 	return v.replacementContainer(func(status snapshot.Container) bool {
 		if status.Restarts == 0 || status.LastReason == "OOMKilled" || v.RestartedInPlace {
@@ -63,7 +72,8 @@ func (c *affectedWorkload) killedByProbe(v *victim) *snapshot.Container {
 		const bySIGKILL, bySIGTERM = 137, 143
 		container := c.container(status.Name)
 		return (container.LivenessProbe != nil || container.StartupProbe != nil) &&
-			(status.LastExitCode == bySIGKILL || status.LastExitCode == bySIGTERM || lastEventWith(c.replacementEvents(v, "Killing"), probeKills...) != "")
+			(status.LastExitCode == bySIGKILL || status.LastExitCode == bySIGTERM ||
+				lastEventWith(c.replacementEvents(v, "Killing"), probeKills...) != "")
 	})
 }
 
@@ -96,7 +106,8 @@ func probeStartup(a *app, c *corev1.Container) fix {
 	add := advise("Add a startupProbe, with the liveness probe's own check, that allows five minutes.")
 	if port := a.tcpPort(c); port != nil {
 		add.text += " The patch only waits for the port, because spotchaos does not record a probe's path."
-		add.patch = a.patchContainer(c.Name, patch.Under("startupProbe", patch.Under("tcpSocket", port), patch.Set("periodSeconds", 2), patch.Set("failureThreshold", 150)))
+		add.patch = a.patchContainer(c.Name, patch.Under("startupProbe", patch.Under("tcpSocket", port),
+			patch.Set("periodSeconds", 2), patch.Set("failureThreshold", 150)))
 	}
 	return add
 }

@@ -9,14 +9,18 @@ import (
 
 var _ = register(&Rule{
 	Name: "local-data", Severity: result.Error, Topic: Move, rank: 10,
-	Doc: "A database keeps its data on an emptyDir, a hostPath or the container's own disk, and loses it with the node. Its replacement is soon Ready, but empty. Scratch space is not reported: the rule looks at the program in the container, or at the role `local-data`. A Redis or NATS with no volume, and a Grafana, may hold nothing important, so they are warnings.",
+	Doc: "A database keeps its data on an emptyDir, a hostPath or the container's own disk, and loses it with the " +
+		"node. Its replacement is soon Ready, but empty. Scratch space is not reported: " +
+		"the rule looks at the program in the container, or at the role `local-data`. " +
+		"A Redis or NATS with no volume, and a Grafana, may hold nothing important, so they are warnings.",
 	check: eachCandidate(func(c *candidate) *finding {
 		place, sure := c.localData()
 		if place == "" {
 			return nil
 		}
 		if !sure {
-			return found("%s runs %s with no persistent volume, so whatever it holds is lost with the node.", c.name, c.store.name).
+			return found("%s runs %s with no persistent volume, so whatever it holds is lost with the node.", c.name,
+				c.store.name).
 				at(result.Warning).makes(Unknown).fixedBy(keepData(c.app))
 		}
 		return found("%s keeps %s, which is lost with the node.", c.name, place).makes(Unsuitable).fixedBy(keepData(c.app))
@@ -52,17 +56,19 @@ func (a *app) localData() (data string, sure bool) {
 		return "", false
 	}
 	meantToLast := place != ownDisk || a.unusedClaim() != ""
-	sure = a.store.harmless == "" || a.store.nature == mayKeepData && meantToLast
+	sure = a.store.harmless == "" || (a.store.nature == mayKeepData && meantToLast)
 	return "its " + a.store.name + " data on " + place, sure
 }
 
 // keepData has no patch: any change to the template would replace the pod, and lose the data there and then.
 func keepData(a *app) fix {
-	text := "Back the data up, then put it on a persistentVolumeClaim (volumeClaimTemplates in a StatefulSet) and keep the pod on on-demand nodes."
+	text := "Back the data up, then put it on a persistentVolumeClaim (volumeClaimTemplates in a StatefulSet) and " +
+		"keep the pod on on-demand nodes."
 	switch {
 	case a.store == nil:
 	case a.unusedClaim() != "":
-		text = fmt.Sprintf("The container %s does not mount the volume %s. Back the data up, then mount that volume at its data folder.",
+		text = fmt.Sprintf("The container %s does not mount the volume %s. "+
+			"Back the data up, then mount that volume at its data folder.",
 			a.store.container.Name, a.unusedClaim())
 	case a.store.harmless != "":
 		text += " If " + a.store.harmless + ", " + stateRole(roleStateless) + "."

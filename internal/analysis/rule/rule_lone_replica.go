@@ -10,7 +10,10 @@ import (
 
 var _ = register(&Rule{
 	Name: "lone-replica", Severity: result.Error, Topic: Survive, rank: 170,
-	Doc: "A workload with one replica is down from the loss of its node until a replacement is ready. `check` uses the minimum that an autoscaler allows, or the count at which it is paused. If no Service sends it requests, this is a warning, and the role `worker` removes it. A second replica is never advised for a workload that holds state or may have to run alone.",
+	Doc: "A workload with one replica is down from the loss of its node until a replacement is ready. " +
+		"`check` uses the minimum that an autoscaler allows, or the count at which it is paused. " +
+		"If no Service sends it requests, this is a warning, and the role `worker` removes it. " +
+		"A second replica is never advised for a workload that holds state or may have to run alone.",
 	check: eachCandidate(func(c *candidate) *finding {
 		if !c.replicated() || c.replicas > 1 || c.role == roleWorker || c.role == roleRemoteWrite || c.singleton() {
 			return nil
@@ -22,9 +25,11 @@ var _ = register(&Rule{
 		f := found("%s has one replica, so each preemption takes it down.", c.name)
 		switch {
 		case c.autoscaled():
-			f = found("%s %s lets %s fall to one replica, and then each preemption takes it down.", c.hpa.Kind, c.hpa.Name, c.name)
+			f = found("%s %s lets %s fall to one replica, and then each preemption takes it down.", c.hpa.Kind,
+				c.hpa.Name, c.name)
 		case c.hpa != nil:
-			f = found("%s %s is paused and leaves %s at one replica, so each preemption takes it down.", c.hpa.Kind, c.hpa.Name, c.name)
+			f = found("%s %s is paused and leaves %s at one replica, so each preemption takes it down.", c.hpa.Kind,
+				c.hpa.Name, c.name)
 		}
 		f.at(errorIf(c.serves())).makes(Fixable).fixedBy(addReplica(c.app))
 		objection := c.objectionToReplica()

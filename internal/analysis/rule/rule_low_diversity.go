@@ -13,7 +13,9 @@ import (
 
 var _ = register(&Rule{
 	Name: "low-diversity", Severity: result.Warning, Topic: Platform, rank: 470,
-	Doc: "Spot capacity depends on the machine type and the zone. Nodes of one type in one zone are often lost together, and then cannot be replaced. The rule reads Karpenter NodePools and GKE ComputeClasses, or else the spot nodes themselves.",
+	Doc: "Spot capacity depends on the machine type and the zone. " +
+		"Nodes of one type in one zone are often lost together, and then cannot be replaced. " +
+		"The rule reads Karpenter NodePools and GKE ComputeClasses, or else the spot nodes themselves.",
 	check: func(s *checkContext) (findings []finding) {
 		widen := func(about subject, what string, types, zones []string, field string) {
 			var narrow []string
@@ -24,15 +26,17 @@ var _ = register(&Rule{
 				narrow = append(narrow, "one zone ("+zones[0]+")")
 			}
 			if len(narrow) > 0 {
-				findings = append(findings, *found("%s %s, so one capacity shortage can remove them all.", what, strings.Join(narrow, " and ")).
-					on(about).fixedBy(advise("Allow at least three machine families, in several zones, %s.", field)))
+				findings = append(findings,
+					*found("%s %s, so one capacity shortage can remove them all.", what, strings.Join(narrow, " and ")).
+						on(about).fixedBy(advise("Allow at least three machine families, in several zones, %s.", field)))
 			}
 		}
 		pools := lists.Where(s.nodePools, offersSpot)
 		for _, pool := range pools {
 			types := allowed(pool, corev1.LabelInstanceTypeStable, "karpenter.k8s.aws/instance-family",
 				"eks.amazonaws.com/instance-family", "karpenter.azure.com/sku-name")
-			widen(subjectOf(pool.Kind, &pool.Meta), "The NodePool "+pool.Name+" creates spot nodes of", types, allowed(pool, corev1.LabelTopologyZone), "in its requirements")
+			widen(subjectOf(pool.Kind, &pool.Meta), "The NodePool "+pool.Name+" creates spot nodes of", types,
+				allowed(pool, corev1.LabelTopologyZone), "in its requirements")
 		}
 		classes := lists.Where(s.ownClasses(), prefersSpot)
 		for _, class := range classes {
@@ -50,10 +54,13 @@ var _ = register(&Rule{
 			if every(spot, func(p snapshot.ClassPriority) bool { return len(zonesOf(p)) == 1 }) {
 				zones = distinct(spot, func(p snapshot.ClassPriority) string { return zonesOf(p)[0] })
 			}
-			widen(subjectOf(class.Kind, &class.Meta), "The ComputeClass "+class.Name+" creates spot nodes of", families, zones, "in its priorities")
+			widen(subjectOf(class.Kind, &class.Meta), "The ComputeClass "+class.Name+" creates spot nodes of", families,
+				zones, "in its priorities")
 		}
 		if len(pools)+len(classes) == 0 {
-			types := distinct(s.spotNodes, func(node *snapshot.Node) string { return node.Labels[corev1.LabelInstanceTypeStable] })
+			types := distinct(s.spotNodes, func(node *snapshot.Node) string {
+				return node.Labels[corev1.LabelInstanceTypeStable]
+			})
 			widen(subject{}, "The spot nodes share", types, distinct(s.spotNodes, (*snapshot.Node).Zone), "over the spot pools")
 		}
 		return findings
@@ -63,7 +70,8 @@ var _ = register(&Rule{
 // allowed gives the shortest list to which a NodePool narrows any of these labels.
 func allowed(pool *snapshot.Custom, keys ...string) (values []string) {
 	for _, r := range pool.NodePool.Requirements {
-		if slices.Contains(keys, r.Key) && r.Operator == corev1.NodeSelectorOpIn && (values == nil || len(r.Values) < len(values)) {
+		if slices.Contains(keys, r.Key) && r.Operator == corev1.NodeSelectorOpIn &&
+			(values == nil || len(r.Values) < len(values)) {
 			values = r.Values
 		}
 	}

@@ -7,7 +7,9 @@ import (
 
 var _ = register(&Rule{
 	Name: "metrics-history", Severity: result.Error, Topic: Move, rank: 130,
-	Doc: "A Prometheus without `remote_write` holds the only copy of its samples, and collects none while it moves. For the Prometheus Operator, its objects show whether `remote_write` is set. For a plain workload the configuration is not read, so its status is unknown until it has the role `remote-write`.",
+	Doc: "A Prometheus without `remote_write` holds the only copy of its samples, and collects none while it moves. " +
+		"For the Prometheus Operator, its objects show whether `remote_write` is set. For a plain workload the " +
+		"configuration is not read, so its status is unknown until it has the role `remote-write`.",
 	check: eachCandidate(func(c *candidate) *finding {
 		if place, _ := c.localData(); place != "" || c.store == nil || c.store.nature != keepsMetrics || c.remoteWrites() {
 			return nil
@@ -16,7 +18,8 @@ var _ = register(&Rule{
 			return found("%s is a Prometheus, and its manifest does not show whether it has remote_write.", c.name).
 				at(result.Warning).makes(Unknown).fixedBy(sendSamples(c.app))
 		}
-		return found("%s is a Prometheus with no known remote_write, so each preemption leaves a gap in its metrics.", c.name).
+		return found("%s is a Prometheus with no known remote_write, so each preemption leaves a gap in its metrics.",
+			c.name).
 			makes(Unsuitable).fixedBy(sendSamples(c.app))
 	}),
 })
@@ -29,5 +32,6 @@ func sendSamples(a *app) fix {
 	if a.operated() != nil {
 		return advise("Set spec.remoteWrite, or keep it on on-demand nodes with spec.storage set.")
 	}
-	return advise("Set remote_write and %s, or keep it on on-demand nodes with its data on a persistentVolumeClaim.", stateRole(roleRemoteWrite))
+	return advise("Set remote_write and %s, or keep it on on-demand nodes with its data on a persistentVolumeClaim.",
+		stateRole(roleRemoteWrite))
 }

@@ -8,8 +8,10 @@ import (
 
 var namedPodDown = register(&Rule{
 	Name: "named-pod-down", Severity: result.Warning, Topic: Survive, rank: 205,
-	Doc: "A headless Service gives each pod a DNS name, and a client that uses one of those names cannot be served by the other pods. " +
-		"The Service then has no gap, but the client does. If the pod seems to be the primary of a database and no probe was sent, " +
+	Doc: "A headless Service gives each pod a DNS name, and a client that uses one of those names cannot be served " +
+		"by the other pods. " +
+		"The Service then has no gap, but the client does. " +
+		"If the pod seems to be the primary of a database and no probe was sent, " +
 		"the run is inconclusive. If a probe failed and nothing else explains that, this is the likely cause.",
 	explainRest: func(run *runContext, unexplained []*result.Miss) []finding {
 		failures := lists.Where(unexplained, isProbeMiss)
@@ -20,7 +22,8 @@ var namedPodDown = register(&Rule{
 			}
 			f := found("%s.%s had no ready pod for %s. The other pods of the headless Service cannot answer for that name.",
 				pod.Name, service, render.Time(pod.GapSeconds, pod.GapNote))
-			f.fix = advise("Make sure that clients can fail over to another pod, for example through a Service that follows the primary. " +
+			f.fix = advise("Make sure that clients can fail over to another pod, for example through a Service that " +
+				"follows the primary. " +
 				"If they cannot, keep this workload on on-demand nodes.")
 			f.at(result.Info).hitting(1)
 			if pod.Primary {

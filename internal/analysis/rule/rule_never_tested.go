@@ -7,7 +7,8 @@ import (
 
 var neverTested = register(&Rule{
 	Name: "never-tested", Severity: result.Info, Topic: Context, rank: 630,
-	Doc: "A workload runs on spot nodes but is never tested, because an annotation protects all its nodes from drills. The cloud ignores such annotations.",
+	Doc: "A workload runs on spot nodes but is never tested, because an annotation protects all its nodes from " +
+		"drills. The cloud ignores such annotations.",
 })
 
 // Protected is a node that drills leave alone, and why.
@@ -33,8 +34,11 @@ func NeverTested(cluster *snapshot.Index, fleet []*snapshot.Node, protected []Pr
 				continue
 			}
 			seen[owner] = true
-			if every(cluster.PodsOf(owner.UID), func(other *snapshot.Pod) bool { return !other.Active() || !drillable[other.Node] }) {
-				f := found("%s runs on spot but is never tested: drills skip its node %s, which the cloud can still preempt.", owner, p.Node.Name).
+			if every(cluster.PodsOf(owner.UID), func(other *snapshot.Pod) bool {
+				return !other.Active() || !drillable[other.Node]
+			}) {
+				f := found("%s runs on spot but is never tested: "+
+					"drills skip its node %s, which the cloud can still preempt.", owner, p.Node.Name).
 					on(subject{pod.Namespace, owner}).because(p.Reason).
 					fixedBy(advise("Move what must not be disrupted to on-demand nodes, or remove the annotation."))
 				f.rule, f.severity = neverTested, neverTested.Severity

@@ -8,7 +8,9 @@ import (
 
 var _ = register(&Rule{
 	Name: "no-notice-handler", Severity: result.Error, Topic: Platform, rank: 70,
-	Doc: "On AWS, the two minutes of notice help only if something drains the node: a managed node group, EKS Auto Mode, Karpenter with an interruption queue, or a termination handler. If none is visible but one may exist, this is a note.",
+	Doc: "On AWS, the two minutes of notice help only if something drains the node: " +
+		"a managed node group, EKS Auto Mode, Karpenter with an interruption queue, or a termination handler. " +
+		"If none is visible but one may exist, this is a note.",
 	check: func(s *checkContext) (findings []finding) {
 		if !s.cloudKnown || s.cloud.Name != "eks" {
 			return nil
@@ -27,12 +29,16 @@ var _ = register(&Rule{
 				continue
 			}
 			seen[platform] = true
-			handle := advise("Use managed node groups, set Karpenter's settings.interruptionQueue, or run aws-node-termination-handler.")
+			handle := advise("Use managed node groups, set Karpenter's settings.interruptionQueue, or run " +
+				"aws-node-termination-handler.")
 			switch handler := provider.HandlerFor(s.cluster.Cluster, node); handler.Presence {
 			case provider.Absent:
-				findings = append(findings, *found("Nothing drains a spot node when its notice comes, because %s.", handler.Evidence).fixedBy(handle))
+				findings = append(findings,
+					*found("Nothing drains a spot node when its notice comes, because %s.", handler.Evidence).fixedBy(handle))
 			case provider.Unsure:
-				findings = append(findings, *found("It is not known whether anything drains a spot node when its notice comes, because %s.", handler.Evidence).at(result.Info).fixedBy(handle))
+				findings = append(findings,
+					*found("It is not known whether anything drains a spot node when its notice comes, because %s.",
+						handler.Evidence).at(result.Info).fixedBy(handle))
 			case provider.Present:
 			}
 		}

@@ -9,13 +9,16 @@ import (
 
 var _ = register(&Rule{
 	Name: "no-on-demand-pool", Severity: result.Error, Topic: Platform, rank: 60,
-	Doc: "A cluster needs some on-demand nodes, for system pods, DNS, ingress, monitoring and webhooks, and for whatever may not move.",
+	Doc: "A cluster needs some on-demand nodes, for system pods, DNS, ingress, monitoring and webhooks, and for " +
+		"whatever may not move.",
 	check: func(s *checkContext) []finding {
 		workers := lists.Where(s.cluster.Nodes.Sorted(), func(node *snapshot.Node) bool { return !node.ControlPlane() })
 		if !every(workers, func(node *snapshot.Node) bool { return provider.Identify(node).Spot }) {
 			return nil
 		}
-		return only(found("Every worker node is spot, so system pods, DNS, ingress, monitoring and webhooks can all be lost at once.").
-			fixedBy(advise("Add a small on-demand pool over two zones, and taint the spot pools so that only pods that ask for them run there.")))
+		return only(found("Every worker node is spot, so system pods, DNS, ingress, monitoring and webhooks can all " +
+			"be lost at once.").
+			fixedBy(advise("Add a small on-demand pool over two zones, and taint the spot pools so that only pods that " +
+				"ask for them run there.")))
 	},
 })

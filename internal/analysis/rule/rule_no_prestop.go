@@ -12,8 +12,10 @@ import (
 
 var noPreStop = register(&Rule{
 	Name: "no-prestop", Severity: result.Warning, Topic: Survive, rank: 530,
-	Doc: "An evicted pod gets SIGTERM while its Service still sends it requests, so without a preStop pause some of them fail. " +
-		"Every container that a Service reaches needs one, and any hook will do. A report names it only when a probe failed during an eviction and nothing else explains that.",
+	Doc: "An evicted pod gets SIGTERM while its Service still sends it requests, so without a preStop pause some " +
+		"of them fail. " +
+		"Every container that a Service reaches needs one, and any hook will do. " +
+		"A report names it only when a probe failed during an eviction and nothing else explains that.",
 	check: eachCandidate(func(c *candidate) *finding {
 		if !c.lacksPreStop() || c.operated() != nil {
 			return nil
@@ -22,7 +24,8 @@ var noPreStop = register(&Rule{
 		if unhooked := c.unhooked(); len(unhooked) < len(c.reached(anyPort)) {
 			who = "The container " + some(unhooked) + " of " + c.name
 		}
-		return found("%s has no preStop hook, so it may stop while requests still come to it.", who).fixedBy(pauseFirst(c.app))
+		return found("%s has no preStop hook, so it may stop while requests still come to it.", who).
+			fixedBy(pauseFirst(c.app))
 	}),
 	explainRest: func(run *runContext, unexplained []*result.Miss) []finding {
 		failures := lists.Where(unexplained, isProbeMiss)
@@ -31,8 +34,10 @@ var noPreStop = register(&Rule{
 			if len(failures) == 0 || len(evicted) == 0 || !c.lacksPreStop() {
 				return nil
 			}
-			f := found("Requests failed though no Service had a gap. %s has no preStop hook, so it probably stopped while they still came to it.", c.name)
-			return f.hitting(len(evicted)).because(failures[0].Message).sharing("probe").fixedBy(pauseFirst(c.app)).explaining(failures...)
+			f := found("Requests failed though no Service had a gap. "+
+				"%s has no preStop hook, so it probably stopped while they still came to it.", c.name)
+			return f.hitting(len(evicted)).because(failures[0].Message).sharing("probe").fixedBy(pauseFirst(c.app)).
+				explaining(failures...)
 		})
 	},
 })

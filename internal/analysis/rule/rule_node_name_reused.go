@@ -8,14 +8,16 @@ import (
 
 var _ = register(&Rule{
 	Name: "node-name-reused", Severity: result.Warning, Topic: Survive, rank: 210,
-	Doc: "If a new machine registers with a dead node's name before that node's pods are deleted, the pods start again there and are never replaced. They were still down until the machine came up.",
+	Doc: "If a new machine registers with a dead node's name before that node's pods are deleted, the pods start " +
+		"again there and are never replaced. They were still down until the machine came up.",
 	explain: eachAffected(func(c *affectedWorkload) *finding {
 		back := lists.Where(c.victims, func(v *victim) bool { return v.RestartedInPlace })
 		if len(back) == 0 {
 			return nil
 		}
 		v := back[0]
-		f := found("%s was restarted in place after %s down, because a new machine reused the name %s before the pod was replaced.",
+		f := found("%s was restarted in place after %s down, because a new machine reused the name %s before the pod "+
+			"was replaced.",
 			v.Name, render.Time(v.RecoverySeconds, v.RecoveryNote), v.Node)
 		f.pods, f.cost, f.fix = len(back), v.spent(), tolerateBriefly(c.app)
 		if v.spent(result.PhaseToleration) <= shortToleration {

@@ -15,6 +15,7 @@ var _ = register(&Rule{
 			return nil
 		}
 		return found("%s is pinned off spot nodes by %s, so no saving is counted for it.", c.name, pin).makes(Fixable).
-			fixedBy(advise("No change is needed if that is on purpose. To move it, fix its other findings and then remove that requirement."))
+			fixedBy(advise("No change is needed if that is on purpose. " +
+				"To move it, fix its other findings and then remove that requirement."))
 	}),
 })

@@ -12,7 +12,8 @@ import (
 
 var _ = register(&Rule{
 	Name: "pinned-to-node", Severity: result.Error, Topic: Move, rank: 220,
-	Doc: "A pod that can run on only one node cannot be rescheduled. It names the node, selects its hostname, or has a local volume.",
+	Doc: "A pod that can run on only one node cannot be rescheduled. " +
+		"It names the node, selects its hostname, or has a local volume.",
 	check: eachCandidate(func(c *candidate) *finding {
 		if c.pin() == "" || c.bare() {
 			return nil
@@ -23,7 +24,8 @@ var _ = register(&Rule{
 		if e.pin() == "" || e.bare() {
 			return nil
 		}
-		return found("%s can run only on %s, because of %s.", e.name, e.victims[0].Node, e.pin()).harmful(true).fixedBy(unpin(e.app))
+		return found("%s can run only on %s, because of %s.", e.name, e.victims[0].Node, e.pin()).harmful(true).
+			fixedBy(unpin(e.app))
 	}),
 	explain: eachAffected(func(c *affectedWorkload) *finding {
 		stuck := lists.Where(c.victims, (*victim).missing)
@@ -31,7 +33,8 @@ var _ = register(&Rule{
 			return nil
 		}
 		f := found("%s can run only on %s, because of %s.", c.name, stuck[0].Node, c.pin())
-		return c.blame(f.at(result.Warning).hitting(len(stuck)).because(stuck[0].describeRecovery()).fixedBy(unpin(c.app)), result.ObjectiveRecovery, result.ObjectivePending)
+		return c.blame(f.at(result.Warning).hitting(len(stuck)).because(stuck[0].describeRecovery()).
+			fixedBy(unpin(c.app)), result.ObjectiveRecovery, result.ObjectivePending)
 	}),
 })
 
@@ -61,7 +64,8 @@ func unpin(a *app) fix {
 	case a.pin() == pinByName:
 		return advise("Remove nodeName from the pod template.").with(a.patchPod(patch.Remove("nodeName")))
 	case selected:
-		return advise("Remove %s from nodeSelector.", corev1.LabelHostname).with(a.patchPod(patch.Under("nodeSelector", patch.Remove(corev1.LabelHostname))))
+		return advise("Remove %s from nodeSelector.", corev1.LabelHostname).
+			with(a.patchPod(patch.Under("nodeSelector", patch.Remove(corev1.LabelHostname))))
 	}
 	return advise("Allow other nodes in the nodeAffinity of the pod and of its volumes, or tie it to an on-demand node.")
 }

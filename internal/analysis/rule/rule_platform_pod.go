@@ -12,7 +12,8 @@ import (
 
 var _ = register(&Rule{
 	Name: "platform-pod", Severity: result.Warning, Topic: Platform, rank: 450,
-	Doc: "System pods, node autoscalers and Alertmanager are needed most during a preemption, and belong on on-demand nodes. " +
+	Doc: "System pods, node autoscalers and Alertmanager are needed most during a preemption, and belong on " +
+		"on-demand nodes. " +
 		"An ingress controller with several replicas and a PDB may move, but not all of its pods.",
 	check: eachCandidate(func(c *candidate) *finding {
 		if !c.replicated() || c.isDNS() || c.role == roleWorker {
@@ -28,7 +29,8 @@ var _ = register(&Rule{
 				return nil
 			}
 			return found("Every pod of the ingress controller %s is on a spot node.", c.name).
-				fixedBy(advise("Keep some of its replicas on on-demand nodes, by a topologySpreadConstraint over the capacity type."))
+				fixedBy(advise("Keep some of its replicas on on-demand nodes, by a topologySpreadConstraint over the " +
+					"capacity type."))
 		case runs("karpenter", "cluster-autoscaler"):
 			what = "is the autoscaler that must replace lost nodes"
 		case runs("alertmanager"):
@@ -38,7 +40,8 @@ var _ = register(&Rule{
 		default:
 			return nil
 		}
-		return found("%s %s, and belongs on on-demand nodes.", c.name, what).makes(Unsuitable).fixedBy(keepSystemOffSpot(c.app))
+		return found("%s %s, and belongs on on-demand nodes.", c.name, what).makes(Unsuitable).
+			fixedBy(keepSystemOffSpot(c.app))
 	}),
 })
 

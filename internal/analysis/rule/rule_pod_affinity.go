@@ -14,7 +14,8 @@ var blockedByPodAffinity = nearest(placement.PodAffinity)
 
 var _ = register(&Rule{
 	Name: "pod-affinity", Severity: result.Error, Topic: Place, rank: 300,
-	Doc:     "A required pod affinity leaves no node for the replacement if the pods that it must run next to were lost too.",
+	Doc: "A required pod affinity leaves no node for the replacement if the pods that it must run next to " +
+		"were lost too.",
 	predict: blockedByPodAffinity.predict(softenAffinity),
 	explain: blockedByPodAffinity.explain(softenAffinity),
 })
@@ -27,7 +28,8 @@ func softenAffinity(f *finding, a *app, _ *placement.Reason) *finding {
 			preferred = append(preferred, corev1.WeightedPodAffinityTerm{Weight: 100, PodAffinityTerm: term})
 		}
 		f.fix.patch = a.patchPod(patch.Under("affinity.podAffinity",
-			patch.Remove("requiredDuringSchedulingIgnoredDuringExecution"), patch.Set("preferredDuringSchedulingIgnoredDuringExecution", preferred)))
+			patch.Remove("requiredDuringSchedulingIgnoredDuringExecution"),
+			patch.Set("preferredDuringSchedulingIgnoredDuringExecution", preferred)))
 	}
 	return f
 }

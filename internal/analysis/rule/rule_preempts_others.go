@@ -11,8 +11,10 @@ import (
 var _ = register(&Rule{
 	Name: "preempts-others", Severity: result.Error, Topic: Place, rank: 155,
 	Doc: "A replacement that finds no free room takes the room of pods with a lower priority, in any namespace. " +
-		"The scheduler deletes those pods even if a PDB covers them, so the loss of one node reaches workloads that never ran on it. " +
-		"The plan names the pods that it can predict, and the run judges them like any other victim. Placeholder pods do not count.",
+		"The scheduler deletes those pods even if a PDB covers them, so the loss of one node reaches workloads that " +
+		"never ran on it. " +
+		"The plan names the pods that it can predict, and the run judges them like any other victim. " +
+		"Placeholder pods do not count.",
 	predict: eachAtRisk(func(e *workloadAtRisk) *finding {
 		preemptions := e.placed().preemptions[e.ref.UID]
 		if len(preemptions) == 0 {
@@ -28,7 +30,8 @@ var _ = register(&Rule{
 		if needed {
 			verb = "will"
 		}
-		f := found("A replacement for %s %s find no free room, and then preempts %s.", e.name, verb, e.cluster.describePods(preempted))
+		f := found("A replacement for %s %s find no free room, and then preempts %s.", e.name, verb,
+			e.cluster.describePods(preempted))
 		if len(alternatives) > 0 {
 			f.message += fmt.Sprintf(" The scheduler could choose %s instead.", e.cluster.describePods(alternatives))
 		}
@@ -56,7 +59,8 @@ var _ = register(&Rule{
 	}),
 })
 
-var roomWithoutPreemption = advise("Keep enough free room for the pods of one node, for example with placeholder pods of a negative priority. " +
+var roomWithoutPreemption = advise("Keep enough free room for the pods of one node, for example with placeholder " +
+	"pods of a negative priority. " +
 	"Or set preemptionPolicy: Never in the PriorityClass of the replacement, so that it waits for a new node.")
 
 // describePods names pods with their workloads and nodes, since they may belong to other teams.

@@ -27,6 +27,8 @@ var startPhases = []result.PhaseName{result.PhasePulling, result.PhaseInit, resu
 
 func failedPull(v *victim) *snapshot.Container {
 	return v.replacementContainer(func(c snapshot.Container) bool {
-		return slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"}, c.Reason)
+		return slices.Contains([]string{
+			"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull",
+		}, c.Reason)
 	})
 }

@@ -9,7 +9,9 @@ import (
 
 var _ = register(&Rule{
 	Name: "quorum-loss", Severity: result.Error, Topic: Survive, rank: 50,
-	Doc: "A cluster such as etcd, ZooKeeper or Kafka stops when it loses its majority. Several spot nodes are often lost together, so `check` calls every such cluster unsuitable. That is a warning, because a minority of its members may move. It is an error if its PDB does not keep a majority.",
+	Doc: "A cluster such as etcd, ZooKeeper or Kafka stops when it loses its majority. " +
+		"Several spot nodes are often lost together, so `check` calls every such cluster unsuitable. That is a " +
+		"warning, because a minority of its members may move. It is an error if its PDB does not keep a majority.",
 	check: eachCandidate(func(c *candidate) *finding {
 		need := c.quorum()
 		if need == 0 {
@@ -18,8 +20,10 @@ var _ = register(&Rule{
 		if place, _ := c.localData(); place != "" {
 			return nil
 		}
-		f := found("%s (%s) needs %d of its %d members, and several spot nodes are often lost together.", c.name, c.store.name, need, c.replicas).
-			at(result.Warning).makes(Unsuitable).fixedBy(advise("%s, or at least %d of its members.", c.keepOffSpot(), need).with(c.offSpot()))
+		f := found("%s (%s) needs %d of its %d members, and several spot nodes are often lost together.", c.name,
+			c.store.name, need, c.replicas).
+			at(result.Warning).makes(Unsuitable).
+			fixedBy(advise("%s, or at least %d of its members.", c.keepOffSpot(), need).with(c.offSpot()))
 		for _, pdb := range c.pdbs {
 			if kept := pdb.Required(c.replicas); kept < need && c.expected[pdb.UID] == c.replicas {
 				f.message += fmt.Sprintf(" Even in a drain, the PDB %s allows %d to be evicted at once.", pdb.Name, c.replicas-kept)
@@ -42,7 +46,8 @@ var _ = register(&Rule{
 			return nil
 		}
 		return found("%s fell to %d of its %d members, and needs %d.", c.name, c.measured.MinReady, c.replicas, c.quorum()).
-			hitting(len(c.victims)).because(victimNames(c.victims) + " was lost with " + some(victimNodes(c.victims))).fixedBy(spreadOut(c.app, victimPods(c.victims)))
+			hitting(len(c.victims)).because(victimNames(c.victims) + " was lost with " + some(victimNodes(c.victims))).
+			fixedBy(spreadOut(c.app, victimPods(c.victims)))
 	}),
 })
 
@@ -51,7 +56,8 @@ func (a *app) quorum() int {
 	const leastToVote = 3 // two Redis pods are a primary and its copy
 	switch {
 	case a.store == nil || a.role.expendable() || a.replicas < 2:
-	case a.store.nature == hasQuorum, a.store.nature == mayKeepData && a.replicas >= leastToVote && a.ref.Kind == snapshot.KindStatefulSet:
+	case a.store.nature == hasQuorum, a.store.nature == mayKeepData && a.replicas >= leastToVote &&
+		a.ref.Kind == snapshot.KindStatefulSet:
 		return a.replicas/2 + 1
 	}
 	return 0

@@ -15,7 +15,8 @@ import (
 
 var _ = register(&Rule{
 	Name: "quota", Severity: result.Warning, Topic: Place, rank: 340,
-	Doc: "A terminating pod still counts against its namespace's ResourceQuota, so a full quota delays its replacement. There is no Pending pod that would show the wait.",
+	Doc: "A terminating pod still counts against its namespace's ResourceQuota, so a full quota delays its " +
+		"replacement. There is no Pending pod that would show the wait.",
 	explain: eachAffected(func(c *affectedWorkload) *finding {
 		refusal := func(v *victim) []string {
 			for _, event := range c.refusals(v) { // in the first, the old pod still counts
@@ -39,8 +40,10 @@ var _ = register(&Rule{
 			}
 			hard = append(hard, patch.Set(key, need.String()))
 		}
-		f := found("The replacement of %s could not be created for %s, because the quota %s was full (%s).", d.worst.Name, d, name, match[4])
-		f.fix = advise("Raise spec.hard in the ResourceQuota %s, to leave room for the pods of one node while they stop.", name).
+		f := found("The replacement of %s could not be created for %s, because the quota %s was full (%s).",
+			d.worst.Name, d, name, match[4])
+		f.fix = advise("Raise spec.hard in the ResourceQuota %s, to leave room for the pods of one node "+
+			"while they stop.", name).
 			with(patchSpecOf(subject{c.namespace, snapshot.Ref{Kind: kindQuota, Name: name}}, patch.Under("hard", hard...)))
 		return d.explains(f.sharing(c.namespace + "/" + name).because(lastEventWith(c.refusals(d.worst), "exceeded quota")))
 	}),

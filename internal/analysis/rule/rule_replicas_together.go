@@ -16,18 +16,22 @@ import (
 
 var _ = register(&Rule{
 	Name: "replicas-together", Severity: result.Error, Topic: Survive, rank: 180,
-	Doc: "Replicas on the same node, or on nodes that are preempted together, are lost together. A PDB hides this in a drain, but cannot delay a preemption. `check` warns if nothing keeps the replicas apart. It is an error if they are all on one node now.",
+	Doc: "Replicas on the same node, or on nodes that are preempted together, are lost together. " +
+		"A PDB hides this in a drain, but cannot delay a preemption. " +
+		"`check` warns if nothing keeps the replicas apart. It is an error if they are all on one node now.",
 	check: eachCandidate(func(c *candidate) *finding {
 		if !c.replicated() || c.replicas < 2 || c.role == roleWorker {
 			return nil
 		}
 		if serving := c.serving(); len(serving) > 1 && len(nodesOf(serving)) == 1 {
-			return found("All %d ready pods of %s are on %s.", len(serving), c.name, serving[0].Node).at(errorIf(c.serves())).fixedBy(spreadOut(c.app, serving))
+			return found("All %d ready pods of %s are on %s.", len(serving), c.name, serving[0].Node).
+				at(errorIf(c.serves())).fixedBy(spreadOut(c.app, serving))
 		}
 		if hard, soft := c.keptApart(""); hard || soft {
 			return nil
 		}
-		return found("Nothing prevents the %d replicas of %s from running on the same node.", c.replicas, c.name).at(result.Warning).fixedBy(spreadOut(c.app, nil))
+		return found("Nothing prevents the %d replicas of %s from running on the same node.", c.replicas, c.name).
+			at(result.Warning).fixedBy(spreadOut(c.app, nil))
 	}),
 	predict: eachAtRisk(func(e *workloadAtRisk) *finding {
 		if !e.replicated() || e.ready < 2 || e.left > 0 || e.role == roleWorker {
@@ -39,7 +43,8 @@ var _ = register(&Rule{
 		case !e.losesAllReplicas():
 			f = found("%s. Its PDB protects it in this drain, but not in a preemption.", place).at(result.Warning)
 		case respectsPDBs(e.Method) && len(e.pdbs) > 0:
-			f = found("%s, so it will have a gap unless a replacement is ready before the notice ends.", place).at(result.Warning)
+			f = found("%s, so it will have a gap unless a replacement is ready before the notice ends.", place).
+				at(result.Warning)
 		}
 		return f.harmful(e.losesAllReplicas()).fixedBy(spreadOut(e.app, e.victims))
 	}),
@@ -51,7 +56,8 @@ var _ = register(&Rule{
 		nodes, first, last := victimNodes(o.away), o.away[0], o.away[len(o.away)-1]
 		if first.Step != last.Step && len(nodes) > 1 {
 			return o.explains(found("%s, because %s was lost before the pods from %s had recovered.", o, last.Node, first.Node)).
-				fixedBy(advise("Raise spec.replicas above the %d nodes lost in a row, or keep one replica on on-demand nodes.", len(nodes)))
+				fixedBy(advise(
+					"Raise spec.replicas above the %d nodes lost in a row, or keep one replica on on-demand nodes.", len(nodes)))
 		}
 		f := found("%s, because all %d ready pods of %s were on %s.", o, len(o.away), c.name, some(nodes))
 		if len(c.pdbResults) > 0 && last.lost.Method != methodDrain {
@@ -61,7 +67,8 @@ var _ = register(&Rule{
 	}),
 })
 
-// keptApart reports whether a requirement, or a preference, parts the workload's own pods over a topology; an empty key stands for any.
+// keptApart reports whether a requirement, or a preference, parts the workload's own pods over a topology; an empty
+// key stands for any.
 func (a *app) keptApart(key string) (hard, soft bool) {
 	parts := func(topology string, selector *metav1.LabelSelector) bool {
 		return (key == "" || topology == key) && snapshot.Selector(selector).Matches(labels.Set(a.labels))
@@ -83,7 +90,8 @@ func (a *app) keptApart(key string) (hard, soft bool) {
 	return hard, soft
 }
 
-// spread does not count lost nodes, so that it never blocks a replacement. A pod with any constraint loses the scheduler's default spread over zones, so a spread over nodes also adds a preference for zones.
+// spread does not count lost nodes, so that it never blocks a replacement. A pod with any constraint loses the
+// scheduler's default spread over zones, so a spread over nodes also adds a preference for zones.
 // https://kubernetes.io/docs/concepts/scheduling-eviction/topology-spread-constraints/#internal-default-constraints
 func (a *app) spread(key string) patch.Fields {
 	constraint := func(key string, action corev1.UnsatisfiableConstraintAction) patch.Fields {
@@ -110,12 +118,14 @@ func spreadOut(a *app, together []*snapshot.Pod) fix {
 	if nodes := nodesOf(together); len(nodes) > 1 {
 		zones := distinct(nodes, func(name string) string { return cmp.Or(a.index.Node(name), &snapshot.Node{}).Zone() })
 		if len(zones) != 1 || len(a.index.zones) < 2 {
-			return advise("Keep some replicas on on-demand nodes. Use a topologySpreadConstraint over the capacity type, or a second Deployment.")
+			return advise("Keep some replicas on on-demand nodes. " +
+				"Use a topologySpreadConstraint over the capacity type, or a second Deployment.")
 		}
 		key, over = corev1.LabelTopologyZone, "zones"
 	}
 	if hard, _ := a.keptApart(key); hard {
-		return advise("Pods are spread only when they are created, and these had too few %s to choose from. Make sure that there are enough, then run: kubectl rollout restart.", over)
+		return advise("Pods are spread only when they are created, and these had too few %s to choose from. "+
+			"Make sure that there are enough, then run: kubectl rollout restart.", over)
 	}
 	if key == corev1.LabelHostname {
 		over = "nodes and zones"

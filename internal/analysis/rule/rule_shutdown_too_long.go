@@ -17,7 +17,12 @@ import (
 
 var _ = register(&Rule{
 	Name: "shutdown-too-long", Severity: result.Error, Topic: Survive, rank: 430,
-	Doc: "A pod that needs longer to stop than the cloud's notice is killed: after 15 s on GKE, 30 s on AKS and 120 s on EKS. A preStop sleep that uses up the notice or the grace period is an error. A grace period above the notice is a warning, unless it is the default of 30 s. Behind a cloud load balancer, a shorter sleep is never advised, because every rollout needs it. A DaemonSet is checked if it serves requests.",
+	Doc: "A pod that needs longer to stop than the cloud's notice is killed: " +
+		"after 15 s on GKE, 30 s on AKS and 120 s on EKS. " +
+		"A preStop sleep that uses up the notice or the grace period is an error. " +
+		"A grace period above the notice is a warning, unless it is the default of 30 s. " +
+		"Behind a cloud load balancer, a shorter sleep is never advised, because every rollout needs it. " +
+		"A DaemonSet is checked if it serves requests.",
 	check: eachCandidate(func(c *candidate) *finding {
 		if c.ref.Kind == snapshot.KindDaemonSet && !c.servesFromEachNode() {
 			return nil
@@ -26,16 +31,20 @@ var _ = register(&Rule{
 		_, sleep := c.preStop()
 		switch {
 		case sleep >= notice:
-			return found("The preStop hook of %s sleeps %s, and %s gives it %s: it is killed before it gets SIGTERM.", c.name, span(sleep), c.cloud.Title, span(notice)).
+			return found("The preStop hook of %s sleeps %s, and %s gives it %s: it is killed before it gets SIGTERM.",
+				c.name, span(sleep), c.cloud.Title, span(notice)).
 				at(errorIf(c.cloudKnown)).fixedBy(stopSooner(c.app, notice))
 		case sleep > 0 && sleep >= grace:
-			return found("The preStop hook of %s sleeps %s, which uses up its grace period of %s.", c.name, span(sleep), span(grace)).fixedBy(allowLonger(c.app, min(sleep+10*time.Second, notice)))
+			return found("The preStop hook of %s sleeps %s, which uses up its grace period of %s.", c.name, span(sleep),
+				span(grace)).fixedBy(allowLonger(c.app, min(sleep+10*time.Second, notice)))
 		case grace > notice && grace != corev1.DefaultTerminationGracePeriodSeconds*time.Second:
-			f := found("%s asks for %s to stop, and %s gives it %s.", c.name, span(grace), c.cloud.Title, span(notice)).at(result.Warning)
+			f := found("%s asks for %s to stop, and %s gives it %s.", c.name, span(grace), c.cloud.Title, span(notice)).
+				at(result.Warning)
 			if c.behindLoadBalancer() {
 				return f.fixedBy(keepSlowStop(notice))
 			}
-			return f.fixedBy(advise("Make it stop within %s, and then set terminationGracePeriodSeconds to that.%s", span(notice), extendNotice(notice)))
+			return f.fixedBy(advise("Make it stop within %s, and then set terminationGracePeriodSeconds to that.%s",
+				span(notice), extendNotice(notice)))
 		}
 		return nil
 	}),
@@ -54,10 +63,12 @@ var _ = register(&Rule{
 		} else if v.ShutdownSeconds != nil {
 			given = min(own, time.Duration(*v.ShutdownSeconds*float64(time.Second)).Round(time.Second))
 		}
-		f := found("%s was killed, because it had not stopped within the %s that it was given.", victimNames(killed), span(given)).fixedBy(stopSooner(c.app, given))
+		f := found("%s was killed, because it had not stopped within the %s that it was given.", victimNames(killed),
+			span(given)).fixedBy(stopSooner(c.app, given))
 		cloud, _ := provider.CloudNamed(v.lost.Method)
 		if notice := cmp.Or(cloud.Notice, drainGrace); given >= own && own < notice {
-			f = found("%s was killed, because it had not stopped within its own grace period of %s.", victimNames(killed), span(own)).
+			f = found("%s was killed, because it had not stopped within its own grace period of %s.",
+				victimNames(killed), span(own)).
 				fixedBy(allowLonger(c.app, notice))
 		}
 		if _, sleep := c.preStop(); sleep > 0 {
@@ -82,13 +93,15 @@ func stopSooner(a *app, notice time.Duration) fix {
 	_, sleep := a.preStop()
 	short := shortSleep(notice)
 	if sleep <= short {
-		return advise("Make the program exit within %s of SIGTERM.%s", span(max(notice-sleep, time.Second)), extendNotice(notice))
+		return advise("Make the program exit within %s of SIGTERM.%s", span(max(notice-sleep, time.Second)),
+			extendNotice(notice))
 	}
 	if a.behindLoadBalancer() {
 		return keepSlowStop(notice)
 	}
 	shorten := advise("Shorten the sleep in lifecycle.preStop to %s, which leaves the program %s. "+
-		"Keep it if a cloud load balancer sends requests straight to the pods.%s", span(short), span(notice-short), extendNotice(notice))
+		"Keep it if a cloud load balancer sends requests straight to the pods.%s", span(short), span(notice-short),
+		extendNotice(notice))
 	if a.spec.Has(snapshot.TraitSleepAndMore) {
 		return shorten // a patch would drop the rest of the hook
 	}
@@ -118,7 +131,7 @@ func (a *app) servesFromEachNode() bool {
 		}
 		return number == 80 || number == 443
 	})
-	return balanced && a.serves() || onWebPort
+	return (balanced && a.serves()) || onWebPort
 }
 
 // shortSleep is long enough for endpoints to be withdrawn, within a fifth of the notice.

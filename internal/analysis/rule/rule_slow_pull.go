@@ -10,7 +10,9 @@ var _ = register(&Rule{
 		if d == nil {
 			return nil
 		}
-		f := found("%s spent %s pulling its image.", d.worst.replacementName(), d).because(lastEventWith(c.replacementEvents(d.worst, "Pulling", "Pulled")))
-		return d.explains(f.fixedBy(advise("Make the image smaller, serve it from a registry in the cluster's region, or turn on image streaming or preloading for the pool.")))
+		f := found("%s spent %s pulling its image.", d.worst.replacementName(), d).
+			because(lastEventWith(c.replacementEvents(d.worst, "Pulling", "Pulled")))
+		return d.explains(f.fixedBy(advise("Make the image smaller, serve it from a registry in the cluster's region, " +
+			"or turn on image streaming or preloading for the pool.")))
 	}),
 })

@@ -15,10 +15,13 @@ var _ = register(&Rule{
 		"Where a readiness probe's `initialDelaySeconds` accounts for that, the finding says so.",
 	explain: eachAffected(func(c *affectedWorkload) *finding {
 		initial := c.delayed(notableWait, c.startedNormally, result.PhaseInit)
-		d := c.delayed(notableWait, func(v *victim) bool { return c.startedNormally(v) && !c.shortOfCPU(v) }, result.PhaseReadiness, result.PhaseStarting)
+		d := c.delayed(notableWait, func(v *victim) bool {
+			return c.startedNormally(v) && !c.shortOfCPU(v)
+		}, result.PhaseReadiness, result.PhaseStarting)
 		if initial != nil && (d == nil || initial.seconds > d.seconds) {
 			f := found("%s spent %s in its init containers.", initial.worst.replacementName(), initial)
-			return initial.explains(f.fixedBy(advise("Move the work of initContainers into the image, or out of the pod's start.")))
+			return initial.explains(
+				f.fixedBy(advise("Move the work of initContainers into the image, or out of the pod's start.")))
 		}
 		if d == nil {
 			return nil
@@ -27,17 +30,21 @@ var _ = register(&Rule{
 		f.fix = advise("Make the program start sooner, or keep enough replicas that the others carry the load meanwhile.")
 		switch main := c.main(); {
 		case c.heldByProbe(d.worst):
-			f.message += fmt.Sprintf(" Its readiness probe does not run for the first %ds.", main.ReadinessProbe.InitialDelaySeconds)
+			f.message += fmt.Sprintf(" Its readiness probe does not run for the first %ds.",
+				main.ReadinessProbe.InitialDelaySeconds)
 			f.fix = advise("Remove readinessProbe.initialDelaySeconds: a probe that fails early does no harm.").
-				with(c.patchContainer(main.Name, patch.Under("readinessProbe", patch.Set("initialDelaySeconds", 0), patch.Set("periodSeconds", 1))))
+				with(c.patchContainer(main.Name,
+					patch.Under("readinessProbe", patch.Set("initialDelaySeconds", 0), patch.Set("periodSeconds", 1))))
 		case d.worst.Outcome == result.Pending:
 			waiting := distinct(d.worst.replacement.Last().Containers, func(s snapshot.Container) string { return s.Reason })
-			f = found("%s was not ready after %s, because its containers had not started%s.", d.worst.replacementName(), d, say.InBrackets(some(waiting)))
+			f = found("%s was not ready after %s, because its containers had not started%s.", d.worst.replacementName(), d,
+				say.InBrackets(some(waiting)))
 			f.fix = advise("Read its events. Often a Secret or ConfigMap that the old pod had already read is gone.")
 			f.because(lastEventWith(c.replacementEvents(d.worst, "Failed", "FailedMount")))
 		case d.worst.missing():
 			f = found("%s was not ready after running for %s.", d.worst.replacementName(), d)
-			f.fix = advise("Read its logs to see what it waits for. If it only needs more time, raise --timeout to measure how much.")
+			f.fix = advise("Read its logs to see what it waits for. " +
+				"If it only needs more time, raise --timeout to measure how much.")
 			f.because(lastEventWith(c.replacementEvents(d.worst, "Unhealthy", "Failed")))
 		}
 		return d.explains(f)

@@ -18,7 +18,7 @@ import (
 // blockedBySpotSelector claims a spot selector that ruled out a node with room, whatever the nearest miss was.
 var blockedBySpotSelector reasonPicker = func(s *unschedulable) *placement.Reason {
 	for i, r := range s.Reasons {
-		if r.SpotOnly && (i == 0 || len(r.Roomy) > 0 && s.Reasons[0].Kind != placement.Volume) {
+		if r.SpotOnly && (i == 0 || (len(r.Roomy) > 0 && s.Reasons[0].Kind != placement.Volume)) {
 			return &s.Reasons[i]
 		}
 	}
@@ -27,19 +27,26 @@ var blockedBySpotSelector reasonPicker = func(s *unschedulable) *placement.Reaso
 
 var _ = register(&Rule{
 	Name: "spot-only", Severity: result.Warning, Topic: Place, rank: 330,
-	Doc: "A pod that must run on spot nodes stays Pending while the cloud has no spot capacity, even if on-demand nodes are idle. A preferred node affinity also moves it to spot, and lets it fall back.",
+	Doc: "A pod that must run on spot nodes stays Pending while the cloud has no spot capacity, even if on-demand " +
+		"nodes are idle. A preferred node affinity also moves it to spot, and lets it fall back.",
 	check: eachCandidate(func(c *candidate) *finding {
 		requirement, by := c.spotRequirement()
 		if class := c.class(); class != nil && lacksFallback(class) && c.ref.Kind != snapshot.KindDaemonSet {
-			return found("%s uses the ComputeClass %s, which has no fallback when there is no spot.", c.name, class.Name).fixedBy(addFallback(class))
+			return found("%s uses the ComputeClass %s, which has no fallback when there is no spot.", c.name, class.Name).
+				fixedBy(addFallback(class))
 		}
 		if requirement != onlySpot || c.ref.Kind == snapshot.KindDaemonSet {
 			return nil
 		}
-		return found("%s must run on spot nodes (%s), so it has no fallback when there is no spot capacity.", c.name, by.Key).fixedBy(preferSpot(c.app))
+		return found("%s must run on spot nodes (%s), so it has no fallback when there is no spot capacity.", c.name,
+			by.Key).fixedBy(preferSpot(c.app))
 	}),
-	predict: blockedBySpotSelector.predict(func(f *finding, a *app, _ *placement.Reason) *finding { return f.fixedBy(preferSpot(a)) }),
-	explain: blockedBySpotSelector.explain(func(f *finding, a *app, _ *placement.Reason) *finding { return f.fixedBy(preferSpot(a)) }),
+	predict: blockedBySpotSelector.predict(func(f *finding, a *app, _ *placement.Reason) *finding {
+		return f.fixedBy(preferSpot(a))
+	}),
+	explain: blockedBySpotSelector.explain(func(f *finding, a *app, _ *placement.Reason) *finding {
+		return f.fixedBy(preferSpot(a))
+	}),
 })
 
 // spotReason narrows the nodes that a selector rules out to those that the pod would get without its demand for spot.
@@ -51,7 +58,9 @@ func (a *app) spotReason(r placement.Reason) placement.Reason {
 	}
 	relaxed := corev1.PodSpec{
 		NodeSelector: maps.Clone(a.spec.NodeSelector), Tolerations: a.spec.Tolerations,
-		Affinity: &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: a.termsBesidesSpot()}},
+		Affinity: &corev1.Affinity{
+			NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: a.termsBesidesSpot()},
+		},
 	}
 	delete(relaxed.NodeSelector, spot.Key)
 	r.Roomy = lists.Where(r.Roomy, func(name string) bool {
@@ -59,7 +68,8 @@ func (a *app) spotReason(r placement.Reason) placement.Reason {
 	})
 	r.Text = fmt.Sprintf("its spot selector (%s) rules out any fallback", r.Subject)
 	if len(r.Roomy) > 0 {
-		r.Text = fmt.Sprintf("its spot selector (%s) rules out the fallback to %s, where there is room", r.Subject, some(r.Roomy))
+		r.Text = fmt.Sprintf("its spot selector (%s) rules out the fallback to %s, where there is room", r.Subject,
+			some(r.Roomy))
 	}
 	return r
 }
@@ -67,7 +77,9 @@ func (a *app) spotReason(r placement.Reason) placement.Reason {
 // termsBesidesSpot is the required node affinity without its demand for spot, and nil if that leaves none.
 func (a *app) termsBesidesSpot() (rest *corev1.NodeSelector) {
 	for _, term := range a.nodeTerms() {
-		term.MatchExpressions = lists.Where(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool { return spotRequirementOf(r) != onlySpot })
+		term.MatchExpressions = lists.Where(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool {
+			return spotRequirementOf(r) != onlySpot
+		})
 		if len(term.MatchExpressions)+len(term.MatchFields) == 0 {
 			return nil
 		}
@@ -90,7 +102,10 @@ func preferSpot(a *app) fix {
 	if a.spec.Affinity != nil && a.spec.Affinity.NodeAffinity != nil {
 		preferred = slices.Clone(a.spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
 	}
-	preferred = append(preferred, corev1.PreferredSchedulingTerm{Weight: 100, Preference: corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{spot}}})
-	affinity := patch.Under("affinity.nodeAffinity", required, patch.Set("preferredDuringSchedulingIgnoredDuringExecution", preferred))
+	preferred = append(preferred, corev1.PreferredSchedulingTerm{
+		Weight: 100, Preference: corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{spot}},
+	})
+	affinity := patch.Under("affinity.nodeAffinity", required,
+		patch.Set("preferredDuringSchedulingIgnoredDuringExecution", preferred))
 	return advise("Prefer spot nodes in nodeAffinity, and drop the requirement.").with(a.patchPod(selector, affinity))
 }

@@ -15,7 +15,7 @@ import (
 // blockedBySpread also claims a spread that is not the nearest miss, if lifting it would have been enough.
 var blockedBySpread reasonPicker = func(s *unschedulable) *placement.Reason {
 	for i, r := range s.Reasons {
-		if r.Kind == placement.Spread && (i == 0 || len(r.Cordoned) > 0 && len(r.Roomy) > 0) {
+		if r.Kind == placement.Spread && (i == 0 || (len(r.Cordoned) > 0 && len(r.Roomy) > 0)) {
 			return &s.Reasons[i]
 		}
 	}
@@ -24,7 +24,9 @@ var blockedBySpread reasonPicker = func(s *unschedulable) *placement.Reason {
 
 var _ = register(&Rule{
 	Name: "spread-blocks", Severity: result.Error, Topic: Place, rank: 290,
-	Doc: "A `DoNotSchedule` spread constraint counts a cordoned or dead node as an empty domain, and then allows the replacement on no other node. `nodeTaintsPolicy: Honor` leaves such nodes out. For `check` this is only a note, because the wait ends when the cloud removes the Node.",
+	Doc: "A `DoNotSchedule` spread constraint counts a cordoned or dead node as an empty domain, and then allows " +
+		"the replacement on no other node. `nodeTaintsPolicy: Honor` leaves such nodes out. " +
+		"For `check` this is only a note, because the wait ends when the cloud removes the Node.",
 	check: eachCandidate(func(c *candidate) *finding {
 		strict := lists.Where(c.spec.TopologySpreadConstraints, func(t corev1.TopologySpreadConstraint) bool {
 			return countsLostNodes(t) && t.TopologyKey == corev1.LabelHostname
@@ -32,7 +34,8 @@ var _ = register(&Rule{
 		if len(strict) == 0 || !c.replicated() {
 			return nil
 		}
-		return found("The spread constraint of %s also counts cordoned and dead nodes. That can keep a replacement Pending until such a Node is removed.", c.name).
+		return found("The spread constraint of %s also counts cordoned and dead nodes. "+
+			"That can keep a replacement Pending until such a Node is removed.", c.name).
 			at(result.Info).fixedBy(honorTaints(c.app))
 	}),
 	predict: blockedBySpread.predict(relaxSpread),
@@ -40,15 +43,17 @@ var _ = register(&Rule{
 })
 
 func countsLostNodes(c corev1.TopologySpreadConstraint) bool {
-	return c.WhenUnsatisfiable == corev1.DoNotSchedule && ptr.Deref(c.NodeTaintsPolicy, "") != corev1.NodeInclusionPolicyHonor
+	return c.WhenUnsatisfiable == corev1.DoNotSchedule &&
+		ptr.Deref(c.NodeTaintsPolicy, "") != corev1.NodeInclusionPolicyHonor
 }
 
 func relaxSpread(f *finding, a *app, r *placement.Reason) *finding {
 	// With no Subject, the reason is the scheduler's own, and does not say which nodes were counted.
-	if len(r.Cordoned) > 0 || r.Subject == "" && slices.ContainsFunc(a.spec.TopologySpreadConstraints, countsLostNodes) {
+	if len(r.Cordoned) > 0 || (r.Subject == "" && slices.ContainsFunc(a.spec.TopologySpreadConstraints, countsLostNodes)) {
 		return f.fixedBy(honorTaints(a))
 	}
-	return f.fixedBy(advise("Set whenUnsatisfiable to ScheduleAnyway in topologySpreadConstraints, or keep room in every domain.").
+	return f.fixedBy(advise("Set whenUnsatisfiable to ScheduleAnyway in topologySpreadConstraints, or keep room in " +
+		"every domain.").
 		with(editSpread(a, func(c *corev1.TopologySpreadConstraint) {
 			if r.Subject == "" || c.TopologyKey == r.Subject {
 				c.WhenUnsatisfiable, c.MinDomains = corev1.ScheduleAnyway, nil
@@ -57,14 +62,16 @@ func relaxSpread(f *finding, a *app, r *placement.Reason) *finding {
 }
 
 func honorTaints(a *app) fix {
-	return advise("Set nodeTaintsPolicy: Honor in topologySpreadConstraints.").with(editSpread(a, func(c *corev1.TopologySpreadConstraint) {
-		if countsLostNodes(*c) {
-			c.NodeTaintsPolicy = new(corev1.NodeInclusionPolicyHonor)
-		}
-	}))
+	return advise("Set nodeTaintsPolicy: Honor in topologySpreadConstraints.").
+		with(editSpread(a, func(c *corev1.TopologySpreadConstraint) {
+			if countsLostNodes(*c) {
+				c.NodeTaintsPolicy = new(corev1.NodeInclusionPolicyHonor)
+			}
+		}))
 }
 
-// editSpread replaces the whole list, since a merge by topologyKey could neither drop a field nor tell two constraints on one key apart.
+// editSpread replaces the whole list, since a merge by topologyKey could neither drop a field nor tell two
+// constraints on one key apart.
 func editSpread(a *app, edit func(*corev1.TopologySpreadConstraint)) *patch.Patch {
 	constraints := slices.Clone(a.template().TopologySpreadConstraints)
 	if len(constraints) == 0 {

@@ -9,7 +9,8 @@ import (
 
 var _ = register(&Rule{
 	Name: "stuck-finalizer", Severity: result.Warning, Topic: Survive, rank: 440,
-	Doc: "A dead pod stays in the API until its finalizers are removed, and a StatefulSet waits for that. spotchaos names them, and never removes one.",
+	Doc: "A dead pod stays in the API until its finalizers are removed, and a StatefulSet waits for that. " +
+		"spotchaos names them, and never removes one.",
 	explain: eachAffected(func(c *affectedWorkload) *finding {
 		isStuck := func(v *victim) bool { return len(v.StuckOn) > 0 }
 		stuck := lists.Where(c.victims, isStuck)
@@ -22,7 +23,8 @@ var _ = register(&Rule{
 			f.message += fmt.Sprintf(" Its owner waited %s for it to go.", d)
 			d.explains(f)
 		}
-		f.fix = advise("Find out why the controller of %s does not remove it. If that controller is gone, remove the entry from metadata.finalizers.", finalizers)
+		f.fix = advise("Find out why the controller of %s does not remove it. "+
+			"If that controller is gone, remove the entry from metadata.finalizers.", finalizers)
 		return c.blame(f.hitting(len(stuck)).sharing(finalizers), result.ObjectiveDrain)
 	}),
 })

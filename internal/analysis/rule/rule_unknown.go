@@ -15,7 +15,8 @@ import (
 
 var unknownCause = register(&Rule{
 	Name: "unknown", Severity: result.Error, Topic: Context, rank: math.MaxInt,
-	Doc: "An objective was missed, and the recording has no evidence of the cause. The finding says where the time went, and does not guess.",
+	Doc: "An objective was missed, and the recording has no evidence of the cause. " +
+		"The finding says where the time went, and does not guess.",
 	explainRest: func(run *runContext, unexplained []*result.Miss) []finding {
 		open := sets.New(lists.Where(unexplained, func(miss *result.Miss) bool {
 			return miss.Objective != result.ObjectiveAbort && miss.Proven
@@ -27,9 +28,12 @@ var unknownCause = register(&Rule{
 			}
 			open.Delete(misses...)
 			f := causeUnknown(misses[0]).hitting(len(c.victims))
-			if v := slices.MaxFunc(c.victims, func(a, b *victim) int { return cmp.Compare(a.spent(), b.spent()) }); len(v.Phases) > 0 {
+			if v := slices.MaxFunc(c.victims, func(a, b *victim) int {
+				return cmp.Compare(a.spent(), b.spent())
+			}); len(v.Phases) > 0 {
 				longest := slices.MaxFunc(v.Phases, func(a, b result.Phase) int { return cmp.Compare(a.Seconds, b.Seconds) })
-				f.because(fmt.Sprintf("%s, with %s in the phase %s", v.describeRecovery(), say.Seconds(longest.Seconds), longest.Name), lastEventWith(c.refusals(v)))
+				f.because(fmt.Sprintf("%s, with %s in the phase %s", v.describeRecovery(), say.Seconds(longest.Seconds),
+					longest.Name), lastEventWith(c.refusals(v)))
 				if len(v.replacement) > 0 {
 					f.because(v.replacement.Last().Unschedulable)
 				}

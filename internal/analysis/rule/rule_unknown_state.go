@@ -7,9 +7,12 @@ import (
 
 var _ = register(&Rule{
 	Name: "unknown-state", Severity: result.Warning, Topic: Move, rank: 510,
-	Doc: "A workload may keep data in a program that spotchaos does not know, so only its owner can say whether it may move. " +
-		"It has disks, has the ports, folders or variables of a database, or is a StatefulSet with an emptyDir where data usually lives. " +
-		"In a Deployment, an emptyDir at /data is only noted. Several replicas of a program that must run alone are unknown too.",
+	Doc: "A workload may keep data in a program that spotchaos does not know, so only its owner can say whether " +
+		"it may move. " +
+		"It has disks, has the ports, folders or variables of a database, or is a StatefulSet with an emptyDir where " +
+		"data usually lives. " +
+		"In a Deployment, an emptyDir at /data is only noted. " +
+		"Several replicas of a program that must run alone are unknown too.",
 	check: eachCandidate(func(c *candidate) *finding {
 		if c.server != nil && c.server.nature == runsAlone && c.replicas > 1 && c.ref.Kind != snapshot.KindStatefulSet {
 			return found("%s has %d replicas, but %s.", c.name, c.replicas, c.server.alone).makes(Unknown).evenOnDemand().
@@ -25,14 +28,16 @@ var _ = register(&Rule{
 				makes(Unknown).fixedBy(state)
 		}
 		if disks := c.disks(); len(disks) > 0 {
-			return found("%s keeps data on the volume %s, and nothing shows whether its pods can replace each other.", c.name, some(disks)).
+			return found("%s keeps data on the volume %s, and nothing shows whether its pods can replace each other.",
+				c.name, some(disks)).
 				makes(Unknown).fixedBy(state)
 		}
 		kind, folder := c.localDataMount()
 		if kind == "" {
 			return nil
 		}
-		f := found("%s has a volume of type %s at %s, and whatever it keeps there is lost with the node.", c.name, kind, folder).fixedBy(state)
+		f := found("%s has a volume of type %s at %s, and whatever it keeps there is lost with the node.", c.name, kind,
+			folder).fixedBy(state)
 		if c.ref.Kind != snapshot.KindStatefulSet && !c.restartLosesData() {
 			return f.at(result.Info)
 		}

@@ -7,7 +7,9 @@ import (
 
 var _ = register(&Rule{
 	Name: "unreplicated-state", Severity: result.Error, Topic: Move, rank: 120,
-	Doc: "A StatefulSet with one pod, or a single pod with a disk, is down from the notice until its replacement has started. The replacement cannot be created before the old pod is gone, and cannot start before the disk has moved.",
+	Doc: "A StatefulSet with one pod, or a single pod with a disk, is down from the notice until its replacement " +
+		"has started. The replacement cannot be created before the old pod is gone, and cannot start before the " +
+		"disk has moved.",
 	check: eachCandidate(func(c *candidate) *finding {
 		if !c.singleton() || c.decidedByItsProgram() {
 			return nil
@@ -22,17 +24,21 @@ var _ = register(&Rule{
 		} else if c.store != nil {
 			what = "is one pod of " + c.store.name
 		}
-		return found("%s %s, so each preemption takes it down until a replacement has started.", c.name, what).makes(Unsuitable).
-			fixedBy(advise("%s. If it holds nothing and a pause is harmless, %s.", c.keepOffSpot(), stateRole(roleWorker)).with(c.offSpot()))
+		return found("%s %s, so each preemption takes it down until a replacement has started.", c.name, what).
+			makes(Unsuitable).
+			fixedBy(advise("%s. If it holds nothing and a pause is harmless, %s.", c.keepOffSpot(), stateRole(roleWorker)).
+				with(c.offSpot()))
 	}),
 })
 
 func (a *app) singleton() bool {
-	return a.replicated() && a.replicas == 1 && !a.role.expendable() && (a.ref.Kind == snapshot.KindStatefulSet || a.stateful())
+	return a.replicated() && a.replicas == 1 && !a.role.expendable() &&
+		(a.ref.Kind == snapshot.KindStatefulSet || a.stateful())
 }
 
 // decidedByItsProgram reports whether a rule that knows the workload's program says if it may move.
 func (a *app) decidedByItsProgram() bool {
 	place, _ := a.localData()
-	return place != "" || a.role == rolePrimary || a.store != nil && (a.store.nature == hasPrimary || a.store.nature == keepsMetrics)
+	return place != "" || a.role == rolePrimary ||
+		(a.store != nil && (a.store.nature == hasPrimary || a.store.nature == keepsMetrics))
 }

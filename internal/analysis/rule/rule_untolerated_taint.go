@@ -18,17 +18,20 @@ var blockedByTaint = nearest(placement.Taint)
 
 var untoleratedTaint = register(&Rule{
 	Name: "untolerated-taint", Severity: result.Error, Topic: Place, rank: 310,
-	Doc: "The nodes that could run a pod have a taint that it does not tolerate. In `check` this is the taint of the spot nodes. AKS always sets one. On other clouds it is read from the spot nodes or the NodePools.",
+	Doc: "The nodes that could run a pod have a taint that it does not tolerate. In `check` this is the taint of " +
+		"the spot nodes. AKS always sets one. On other clouds it is read from the spot nodes or the NodePools.",
 	check: eachCandidate(func(c *candidate) *finding {
 		requirement, _ := c.spotRequirement()
 		taint, barred := c.spotTaint()
 		if !barred || requirement == neverSpot || c.bare() {
 			return nil
 		}
-		f := found("%s does not tolerate %s, the taint of spot nodes, so it cannot move there.", c.name, taint.ToString()).at(result.Warning)
+		f := found("%s does not tolerate %s, the taint of spot nodes, so it cannot move there.", c.name,
+			taint.ToString()).at(result.Warning)
 		switch {
 		case requirement == onlySpot:
-			f = found("%s must run on spot nodes but does not tolerate their taint %s, so it can run nowhere.", c.name, taint.ToString())
+			f = found("%s must run on spot nodes but does not tolerate their taint %s, so it can run nowhere.", c.name,
+				taint.ToString())
 		case c.ref.Kind == snapshot.KindDaemonSet:
 			f.message = fmt.Sprintf("%s does not tolerate %s, so spot nodes run without it.", c.name, taint.ToString())
 		}
@@ -43,7 +46,8 @@ func tolerateReason(f *finding, a *app, r *placement.Reason) *finding {
 	// The Subject has the form key=value:effect. The node may have got the taint only during the run.
 	key, _, _ := strings.Cut(strings.ReplaceAll(r.Subject, "=", ":"), ":")
 	if provider.IsTemporary(corev1.Taint{Key: key}) {
-		return f.fixedBy(advise("Keep room on other nodes. Do not tolerate this taint: it marks a node that is leaving or not ready."))
+		return f.fixedBy(advise("Keep room on other nodes. Do not tolerate this taint: " +
+			"it marks a node that is leaving or not ready."))
 	}
 	if len(r.Nodes) == 0 {
 		return f

@@ -16,19 +16,23 @@ import (
 
 var _ = register(&Rule{
 	Name: "webhook-deadlock", Severity: result.Error, Topic: Platform, rank: 20,
-	Doc: "A fail-closed webhook that must admit its own pods cannot start again once its last pod is gone. No pod that it covers can then be created until someone edits the webhook.",
+	Doc: "A fail-closed webhook that must admit its own pods cannot start again once its last pod is gone. " +
+		"No pod that it covers can then be created until someone edits the webhook.",
 	check: eachCandidate(func(c *candidate) *finding {
-		return c.deadlock(c.failClosedWebhooks(), "The webhook %s must admit the pods of %s, its own server. Once they are all gone, it can never come back.")
+		return c.deadlock(c.failClosedWebhooks(),
+			"The webhook %s must admit the pods of %s, its own server. Once they are all gone, it can never come back.")
 	}),
 	predict: eachAtRisk(func(e *workloadAtRisk) *finding {
-		return e.deadlock(e.webhooksLeftDown(), "Deadlock: the webhook %s must admit the replacement of %s, its own last endpoint. It will not come back by itself.")
+		return e.deadlock(e.webhooksLeftDown(), "Deadlock: the webhook %s must admit the replacement of %s, its own "+
+			"last endpoint. It will not come back by itself.")
 	}),
 	explain: eachAffected(func(c *affectedWorkload) *finding {
 		d, hook := c.delayedByWebhook()
 		if d == nil || !c.blocksItself(hook) {
 			return nil
 		}
-		f := found("Deadlock: the webhook %s had to admit the replacement of %s, its own server, and for %s could not.", hook, d.worst.Name, d)
+		f := found("Deadlock: the webhook %s had to admit the replacement of %s, its own server, and for %s could not.",
+			hook, d.worst.Name, d)
 		own := lists.Where(c.failClosedWebhooks(), func(g failClosedWebhook) bool { return g.Name == hook })[0]
 		return d.explains(f.because(lastEventWith(c.refusals(d.worst), hook)).fixedBy(exemptServer(c.app, own)))
 	}),
@@ -63,5 +67,6 @@ func exemptServer(server *app, g failClosedWebhook) fix {
 		kind = kindMutating
 	}
 	webhooks := patch.List("webhooks", slices.Concat(patch.Set("name", g.Name), patch.Set("namespaceSelector", selector)))
-	return advise("Leave the namespace %s out of the webhook's namespaceSelector.", server.namespace).with(patch.Of(subjectOf(kind, &g.config.Meta).target(), webhooks))
+	return advise("Leave the namespace %s out of the webhook's namespaceSelector.", server.namespace).
+		with(patch.Of(subjectOf(kind, &g.config.Meta).target(), webhooks))
 }

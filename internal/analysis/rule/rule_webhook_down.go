@@ -11,7 +11,9 @@ import (
 
 var _ = register(&Rule{
 	Name: "webhook-down", Severity: result.Error, Topic: Platform, rank: 40,
-	Doc: "A webhook whose `failurePolicy` is `Fail`, or not set, rejects requests while it has no endpoint. If it covers the creation of pods, no pod is replaced until it is back. There is no Pending pod that would show the wait.",
+	Doc: "A webhook whose `failurePolicy` is `Fail`, or not set, rejects requests while it has no endpoint. " +
+		"If it covers the creation of pods, no pod is replaced until it is back. " +
+		"There is no Pending pod that would show the wait.",
 	check: eachCandidate(func(c *candidate) *finding {
 		webhooks := c.failClosedWebhooks()
 		if len(webhooks) == 0 || !c.replicated() {
@@ -32,7 +34,8 @@ var _ = register(&Rule{
 		if len(webhooks) == 0 {
 			return nil
 		}
-		return found("%s is the last endpoint of the fail-closed webhook %s, so %s until it is back.", e.name, webhooks[0].Name, webhooks[0].stops()).
+		return found("%s is the last endpoint of the fail-closed webhook %s, so %s until it is back.", e.name,
+			webhooks[0].Name, webhooks[0].stops()).
 			at(errorIf(webhooks[0].GatesPods())).harmful(true).fixedBy(keepWebhookUp(e.app))
 	}),
 	explain: eachAffected(func(c *affectedWorkload) *finding {
@@ -40,7 +43,8 @@ var _ = register(&Rule{
 		if d == nil || c.blocksItself(hook) {
 			return nil
 		}
-		f := found("The replacement of %s could not be created for %s, because the webhook %s did not answer.", d.worst.Name, d, hook)
+		f := found("The replacement of %s could not be created for %s, because the webhook %s did not answer.",
+			d.worst.Name, d, hook)
 		f.fix = advise("Give the webhook's server a second replica on on-demand nodes, or set its failurePolicy to Ignore.")
 		for _, server := range c.affected {
 			if slices.ContainsFunc(server.failClosedWebhooks(), func(g failClosedWebhook) bool { return g.Name == hook }) {
@@ -93,7 +97,8 @@ func (a *app) failClosedWebhooks() (failClosedWebhooks []failClosedWebhook) {
 // webhooksLeftDown lists those that the loss leaves with no endpoint.
 func (e *workloadAtRisk) webhooksLeftDown() (webhooks []failClosedWebhook) {
 	for _, service := range e.services {
-		if behind := e.index.webhooks[named{service.Namespace, service.Name}]; len(behind) > 0 && every(e.index.endpoints(service), e.disrupts) && e.keptByPDBs() == 0 {
+		if behind := e.index.webhooks[named{service.Namespace, service.Name}]; len(behind) > 0 &&
+			every(e.index.endpoints(service), e.disrupts) && e.keptByPDBs() == 0 {
 			webhooks = append(webhooks, behind...)
 		}
 	}

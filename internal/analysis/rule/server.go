@@ -99,7 +99,8 @@ func (p *program) builds(repository string) bool {
 
 var (
 	// proxyName matches what listens on a database's port without being the database.
-	proxyName    = regexp.MustCompile(`proxy|bouncer|pool|pgcat|odyssey|maxscale|router|mongos|envoy|nginx|traefik|gateway|ingress|socat|tunnel|exporter`)
+	proxyName = regexp.MustCompile(
+		`proxy|bouncer|pool|pgcat|odyssey|maxscale|router|mongos|envoy|nginx|traefik|gateway|ingress|socat|tunnel|exporter`)
 	databaseName = regexp.MustCompile(`(?:^|[-_/])(?:db|database|sqlite)$`)
 )
 

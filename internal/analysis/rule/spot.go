@@ -56,7 +56,8 @@ func spotRequirementOf(r corev1.NodeSelectorRequirement) spotRequirement {
 	case !known:
 	case op == corev1.NodeSelectorOpIn && !other, op == corev1.NodeSelectorOpExists && marks:
 		return onlySpot
-	case op == corev1.NodeSelectorOpIn && !spot, op == corev1.NodeSelectorOpNotIn && spot, op == corev1.NodeSelectorOpDoesNotExist:
+	case op == corev1.NodeSelectorOpIn && !spot, op == corev1.NodeSelectorOpNotIn &&
+		spot, op == corev1.NodeSelectorOpDoesNotExist:
 		return neverSpot
 	}
 	return either
@@ -81,7 +82,8 @@ func (a *app) spotRequirement() (spotRequirement, corev1.NodeSelectorRequirement
 
 func selectorRequirements(selector map[string]string) (requirements []corev1.NodeSelectorRequirement) {
 	for key, value := range selector {
-		requirements = append(requirements, corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}})
+		requirements = append(requirements,
+			corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}})
 	}
 	slices.SortFunc(requirements, func(a, b corev1.NodeSelectorRequirement) int { return cmp.Compare(a.Key, b.Key) })
 	return requirements
@@ -103,9 +105,10 @@ func (a *app) required(key string) (values []string) {
 		return []string{value}
 	}
 	for _, term := range a.nodeTerms() {
-		i := slices.IndexFunc(slices.Concat(term.MatchExpressions, term.MatchFields), func(r corev1.NodeSelectorRequirement) bool {
-			return r.Key == key && r.Operator == corev1.NodeSelectorOpIn
-		})
+		i := slices.IndexFunc(slices.Concat(term.MatchExpressions, term.MatchFields),
+			func(r corev1.NodeSelectorRequirement) bool {
+				return r.Key == key && r.Operator == corev1.NodeSelectorOpIn
+			})
 		if i < 0 {
 			return nil
 		}
@@ -125,13 +128,15 @@ func (a *app) offSpot() *patch.Patch {
 		notSpot.Operator, notSpot.Values = corev1.NodeSelectorOpNotIn, label.Values
 	}
 	terms := []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{notSpot}}}
-	return a.patchPod(patch.Under("affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution", patch.Set("nodeSelectorTerms", terms)))
+	return a.patchPod(patch.Under("affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution",
+		patch.Set("nodeSelectorTerms", terms)))
 }
 
 // keepOffSpot says how to keep the pods on on-demand nodes. It is a sentence with no full stop.
 func (a *app) keepOffSpot() string {
 	if class := a.customClass(); class != "" {
-		return "Keep it on on-demand nodes: in place of " + class + ", select a ComputeClass whose priorities all have spot: false"
+		return "Keep it on on-demand nodes: in place of " + class +
+			", select a ComputeClass whose priorities all have spot: false"
 	}
 	return "Keep it on on-demand nodes with a required nodeAffinity"
 }

@@ -53,7 +53,8 @@ func (claim reasonPicker) predict(remedy fixer) func(*planContext) []finding {
 			if s.Verdict == placement.Unsure {
 				verb = "may"
 			}
-			warning := found("%s of %s %s stay Pending unless a node is added: %s.", say.Count(s.pods, "pod"), e.name, verb, s.whyFor(claim))
+			warning := found("%s of %s %s stay Pending unless a node is added: %s.", say.Count(s.pods, "pod"), e.name,
+				verb, s.whyFor(claim))
 			return remedy(warning.at(result.Warning).hitting(s.pods), e.app, claim(s))
 		})
 	}
@@ -83,7 +84,8 @@ func (s *unschedulable) whyFor(claim reasonPicker) string {
 	return s.Why()
 }
 
-// actionable keeps the reasons that someone could act on. A node that is booting or leaving does not count, and a spot selector is blamed only for nodes that nothing else rules out.
+// actionable keeps the reasons that someone could act on. A node that is booting or leaving does not count, and a
+// spot selector is blamed only for nodes that nothing else rules out.
 func (a *app) actionable(all []placement.Reason) (reasons []placement.Reason) {
 	for _, r := range all {
 		switch {
@@ -116,13 +118,17 @@ func (f *planContext) placeVictims(harmOnly bool) placements {
 		loss.Cordoned = append(loss.Cordoned, node.Name)
 	}
 	lowest := snapshot.Derived(f.Index, lowestPriorityIn)
-	mayPreempt := slices.ContainsFunc(f.atRisk, func(e *workloadAtRisk) bool { return priority(f.Index.PriorityOf(&e.spec.PodSpec)) > lowest })
+	mayPreempt := slices.ContainsFunc(f.atRisk, func(e *workloadAtRisk) bool {
+		return priority(f.Index.PriorityOf(&e.spec.PodSpec)) > lowest
+	})
 	for _, e := range f.atRisk {
 		if !e.bare() && e.pin() == "" && (!harmOnly || mayPreempt || len(e.pvcs()) > 0) {
 			loss.Pods = append(loss.Pods, e.victims...)
 		}
 	}
-	placed := placements{unschedulable: map[types.UID]*unschedulable{}, preemptions: map[types.UID][]*placement.Preemption{}}
+	placed := placements{
+		unschedulable: map[types.UID]*unschedulable{}, preemptions: map[types.UID][]*placement.Preemption{},
+	}
 	if len(loss.Pods) == 0 {
 		return placed
 	}
@@ -131,7 +137,7 @@ func (f *planContext) placeVictims(harmOnly bool) placements {
 		if preemption != nil {
 			placed.preemptions[owner] = append(placed.preemptions[owner], preemption)
 		}
-		if len(placement.Reasons) == 0 || preemption != nil && preemption.Needed {
+		if len(placement.Reasons) == 0 || (preemption != nil && preemption.Needed) {
 			continue
 		}
 		if placed.unschedulable[owner] == nil {
@@ -155,7 +161,8 @@ func lowestPriorityIn(cluster *snapshot.Index) priority {
 	return lowest
 }
 
-// Explaining a Pending pod needs the cluster as it was at that time, which is slow. Past these limits, the scheduler's own message is used.
+// Explaining a Pending pod needs the cluster as it was at that time, which is slow. Past these limits, the
+// scheduler's own message is used.
 const (
 	mostMoments    = 3
 	mostPlacements = 25
@@ -169,18 +176,24 @@ func (run *runContext) findUnschedulable() map[types.UID]*unschedulable {
 	var moments []moment
 	pending, placed := map[types.UID]*unschedulable{}, 0
 	for _, c := range run.affected {
-		d := c.delayed(notableFault, func(v *victim) bool { return len(run.refused(v)) > 0 }, result.PhaseScheduling, result.PhaseNode)
+		d := c.delayed(notableFault, func(v *victim) bool {
+			return len(run.refused(v)) > 0
+		}, result.PhaseScheduling, result.PhaseNode)
 		if d == nil || c.pin() != "" {
 			continue
 		}
-		wait := slices.MaxFunc(run.refused(d.worst), func(a, b timeline.Span) int { return cmp.Compare(a.To-a.From, b.To-b.From) })
+		wait := slices.MaxFunc(run.refused(d.worst), func(a, b timeline.Span) int {
+			return cmp.Compare(a.To-a.From, b.To-b.From)
+		})
 		// In the middle of the wait, the competing pods are bound, and a new node is not ready yet.
 		middle := (wait.From + wait.To) / 2
 		i := slices.IndexFunc(moments, func(m moment) bool { return wait.Contains(m.at) })
 		if i < 0 && len(moments) < mostMoments && placed < mostPlacements {
 			i, moments = len(moments), append(moments, moment{middle, newClusterIndex(snapshot.NewIndex(run.occupancy(middle)))})
 		}
-		s := &unschedulable{Placement: placement.Placement{Pod: d.worst.replacement.At(middle)}, pods: len(d.victims), delay: d}
+		s := &unschedulable{
+			Placement: placement.Placement{Pod: d.worst.replacement.At(middle)}, pods: len(d.victims), delay: d,
+		}
 		if i >= 0 && placed < mostPlacements {
 			placed++
 			s.Reasons = c.actionable(moments[i].index.place(placement.Loss{Pods: []*snapshot.Pod{s.Pod}})[0].Reasons)

@@ -21,7 +21,9 @@ func (a *app) localDisk() (place string, local bool) {
 	lasting := false
 	for _, mount := range a.store.container.VolumeMounts {
 		kind := a.localVolume(mount.Name)
-		holdsData := slices.ContainsFunc(a.store.dirs, func(dir string) bool { return within(mount.MountPath, dir) || within(dir, mount.MountPath) })
+		holdsData := slices.ContainsFunc(a.store.dirs, func(dir string) bool {
+			return within(mount.MountPath, dir) || within(dir, mount.MountPath)
+		})
 		switch {
 		case mount.ReadOnly:
 		case kind == "" && holdsData:
@@ -42,7 +44,8 @@ const ownDisk = "the container's own disk"
 
 // localVolume gives the kind of a volume that does not follow its pod, and nothing for any other.
 func (a *app) localVolume(name string) string {
-	if a.workload != nil && slices.ContainsFunc(a.workload.ClaimTemplates, func(c *snapshot.PVC) bool { return c.Name == name }) {
+	if a.workload != nil &&
+		slices.ContainsFunc(a.workload.ClaimTemplates, func(c *snapshot.PVC) bool { return c.Name == name }) {
 		return ""
 	}
 	for _, volume := range a.spec.Volumes {

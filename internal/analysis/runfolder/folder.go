@@ -1,4 +1,5 @@
-// Package runfolder manages a run's folder. It writes the recording, judges it while it grows, and reads it again later.
+// Package runfolder manages a run's folder. It writes the recording, judges it while it grows, and reads it again
+// later.
 package runfolder
 
 import (
@@ -64,7 +65,8 @@ func CheckWritable(dir string) error {
 	}
 	trial, err := os.MkdirTemp(existing, ".spotchaos-")
 	if err != nil {
-		return errkind.BadInput("cannot write to the folder %s: %w; give --out a folder that you can write to", dir, errors.Unwrap(err))
+		return errkind.BadInput("cannot write to the folder %s: %w; give --out a folder that you can write to", dir,
+			errors.Unwrap(err))
 	}
 	return os.Remove(trial)
 }

@@ -60,7 +60,8 @@ func TestVersion1GivesTheMeasurementsThatWereStoredWithIt(t *testing.T) {
 		for i := range judged.Services {
 			judged.Services[i].DeadEndpoints = nil // version 1 did not store these
 		}
-		if judged.Verdict != result.Fail || !reflect.DeepEqual(judged.Pods, stored.Pods) || !reflect.DeepEqual(judged.Workloads, stored.Workloads) ||
+		if judged.Verdict != result.Fail || !reflect.DeepEqual(judged.Pods, stored.Pods) ||
+			!reflect.DeepEqual(judged.Workloads, stored.Workloads) ||
 			!reflect.DeepEqual(judged.Services, stored.Services) || !reflect.DeepEqual(judged.Budgets, stored.Budgets) {
 			t.Errorf("%s: judged anew:\n%s", name, encoded)
 		}
@@ -102,7 +103,8 @@ func TestWhatCannotBeJudgedSaysWhy(t *testing.T) {
 		`{"n":"x","header":{"version":1}}`:   "damaged",
 		`{"n":2,"t":0,"end":{"reason":"x"}}`: "damaged",
 	} {
-		if _, err := load(t, []byte(recording)); !errors.Is(err, errkind.ErrBadInput) || !strings.Contains(err.Error(), want) {
+		if _, err := load(t, []byte(recording)); !errors.Is(err, errkind.ErrBadInput) ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", recording, err, want)
 		}
 	}

@@ -18,7 +18,8 @@ const (
 func Header(s *scenarios.Scenario, conn *kube.Connection) record.Header {
 	return record.Header{
 		Scenario: s.Name, Cluster: conn.Cluster, ServerAhead: conn.ServerAhead,
-		Timeout: s.Timeout.Or(defaultTimeout), Settle: s.Settle.Or(defaultSettle), Objectives: s.Objectives, Waivers: s.Waivers,
+		Timeout: s.Timeout.Or(defaultTimeout), Settle: s.Settle.Or(defaultSettle), Objectives: s.Objectives,
+		Waivers: s.Waivers,
 	}
 }
 

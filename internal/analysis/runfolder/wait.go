@@ -9,10 +9,12 @@ import (
 	"github.com/spotchaos/spotchaos/internal/analysis/record"
 )
 
-// PollInterval is the pause before the next Status, given how long the last one took. It limits judging to a fifth of a core.
+// PollInterval is the pause before the next Status, given how long the last one took. It limits judging to a fifth
+// of a core.
 func PollInterval(took time.Duration) time.Duration { return max(100*time.Millisecond, 4*took) }
 
-// RecoveryWaitEnded reports whether the wait for recovery has ended, and how. The timeout counts from the last disruption, or from since if that is later.
+// RecoveryWaitEnded reports whether the wait for recovery has ended, and how. The timeout counts from the last
+// disruption, or from since if that is later.
 func RecoveryWaitEnded(status judge.Status, since time.Time, timeout time.Duration) (record.End, bool) {
 	for _, pod := range status.Result.Pods {
 		if pod.DisruptedAt != nil && pod.DisruptedAt.After(since) {
@@ -21,7 +23,9 @@ func RecoveryWaitEnded(status judge.Status, since time.Time, timeout time.Durati
 	}
 	timedOut := time.Since(since) > timeout
 	if timedOut && status.Recovering {
-		return record.End{Reason: result.EndedTimeout, Detail: fmt.Sprintf("after %s, still waiting for %s", timeout, status.Waiting)}, true
+		return record.End{
+			Reason: result.EndedTimeout, Detail: fmt.Sprintf("after %s, still waiting for %s", timeout, status.Waiting),
+		}, true
 	}
 	return record.End{Reason: result.EndedSettled}, timedOut || status.Waiting == ""
 }

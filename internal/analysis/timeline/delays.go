@@ -9,7 +9,8 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 )
 
-// A busy API server can keep a watch open and still deliver its events a minute late. We can only notice that from a change whose true time is known: one of our own writes, or the creation of a pod.
+// A busy API server can keep a watch open and still deliver its events a minute late. We can only notice that from
+// a change whose true time is known: one of our own writes, or the creation of a pod.
 
 const (
 	// exactWithin is the error that an exact measurement may have.
@@ -38,7 +39,7 @@ type write struct {
 }
 
 func (w write) isVisibleIn(pod *snapshot.Pod, gone bool) bool {
-	return gone || pod.Deleting || w.verb == record.Deadline && pod.Annotations[snapshot.DeadlineMark] != ""
+	return gone || pod.Deleting || (w.verb == record.Deadline && pod.Annotations[snapshot.DeadlineMark] != "")
 }
 
 // expect is called before an act joins the others.
@@ -85,7 +86,8 @@ func (tl *Timeline) arrived(at time.Duration, happened Span) (behind Span, lag t
 	return behind, lag
 }
 
-// DelaysOf gives the times in which a watch is assumed to have been delayed. The last ends Never while a write is long overdue.
+// DelaysOf gives the times in which a watch is assumed to have been delayed. The last ends Never while a write is
+// long overdue.
 func (tl *Timeline) DelaysOf(watch record.Watch) Spans {
 	if watch == record.Process {
 		return nil

@@ -8,7 +8,8 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 )
 
-// Always is the time of what was already true when the recording began. Never is the time of what has not happened. Both leave room for arithmetic.
+// Always is the time of what was already true when the recording began. Never is the time of what has not happened.
+// Both leave room for arithmetic.
 const (
 	Always = time.Duration(math.MinInt64 / 4)
 	Never  = time.Duration(math.MaxInt64 / 4)

@@ -17,7 +17,9 @@ type Spans []Span
 
 // Union makes a set of any spans.
 func Union(spans ...Span) (set Spans) {
-	for _, span := range slices.SortedFunc(slices.Values(spans), func(a, b Span) int { return cmp.Compare(a.From, b.From) }) {
+	for _, span := range slices.SortedFunc(slices.Values(spans), func(a, b Span) int {
+		return cmp.Compare(a.From, b.From)
+	}) {
 		set = set.extend(span)
 	}
 	return set

@@ -85,7 +85,7 @@ func (tl *Timeline) Add(e *record.Entry) {
 	if e.Seq <= tl.seq {
 		return
 	}
-	tl.Damaged = tl.Damaged || e.Seq != tl.seq+1 && tl.End == nil
+	tl.Damaged = tl.Damaged || (e.Seq != tl.seq+1 && tl.End == nil)
 	tl.seq = e.Seq
 	if act := e.Act; act != nil {
 		tl.expect(e.At, act)
@@ -104,7 +104,8 @@ func (tl *Timeline) Add(e *record.Entry) {
 	case e.Event != nil:
 		tl.addEvent(e.At, *e.Event)
 	case e.Heartbeat != nil:
-		tl.Heartbeats[e.Heartbeat.Node] = append(tl.Heartbeats[e.Heartbeat.Node], Timed[time.Duration]{e.At, e.At - e.Heartbeat.Ago})
+		tl.Heartbeats[e.Heartbeat.Node] = append(tl.Heartbeats[e.Heartbeat.Node],
+			Timed[time.Duration]{e.At, e.At - e.Heartbeat.Ago})
 	case e.WatchGapStart != nil:
 		tl.openGap(e.At, *e.WatchGapStart)
 	case e.WatchGapEnd != nil:

@@ -86,7 +86,8 @@ func (t Target) impersonating(config *rest.Config) *rest.Config {
 }
 
 // harmlessDetail matches the parts of a parser's error that say where the fault is, and quote no value.
-var harmlessDetail = regexp.MustCompile(`duplicate name "[^"]*"|yaml: line \d+|struct field [\w.-]+|illegal base64 data`)
+var harmlessDetail = regexp.MustCompile(
+	`duplicate name "[^"]*"|yaml: line \d+|struct field [\w.-]+|illegal base64 data`)
 
 // whyUnreadable never repeats the parser's error, which may quote the file with all its tokens.
 func whyUnreadable(err error) string {

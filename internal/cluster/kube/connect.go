@@ -31,7 +31,8 @@ type Connection struct {
 	// plugin is nil unless the credentials come from a program.
 	plugin *credentialPlugin
 	Config *rest.Config
-	// Client makes requests, and Watcher makes watches. Each has its own TCP connection, so that a burst of evictions cannot delay a watch event.
+	// Client makes requests, and Watcher makes watches. Each has its own TCP connection, so that a burst of evictions
+	// cannot delay a watch event.
 	Client, Watcher kubernetes.Interface
 	// ServerAhead is how far the API server's clock is ahead of ours, to within a second.
 	ServerAhead time.Duration
@@ -127,7 +128,8 @@ func (c *Connection) greet(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	client, err := kubernetes.NewForConfigAndClient(c.Config, &http.Client{Transport: dateReader{transport, &c.ServerAhead}})
+	client, err := kubernetes.NewForConfigAndClient(c.Config,
+		&http.Client{Transport: dateReader{transport, &c.ServerAhead}})
 	if err != nil {
 		return err
 	}
@@ -172,7 +174,8 @@ func (c *Connection) Explain(err error) error {
 	case errors.As(err, &login):
 		return login
 	case apierrors.IsUnauthorized(err):
-		return fmt.Errorf("%s rejects the credentials of context %q, which may have expired; log in again", c.Server, c.Context)
+		return fmt.Errorf("%s rejects the credentials of context %q, which may have expired; log in again",
+			c.Server, c.Context)
 	case apierrors.IsForbidden(err):
 		return fmt.Errorf("context %q lacks an RBAC permission: %w", c.Context, err)
 	case errors.Is(err, context.DeadlineExceeded), errors.As(err, &transport) && transport.Timeout():

@@ -28,7 +28,8 @@ const (
 type LoginError struct{ Plugin string }
 
 func (e *LoginError) Error() string {
-	return fmt.Sprintf("the credential plugin %s did not finish in time; log in again, for example with `kubectl get nodes`",
+	return fmt.Sprintf("the credential plugin %s did not finish in time; "+
+		"log in again, for example with `kubectl get nodes`",
 		e.Plugin)
 }
 

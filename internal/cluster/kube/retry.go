@@ -32,7 +32,8 @@ func Attempt(ctx context.Context, request func(context.Context) error) error {
 	return err
 }
 
-// Retry repeats a request until it succeeds or fails permanently. A reply can be lost after the write was applied, so every request must be safe to repeat.
+// Retry repeats a request until it succeeds or fails permanently. A reply can be lost after the write was applied,
+// so every request must be safe to repeat.
 func Retry(ctx context.Context, timeout time.Duration, request func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()

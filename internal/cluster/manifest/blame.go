@@ -63,7 +63,9 @@ var (
 var harmless = regexp.MustCompile(`^(?:true|false|-?[0-9.,]{1,5} ?[A-Za-z%]{0,5}|\$[{(]\w+[})])$`)
 
 func advise(value *yamltree.Tree, err error) string {
-	found := [...]string{yamltree.Literal: "a number", yamltree.String: "text", yamltree.Mapping: "a mapping", yamltree.List: "a list"}[value.Form]
+	found := [...]string{
+		yamltree.Literal: "a number", yamltree.String: "text", yamltree.Mapping: "a mapping", yamltree.List: "a list",
+	}[value.Form]
 	if harmless.MatchString(value.Text) {
 		found = value.Text
 		if value.Form == yamltree.String {
@@ -82,7 +84,8 @@ func advise(value *yamltree.Tree, err error) string {
 		wanted = "a whole number"
 	case match[1] == "bool":
 		wanted = "true or false"
-	case value.Form == yamltree.Literal && !strings.HasPrefix(match[1], "map") && (match[1] == "string" || value.Text == "true" || value.Text == "false"):
+	case value.Form == yamltree.Literal && !strings.HasPrefix(match[1], "map") &&
+		(match[1] == "string" || value.Text == "true" || value.Text == "false"):
 		return "must be text; put its value in quotes"
 	case match[1] == "string":
 		wanted = "text"

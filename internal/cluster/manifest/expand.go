@@ -18,7 +18,8 @@ func (l *loader) expand(file string, node *yaml.Node) (*yamltree.Tree, error) {
 		if len(path) == 0 && (again.Key == "apiVersion" || again.Key == "kind") {
 			return errors.New("a second object begins here; put a line of --- before it")
 		}
-		l.warn(Source{File: file, Line: again.Line}, "the key %q is also on line %d; the later value is used", again.Key, first.Line)
+		l.warn(Source{File: file, Line: again.Line}, "the key %q is also on line %d; the later value is used",
+			again.Key, first.Line)
 		return nil
 	}
 	document, err := l.expander.Expand(node)
@@ -29,7 +30,9 @@ func (l *loader) expand(file string, node *yaml.Node) (*yamltree.Tree, error) {
 }
 
 var (
-	quantityKeys = []string{"requests", "limits", "overhead", "sizeLimit", "divisor", "capacity", "allocatable", "allocatedResources"}
+	quantityKeys = []string{
+		"requests", "limits", "overhead", "sizeLimit", "divisor", "capacity", "allocatable", "allocatedResources",
+	}
 	hugeExponent = regexp.MustCompile(`[0-9.][eE][+-]?0*[1-9]\d{2}`)
 )
 

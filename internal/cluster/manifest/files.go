@@ -61,7 +61,7 @@ func (l *loader) readFolder(root string) {
 	for _, b := range builds {
 		// Kustomizations that use each other are all used, so the failure of the cycle must be reported here.
 		inCycle := b.err != nil && strings.Contains(b.err.Error(), "cycle detected")
-		if !used[realPath(b.path)] && !b.component || inCycle {
+		if (!used[realPath(b.path)] && !b.component) || inCycle {
 			l.adopt(b)
 		}
 	}
@@ -148,7 +148,8 @@ func (l *loader) fileText(path string) ([]byte, error) {
 }
 
 func (l *loader) text(r io.Reader) ([]byte, error) {
-	text, err := io.ReadAll(transform.NewReader(io.LimitReader(r, int64(MaxBytes-l.bytes)+1), unicode.BOMOverride(unicode.UTF8.NewDecoder())))
+	text, err := io.ReadAll(transform.NewReader(io.LimitReader(r, int64(MaxBytes-l.bytes)+1),
+		unicode.BOMOverride(unicode.UTF8.NewDecoder())))
 	if l.bytes += len(text); l.bytes > MaxBytes {
 		return nil, errTooLarge
 	}

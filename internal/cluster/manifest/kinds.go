@@ -87,7 +87,9 @@ func (l *loader) readerOf(kind schema.GroupVersionKind) (reader, error) {
 }
 
 // reduceBuiltIn reads any version as the current one. Only that one's fields are known for sure.
-func (l *loader) reduceBuiltIn(kind schema.GroupVersionKind, isCurrent bool, encoded []byte) (change snapshot.Change, unknown []string, err error) {
+func (l *loader) reduceBuiltIn(
+	kind schema.GroupVersionKind, isCurrent bool, encoded []byte,
+) (change snapshot.Change, unknown []string, err error) {
 	typed, err := scheme.Scheme.New(kind)
 	if err != nil {
 		return change, nil, err

@@ -124,7 +124,8 @@ func (b *build) vet(path string, text []byte) ([]byte, error) {
 			return nil, err
 		}
 		document, err := b.loader.expand(file, node)
-		if problem := (Problem{}); errors.As(err, &problem) && (b.loader.stopped() || problem.Message == yamltree.ErrTooDeep.Error() || isKustomization(path)) {
+		if problem := (Problem{}); errors.As(err, &problem) &&
+			(b.loader.stopped() || problem.Message == yamltree.ErrTooDeep.Error() || isKustomization(path)) {
 			return nil, err
 		}
 		if err != nil {
@@ -149,7 +150,10 @@ func (b *build) vet(path string, text []byte) ([]byte, error) {
 func (b *build) vetKustomization(path string, document *yamltree.Tree) ([]byte, error) {
 	if path == realPath(b.path) {
 		b.component = document.Str("kind") == types.ComponentKind
-		document.Set(&yamltree.Tree{Form: yamltree.List, Key: "buildMetadata", Children: []*yamltree.Tree{yamltree.NewString("", types.OriginAnnotations)}})
+		document.Set(&yamltree.Tree{
+			Form: yamltree.List, Key: "buildMetadata",
+			Children: []*yamltree.Tree{yamltree.NewString("", types.OriginAnnotations)},
+		})
 	}
 	if charts := cmp.Or(document.Get("helmCharts"), document.Get("helmChartInflationGenerator")); len(charts.Items()) > 0 {
 		return nil, b.refuse(path, charts, "Helm is not run")
@@ -164,7 +168,8 @@ var (
 		"path", "paths", "files", "envs", "env", "targetfilepath",
 	}
 	pluginKeys = []string{"generators", "transformers", "validators"}
-	remote     = regexp.MustCompile(`(?i)^(?:[^=\s]*=)?(?:git::|[a-z][a-z0-9+.-]*://|https?:|github\.com[/:]|[a-z][a-z0-9-]*@)`)
+	remote     = regexp.MustCompile(
+		`(?i)^(?:[^=\s]*=)?(?:git::|[a-z][a-z0-9+.-]*://|https?:|github\.com[/:]|[a-z][a-z0-9-]*@)`)
 )
 
 // stayLocal refuses whatever kustomize would fetch or clone.
@@ -175,7 +180,8 @@ func (b *build) stayLocal(path string, t *yamltree.Tree, key string) error {
 	}
 	if t.Form == yamltree.String && plugin {
 		// Settings that are inline, or that another kustomization makes, never pass through ReadFile.
-		if info, err := os.Stat(filepath.Join(filepath.Dir(path), t.Text)); err == nil && info.IsDir() || err != nil && strings.Contains(t.Text, "http") {
+		if info, err := os.Stat(filepath.Join(filepath.Dir(path), t.Text)); (err == nil && info.IsDir()) ||
+			(err != nil && strings.Contains(t.Text, "http")) {
 			return b.refuse(path, t, "plugins are set up only from local files")
 		}
 	}
@@ -194,5 +200,8 @@ func (b *build) stayLocal(path string, t *yamltree.Tree, key string) error {
 }
 
 func (b *build) refuse(path string, at *yamltree.Tree, why string) error {
-	return Problem{Source{File: b.shown(path), Line: at.Line}, fmt.Sprintf("%s; build it first: kustomize build %s | spotchaos COMMAND -f -", why, filepath.Dir(b.path))}
+	return Problem{
+		Source{File: b.shown(path), Line: at.Line},
+		fmt.Sprintf("%s; build it first: kustomize build %s | spotchaos COMMAND -f -", why, filepath.Dir(b.path)),
+	}
 }

@@ -16,8 +16,10 @@ func TestAFolderOfKustomizationsGivesItsOverlays(t *testing.T) {
 		"app/base/all.yaml":           web + "---\n" + strings.Replace(web, "name: web", "name: web-api", 1),
 		"app/base/old.yaml":           web,
 		"app/prod/kustomization.yaml": "namespace: prod\nnamePrefix: p-\nresources: [../base]\ncomponents: [../more]\n",
-		"app/more/kustomization.yaml": "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\npatches: [{path: five.yaml}]\n",
-		"app/more/five.yaml":          "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web-api}, spec: {replicas: 5}}",
+		"app/more/kustomization.yaml": "apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\n" +
+			"patches: [{path: five.yaml}]\n",
+		"app/more/five.yaml": "{apiVersion: apps/v1, kind: Deployment, metadata: {name: web-api}, spec: " +
+			"{replicas: 5}}",
 	})
 	for _, path := range []string{"app", "app/prod", "app/prod/kustomization.yaml"} {
 		set, err := manifest.Load([]string{path}, nil)
@@ -35,7 +37,9 @@ func TestAFolderOfKustomizationsGivesItsOverlays(t *testing.T) {
 }
 
 func TestAKustomizationFetchesNothing(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("fetched %s", r.URL) }))
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		t.Errorf("fetched %s", r.URL)
+	}))
 	defer server.Close()
 	for _, line := range []string{
 		"resources: [URL/web.yaml]",
@@ -49,7 +53,8 @@ func TestAKustomizationFetchesNothing(t *testing.T) {
 		inFolder(t, map[string]string{
 			"kustomization.yaml":      "resources: [base]\n",
 			"base/kustomization.yaml": strings.ReplaceAll(line, "URL", server.URL),
-			"base/patcher.yaml":       "{apiVersion: builtin, kind: PatchTransformer, metadata: {name: p}, path: " + server.URL + "/patch.yaml}",
+			"base/patcher.yaml": "{apiVersion: builtin, kind: PatchTransformer, metadata: {name: p}, path: " +
+				server.URL + "/patch.yaml}",
 		})
 		_, err := manifest.Load([]string{"kustomization.yaml"}, nil)
 		expectError(t, err, errkind.ErrBadInput, "build it first: kustomize build .")

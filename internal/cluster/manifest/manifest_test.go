@@ -83,22 +83,26 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	bare := "- " + strings.ReplaceAll(web[strings.Index(web, "metadata"):], "\n", "\n  ")
 	want := mustLoad(t, web).Cluster
 	for name, text := range map[string]string{
-		"CRLF":             strings.ReplaceAll(web, "\n", "\r\n"),
-		"byte-order mark":  "\ufeff" + web,
-		"marks after cat":  "\ufeff# one\n---\n\ufeff" + web,
-		"UTF-16":           utf16,
-		"Latin-1 comment":  "# caf\xe9\n" + web,
-		"empty documents":  "---\n# nothing\n---\n---\n" + web + "...\n---\n",
-		"JSON":             string(asJSON),
-		"JSON with escape": strings.Replace(string(asJSON), `"image":"web:1"`, `"image":"web:1","args":["\ud83d\ude00\/"]`, 1),
+		"CRLF":            strings.ReplaceAll(web, "\n", "\r\n"),
+		"byte-order mark": "\ufeff" + web,
+		"marks after cat": "\ufeff# one\n---\n\ufeff" + web,
+		"UTF-16":          utf16,
+		"Latin-1 comment": "# caf\xe9\n" + web,
+		"empty documents": "---\n# nothing\n---\n---\n" + web + "...\n---\n",
+		"JSON":            string(asJSON),
+		"JSON with escape": strings.Replace(string(asJSON), `"image":"web:1"`,
+			`"image":"web:1","args":["\ud83d\ude00\/"]`, 1),
 		"JSON array":       "[" + string(asJSON) + "]",
 		"JSON lines":       `{"apiVersion":"v1","kind":"ConfigMap"}` + "\n" + string(asJSON),
 		"List":             "apiVersion: v1\nkind: List\nitems:\n" + item,
 		"typed list":       "apiVersion: apps/v1\nkind: DeploymentList\nitems:\n" + bare,
 		"YAML 1.1 boolean": strings.Replace(web, "true", "yes", 1),
-		"anchors":          strings.NewReplacer("matchLabels: {", "matchLabels: &l {", "labels: {app: web}", "labels: {<<: *l}").Replace(web),
-		"dump":             strings.Replace(web, "  name: web\n", "  name: web\n  namespace: default\n  uid: 12ab\n  resourceVersion: '7'\n", 1) + "status: {}\n",
-		"removed version":  strings.NewReplacer("apps/v1", "extensions/v1beta1", "  selector:\n    matchLabels: {app: web}\n", "  rollbackTo: {}\n").Replace(web),
+		"anchors": strings.NewReplacer("matchLabels: {", "matchLabels: &l {", "labels: {app: web}",
+			"labels: {<<: *l}").Replace(web),
+		"dump": strings.Replace(web, "  name: web\n",
+			"  name: web\n  namespace: default\n  uid: 12ab\n  resourceVersion: '7'\n", 1) + "status: {}\n",
+		"removed version": strings.NewReplacer("apps/v1", "extensions/v1beta1",
+			"  selector:\n    matchLabels: {app: web}\n", "  rollbackTo: {}\n").Replace(web),
 	} {
 		t.Run(name, func(t *testing.T) {
 			set := mustLoad(t, text)
@@ -117,20 +121,30 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 func TestWhatCannotBeReadIsNamedWithItsLine(t *testing.T) {
 	edit := func(from, to string) string { return strings.Replace(web, from, to, 1) }
 	for want, text := range map[string]string{
-		`:6: spec.replicas must be a whole number, not "${N}"`:                                             edit("2", "${N}"),
-		`:18: spec.template.spec.containers[0].resources.limits.cpu must be an amount such as 500m or 2Gi`: edit("500m", "2 cores"),
-		`:8: spec.selector.matchLabels.app must be text; put its value in quotes`:                          edit("{app: web}", "{app: true}"),
-		`:14: spec.template.spec.containers must be a list, not a mapping`:                                 edit("- name", "  name"),
-		`:5: spec.instances must be a whole number, not text`:                                              "apiVersion: postgresql.cnpg.io/v1\nkind: Cluster\nmetadata: {name: db}\nspec:\n  instances: x",
-		`:6: not valid YAML: found character that cannot start any token; indent with spaces`:              edit("  replicas", "\treplicas"),
-		`:6: a key must be plain text; if this is a template, render it first`:                             edit("2", "{{ .Values.n }}"),
-		`:19: a second object begins here`:                                                                 web + web,
-		`:1: an object needs both a kind and an apiVersion`:                                                edit("apiVersion: apps/v1\n", ""),
-		`:1: Deployment web: its apiVersion must be apps/v1`:                                               edit("apps/v1", "v1"),
-		`:1: Deployment: it needs a metadata.name`:                                                         edit("  name: web\n", ""),
-		`:1: Deployment web: its number of replicas is negative`:                                           edit("2", "-2"),
-		`:1: Deployment web: its pod has no containers`:                                                    web[:strings.Index(web, "  template")],
-		`:18: the amount "1e-999999999" is out of range`:                                                   edit("500m", `"1e-999999999"`),
+		`:6: spec.replicas must be a whole number, not "${N}"`: edit("2", "${N}"),
+		`:18: spec.template.spec.containers[0].resources.limits.cpu must be an amount such as 500m or 2Gi`: edit("500m",
+			"2 cores"),
+		`:8: spec.selector.matchLabels.app must be text; put its value in quotes`: edit(
+			"{app: web}", "{app: true}"),
+		`:14: spec.template.spec.containers must be a list, not a mapping`: edit(
+			"- name", "  name"),
+		`:5: spec.instances must be a whole number, not text`: "apiVersion: postgresql.cnpg.io/v1\nkind: Cluster\n" +
+			"metadata: {name: db}\nspec:\n  instances: x",
+		`:6: not valid YAML: found character that cannot start any token; indent with spaces`: edit(
+			"  replicas", "\treplicas"),
+		`:6: a key must be plain text; if this is a template, render it first`: edit("2",
+			"{{ .Values.n }}"),
+		`:19: a second object begins here`: web + web,
+		`:1: an object needs both a kind and an apiVersion`: edit(
+			"apiVersion: apps/v1\n", ""),
+		`:1: Deployment web: its apiVersion must be apps/v1`: edit(
+			"apps/v1", "v1"),
+		`:1: Deployment: it needs a metadata.name`: edit(
+			"  name: web\n", ""),
+		`:1: Deployment web: its number of replicas is negative`: edit("2", "-2"),
+		`:1: Deployment web: its pod has no containers`:          web[:strings.Index(web, "  template")],
+		`:18: the amount "1e-999999999" is out of range`: edit("500m",
+			`"1e-999999999"`),
 	} {
 		_, err := load(text)
 		expectError(t, err, errkind.ErrBadInput, manifest.StdinName+want)
@@ -172,10 +186,11 @@ func TestNoObjectsIsNothingTested(t *testing.T) {
 
 func TestAFolder(t *testing.T) {
 	inFolder(t, map[string]string{
-		"app/a.yaml":                 "# web\n" + web,
-		"app/sub/b.YML":              strings.Replace(web, "replicas: 2", "replicas: 1\n  replicas: 3\n  replica: 4", 1),
-		"app/values.yaml":            "image: web\n",
-		"app/widget.json":            "\n\n" + `{"apiVersion": "example.com/v1", "kind": "Deployment", "metadata": {"name": "web"}}`,
+		"app/a.yaml":      "# web\n" + web,
+		"app/sub/b.YML":   strings.Replace(web, "replicas: 2", "replicas: 1\n  replicas: 3\n  replica: 4", 1),
+		"app/values.yaml": "image: web\n",
+		"app/widget.json": "\n\n" +
+			`{"apiVersion": "example.com/v1", "kind": "Deployment", "metadata": {"name": "web"}}`,
 		"app/lower.yaml":             "{apiVersion: apps/v1, kind: deployment}",
 		"comma.json":                 "{\n\"kind\": 1,\n}\n\n",
 		"app/README.md":              "{{",
@@ -197,7 +212,8 @@ func TestAFolder(t *testing.T) {
 	if got := set.Cluster.Workloads.Named("default", "web").Wanted(); got != 3 {
 		t.Errorf("%d replicas", got)
 	}
-	if widget := set.Cluster.Customs.Named("", "web"); widget.Known() || set.Sources[widget.UID].String() != "app/widget.json:3" {
+	if widget := set.Cluster.Customs.Named("", "web"); widget.Known() ||
+		set.Sources[widget.UID].String() != "app/widget.json:3" {
 		t.Errorf("the unknown kind: %+v at %s", widget, set.Sources[widget.UID])
 	}
 	_, err = manifest.Load([]string{"app/chart", "missing.yaml", "comma.json"}, nil)
@@ -213,7 +229,8 @@ apiVersion: v1
 kind: Pod
 metadata: {name: ping, annotations: {helm.sh/hook: test}}
 `)
-	if got := set.Sources[snapshot.ManifestUID("Deployment", "default", "web")].String(); got != "(stdin):3 (shop/templates/web.yaml)" || len(set.Cluster.Pods) > 0 {
+	if got := set.Sources[snapshot.ManifestUID("Deployment", "default",
+		"web")].String(); got != "(stdin):3 (shop/templates/web.yaml)" || len(set.Cluster.Pods) > 0 {
 		t.Errorf("source %s, pods %v", got, set.Cluster.Pods)
 	}
 }
@@ -226,7 +243,8 @@ func TestRemovedVersionsKeepTheirMeaning(t *testing.T) {
 ---
 {apiVersion: admissionregistration.k8s.io/v1beta1, kind: MutatingWebhookConfiguration, metadata: {name: hook}, webhooks: [{name: a, clientConfig: {service: {name: s}}}]}
 `).Cluster
-	if c.PDBs.Named("default", "none").Spec.Selector != nil || c.HPAs.Named("default", "web").Min != 4 || c.Webhooks.Named("", "hook").Hooks[0].FailClosed {
+	if c.PDBs.Named("default", "none").Spec.Selector != nil || c.HPAs.Named("default", "web").Min != 4 ||
+		c.Webhooks.Named("", "hook").Hooks[0].FailClosed {
 		t.Errorf("%+v %+v %+v", c.PDBs.Sorted()[0], c.HPAs.Sorted()[0], c.Webhooks.Sorted()[0])
 	}
 }
@@ -248,7 +266,10 @@ func FuzzLoad(f *testing.F) {
 		f.Fatal(err)
 	}
 	asJSON, _ := yaml.YAMLToJSON([]byte(web))
-	for _, seed := range []string{web, string(customs), string(asJSON), "a: &a {<<: [*a]}", "kind: List\nitems: [~, 1, [{kind: x}]]", "{apiVersion: v1, kind: Pod, metadata: []}"} {
+	for _, seed := range []string{
+		web, string(customs), string(asJSON), "a: &a {<<: [*a]}", "kind: List\nitems: [~, 1, [{kind: x}]]",
+		"{apiVersion: v1, kind: Pod, metadata: []}",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -102,7 +102,8 @@ func (l *loader) add(o object) {
 		return
 	}
 	if r.doubtful {
-		l.warn(o.source, "%s has no kind %q that spotchaos knows; check its spelling and capitals", o.kind.GroupVersion(), o.kind.Kind)
+		l.warn(o.source, "%s has no kind %q that spotchaos knows; check its spelling and capitals",
+			o.kind.GroupVersion(), o.kind.Kind)
 	}
 	uid := l.identify(o, r)
 	if r.reduce == nil {

@@ -89,7 +89,7 @@ func lastLine(node *yaml.Node) int {
 var errNotJSON = errors.New("it does not begin as JSON does")
 
 func checkJSON(file string, text []byte) error {
-	if start := bytes.TrimSpace(text); len(start) == 0 || start[0] != '{' && start[0] != '[' {
+	if start := bytes.TrimSpace(text); len(start) == 0 || (start[0] != '{' && start[0] != '[') {
 		return errNotJSON
 	}
 	values := json.NewDecoder(bytes.NewReader(text))

@@ -31,7 +31,8 @@ func ReadAll(ctx context.Context, conn *kube.Connection) (*snapshot.Cluster, err
 // ReadCustom adds to a snapshot those of snapshot.CustomKinds that the cluster serves.
 func ReadCustom(ctx context.Context, conn *kube.Connection, cluster *snapshot.Cluster) error {
 	var served metav1.APIGroupList
-	if err := conn.Client.Discovery().RESTClient().Get().AbsPath("/apis").Timeout(pageTimeout).Do(ctx).Into(&served); err != nil {
+	if err := conn.Client.Discovery().RESTClient().Get().AbsPath("/apis").Timeout(pageTimeout).Do(ctx).
+		Into(&served); err != nil {
 		return fmt.Errorf("listing the API's groups: %w", conn.Explain(err))
 	}
 	client, err := dynamic.NewForConfig(conn.Config)
@@ -62,9 +63,13 @@ type customReader struct {
 }
 
 // list reads a kind in the first of its group's versions that has it.
-func (r *customReader) list(ctx context.Context, kind snapshot.CustomKind, versions []metav1.GroupVersionForDiscovery) error {
+func (r *customReader) list(
+	ctx context.Context, kind snapshot.CustomKind, versions []metav1.GroupVersionForDiscovery,
+) error {
 	for _, version := range versions {
-		resource := r.client.Resource(schema.GroupVersionResource{Group: kind.Group, Version: version.Version, Resource: kind.Resource})
+		resource := r.client.Resource(schema.GroupVersionResource{
+			Group: kind.Group, Version: version.Version, Resource: kind.Resource,
+		})
 		pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			ctx, cancel := context.WithTimeout(ctx, pageTimeout)
 			defer cancel()
@@ -92,8 +97,11 @@ func (r *customReader) add(ctx context.Context, object *unstructured.Unstructure
 	}
 	change, err := r.reducer.ReduceCustom(encoded)
 	if err != nil {
-		zerolog.Ctx(ctx).Warn().Err(err).Msgf("%s %s is not in a form that spotchaos knows", object.GetKind(), object.GetName())
-		change = snapshot.Change{Custom: &snapshot.Custom{Meta: r.reducer.Meta(object), APIVersion: object.GetAPIVersion(), Kind: object.GetKind()}}
+		zerolog.Ctx(ctx).Warn().Err(err).Msgf("%s %s is not in a form that spotchaos knows", object.GetKind(),
+			object.GetName())
+		change = snapshot.Change{
+			Custom: &snapshot.Custom{Meta: r.reducer.Meta(object), APIVersion: object.GetAPIVersion(), Kind: object.GetKind()},
+		}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

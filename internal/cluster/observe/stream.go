@@ -138,7 +138,8 @@ func (s *stream) follow(ctx context.Context) {
 			return
 		}
 		s.startGap(ctx, err)
-		if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) || apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge) {
+		if apierrors.IsResourceExpired(err) || apierrors.IsGone(err) ||
+			apierrors.HasStatusCause(err, metav1.CauseTypeResourceVersionTooLarge) {
 			s.version = ""
 		}
 		if time.Since(began) > fresh.Cap {
@@ -160,7 +161,8 @@ func (s *stream) resume(ctx context.Context) error {
 		}
 		s.missed = record.Lost
 	}
-	watcher, err := s.request(&metav1.ListOptions{Watch: true, ResourceVersion: s.version, AllowWatchBookmarks: true}).MaxRetries(0).Watch(ctx)
+	watcher, err := s.request(&metav1.ListOptions{Watch: true, ResourceVersion: s.version, AllowWatchBookmarks: true}).
+		MaxRetries(0).Watch(ctx)
 	if err != nil {
 		return err
 	}

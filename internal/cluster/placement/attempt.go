@@ -148,7 +148,7 @@ func (t *attempt) measure(leaving []*snapshot.Pod) {
 
 // left reports whether the loss has taken a pod from its node.
 func (t *attempt) left(r resident) bool {
-	return t.gone[r.node] || t.moved[r.pod] || t.cordoned[r.node] && r.pod.Deleting
+	return t.gone[r.node] || t.moved[r.pod] || (t.cordoned[r.node] && r.pod.Deleting)
 }
 
 // lacks finds a resource of which the node has too little, or returns -1.

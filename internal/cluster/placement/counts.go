@@ -122,11 +122,11 @@ func (t *attempt) findDomains(spread *ruleCounts, s *shape) {
 	spread.eligible = make([]bool, len(t.nodes))
 	for n, node := range t.nodes {
 		lacksKey := slices.ContainsFunc(required, func(key *topology) bool { return key.domain[n] == noDomain })
-		if t.gone[n] || lacksKey || honorsSelector && s.barred[n] == Selector {
+		if t.gone[n] || lacksKey || (honorsSelector && s.barred[n] == Selector) {
 			continue
 		}
 		if spread.honorsTaints {
-			if _, tainted := s.untolerated(node.Taints); tainted || shunsCordons && t.cordoned[n] {
+			if _, tainted := s.untolerated(node.Taints); tainted || (shunsCordons && t.cordoned[n]) {
 				continue
 			}
 		}
@@ -140,7 +140,7 @@ func (t *attempt) findDomains(spread *ruleCounts, s *shape) {
 func (t *attempt) countResidents(rule *ruleCounts) {
 	for other := range rule.counted {
 		// Preemption clears only the node that the pod goes to, so a placeholder still counts for wider rules.
-		if t.yields(other) && (rule.kind == HostPort || rule.kind == AntiAffinity && rule.key == corev1.LabelHostname) {
+		if t.yields(other) && (rule.kind == HostPort || (rule.kind == AntiAffinity && rule.key == corev1.LabelHostname)) {
 			continue
 		}
 		for _, r := range other.residents {
@@ -190,7 +190,7 @@ func (r *ruleCounts) allows(node int) bool {
 	case r.kind == Spread:
 		return r.headroom(d, r.floor) >= 0
 	case r.kind == PodAffinity:
-		return r.counts[d] > 0 || r.total == 0 && r.self // the first of its kind may go anywhere
+		return r.counts[d] > 0 || (r.total == 0 && r.self) // the first of its kind may go anywhere
 	}
 	return r.counts[d] == 0
 }

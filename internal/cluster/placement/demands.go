@@ -34,7 +34,9 @@ type boundVolume struct {
 }
 
 // knownSchedulers filter nodes by upstream's rules, however they score them.
-var knownSchedulers = []string{"", corev1.DefaultSchedulerName, "gke.io/default-scheduler", "gke.io/optimize-utilization-scheduler"}
+var knownSchedulers = []string{
+	"", corev1.DefaultSchedulerName, "gke.io/default-scheduler", "gke.io/optimize-utilization-scheduler",
+}
 
 func (m *Model) demandsOf(s *shape) *demands {
 	d := &demands{barred: make([]Kind, len(m.nodes))}
@@ -47,7 +49,8 @@ func (m *Model) demandsOf(s *shape) *demands {
 	case refusal != "":
 		d.doubt = refusal
 	case !slices.Contains(knownSchedulers, s.spec.SchedulerName):
-		d.doubt, d.foreign = fmt.Sprintf("the scheduler %q places it, and its rules are not known", s.spec.SchedulerName), true
+		d.doubt, d.foreign = fmt.Sprintf("the scheduler %q places it, and its rules are not known",
+			s.spec.SchedulerName), true
 	case m.holdsUnlisted(s):
 		d.doubt, d.foreign = "it has a device that its node does not list, and which is not counted", true
 	case len(s.spec.ResourceClaims) > 0:
@@ -60,7 +63,7 @@ func (m *Model) demandsOf(s *shape) *demands {
 
 	wanted := s.nodeAffinity()
 	for n, node := range m.nodes {
-		if selected, _ := wanted.Match(m.selectable[n]); !selected || s.pinned != "" && s.pinned != node.Name {
+		if selected, _ := wanted.Match(m.selectable[n]); !selected || (s.pinned != "" && s.pinned != node.Name) {
 			d.barred[n] = Selector
 		} else if _, tainted := s.untolerated(node.Taints); tainted {
 			d.barred[n] = Taint
@@ -71,10 +74,13 @@ func (m *Model) demandsOf(s *shape) *demands {
 	return d
 }
 
-// holdsUnlisted reports whether a pod runs with a resource that its node does not list. From Kubernetes 1.36, a DeviceClass can serve one.
+// holdsUnlisted reports whether a pod runs with a resource that its node does not list. From Kubernetes 1.36, a
+// DeviceClass can serve one.
 func (m *Model) holdsUnlisted(s *shape) bool {
 	for name := range s.holds {
-		if strings.Contains(string(name), "/") && slices.ContainsFunc(s.residents, func(r resident) bool { return amount(name, m.nodes[r.node].Allocatable[name]) == 0 }) {
+		if strings.Contains(string(name), "/") && slices.ContainsFunc(s.residents, func(r resident) bool {
+			return amount(name, m.nodes[r.node].Allocatable[name]) == 0
+		}) {
 			return true
 		}
 	}

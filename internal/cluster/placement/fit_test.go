@@ -38,7 +38,9 @@ func (w *world) node(name, zone, cpu string, edits ...func(*corev1.Node)) {
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{
 		corev1.LabelHostname: name, corev1.LabelTopologyZone: zone,
 	}}}
-	node.Status.Allocatable = corev1.ResourceList{"cpu": resource.MustParse(cpu), "memory": resource.MustParse("8Gi"), "pods": resource.MustParse("110")}
+	node.Status.Allocatable = corev1.ResourceList{
+		"cpu": resource.MustParse(cpu), "memory": resource.MustParse("8Gi"), "pods": resource.MustParse("110"),
+	}
 	for _, edit := range edits {
 		edit(node)
 	}
@@ -57,7 +59,9 @@ func (w *world) pods(app, spec string, nodes ...string) {
 	for i, node := range nodes {
 		pod := &corev1.Pod{Spec: parsed, ObjectMeta: metav1.ObjectMeta{
 			Namespace: "shop", Name: fmt.Sprintf("%s-%d", app, i), Labels: map[string]string{"app": app},
-			OwnerReferences: []metav1.OwnerReference{{Kind: "ReplicaSet", Name: app, UID: types.UID(app), Controller: new(true)}},
+			OwnerReferences: []metav1.OwnerReference{
+				{Kind: "ReplicaSet", Name: app, UID: types.UID(app), Controller: new(true)},
+			},
 		}}
 		pod.Spec.NodeName = node
 		w.add(pod)
@@ -81,17 +85,21 @@ func cpu(amount string) string {
 }
 
 func spread(app, key, more string) string {
-	return fmt.Sprintf("topologySpreadConstraints: [{maxSkew: 1, topologyKey: %s, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: %s}}, %s}]\n", key, app, more)
+	return fmt.Sprintf("topologySpreadConstraints: [{maxSkew: 1, topologyKey: %s, whenUnsatisfiable: "+
+		"DoNotSchedule, labelSelector: {matchLabels: {app: %s}}, %s}]\n", key, app, more)
 }
 
 func affinity(kind, app, key string) string {
-	return fmt.Sprintf("affinity: {%s: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: %s, labelSelector: {matchLabels: {app: %s}}}]}}\n", kind, key, app)
+	return fmt.Sprintf("affinity: {%s: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: "+
+		"%s, labelSelector: {matchLabels: {app: %s}}}]}}\n", kind, key, app)
 }
 
 // expect checks the verdict, and returns the first placement that has it.
 func expect(t *testing.T, outcome placement.Outcome, verdict placement.Verdict, why string) placement.Placement {
 	t.Helper()
-	worst := outcome.Placements[slices.IndexFunc(outcome.Placements, func(p placement.Placement) bool { return p.Verdict == outcome.Verdict })]
+	worst := outcome.Placements[slices.IndexFunc(outcome.Placements, func(p placement.Placement) bool {
+		return p.Verdict == outcome.Verdict
+	})]
 	if outcome.Verdict != verdict || worst.Why() != why {
 		t.Fatalf("got %v: %s\nwant %v: %s", outcome.Verdict, worst.Why(), verdict, why)
 	}
@@ -118,15 +126,17 @@ initContainers:
 
 func TestAVolumeKeepsItsPodInItsZone(t *testing.T) {
 	for name, tie := range map[string]string{
-		"affinity": "spec: {nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: topology.kubernetes.io/zone, operator: In, values: [a]}]}]}}}",
-		"label":    "metadata: {labels: {failure-domain.beta.kubernetes.io/zone: a}}",
+		"affinity": "spec: {nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: " +
+			"topology.kubernetes.io/zone, operator: In, values: [a]}]}]}}}",
+		"label": "metadata: {labels: {failure-domain.beta.kubernetes.io/zone: a}}",
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)
 			w.node("n1", "a", "2")
 			w.node("n2", "b", "2")
 			w.pods("db", "volumes: [{name: data, persistentVolumeClaim: {claimName: data-db-0}}]", "n1")
-			expect(t, w.lose("n1"), placement.Unsure, "the volume of its claim data-db-0 could not be read, and may be tied to a zone")
+			expect(t, w.lose("n1"), placement.Unsure,
+				"the volume of its claim data-db-0 could not be read, and may be tied to a zone")
 
 			volume := &corev1.PersistentVolume{}
 			if err := yaml.Unmarshal([]byte(tie), volume); err != nil {
@@ -135,7 +145,8 @@ func TestAVolumeKeepsItsPodInItsZone(t *testing.T) {
 			volume.Name = "pv"
 			w.add(volume)
 			w.add(&corev1.PersistentVolumeClaim{
-				ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "data-db-0"}, Spec: corev1.PersistentVolumeClaimSpec{VolumeName: "pv"},
+				ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "data-db-0"},
+				Spec:       corev1.PersistentVolumeClaimSpec{VolumeName: "pv"},
 			})
 			p := expect(t, w.lose("n1"), placement.No, "the volume of its claim data-db-0 is in zone a, out of reach of n2")
 			if r := p.Reasons[0]; r.Kind != placement.Volume || r.Subject != "data-db-0" || r.Zone != "a" {
@@ -154,14 +165,16 @@ func TestACordonedNodeIsStillASpreadDomain(t *testing.T) {
 		w.pods("web", spread("web", corev1.LabelHostname, more), "n1", "n2", "n3")
 		return w
 	}
-	const why = "its spread over kubernetes.io/hostname (maxSkew 1) rules out n2 and n3, because it still counts n1, where no pod can go"
+	const why = "its spread over kubernetes.io/hostname (maxSkew 1) rules out n2 and n3, because it still counts " +
+		"n1, where no pod can go"
 	if p := expect(t, build("").drain("n1"), placement.No, why); !slices.Equal(p.Reasons[0].Cordoned, []string{"n1"}) {
 		t.Errorf("reason: %+v", p.Reasons[0])
 	}
 	expect(t, build("").lose("n1"), placement.Yes, "")
 	expect(t, build("nodeTaintsPolicy: Honor").drain("n1"), placement.Yes, "")
 	expect(t, build("minDomains: 3").lose("n1"), placement.No,
-		"its spread over kubernetes.io/hostname (maxSkew 1) rules out n2 and n3, because there are fewer domains than its minDomains of 3")
+		"its spread over kubernetes.io/hostname (maxSkew 1) rules out n2 and n3, because there are fewer domains than "+
+			"its minDomains of 3")
 
 	pending := build("")
 	pending.node("n1", "a", "2", func(n *corev1.Node) { n.Spec.Unschedulable = true })
@@ -223,10 +236,12 @@ func TestEachRuleIsNamed(t *testing.T) {
 			why: "it needs 2000m of CPU, and is 1000m short on n2; it would preempt shop/db-0 on n2",
 		},
 		"too large even so": {
-			moving: cpu("3") + "priority: 10", staying: cpu("1"), verdict: placement.No, why: "it needs 3000m of CPU, and is 2000m short on n2",
+			moving: cpu("3") + "priority: 10", staying: cpu("1"), verdict: placement.No,
+			why: "it needs 3000m of CPU, and is 2000m short on n2",
 		},
 		"another scheduler": {
-			moving: "schedulerName: volcano", verdict: placement.Unsure, why: `the scheduler "volcano" places it, by rules of its own`,
+			moving: "schedulerName: volcano", verdict: placement.Unsure,
+			why: `the scheduler "volcano" places it, by rules of its own`,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -248,22 +263,31 @@ func TestWhatAPodsSpecDoesNotShowIsADoubt(t *testing.T) {
 	w.node("n1", "a", "4")
 	w.node("n2", "a", "1")
 	w.pods("web", cpu("500m"), "n1")
-	asWritten := corev1.PodSpec{Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{"cpu": resource.MustParse("2")}}}}}
+	asWritten := corev1.PodSpec{
+		Containers: []corev1.Container{
+			{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{"cpu": resource.MustParse("2")}}},
+		},
+	}
 	w.cluster.Apply(snapshot.Change{Workload: &snapshot.Workload{
-		Meta: snapshot.Meta{UID: "web"}, Kind: snapshot.KindReplicaSet, Template: w.reducer.Template(&corev1.PodTemplateSpec{Spec: asWritten}),
+		Meta: snapshot.Meta{UID: "web"}, Kind: snapshot.KindReplicaSet,
+		Template: w.reducer.Template(&corev1.PodTemplateSpec{Spec: asWritten}),
 	}})
-	expect(t, w.lose("n1"), placement.Unsure, "it requests less than its owner's template, from which its replacement may be made unchanged")
+	expect(t, w.lose("n1"), placement.Unsure,
+		"it requests less than its owner's template, from which its replacement may be made unchanged")
 
 	w = newWorld(t)
 	w.node("n1", "a", "4")
 	w.node("n2", "a", "4")
 	w.pods("model", "containers: [{resources: {requests: {example.test/gpu: 1}}}]", "n1")
 	expect(t, w.lose("n1"), placement.Unsure,
-		"it needs 1 of example.test/gpu, and is 1 short on n2; it has a device that its node does not list, and which is not counted")
+		"it needs 1 of example.test/gpu, and is 1 short on n2; "+
+			"it has a device that its node does not list, and which is not counted")
 }
 
 func TestAPodsOwnLimitStandsForItsRequest(t *testing.T) {
-	for containers, want := range map[string]int64{"[{name: main}]": 4000, "[{name: main, resources: {requests: {cpu: 1}}}]": 1000} {
+	for containers, want := range map[string]int64{
+		"[{name: main}]": 4000, "[{name: main, resources: {requests: {cpu: 1}}}]": 1000,
+	} {
 		w := newWorld(t)
 		w.pods("web", "{resources: {limits: {cpu: 4}}, containers: "+containers+"}", "n1")
 		if requests := placement.Requests(&w.cluster.Pods.Sorted()[0].Spec.PodSpec); requests.Cpu().MilliValue() != want {
@@ -279,7 +303,8 @@ func TestAPackingThatNeedsLuckIsNotAFit(t *testing.T) {
 	w.node("n3", "a", "1")
 	w.pods("large", cpu("2"), "n1")
 	w.pods("small", cpu("1"), "n1") // on n2, it would shut the large one out
-	expect(t, w.lose("n1"), placement.Unsure, "whether it finds room depends on where the scheduler puts the other pods first")
+	expect(t, w.lose("n1"), placement.Unsure,
+		"whether it finds room depends on where the scheduler puts the other pods first")
 }
 
 func TestManyPodsAreDecidedWithoutASearch(t *testing.T) {

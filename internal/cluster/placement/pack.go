@@ -12,7 +12,8 @@ func (t *attempt) queue() []*group {
 	groups := slices.DeleteFunc(slices.Clone(t.groups), func(g *group) bool { return g.competitor })
 	// The hardest go first, so that what is left over is not the fault of the order.
 	slices.SortStableFunc(groups, func(a, b *group) int {
-		return cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(len(a.feasibleNodes), len(b.feasibleNodes)), slices.Compare(b.need, a.need))
+		return cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(len(a.feasibleNodes), len(b.feasibleNodes)),
+			slices.Compare(b.need, a.need))
 	})
 	return groups
 }

@@ -69,7 +69,8 @@ func Populate(cluster *snapshot.Cluster) (*snapshot.Cluster, error) {
 			}
 		case running:
 		case len(p.Pods)+int(*w.Replicas) > MaxPods:
-			return nil, errkind.BadInput("%s %s raises the number of pods above %d, which is the most that a cluster can hold", w.Kind, w.Key(), MaxPods)
+			return nil, errkind.BadInput(
+				"%s %s raises the number of pods above %d, which is the most that a cluster can hold", w.Kind, w.Key(), MaxPods)
 		default:
 			for ordinal := range *w.Replicas {
 				p.add(w, fmt.Sprint(ordinal), w.Template.Node)

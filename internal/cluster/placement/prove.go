@@ -16,10 +16,13 @@ import (
 // The proof looks at one pod of a group, and assumes that it is scheduled last:
 //
 //  1. Keep the nodes that its rules allow wherever the other pods go (alwaysAllowed).
-//  2. To leave the pod without a node, the others must close each of those nodes. They can fill it, or place a pod that its anti-affinity repels in the same domain.
-//  3. Give each node the cost of filling it, and each other pod a weight. If the total cost is more than the total weight, some node keeps room (keepsRoom).
+//  2. To leave the pod without a node, the others must close each of those nodes. They can fill it, or
+//     place a pod that its anti-affinity repels in the same domain.
+//  3. Give each node the cost of filling it, and each other pod a weight. If the total cost is more than
+//     the total weight, some node keeps room (keepsRoom).
 //
-// A spread rule whose counts can change gets one more argument (keepsRoomInSomeDomain). If the proof fails, that does not mean that the pod cannot be placed.
+// A spread rule whose counts can change gets one more argument (keepsRoomInSomeDomain). If the proof fails, that
+// does not mean that the pod cannot be placed.
 func (t *attempt) prove() {
 	arriving := make([][]int64, len(t.resources))
 	for r := range arriving {
@@ -59,7 +62,8 @@ func (s worstCase) alwaysFits() bool {
 	}
 	for i, rule := range shifting {
 		nodes = slices.DeleteFunc(slices.Clone(s.g.feasibleNodes), func(n int) bool {
-			return rule.domain[n] == noDomain || slices.ContainsFunc(s.g.rules, func(r *ruleCounts) bool { return r != rule && !r.allows(n) })
+			return rule.domain[n] == noDomain ||
+				slices.ContainsFunc(s.g.rules, func(r *ruleCounts) bool { return r != rule && !r.allows(n) })
 		})
 		if s.keepsRoomInSomeDomain(rule, s.alwaysAllowed(nodes, slices.Delete(slices.Clone(shifting), i, i+1))) {
 			return true
@@ -72,7 +76,9 @@ func (s worstCase) alwaysFits() bool {
 func (s worstCase) alwaysAllowed(nodes []int, rules []*ruleCounts) []int {
 	for _, rule := range rules {
 		movers := rule.movers(s.g)
-		nodes = slices.DeleteFunc(slices.Clone(nodes), func(n int) bool { return rule.headroom(rule.domain[n], rule.floor) < movers })
+		nodes = slices.DeleteFunc(slices.Clone(nodes), func(n int) bool {
+			return rule.headroom(rule.domain[n], rule.floor) < movers
+		})
 	}
 	return nodes
 }
@@ -108,7 +114,9 @@ func (s worstCase) keepsRoomInSomeDomain(rule *ruleCounts, nodes []int) bool {
 
 // keepsRoom reports whether the other pods are too few to close all these nodes.
 //
-// Each resource is measured as a share of the nodes' total free amount, and a pod weighs as much as its largest share. Filling a node then costs at least its smallest share. A pod that repels ours closes a whole domain at no cost, so the most expensive domains are removed first.
+// Each resource is measured as a share of the nodes' total free amount, and a pod weighs as much as its largest
+// share. Filling a node then costs at least its smallest share. A pod that repels ours closes a whole domain at no
+// cost, so the most expensive domains are removed first.
 func (s worstCase) keepsRoom(nodes []int) bool {
 	if len(nodes) == 0 {
 		return false
@@ -159,7 +167,8 @@ func (s worstCase) others(nodes []int) (others []*group) {
 	return others
 }
 
-// afterExclusions is the least cost that remains after the repelling pods have closed their domains. No node costs more than ceiling, which is already more than the other pods can fill.
+// afterExclusions is the least cost that remains after the repelling pods have closed their domains. No node costs
+// more than ceiling, which is already more than the other pods can fill.
 func (s worstCase) afterExclusions(nodes []int, costs []float64, ceiling float64) float64 {
 	for i := range costs {
 		costs[i] = min(costs[i], ceiling)
@@ -189,7 +198,8 @@ func (t *attempt) failsAlone(g *group) bool {
 	}
 	choices := 0 // rules under which one pod's node limits where the next may go
 	for _, rule := range g.rules {
-		if !rule.excludes() && slices.ContainsFunc(rule.feeders, func(other *group) bool { return other != g }) && t.mayOpen(g, rule) {
+		if !rule.excludes() && slices.ContainsFunc(rule.feeders, func(other *group) bool { return other != g }) &&
+			t.mayOpen(g, rule) {
 			return false
 		}
 		switch {
@@ -202,7 +212,7 @@ func (t *attempt) failsAlone(g *group) bool {
 	}
 	nodes := t.fill(g, len(g.pods))
 	t.empty(g, nodes)
-	return len(nodes) == 0 || len(nodes) < len(g.pods) && choices <= 1
+	return len(nodes) == 0 || (len(nodes) < len(g.pods) && choices <= 1)
 }
 
 // mayOpen reports whether other pods' arrival could make the rule allow more.

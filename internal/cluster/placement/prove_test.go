@@ -23,9 +23,12 @@ func TestTheBoundsHoldInEveryCourse(t *testing.T) {
 		apps := []string{"web", "api", "db"}
 		for _, app := range apps {
 			other := pick(app, app, pick(apps...))
-			spec := fmt.Sprintf("containers: [{name: app, resources: {requests: {cpu: %s, memory: %s}}}]\n", pick("300m", "500m", "1"), pick("1Gi", "1Gi", "3Gi")) +
-				pick("", "", "", affinity(pick("podAntiAffinity", "podAntiAffinity", "podAffinity"), other, pick(corev1.LabelHostname, corev1.LabelTopologyZone))) +
-				pick("", spread(other, pick(corev1.LabelHostname, corev1.LabelTopologyZone), pick("", "", "minDomains: 3", "nodeTaintsPolicy: Honor")))
+			spec := fmt.Sprintf("containers: [{name: app, resources: {requests: {cpu: %s, memory: %s}}}]\n",
+				pick("300m", "500m", "1"), pick("1Gi", "1Gi", "3Gi")) +
+				pick("", "", "", affinity(pick("podAntiAffinity", "podAntiAffinity", "podAffinity"), other,
+					pick(corev1.LabelHostname, corev1.LabelTopologyZone))) +
+				pick("", spread(other, pick(corev1.LabelHostname, corev1.LabelTopologyZone),
+					pick("", "", "minDomains: 3", "nodeTaintsPolicy: Honor")))
 			w.pods(app, spec, []string{"n0", pick(nodes...), pick("n0", ""), pick(nodes[1:]...)}[r.IntN(2):2+r.IntN(3)]...)
 		}
 		m := w.model()

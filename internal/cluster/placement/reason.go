@@ -133,7 +133,9 @@ func (t *attempt) describe(g *group, r *Reason) {
 func (t *attempt) describeShortage(g *group, r *Reason) {
 	name := corev1.ResourceName(r.Subject)
 	room := t.room[slices.Index(t.resources, name)]
-	nearest := slices.MaxFunc(r.Nodes, func(a, b string) int { return cmp.Compare(room[t.position[a]], room[t.position[b]]) })
+	nearest := slices.MaxFunc(r.Nodes, func(a, b string) int {
+		return cmp.Compare(room[t.position[a]], room[t.position[b]])
+	})
 	r.Needs = g.needs[name]
 	r.Short = r.Needs - room[t.position[nearest]]
 	what := r.Subject
@@ -143,7 +145,8 @@ func (t *attempt) describeShortage(g *group, r *Reason) {
 	if r.Boost != "" {
 		what += " while the StartupCPUBoost " + r.Boost + " lasts"
 	}
-	r.Text = fmt.Sprintf("it needs %s of %s, and is %s short on %s", Format(name, r.Needs), what, Format(name, r.Short), nearest)
+	r.Text = fmt.Sprintf("it needs %s of %s, and is %s short on %s", Format(name, r.Needs), what,
+		Format(name, r.Short), nearest)
 	if len(r.Nodes) > 1 {
 		r.Text += fmt.Sprintf(", the best of %d nodes", len(r.Nodes))
 	}
@@ -180,7 +183,8 @@ func (s *shape) selectorText() string {
 	for _, key := range slices.Sorted(maps.Keys(s.spec.NodeSelector)) {
 		parts = append(parts, key+"="+s.spec.NodeSelector[key])
 	}
-	if a := s.spec.Affinity; a != nil && a.NodeAffinity != nil && a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
+	if a := s.spec.Affinity; a != nil && a.NodeAffinity != nil &&
+		a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution != nil {
 		parts = append(parts, termsText(a.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution))
 	}
 	return strings.Join(parts, ", ")

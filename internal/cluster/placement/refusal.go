@@ -77,7 +77,8 @@ func quotaUse(spec *snapshot.Spec) corev1.ResourceList {
 	for name, request := range Requests(&spec.PodSpec) {
 		use[name], use["requests."+name] = request, request
 	}
-	for name, limit := range resourcehelper.PodLimits(&corev1.Pod{Spec: spec.PodSpec}, resourcehelper.PodResourcesOptions{}) {
+	for name, limit := range resourcehelper.PodLimits(&corev1.Pod{Spec: spec.PodSpec},
+		resourcehelper.PodResourcesOptions{}) {
 		use["limits."+name] = limit
 	}
 	return use
@@ -125,7 +126,8 @@ func Assumptions(x *snapshot.Index) (sentences []string) {
 			sentences = append(sentences, fmt.Sprintf(format, say.Some(slices.Compact(slices.Sorted(slices.Values(names))), 3)))
 		}
 	}
-	add("These classes are not in the input, so they add no priority or overhead: %s. Add their manifests with -f.", missing)
+	add("These classes are not in the input, so they add no priority or overhead: %s. "+
+		"Add their manifests with -f.", missing)
 	add("ResourceQuotas with scopes are not counted: %s.", scoped)
 	add("Mutating webhooks may add sidecars to the pods of manifests, and those are not counted: %s.", webhooks)
 	return sentences

@@ -31,7 +31,8 @@ func amountsOf(spec *corev1.PodSpec) amounts {
 
 func amount(name corev1.ResourceName, quantity resource.Quantity) int64 {
 	const most = 1 << 50 // beyond any machine, and far from overflowing a sum
-	if quantity.AsApproximateFloat64() > most/1000 && name == corev1.ResourceCPU || quantity.AsApproximateFloat64() > most {
+	if (quantity.AsApproximateFloat64() > most/1000 && name == corev1.ResourceCPU) ||
+		quantity.AsApproximateFloat64() > most {
 		return most
 	}
 	if name == corev1.ResourceCPU {

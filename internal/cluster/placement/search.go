@@ -49,7 +49,7 @@ func (e *explorer) alwaysEndsAlike() bool {
 		}
 		waiting = waiting || !g.competitor
 		nodes := e.feasible(g, nil)
-		if e.work += len(g.feasibleNodes) + 1; e.work > searchWork || len(nodes) == 0 && e.couldPreempt(g) {
+		if e.work += len(g.feasibleNodes) + 1; e.work > searchWork || (len(nodes) == 0 && e.couldPreempt(g)) {
 			return false
 		}
 		for _, n := range nodes {

@@ -85,7 +85,10 @@ func (m *Model) findShape(pod *snapshot.Pod) *shape {
 }
 
 func (m *Model) newShape(key shapeKey, pod *snapshot.Pod) *shape {
-	s := &shape{shapeKey: key, labels: pod.Labels, priority: m.index.PriorityOf(&key.spec.PodSpec), holds: amountsOf(&key.spec.PodSpec)}
+	s := &shape{
+		shapeKey: key, labels: pod.Labels, priority: m.index.PriorityOf(&key.spec.PodSpec),
+		holds: amountsOf(&key.spec.PodSpec),
+	}
 	s.neverPreempts = ptr.Deref(s.spec.PreemptionPolicy, "") == corev1.PreemptNever
 	s.needs, s.placeholder = s.holds, m.index.Placeholder(s.spec)
 	if s.admitted = s.spec; len(m.admission.LimitRanges(s.namespace)) > 0 {
@@ -93,7 +96,8 @@ func (m *Model) newShape(key shapeKey, pod *snapshot.Pod) *shape {
 		s.needs = amountsOf(&s.admitted.PodSpec)
 	}
 	// A pod with the annotation is still boosted, and its spec says so.
-	if boost := snapshot.BoostFor(m.boosts, pod.Namespace, pod.Labels); boost != nil && pod.Annotations[snapshot.StartupCPUBoost] == "" {
+	if boost := snapshot.BoostFor(m.boosts, pod.Namespace, pod.Labels); boost != nil &&
+		pod.Annotations[snapshot.StartupCPUBoost] == "" {
 		if spec, raised := boost.Boost.Raise(&s.admitted.PodSpec); raised {
 			s.needs, s.boost = amountsOf(spec), boost.Name
 		}
@@ -148,7 +152,8 @@ func (s *shape) narrow(selector labels.Selector, operator selection.Operator, ke
 
 func (m *Model) selects(t term, s *shape) bool {
 	return (slices.Contains(t.namespaces, s.namespace) ||
-		t.namespaceSelector != nil && t.namespaceSelector.Matches(m.namespaceLabels(s.namespace))) && t.selector.Matches(s.labels)
+		(t.namespaceSelector != nil && t.namespaceSelector.Matches(m.namespaceLabels(s.namespace)))) &&
+		t.selector.Matches(s.labels)
 }
 
 // repels reports whether either shape refuses to share a domain of this topology with the other.
@@ -163,7 +168,7 @@ func (s *shape) clashes(port corev1.ContainerPort) bool {
 	udpOrSCTP := func(p corev1.Protocol) bool { return p != "" && p != corev1.ProtocolTCP }
 	return slices.ContainsFunc(s.ports, func(held corev1.ContainerPort) bool {
 		return held.HostPort == port.HostPort &&
-			(held.Protocol == port.Protocol || !udpOrSCTP(held.Protocol) && !udpOrSCTP(port.Protocol)) &&
+			(held.Protocol == port.Protocol || (!udpOrSCTP(held.Protocol) && !udpOrSCTP(port.Protocol))) &&
 			(held.HostIP == port.HostIP || everywhere(held.HostIP) || everywhere(port.HostIP))
 	})
 }

@@ -37,14 +37,18 @@ var Platforms = []Platform{
 		label("cloud.google.com/gke-preemptible", "true"),
 		label("cloud.google.com/gke-provisioning", "spot", "preemptible"),
 	}},
-	{Name: "EKS", Cloud: "eks", Pool: "eks.amazonaws.com/nodegroup", Spot: []Label{label("eks.amazonaws.com/capacityType", "SPOT")}},
+	{
+		Name: "EKS", Cloud: "eks", Pool: "eks.amazonaws.com/nodegroup",
+		Spot: []Label{label("eks.amazonaws.com/capacityType", "SPOT")},
+	},
 	{Name: "Karpenter", Pool: "karpenter.sh/nodepool", Spot: []Label{label("karpenter.sh/capacity-type", "spot")}},
 	{Name: "kops", Pool: "kops.k8s.io/instancegroup", Spot: []Label{label("node-role.kubernetes.io/spot-worker", "true")}},
 	{Name: "eksctl", Cloud: "eks", Pool: "alpha.eksctl.io/nodegroup-name", Spot: []Label{label("node-lifecycle", "spot")}},
-	{Name: "AKS", Cloud: "aks", Pool: "kubernetes.azure.com/agentpool", Taint: "kubernetes.azure.com/scalesetpriority", Spot: []Label{
-		label("kubernetes.azure.com/priority", "spot"),
-		label("kubernetes.azure.com/scalesetpriority", "spot"),
-	}},
+	{Name: "AKS", Cloud: "aks", Pool: "kubernetes.azure.com/agentpool", Taint: "kubernetes.azure.com/scalesetpriority",
+		Spot: []Label{
+			label("kubernetes.azure.com/priority", "spot"),
+			label("kubernetes.azure.com/scalesetpriority", "spot"),
+		}},
 	{Name: "Spot Ocean", Spot: []Label{label("spotinst.io/node-lifecycle", "spot")}},
 	{
 		Name: "CAST AI", Taint: "scheduling.cast.ai/spot", Spot: []Label{label("scheduling.cast.ai/spot", "true")},

@@ -21,16 +21,30 @@ var presets = []struct {
 	machine    func(p []string) Machine
 }{
 	{regexp.MustCompile(`^gce://` + part + `/` + part + `/` + part + `$`), func(p []string) Machine {
-		return Machine{p[2], p[3], []string{"gcloud", "compute", "instances", "simulate-maintenance-event", p[3], "--zone=" + p[2], "--project=" + p[1]}}
+		return Machine{
+			p[2], p[3], []string{
+				"gcloud", "compute", "instances", "simulate-maintenance-event", p[3], "--zone=" + p[2], "--project=" + p[1],
+			},
+		}
 	}},
 	{regexp.MustCompile(`^aws:///(([a-z]{2,4}(?:-[a-z]+)+-\d+)[a-z0-9-]*)/(i-[0-9a-z]+)$`), func(p []string) Machine {
 		return Machine{p[1], p[3], []string{"ec2-spot-interrupter", "--instance-ids", p[3], "--region", p[2]}}
 	}},
-	{regexp.MustCompile(azureGroup + `virtualMachineScaleSets/` + part + `/virtualMachines/` + part + `$`), func(p []string) Machine {
-		return Machine{"", p[4], []string{"az", "vmss", "simulate-eviction", "--resource-group", p[2], "--name", p[3], "--instance-id", p[4], "--subscription", p[1]}}
-	}},
+	{regexp.MustCompile(azureGroup + `virtualMachineScaleSets/` + part + `/virtualMachines/` + part + `$`),
+		func(p []string) Machine {
+			return Machine{
+				"", p[4], []string{
+					"az", "vmss", "simulate-eviction", "--resource-group", p[2], "--name", p[3], "--instance-id", p[4],
+					"--subscription", p[1],
+				},
+			}
+		}},
 	{regexp.MustCompile(azureGroup + `virtualMachines/` + part + `$`), func(p []string) Machine {
-		return Machine{"", p[3], []string{"az", "vm", "simulate-eviction", "--resource-group", p[2], "--name", p[3], "--subscription", p[1]}}
+		return Machine{
+			"", p[3], []string{
+				"az", "vm", "simulate-eviction", "--resource-group", p[2], "--name", p[3], "--subscription", p[1],
+			},
+		}
 	}},
 }
 
@@ -48,5 +62,6 @@ func MachineOf(providerID string) (Machine, error) {
 			return preset.machine(parts), nil
 		}
 	}
-	return Machine{}, fmt.Errorf("no preset knows the providerID %q; the presets are for gce://, aws:// and azure:// machines", providerID)
+	return Machine{}, fmt.Errorf(
+		"no preset knows the providerID %q; the presets are for gce://, aws:// and azure:// machines", providerID)
 }

@@ -125,7 +125,9 @@ func (c *RuntimeClass) addTo(spec *corev1.PodSpec) {
 		spec.NodeSelector = labels.Merge(c.NodeSelector, spec.NodeSelector)
 	}
 	for _, toleration := range c.Tolerations {
-		if !slices.ContainsFunc(spec.Tolerations, func(own corev1.Toleration) bool { return own.MatchToleration(&toleration) }) {
+		if !slices.ContainsFunc(spec.Tolerations, func(own corev1.Toleration) bool {
+			return own.MatchToleration(&toleration)
+		}) {
 			spec.Tolerations = append(slices.Clip(spec.Tolerations), toleration)
 		}
 	}

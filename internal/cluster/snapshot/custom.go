@@ -112,14 +112,17 @@ var CustomKinds = []CustomKind{
 	customKind(nodev1.GroupName, KindRuntimeClass, "runtimeclasses", false, (*Reducer).runtimeClass),
 }
 
-func customKind[T any](group, kind, resource string, namespaced bool, reduce func(*Reducer, *Custom, *T) Change) CustomKind {
-	return CustomKind{schema.GroupKind{Group: group, Kind: kind}, resource, namespaced, func(r *Reducer, c *Custom, encoded []byte) (Change, error) {
-		var object T
-		if err := json.Unmarshal(encoded, &object); err != nil {
-			return Change{}, err
-		}
-		return reduce(r, c, &object), nil
-	}}
+func customKind[T any](
+	group, kind, resource string, namespaced bool, reduce func(*Reducer, *Custom, *T) Change,
+) CustomKind {
+	return CustomKind{schema.GroupKind{Group: group, Kind: kind}, resource, namespaced,
+		func(r *Reducer, c *Custom, encoded []byte) (Change, error) {
+			var object T
+			if err := json.Unmarshal(encoded, &object); err != nil {
+				return Change{}, err
+			}
+			return reduce(r, c, &object), nil
+		}}
 }
 
 // CustomKindOf reports false for a kind that is not in CustomKinds.
@@ -158,7 +161,8 @@ func (c *Cluster) PriorityOf(spec *corev1.PodSpec) int32 {
 		return value
 	}
 	for _, o := range c.Customs {
-		if class := o.PriorityClass; class != nil && (o.Name == spec.PriorityClassName || spec.PriorityClassName == "" && class.Default) {
+		if class := o.PriorityClass; class != nil &&
+			(o.Name == spec.PriorityClassName || (spec.PriorityClassName == "" && class.Default)) {
 			return class.Value
 		}
 	}

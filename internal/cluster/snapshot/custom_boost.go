@@ -51,7 +51,8 @@ func (p BoostPolicy) Matches(container string) bool {
 func (b *Boost) CPU(c *corev1.Container) (milli int64, raised bool) {
 	requested := c.Resources.Requests.Cpu().MilliValue()
 	i := slices.IndexFunc(b.Policies, func(p BoostPolicy) bool { return p.Matches(c.Name) })
-	restarts := slices.Contains(c.ResizePolicy, corev1.ContainerResizePolicy{ResourceName: corev1.ResourceCPU, RestartPolicy: corev1.RestartContainer})
+	restarts := slices.Contains(c.ResizePolicy,
+		corev1.ContainerResizePolicy{ResourceName: corev1.ResourceCPU, RestartPolicy: corev1.RestartContainer})
 	switch {
 	case i < 0 || requested == 0 || restarts:
 	case b.Policies[i].Requests != nil:
@@ -112,7 +113,9 @@ type boostObject struct {
 
 func (*Reducer) boost(c *Custom, o *boostObject) Change {
 	duration := o.Spec.DurationPolicy
-	c.Boost = &Boost{Selector: o.Selector, Misplaced: o.Spec.Selector, Ends: duration.Condition != nil || duration.Fixed != nil}
+	c.Boost = &Boost{
+		Selector: o.Selector, Misplaced: o.Spec.Selector, Ends: duration.Condition != nil || duration.Fixed != nil,
+	}
 	for _, p := range o.Spec.ResourcePolicy.ContainerPolicies {
 		c.Boost.Policies = append(c.Boost.Policies, BoostPolicy{
 			Container: cmp.Or(p.Match.Value, p.ContainerName), Regex: p.Match.Type == "RegexName",

@@ -44,7 +44,8 @@ func (c *Cluster) splitGroups() {
 
 func (c *Custom) ref() *Ref { return &Ref{Kind: c.Kind, Name: c.Name, UID: c.UID} }
 
-// adoptOperated makes an operator's object the owner of the workloads and pods that it selects, so that they count once.
+// adoptOperated makes an operator's object the owner of the workloads and pods that it selects, so that they count
+// once.
 func (c *Cluster) adoptOperated() {
 	selecting := map[string][]*Custom{}
 	for _, custom := range c.Customs.Sorted() {

@@ -61,8 +61,10 @@ func (p operatedPod) spec(name, image, dataPath string, port int32, grace int64)
 		TerminationGracePeriodSeconds: &grace,
 		Containers: []corev1.Container{{
 			Name: name, Image: image, Resources: p.Resources, Ports: []corev1.ContainerPort{{ContainerPort: port}},
-			VolumeMounts:   []corev1.VolumeMount{{Name: operatedVolume, MountPath: dataPath}},
-			ReadinessProbe: &corev1.Probe{ProbeHandler: corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(port)}}},
+			VolumeMounts: []corev1.VolumeMount{{Name: operatedVolume, MountPath: dataPath}},
+			ReadinessProbe: &corev1.Probe{
+				ProbeHandler: corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromInt32(port)}},
+			},
 		}},
 	}
 }
@@ -70,11 +72,16 @@ func (p operatedPod) spec(name, image, dataPath string, port int32, grace int64)
 const operatedVolume = "data"
 
 func operatedEmptyDir() []corev1.Volume {
-	return []corev1.Volume{{Name: operatedVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}
+	return []corev1.Volume{
+		{Name: operatedVolume, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}},
+	}
 }
 
 func operatedClaim(class string) *PVC {
-	return &PVC{Meta: Meta{Name: operatedVolume}, AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}, StorageClass: class}
+	return &PVC{
+		Meta: Meta{Name: operatedVolume}, AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
+		StorageClass: class,
+	}
 }
 
 type monitorObject struct {
@@ -101,7 +108,8 @@ type monitorObject struct {
 func (r *Reducer) monitor(c *Custom, o *monitorObject) Change {
 	name, port, grace := strings.ToLower(c.Kind), int32(9090), int64(600)
 	own := labels.Set{
-		"app.kubernetes.io/name": name, "app.kubernetes.io/instance": c.Name, "app.kubernetes.io/managed-by": "prometheus-operator", name: c.Name,
+		"app.kubernetes.io/name": name, "app.kubernetes.io/instance": c.Name,
+		"app.kubernetes.io/managed-by": "prometheus-operator", name: c.Name,
 	}
 	if c.Kind == KindAlertmanager {
 		port, grace = 9093, 120
@@ -112,7 +120,8 @@ func (r *Reducer) monitor(c *Custom, o *monitorObject) Change {
 		Replicas: ptr.Deref(o.Spec.Replicas, 1), Shards: o.Spec.Shards, RemoteWrite: len(o.Spec.RemoteWrite) > 0,
 		PodLabels: labels.Merge(o.Spec.PodMetadata.Labels, own),
 	}
-	spec := o.Spec.spec(name, cmp.Or(o.Spec.Image, "quay.io/prometheus/"+name), "/"+name, port, ptr.Deref(o.Spec.Grace, grace))
+	spec := o.Spec.spec(name, cmp.Or(o.Spec.Image, "quay.io/prometheus/"+name), "/"+name, port,
+		ptr.Deref(o.Spec.Grace, grace))
 	spec.NodeSelector, spec.Tolerations, spec.Affinity = o.Spec.NodeSelector, o.Spec.Tolerations, o.Spec.Affinity
 	if storage := o.Spec.Storage; storage.Claim != nil && storage.EmptyDir == nil && storage.Ephemeral == nil {
 		c.Operated.Storage = operatedClaim(ptr.Deref(storage.Claim.Spec.StorageClassName, ""))
@@ -153,25 +162,36 @@ type postgresObject struct {
 // postgres follows CloudNativePG's defaults and labels.
 func (r *Reducer) postgres(c *Custom, o *postgresObject) Change {
 	const defaultStopDelay = 1800
-	own, placement, replica := labels.Set{"cnpg.io/cluster": c.Name, "cnpg.io/podRole": "instance"}, o.Spec.Affinity, o.Spec.Replica
-	spec := o.Spec.spec("postgres", cmp.Or(o.Spec.ImageName, "ghcr.io/cloudnative-pg/postgresql"), "/var/lib/postgresql/data", 5432,
+	own, placement, replica := labels.Set{
+		"cnpg.io/cluster": c.Name, "cnpg.io/podRole": "instance",
+	}, o.Spec.Affinity, o.Spec.Replica
+	spec := o.Spec.spec("postgres", cmp.Or(o.Spec.ImageName, "ghcr.io/cloudnative-pg/postgresql"),
+		"/var/lib/postgresql/data", 5432,
 		ptr.Deref(o.Spec.StopDelay, defaultStopDelay))
 	spec.NodeSelector, spec.Tolerations = placement.NodeSelector, placement.Tolerations
 	spec.Affinity = &corev1.Affinity{NodeAffinity: placement.NodeAffinity}
-	apart := corev1.PodAffinityTerm{TopologyKey: cmp.Or(placement.TopologyKey, corev1.LabelHostname), LabelSelector: &metav1.LabelSelector{MatchLabels: own}}
+	apart := corev1.PodAffinityTerm{
+		TopologyKey:   cmp.Or(placement.TopologyKey, corev1.LabelHostname),
+		LabelSelector: &metav1.LabelSelector{MatchLabels: own},
+	}
 	switch {
 	case !ptr.Deref(placement.Apart, true):
 	case placement.ApartType == "required":
-		spec.Affinity.PodAntiAffinity = &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{apart}}
+		spec.Affinity.PodAntiAffinity = &corev1.PodAntiAffinity{
+			RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{apart},
+		}
 	default:
 		spec.Affinity.PodAntiAffinity = &corev1.PodAntiAffinity{
-			PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{{Weight: 100, PodAffinityTerm: apart}},
+			PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{
+				{Weight: 100, PodAffinityTerm: apart},
+			},
 		}
 	}
 	c.Operated = &Operated{
-		Replicas: ptr.Deref(o.Spec.Instances, 1), PodLabels: labels.Merge(o.Spec.InheritedMetadata.Labels, own), Spec: r.Spec(spec).Spec,
+		Replicas: ptr.Deref(o.Spec.Instances, 1), PodLabels: labels.Merge(o.Spec.InheritedMetadata.Labels, own),
+		Spec:    r.Spec(spec).Spec,
 		Storage: operatedClaim(o.Spec.Storage.StorageClass), OwnPDBs: ptr.Deref(o.Spec.EnablePDB, true),
-		Replica: replica.Enabled || replica.Primary != "" && replica.Primary != cmp.Or(replica.Self, c.Name),
+		Replica: replica.Enabled || (replica.Primary != "" && replica.Primary != cmp.Or(replica.Self, c.Name)),
 	}
 	return Change{Custom: c}
 }
@@ -197,7 +217,8 @@ func (r *Reducer) zalando(c *Custom, o *zalandoObject) Change {
 	const defaultGrace = 300
 	own := labels.Set{"application": "spilo", "cluster-name": c.Name}
 	pod := operatedPod{Resources: o.Spec.Resources, PriorityClassName: o.Spec.Priority}
-	spec := pod.spec("postgres", cmp.Or(o.Spec.Image, "ghcr.io/zalando/spilo"), "/home/postgres/pgdata", 5432, defaultGrace)
+	spec := pod.spec("postgres", cmp.Or(o.Spec.Image, "ghcr.io/zalando/spilo"), "/home/postgres/pgdata",
+		5432, defaultGrace)
 	spec.Tolerations, spec.Affinity = o.Spec.Tolerations, &corev1.Affinity{NodeAffinity: o.Spec.NodeAffinity}
 	c.Operated = &Operated{
 		Replicas: max(o.Spec.Instances, 0), PodLabels: own, Selector: own, Spec: r.Spec(spec).Spec,

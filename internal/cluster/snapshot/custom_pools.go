@@ -31,7 +31,8 @@ func (p *NodePool) Allows(key, value string) bool {
 	}
 	return !slices.ContainsFunc(p.Requirements, func(r Requirement) bool {
 		listed := slices.Contains(r.Values, value)
-		return r.Key == key && (r.Operator == corev1.NodeSelectorOpIn && !listed || r.Operator == corev1.NodeSelectorOpNotIn && listed)
+		return r.Key == key &&
+			((r.Operator == corev1.NodeSelectorOpIn && !listed) || (r.Operator == corev1.NodeSelectorOpNotIn && listed))
 	})
 }
 

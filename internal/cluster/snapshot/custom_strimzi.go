@@ -105,7 +105,7 @@ func kafkaClient(component string, port int32) func(*Reducer, *Custom, *strimziO
 func (c *Cluster) linkKafkaPools() {
 	pools := c.CustomsOf(KindKafkaPool)
 	for _, kafka := range c.CustomsOf(KindKafka) {
-		if kafka.Operated == nil || kafka.Owner != nil && kafka.Owner.Kind == KindKafka {
+		if kafka.Operated == nil || (kafka.Owner != nil && kafka.Owner.Kind == KindKafka) {
 			continue // it is linked already, or it is the ZooKeeper
 		}
 		own := slices.DeleteFunc(slices.Clone(pools), func(pool *Custom) bool {

@@ -199,7 +199,9 @@ func (r *Reducer) jobSet(c *Custom, o *jobSetObject) Change {
 	var pods int32
 	for _, replicated := range o.Spec.ReplicatedJobs {
 		name := c.Name + "-" + replicated.Name
-		meta := Meta{UID: ManifestUID(KindJobSet+KindJob, c.Namespace, name), Namespace: c.Namespace, Name: name, Owner: new(set.Ref())}
+		meta := Meta{
+			UID: ManifestUID(KindJobSet+KindJob, c.Namespace, name), Namespace: c.Namespace, Name: name, Owner: new(set.Ref()),
+		}
 		part := r.JobTemplate(meta, KindJob, &replicated.Template.Spec)
 		part.Replicas = new(ptr.Deref(replicated.Replicas, 1) * int32(part.Wanted()))
 		part.Job.Completions = nil // it is per copy of the Job, and is now in Replicas

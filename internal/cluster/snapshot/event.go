@@ -44,7 +44,10 @@ func ReduceEvent(o *corev1.Event) *Event {
 		}
 	}
 	about := o.InvolvedObject
-	return &Event{Namespace: about.Namespace, Object: Ref{Kind: about.Kind, Name: about.Name, UID: about.UID}, Reason: o.Reason, Message: clip(message)}
+	return &Event{
+		Namespace: about.Namespace, Object: Ref{Kind: about.Kind, Name: about.Name, UID: about.UID}, Reason: o.Reason,
+		Message: clip(message),
+	}
 }
 
 func clip(message string) string {

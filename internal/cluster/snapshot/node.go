@@ -63,7 +63,8 @@ func (r *Reducer) node(o *corev1.Node) *Node {
 			node.Ready = condition.Status
 			node.ShuttingDown = strings.Contains(condition.Message, "node is shutting down")
 		case "VMEventScheduled", "PreemptionScheduled":
-			node.PreemptScheduled = node.PreemptScheduled || condition.Status == corev1.ConditionTrue && strings.Contains(condition.Message, "Preempt")
+			node.PreemptScheduled = node.PreemptScheduled ||
+				(condition.Status == corev1.ConditionTrue && strings.Contains(condition.Message, "Preempt"))
 		}
 	}
 	return node

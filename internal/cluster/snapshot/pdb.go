@@ -42,7 +42,7 @@ func (b *PDB) Required(expected int) int {
 
 // NeedsScale reports whether the controller must ask the pods' owner how many there should be.
 func (b *PDB) NeedsScale() bool {
-	return b.Spec.MaxUnavailable != nil || b.Spec.MinAvailable != nil && b.Spec.MinAvailable.Type == intstr.String
+	return b.Spec.MaxUnavailable != nil || (b.Spec.MinAvailable != nil && b.Spec.MinAvailable.Type == intstr.String)
 }
 
 func (r *Reducer) budget(o *policyv1.PodDisruptionBudget) *PDB {

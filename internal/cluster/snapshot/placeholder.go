@@ -32,12 +32,12 @@ func (c *Cluster) Placeholder(spec *Spec) bool {
 		return false
 	}
 	priority := c.PriorityOf(&spec.PodSpec)
-	return priority < 0 || priority == 0 && spec.Placeholder()
+	return priority < 0 || (priority == 0 && spec.Placeholder())
 }
 
 func (s *Spec) idle() bool {
 	works := func(c corev1.Container) bool { return !pauses(&c) }
-	return s.Has(TraitSleeps) || len(s.Containers) > 0 && !slices.ContainsFunc(s.Containers, works)
+	return s.Has(TraitSleeps) || (len(s.Containers) > 0 && !slices.ContainsFunc(s.Containers, works))
 }
 
 func pauses(c *corev1.Container) bool { return pauseImage.MatchString(path.Base(c.Image)) }

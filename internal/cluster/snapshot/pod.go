@@ -85,7 +85,9 @@ func (p *Pod) NodeAgent() bool {
 
 // Exited reports whether the kubelet has seen all containers end.
 func (p *Pod) Exited() bool {
-	return len(p.Containers) > 0 && !slices.ContainsFunc(p.Containers, func(c Container) bool { return c.State != Terminated })
+	return len(p.Containers) > 0 && !slices.ContainsFunc(p.Containers, func(c Container) bool {
+		return c.State != Terminated
+	})
 }
 
 // IndexFailures is how often the pod's index has failed before, in a Job that counts by index.
@@ -156,12 +158,15 @@ func (r *Reducer) podWithoutSpec(o *corev1.Pod) *Pod {
 }
 
 func container(status *corev1.ContainerStatus, init bool) Container {
-	c := Container{Name: intern(status.Name), Init: init, Started: ptr.Deref(status.Started, false), Restarts: status.RestartCount}
+	c := Container{
+		Name: intern(status.Name), Init: init, Started: ptr.Deref(status.Started, false), Restarts: status.RestartCount,
+	}
 	switch state := status.State; {
 	case state.Running != nil:
 		c.State, c.StartedAt = Running, StampOf(state.Running.StartedAt.Time)
 	case state.Terminated != nil:
-		c.State, c.StartedAt, c.FinishedAt = Terminated, StampOf(state.Terminated.StartedAt.Time), StampOf(state.Terminated.FinishedAt.Time)
+		c.State, c.StartedAt, c.FinishedAt = Terminated, StampOf(state.Terminated.StartedAt.Time),
+			StampOf(state.Terminated.FinishedAt.Time)
 		c.Reason, c.ExitCode = intern(state.Terminated.Reason), state.Terminated.ExitCode
 	case state.Waiting != nil:
 		c.State, c.Reason = Waiting, intern(state.Waiting.Reason)

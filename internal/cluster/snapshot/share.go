@@ -36,14 +36,18 @@ func (r *Reducer) sharedContainers(containers []corev1.Container) []corev1.Conta
 		c.Resources.Requests, c.Resources.Limits = r.sharedSizes(c.Resources.Requests), r.sharedSizes(c.Resources.Limits)
 		_, _ = hash.WriteString(c.Name + c.Image + c.Resources.Requests.Cpu().String()) // it cannot fail
 	}
-	return r.containers.share(hash.Sum64(), containers, func(shared []corev1.Container) bool { return reflect.DeepEqual(shared, containers) })
+	return r.containers.share(hash.Sum64(), containers, func(shared []corev1.Container) bool {
+		return reflect.DeepEqual(shared, containers)
+	})
 }
 
 func (r *Reducer) sharedSelector(selector *metav1.LabelSelector) *metav1.LabelSelector {
 	if selector == nil {
 		return nil
 	}
-	return &metav1.LabelSelector{MatchLabels: r.sharedMap(selector.MatchLabels), MatchExpressions: selector.MatchExpressions}
+	return &metav1.LabelSelector{
+		MatchLabels: r.sharedMap(selector.MatchLabels), MatchExpressions: selector.MatchExpressions,
+	}
 }
 
 // poolSize bounds a pool, so that a watch of many days stays flat in memory.
@@ -68,7 +72,9 @@ func shareMap[M ~map[K]V, K comparable, V any](p *sharedValues[M], m M, text fun
 			value string
 		}{key, text(value)})
 	}
-	return p.share(hash, m, func(shared M) bool { return maps.EqualFunc(shared, m, func(a, b V) bool { return text(a) == text(b) }) })
+	return p.share(hash, m, func(shared M) bool {
+		return maps.EqualFunc(shared, m, func(a, b V) bool { return text(a) == text(b) })
+	})
 }
 
 func (p *sharedValues[M]) share(hash uint64, value M, same func(M) bool) M {

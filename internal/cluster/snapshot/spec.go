@@ -38,7 +38,8 @@ func (s *SpecRef) UnmarshalText(id []byte) error {
 
 // Grace is the time that the pod asks for to stop.
 func (s *Spec) Grace() time.Duration {
-	return time.Duration(ptr.Deref(s.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)) * time.Second
+	return time.Duration(ptr.Deref(s.TerminationGracePeriodSeconds,
+		corev1.DefaultTerminationGracePeriodSeconds)) * time.Second
 }
 
 // ToleratesUnreachable is how long the pod stays bound to a node that is known to be dead.
@@ -108,7 +109,8 @@ func (r *Reducer) Spec(o *corev1.PodSpec) SpecRef {
 	})}
 }
 
-// podLevelResources lets a limit stand for a request that neither the pod nor a container makes, as the API server does.
+// podLevelResources lets a limit stand for a request that neither the pod nor a container makes, as the API server
+// does.
 func podLevelResources(o *corev1.PodSpec) *corev1.ResourceRequirements {
 	if o.Resources == nil {
 		return nil
@@ -127,7 +129,9 @@ func podLevelResources(o *corev1.PodSpec) *corev1.ResourceRequirements {
 // dataVolumes keeps the volumes that can hold data or tie a pod to a place.
 func dataVolumes(all []corev1.Volume) (kept []corev1.Volume) {
 	for _, v := range all {
-		source := corev1.VolumeSource{EmptyDir: v.EmptyDir, PersistentVolumeClaim: v.PersistentVolumeClaim, HostPath: v.HostPath}
+		source := corev1.VolumeSource{
+			EmptyDir: v.EmptyDir, PersistentVolumeClaim: v.PersistentVolumeClaim, HostPath: v.HostPath,
+		}
 		if v.Ephemeral != nil && v.Ephemeral.VolumeClaimTemplate != nil {
 			source.Ephemeral = &corev1.EphemeralVolumeSource{
 				VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{Spec: v.Ephemeral.VolumeClaimTemplate.Spec},
@@ -159,7 +163,8 @@ func reduceContainers(all []corev1.Container, volumes []corev1.Volume) (kept []c
 		}
 		for _, mount := range c.VolumeMounts {
 			if !mountsConfiguration(mount, volumes) {
-				reduced.VolumeMounts = append(reduced.VolumeMounts, corev1.VolumeMount{Name: mount.Name, MountPath: mount.MountPath, ReadOnly: mount.ReadOnly})
+				reduced.VolumeMounts = append(reduced.VolumeMounts,
+					corev1.VolumeMount{Name: mount.Name, MountPath: mount.MountPath, ReadOnly: mount.ReadOnly})
 			}
 		}
 		kept = append(kept, reduced)
@@ -167,7 +172,8 @@ func reduceContainers(all []corev1.Container, volumes []corev1.Volume) (kept []c
 	return kept
 }
 
-// withDefaultRequests lets a limit stand for a missing request. The API server does that for pods, but not for templates.
+// withDefaultRequests lets a limit stand for a missing request. The API server does that for pods, but not for
+// templates.
 func withDefaultRequests(resources corev1.ResourceRequirements) corev1.ResourceRequirements {
 	if len(resources.Limits) > 0 {
 		requests := maps.Clone(resources.Limits)
@@ -192,7 +198,9 @@ func reduceProbe(p *corev1.Probe) *corev1.Probe {
 	reduced := *p
 	switch {
 	case p.HTTPGet != nil:
-		reduced.ProbeHandler = corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Port: p.HTTPGet.Port, Scheme: p.HTTPGet.Scheme}}
+		reduced.ProbeHandler = corev1.ProbeHandler{
+			HTTPGet: &corev1.HTTPGetAction{Port: p.HTTPGet.Port, Scheme: p.HTTPGet.Scheme},
+		}
 	case p.TCPSocket != nil:
 		reduced.ProbeHandler = corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: p.TCPSocket.Port}}
 	case p.GRPC != nil:

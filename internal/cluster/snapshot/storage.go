@@ -50,13 +50,17 @@ func (v *Volume) LabelledZones() []string {
 	return nil
 }
 
-// Zones is empty for a volume that is tied to none. Each storage driver has a zone label of its own, such as topology.gke.io/zone.
+// Zones is empty for a volume that is tied to none. Each storage driver has a zone label of its own, such as
+// topology.gke.io/zone.
 func (v *Volume) Zones() []string {
 	return slices.Compact(slices.Sorted(slices.Values(append(v.Allowed("/zone"), v.LabelledZones()...))))
 }
 
 func (r *Reducer) claim(o *corev1.PersistentVolumeClaim) *PVC {
-	return &PVC{Meta: r.Meta(o), AccessModes: o.Spec.AccessModes, StorageClass: ptr.Deref(o.Spec.StorageClassName, ""), Volume: o.Spec.VolumeName}
+	return &PVC{
+		Meta: r.Meta(o), AccessModes: o.Spec.AccessModes, StorageClass: ptr.Deref(o.Spec.StorageClassName, ""),
+		Volume: o.Spec.VolumeName,
+	}
 }
 
 func (r *Reducer) volume(o *corev1.PersistentVolume) *Volume {

@@ -24,7 +24,8 @@ const (
 	TraitSleeps Trait = "sleeps"
 	// TraitRemoteWrite marks a Prometheus in agent mode, which only forwards its samples.
 	TraitRemoteWrite Trait = "remote-write"
-	// TraitLeaderElection marks a program that is told to elect a leader, and TraitNoLeaderElection one that is told not to.
+	// TraitLeaderElection marks a program that is told to elect a leader, and TraitNoLeaderElection one that is told
+	// not to.
 	TraitLeaderElection   Trait = "leader-election"
 	TraitNoLeaderElection Trait = "no-leader-election"
 	// TraitSleepAndMore marks a pod with a preStop hook that sleeps and then does more.
@@ -33,7 +34,8 @@ const (
 	TraitExternalDatabase Trait = "external-database"
 )
 
-// SettingsTrait marks a pod that sets the variables of a server, such as "mysql", and none with an address to connect to.
+// SettingsTrait marks a pod that sets the variables of a server, such as "mysql", and none with an address to
+// connect to.
 func SettingsTrait(server string) Trait { return Trait("settings:" + server) }
 
 // componentTrait begins the trait that holds Spec.Component.
@@ -83,9 +85,12 @@ func (s *Spec) Copy() *corev1.PodSpec {
 	return spec
 }
 
-var jvmImage = regexp.MustCompile(`(?:^|[-_:])(?:java|jdk|jre|openjdk|temurin|amazoncorretto|spring|tomcat)(?:$|[-_:@\d])`)
+var jvmImage = regexp.MustCompile(
+	`(?:^|[-_:])(?:java|jdk|jre|openjdk|temurin|amazoncorretto|spring|tomcat)(?:$|[-_:@\d])`)
 
-var tools = []string{"sleep", "tail", "psql", "pg_dump", "pg_isready", "mysql", "mysqldump", "mongosh", "mongodump", "redis-cli", "etcdctl"}
+var tools = []string{
+	"sleep", "tail", "psql", "pg_dump", "pg_isready", "mysql", "mysqldump", "mongosh", "mongodump", "redis-cli", "etcdctl",
+}
 
 // traitSigns says, for each trait, how a container shows it.
 var traitSigns = []struct {
@@ -93,8 +98,9 @@ var traitSigns = []struct {
 	shows func(*corev1.Container) bool
 }{
 	{TraitJVM, func(c *corev1.Container) bool {
-		return setsVariable(c, "JAVA_OPTS", "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "JVM_OPTS", "CATALINA_OPTS", "SPRING_PROFILES_ACTIVE") ||
-			len(c.Command) > 0 && path.Base(c.Command[0]) == "java" || jvmImage.MatchString(path.Base(c.Image))
+		return setsVariable(c, "JAVA_OPTS", "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "JVM_OPTS", "CATALINA_OPTS",
+			"SPRING_PROFILES_ACTIVE") ||
+			(len(c.Command) > 0 && path.Base(c.Command[0]) == "java") || jvmImage.MatchString(path.Base(c.Image))
 	}},
 	{TraitInterruptionQueue, func(c *corev1.Container) bool {
 		return setsVariable(c, "INTERRUPTION_QUEUE") ||
@@ -112,7 +118,11 @@ var traitSigns = []struct {
 		command := strings.Join(c.Lifecycle.PreStop.Exec.Command, " ")
 		return leadingSleep.MatchString(command) && !sleepCommand.MatchString(command)
 	}},
-	{TraitExternalDatabase, func(c *corev1.Container) bool { return setsVariable(c, "GF_DATABASE_HOST", "GF_DATABASE_URL") }},
+	{
+		TraitExternalDatabase, func(c *corev1.Container) bool {
+			return setsVariable(c, "GF_DATABASE_HOST", "GF_DATABASE_URL")
+		},
+	},
 }
 
 // Has reports whether any container showed the trait.
@@ -182,7 +192,8 @@ func componentOf(c *corev1.Container) string {
 	return ""
 }
 
-// electionName matches the flags and variables that configure leader election, and electionSwitch those that turn it on or off.
+// electionName matches the flags and variables that configure leader election, and electionSwitch those that turn
+// it on or off.
 var (
 	electionName   = regexp.MustCompile(`(?i)leader[-_.]?elect|^-+election-id$`)
 	electionSwitch = regexp.MustCompile(`(?i)elect(?:ion)?(?:[-_.]enabled?)?$`)

@@ -42,7 +42,9 @@ func covers[S ~string](list []S, value S) bool {
 func (r *Reducer) validatingWebhooks(o *admissionv1.ValidatingWebhookConfiguration) *Webhooks {
 	config := &Webhooks{Meta: r.Meta(o)}
 	for _, h := range o.Webhooks {
-		config.add(Webhook{Name: h.Name, Rules: h.Rules, NamespaceSelector: h.NamespaceSelector, ObjectSelector: h.ObjectSelector},
+		config.add(Webhook{
+			Name: h.Name, Rules: h.Rules, NamespaceSelector: h.NamespaceSelector, ObjectSelector: h.ObjectSelector,
+		},
 			h.ClientConfig.Service, h.FailurePolicy)
 	}
 	return config
@@ -51,7 +53,9 @@ func (r *Reducer) validatingWebhooks(o *admissionv1.ValidatingWebhookConfigurati
 func (r *Reducer) mutatingWebhooks(o *admissionv1.MutatingWebhookConfiguration) *Webhooks {
 	config := &Webhooks{Meta: r.Meta(o), Mutating: true}
 	for _, h := range o.Webhooks {
-		config.add(Webhook{Name: h.Name, Rules: h.Rules, NamespaceSelector: h.NamespaceSelector, ObjectSelector: h.ObjectSelector},
+		config.add(Webhook{
+			Name: h.Name, Rules: h.Rules, NamespaceSelector: h.NamespaceSelector, ObjectSelector: h.ObjectSelector,
+		},
 			h.ClientConfig.Service, h.FailurePolicy)
 	}
 	return config

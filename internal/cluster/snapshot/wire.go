@@ -129,7 +129,9 @@ func (l *ListReader) readWhole(page []byte) (metav1.ListMeta, error) {
 	if err != nil {
 		return metav1.ListMeta{}, err
 	}
-	return metav1.ListMeta{ResourceVersion: position.GetResourceVersion(), Continue: position.GetContinue()}, meta.EachListItem(list, l.reduce)
+	return metav1.ListMeta{
+		ResourceVersion: position.GetResourceVersion(), Continue: position.GetContinue(),
+	}, meta.EachListItem(list, l.reduce)
 }
 
 func (l *ListReader) reduce(object runtime.Object) error {
@@ -175,7 +177,8 @@ func (l *ListReader) readItem(kind schema.GroupVersionKind, item []byte) error {
 func (l *ListReader) readPod(item []byte) error {
 	status := &l.pod.Status // its slices are copied from, and so can be filled again
 	l.pod = corev1.Pod{Status: corev1.PodStatus{
-		Conditions: status.Conditions[:0], ContainerStatuses: status.ContainerStatuses[:0], InitContainerStatuses: status.InitContainerStatuses[:0],
+		Conditions: status.Conditions[:0], ContainerStatuses: status.ContainerStatuses[:0],
+		InitContainerStatuses: status.InitContainerStatuses[:0],
 	}}
 	if err := l.decode(&l.pod, item, podCuts); err != nil {
 		return err
@@ -214,10 +217,12 @@ func (l *ListReader) readPod(item []byte) error {
 	return nil
 }
 
-// tokenName begins the name that admission gives to each pod's token volume, with the length that protobuf puts before it.
+// tokenName begins the name that admission gives to each pod's token volume, with the length that protobuf puts
+// before it.
 var tokenName = []byte("\x15kube-api-access-")
 
-// blankTokenNames overwrites the five random letters that are all that tells replicas apart. No snapshot keeps that volume.
+// blankTokenNames overwrites the five random letters that are all that tells replicas apart. No snapshot keeps that
+// volume.
 func blankTokenNames(spec []byte) {
 	for found := true; found; {
 		if _, spec, found = bytes.Cut(spec, tokenName); found {

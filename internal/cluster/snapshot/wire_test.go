@@ -20,7 +20,8 @@ import (
 // This fails if a reducer comes to read a field that the ListReader passes over.
 func TestAListReducesAsItsObjectsDo(t *testing.T) {
 	fill := fuzzer.FuzzerFor(metafuzzer.Funcs, rand.NewSource(1), scheme.Codecs).NilChance(0.2).NumElements(1, 2)
-	pods, nodes := &corev1.PodList{ListMeta: metav1.ListMeta{Continue: "next"}}, &corev1.NodeList{ListMeta: metav1.ListMeta{Continue: "next"}}
+	pods, nodes := &corev1.PodList{ListMeta: metav1.ListMeta{Continue: "next"}},
+		&corev1.NodeList{ListMeta: metav1.ListMeta{Continue: "next"}}
 	for range 20 {
 		var pod corev1.Pod
 		var node corev1.Node
@@ -31,14 +32,17 @@ func TestAListReducesAsItsObjectsDo(t *testing.T) {
 			replica := pod.DeepCopy()
 			replica.Spec.NodeName, replica.Spec.ActiveDeadlineSeconds = token, new(int64(i))
 			replica.Spec.Volumes = append(replica.Spec.Volumes, corev1.Volume{Name: token})
-			replica.OwnerReferences = []metav1.OwnerReference{{Kind: []string{"ReplicaSet", "DaemonSet"}[i], Controller: new(true)}}
+			replica.OwnerReferences = []metav1.OwnerReference{
+				{Kind: []string{"ReplicaSet", "DaemonSet"}[i], Controller: new(true)},
+			}
 			pods.Items = append(pods.Items, *replica)
 		}
 	}
 	for _, list := range []runtime.Object{pods, nodes} {
 		for _, format := range []string{runtime.ContentTypeProtobuf, runtime.ContentTypeJSON} {
 			info, _ := runtime.SerializerInfoForMediaType(scheme.Codecs.SupportedMediaTypes(), format)
-			codec := scheme.Codecs.CodecForVersions(info.Serializer, info.Serializer, corev1.SchemeGroupVersion, corev1.SchemeGroupVersion)
+			codec := scheme.Codecs.CodecForVersions(info.Serializer, info.Serializer, corev1.SchemeGroupVersion,
+				corev1.SchemeGroupVersion)
 			page := []byte(runtime.EncodeOrDie(codec, list))
 
 			var want, got []snapshot.Change
@@ -50,7 +54,9 @@ func TestAListReducesAsItsObjectsDo(t *testing.T) {
 					return nil
 				})
 			}
-			reader := snapshot.ListReader{Reducer: &snapshot.Reducer{}, Scheme: scheme.Scheme, Reduced: func(c snapshot.Change) { got = append(got, c) }}
+			reader := snapshot.ListReader{
+				Reducer: &snapshot.Reducer{}, Scheme: scheme.Scheme, Reduced: func(c snapshot.Change) { got = append(got, c) },
+			}
 			position, readErr := reader.Read(page)
 			if err != nil || readErr != nil || position.Continue != "next" {
 				t.Fatalf("%T in %s: continue is %q; errors: %v, %v", list, format, position.Continue, err, readErr)
@@ -67,17 +73,26 @@ func TestAListReducesAsItsObjectsDo(t *testing.T) {
 
 func FuzzListReader(f *testing.F) {
 	pod := corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: "web", UID: "1", ManagedFields: []metav1.ManagedFieldsEntry{{Manager: "kubelet"}}},
-		Spec:       corev1.PodSpec{NodeName: "n1", Containers: []corev1.Container{{Name: "main"}}, Volumes: []corev1.Volume{{Name: "kube-api-access-abcde"}}},
-		Status:     corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{Name: "main", Image: "web:1"}}},
+		ObjectMeta: metav1.ObjectMeta{
+			Name: "web", UID: "1", ManagedFields: []metav1.ManagedFieldsEntry{{Manager: "kubelet"}},
+		},
+		Spec: corev1.PodSpec{
+			NodeName: "n1", Containers: []corev1.Container{{Name: "main"}},
+			Volumes: []corev1.Volume{{Name: "kube-api-access-abcde"}},
+		},
+		Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{Name: "main", Image: "web:1"}}},
 	}
 	info, _ := runtime.SerializerInfoForMediaType(scheme.Codecs.SupportedMediaTypes(), runtime.ContentTypeProtobuf)
-	codec := scheme.Codecs.CodecForVersions(info.Serializer, info.Serializer, corev1.SchemeGroupVersion, corev1.SchemeGroupVersion)
+	codec := scheme.Codecs.CodecForVersions(info.Serializer, info.Serializer, corev1.SchemeGroupVersion,
+		corev1.SchemeGroupVersion)
 	f.Add([]byte(runtime.EncodeOrDie(codec, &corev1.PodList{Items: []corev1.Pod{pod, pod}})))
 	f.Add([]byte(runtime.EncodeOrDie(codec, &corev1.NodeList{Items: []corev1.Node{{ObjectMeta: pod.ObjectMeta}}})))
 	f.Fuzz(func(t *testing.T, page []byte) {
 		sent := bytes.Clone(page)
-		reader := snapshot.ListReader{Reducer: &snapshot.Reducer{}, Scheme: scheme.Scheme, Reduced: func(snapshot.Change) {}, Other: func(runtime.Object) {}}
+		reader := snapshot.ListReader{
+			Reducer: &snapshot.Reducer{}, Scheme: scheme.Scheme, Reduced: func(snapshot.Change) {},
+			Other: func(runtime.Object) {},
+		}
 		_, _ = reader.Read(page) // it may refuse, but not panic
 		if !bytes.Equal(page, sent) {
 			t.Error("reading changed the page")

@@ -52,7 +52,8 @@ type Workload struct {
 	Job            *Job   `json:"job,omitempty"`
 	// TemplateFrom is a Rollout's workloadRef. See Cluster.Link.
 	TemplateFrom *Ref `json:"templateFrom,omitempty"`
-	// Parts are a JobSet's replicated jobs. Its own Template and Job are those of the part that a disruption fails soonest.
+	// Parts are a JobSet's replicated jobs. Its own Template and Job are those of the part that a disruption fails
+	// soonest.
 	Parts Parts `json:"parts,omitempty"`
 }
 
@@ -109,7 +110,8 @@ func (w *Workload) Wanted() int {
 // disruptedExitCodes are those of a container that SIGTERM ends, and of one that SIGKILL does.
 var disruptedExitCodes = [...]int32{143, 137}
 
-// OnDisruption is the worse of what the Job does with a disrupted pod that SIGTERM ends, and with one that SIGKILL does.
+// OnDisruption is the worse of what the Job does with a disrupted pod that SIGTERM ends, and with one that SIGKILL
+// does.
 func (j *Job) OnDisruption() batchv1.PodFailurePolicyAction {
 	actions := []batchv1.PodFailurePolicyAction{j.onExit(disruptedExitCodes[0]), j.onExit(disruptedExitCodes[1])}
 	for _, worse := range []batchv1.PodFailurePolicyAction{
@@ -157,7 +159,10 @@ func (r *Reducer) Template(t *corev1.PodTemplateSpec) *Template {
 	if t == nil {
 		return nil
 	}
-	return &Template{Labels: r.sharedMap(t.Labels), Annotations: allowedAnnotations(t.Annotations), Node: t.Spec.NodeName, Spec: r.Spec(&t.Spec)}
+	return &Template{
+		Labels: r.sharedMap(t.Labels), Annotations: allowedAnnotations(t.Annotations), Node: t.Spec.NodeName,
+		Spec: r.Spec(&t.Spec),
+	}
 }
 
 func (r *Reducer) deployment(o *appsv1.Deployment) *Workload {

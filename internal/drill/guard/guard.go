@@ -38,11 +38,13 @@ func (r Request) Check(held int) error {
 	total := held + len(r.Nodes)
 	if !r.Named && total > 1 {
 		if limit := ptr.Deref(r.Guards.MaxNodes, defaultMaxNodes); total > limit {
-			refusals = append(refusals, fmt.Sprintf("%d nodes are more than the limit of %d; use --max-nodes %d to allow this", total, limit, total))
+			refusals = append(refusals,
+				fmt.Sprintf("%d nodes are more than the limit of %d; use --max-nodes %d to allow this", total, limit, total))
 		}
 		if limit := ptr.Deref(r.Guards.MaxPercent, defaultMaxPercent); total > ShareOf(r.Matching, limit) && limit < 100 {
-			refusals = append(refusals, fmt.Sprintf("%d of %d spot nodes are more than the limit of %d%%; use --max-percent %d to allow this",
-				total, r.Matching, limit, min((total*100+r.Matching-1)/max(r.Matching, 1), 100)))
+			refusals = append(refusals,
+				fmt.Sprintf("%d of %d spot nodes are more than the limit of %d%%; use --max-percent %d to allow this",
+					total, r.Matching, limit, min((total*100+r.Matching-1)/max(r.Matching, 1), 100)))
 		}
 	}
 	if !r.Guards.AllowLastNode && !r.LeavesOneOf(r.Cluster.Nodes) {
@@ -66,7 +68,9 @@ const LastNodeRefusal = "no schedulable node would remain; use --allow-last-node
 
 func (r Request) LeavesOneOf(nodes snapshot.Set[*snapshot.Node]) bool {
 	for _, node := range nodes {
-		reserved := node.ControlPlane() && slices.ContainsFunc(node.Taints, func(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectNoSchedule })
+		reserved := node.ControlPlane() && slices.ContainsFunc(node.Taints, func(t corev1.Taint) bool {
+			return t.Effect == corev1.TaintEffectNoSchedule
+		})
 		taken := slices.ContainsFunc(r.Nodes, func(n *snapshot.Node) bool { return n.UID == node.UID })
 		if node.IsReady() && !provider.BeingEmptied(node) && !reserved && !taken {
 			return true
@@ -75,7 +79,8 @@ func (r Request) LeavesOneOf(nodes snapshot.Set[*snapshot.Node]) bool {
 	return false
 }
 
-// MatchingNodes lists the nodes that match any of the valid label selectors, sorted by name. An empty selector matches the spot nodes.
+// MatchingNodes lists the nodes that match any of the valid label selectors, sorted by name. An empty selector
+// matches the spot nodes.
 func MatchingNodes(nodes snapshot.Set[*snapshot.Node], selectors ...string) []*snapshot.Node {
 	fleet := snapshot.Set[*snapshot.Node]{}
 	for _, text := range selectors {

@@ -16,7 +16,8 @@ var autoscalerProtections = [][2]string{
 	{snapshot.ScaleDownDisabled, "true"},
 }
 
-// OptOut says what protects a node from drills, or returns "". DaemonSet pods and static pods do not count, because one DaemonSet would then protect every node.
+// OptOut says what protects a node from drills, or returns "". DaemonSet pods and static pods do not count, because
+// one DaemonSet would then protect every node.
 func OptOut(cluster *snapshot.Index, node *snapshot.Node) string {
 	reason := protection("it", &node.Meta)
 	for _, pod := range cluster.PodsOn(node.Name) {

@@ -108,8 +108,10 @@ func Add(data map[string]string, res *result.Result) (map[string]string, error) 
 
 func summarize(res *result.Result) Run {
 	run := Run{
-		RunID: res.RunID, StartedAt: res.StartedAt.Truncate(time.Second), DurationSeconds: res.DurationSeconds, Scenario: res.Scenario,
-		Method: res.Method, Verdict: res.Verdict, Ended: res.Ended, Reason: res.Reason, Nodes: []string{}, Workloads: []Workload{},
+		RunID: res.RunID, StartedAt: res.StartedAt.Truncate(time.Second), DurationSeconds: res.DurationSeconds,
+		Scenario: res.Scenario,
+		Method:   res.Method, Verdict: res.Verdict, Ended: res.Ended, Reason: res.Reason, Nodes: []string{},
+		Workloads: []Workload{},
 	}
 	for _, node := range lists.First(res.Nodes, maxNodes) {
 		run.Nodes = append(run.Nodes, node.Name)
@@ -117,7 +119,9 @@ func summarize(res *result.Result) Run {
 	for _, w := range res.Workloads {
 		run.Workloads = append(run.Workloads, Workload{w.Namespace, w.Kind + "/" + w.Name, w.RecoverySeconds, w.GapSeconds})
 	}
-	slices.SortStableFunc(run.Workloads, func(a, b Workload) int { return cmp.Compare(ptr.Deref(b.GapSeconds, 0), ptr.Deref(a.GapSeconds, 0)) })
+	slices.SortStableFunc(run.Workloads, func(a, b Workload) int {
+		return cmp.Compare(ptr.Deref(b.GapSeconds, 0), ptr.Deref(a.GapSeconds, 0))
+	})
 	run.Workloads = lists.First(run.Workloads, maxWorkloads)
 	return run
 }

@@ -11,14 +11,17 @@ import (
 )
 
 // version1 must open in every later release.
-var version1 = map[string]string{"history.json": `{"version":1,"runs":[{"runId":"20270105-101500-k3jd7a","startedAt":"2027-01-05T10:15:00Z",
+var version1 = map[string]string{
+	"history.json": `{"version":1,"runs":[{"runId":"20270105-101500-k3jd7a","startedAt":"2027-01-05T10:15:00Z",
 "durationSeconds":12.5,"scenario":"drain","method":"drain","verdict":"pass","ended":"settled","reason":"every objective held","nodes":["spot-1"],
-"workloads":[{"namespace":"shop","workload":"Deployment/web","recoverySeconds":4.2,"gapSeconds":0}]}]}`}
+"workloads":[{"namespace":"shop","workload":"Deployment/web","recoverySeconds":4.2,"gapSeconds":0}]}]}`,
+}
 
 func run(id string, workloads int) *result.Result {
 	res := &result.Result{RunID: id, Method: "drain", Ended: result.EndedTimeout}
 	for i := range workloads {
-		res.Workloads = append(res.Workloads, result.Workload{Namespace: "shop", Kind: "Deployment", Name: "web" + strings.Repeat("x", i%200)})
+		res.Workloads = append(res.Workloads,
+			result.Workload{Namespace: "shop", Kind: "Deployment", Name: "web" + strings.Repeat("x", i%200)})
 	}
 	return res
 }
@@ -47,15 +50,19 @@ func TestTheHistoryIsBounded(t *testing.T) {
 			data, _ = history.Add(data, run(fmt.Sprint(i), c.workloads))
 		}
 		h, err := history.Parse(data)
-		if size := len(data["history.json"]); err != nil || len(h.Runs) >= c.runs || size > 512<<10 || h.Runs[len(h.Runs)-1].RunID != fmt.Sprint(c.runs-1) {
+		if size := len(data["history.json"]); err != nil || len(h.Runs) >= c.runs || size > 512<<10 ||
+			h.Runs[len(h.Runs)-1].RunID != fmt.Sprint(c.runs-1) {
 			t.Errorf("%+v: %d runs in %d bytes, %v", c, len(h.Runs), size, err)
 		}
 	}
 }
 
 func TestAHistoryThatCannotBeReadIsNotOverwritten(t *testing.T) {
-	for stored, want := range map[string]string{`{"version":2,"runs":{}}`: "newer spotchaos", `{"version":1,"ru`: "damaged"} {
-		if _, err := history.Add(map[string]string{"history.json": stored}, run("next", 1)); err == nil || !strings.Contains(err.Error(), want) {
+	for stored, want := range map[string]string{
+		`{"version":2,"runs":{}}`: "newer spotchaos", `{"version":1,"ru`: "damaged",
+	} {
+		if _, err := history.Add(map[string]string{"history.json": stored}, run("next", 1)); err == nil ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", stored, err, want)
 		}
 	}

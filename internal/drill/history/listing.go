@@ -32,7 +32,8 @@ type Trend struct {
 // Running stands in a listing for the ending of a drill that has not ended. It is never stored.
 const Running result.Ending = "running"
 
-// Listing needs the lock's holder, because the stored entry of a running drill looks like that of a killed one. The trends keep methods apart, since their times cannot be compared, and leave out runs that were cut short.
+// Listing needs the lock's holder, because the stored entry of a running drill looks like that of a killed one. The
+// trends keep methods apart, since their times cannot be compared, and leave out runs that were cut short.
 func (h History) Listing(lockHolder string) Listing {
 	runs, trends := slices.Clone(h.Runs), []Trend{}
 	for i, run := range runs {
@@ -52,11 +53,13 @@ func (h History) Listing(lockHolder string) Listing {
 				trends = append(trends, Trend{Namespace: w.Namespace, Workload: w.Workload, Method: run.Method})
 			}
 			trend := &trends[position[key]]
-			trend.RecoverySeconds, trend.GapSeconds = append(trend.RecoverySeconds, w.RecoverySeconds), append(trend.GapSeconds, w.GapSeconds)
+			trend.RecoverySeconds, trend.GapSeconds = append(trend.RecoverySeconds,
+				w.RecoverySeconds), append(trend.GapSeconds, w.GapSeconds)
 		}
 	}
 	slices.SortFunc(trends, func(a, b Trend) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Workload, b.Workload), cmp.Compare(a.Method, b.Method))
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Workload, b.Workload),
+			cmp.Compare(a.Method, b.Method))
 	})
 	return Listing{result.APIVersion, "History", runs, trends}
 }
@@ -79,7 +82,8 @@ func (l Listing) WriteText(w io.Writer, style render.Style) error {
 	}
 	trends := render.Table{Header: []string{"workload", "method", "recovery, latest last", "gap"}}
 	for _, trend := range l.Trends {
-		trends.Add(say.Subject(trend.Namespace, trend.Workload), trend.Method, latest(trend.RecoverySeconds), latest(trend.GapSeconds))
+		trends.Add(say.Subject(trend.Namespace, trend.Workload), trend.Method, latest(trend.RecoverySeconds),
+			latest(trend.GapSeconds))
 	}
 	lines := append(runs.Lines(style), l.inconclusiveReasons(style)...)
 	if len(l.Trends) > 0 {

@@ -59,7 +59,8 @@ func (q Query) Candidates() ([]Candidate, error) {
 	var candidates []Candidate
 	for _, node := range matching {
 		id := provider.Identify(node)
-		if (len(q.Nodes) == 0 || slices.Contains(q.Nodes, node.Name)) && (!q.Landed || slices.Contains(q.LandedOn, node.Name)) &&
+		if (len(q.Nodes) == 0 || slices.Contains(q.Nodes, node.Name)) &&
+			(!q.Landed || slices.Contains(q.LandedOn, node.Name)) &&
 			(q.Zone == "" || q.Zone == node.Zone()) && (q.Pool == "" || q.Pool == id.Pool) {
 			candidates = append(candidates, q.candidate(node, id))
 		}
@@ -98,7 +99,8 @@ func (q Query) noMatchError() error {
 	if hint := provider.UnlabelledSpotHint(q.Cluster.Nodes.Sorted()); hint != "" {
 		tried.WriteString("\n" + hint)
 	}
-	return errkind.Refused("nothing tested: none of the %d nodes has a spot label. These were tried:%s\nTo drill other nodes, choose them with -l KEY=VALUE",
+	return errkind.Refused("nothing tested: none of the %d nodes has a spot label. These were tried:%s\n"+
+		"To drill other nodes, choose them with -l KEY=VALUE",
 		len(q.Cluster.Nodes), tried.String())
 }
 
@@ -112,7 +114,8 @@ func (q Query) tooNarrowError(matching []*snapshot.Node) error {
 		zones, pools = append(zones, node.Zone()), append(pools, provider.Identify(node).Pool)
 	}
 	distinct := func(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
-	return errkind.Refused("nothing tested: too few nodes match --zone %q and --pool %q; the candidates have zones %q and pools %q",
+	return errkind.Refused("nothing tested: too few nodes match --zone %q and --pool %q; "+
+		"the candidates have zones %q and pools %q",
 		q.Zone, q.Pool, distinct(zones), distinct(pools))
 }
 
@@ -154,7 +157,8 @@ func (q Query) candidate(node *snapshot.Node, id provider.Identity) Candidate {
 	case len(c.Victims) == 0 && (len(q.Namespaces) > 0 || q.PodSelector != ""):
 		c.Skipped = "it holds none of the pods in scope"
 	case max(age, 0) < q.minNodeAge():
-		c.Skipped, c.tooYoung = fmt.Sprintf("it is only %s old; lower --min-node-age to allow it", max(age, 0).Round(time.Second)), true
+		c.Skipped, c.tooYoung = fmt.Sprintf("it is only %s old; lower --min-node-age to allow it",
+			max(age, 0).Round(time.Second)), true
 	}
 	return c
 }
@@ -194,8 +198,11 @@ func (q Query) losesAll(c Candidate) []string {
 	workloads := []string{}
 	for _, victim := range c.Victims {
 		owner := q.Cluster.OwnerOf(victim)
-		survives := slices.ContainsFunc(q.Cluster.PodsOf(owner.UID), func(p *snapshot.Pod) bool { return p.Serving() && p.Node != c.Name })
-		if name := victim.Namespace + "/" + owner.String(); victim.Serving() && !survives && !slices.Contains(workloads, name) {
+		survives := slices.ContainsFunc(q.Cluster.PodsOf(owner.UID), func(p *snapshot.Pod) bool {
+			return p.Serving() && p.Node != c.Name
+		})
+		if name := victim.Namespace + "/" + owner.String(); victim.Serving() && !survives &&
+			!slices.Contains(workloads, name) {
 			workloads = append(workloads, name)
 		}
 	}

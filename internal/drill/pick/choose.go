@@ -71,7 +71,8 @@ func (q Query) Choose() (Choice, error) {
 	case q.Whole != "" && len(eligible) > 0:
 		group := groupOf(q.Whole, eligible[0])
 		if group == "" {
-			return choice, errkind.Refused("node %s has no %s label, so a whole %s cannot be chosen", eligible[0].Name, q.Whole, q.Whole)
+			return choice, errkind.Refused("node %s has no %s label, so a whole %s cannot be chosen", eligible[0].Name,
+				q.Whole, q.Whole)
 		}
 		eligible = slices.DeleteFunc(eligible, func(c Candidate) bool { return groupOf(q.Whole, c) != group })
 		wanted = len(eligible)
@@ -98,7 +99,7 @@ func groupOf(whole scenarios.Whole, c Candidate) string {
 func (c *Choice) fill(eligible []Candidate, wanted int) {
 	var needConsent []Candidate
 	for _, next := range eligible {
-		if len(c.Chosen) == wanted || len(next.Victims) == 0 && len(c.Chosen) == 0 && len(needConsent) >= wanted {
+		if len(c.Chosen) == wanted || (len(next.Victims) == 0 && len(c.Chosen) == 0 && len(needConsent) >= wanted) {
 			break
 		}
 		if objections := c.Objections([]*snapshot.Node{next.Node}, next.Victims); len(objections) > 0 {
@@ -140,12 +141,15 @@ func (c *Choice) predictedHarm(candidates ...Candidate) (reason string) {
 		return ""
 	}
 	for _, warning := range rule.Harms(c.loss(candidates)) {
-		allowed := slices.ContainsFunc(c.Schedule.Allow, func(s scenarios.Subject) bool { return s.Matches(warning.Namespace, warning.Workload) })
+		allowed := slices.ContainsFunc(c.Schedule.Allow, func(s scenarios.Subject) bool {
+			return s.Matches(warning.Namespace, warning.Workload)
+		})
 		if allowed {
 			continue
 		}
 		subject := strings.Trim(warning.Namespace+"/"+warning.Workload, "/")
-		reason = cmp.Or(reason, fmt.Sprintf("the drill is expected to cause harm (%s); use --allow %s to run it anyway", warning.Rule, subject))
+		reason = cmp.Or(reason,
+			fmt.Sprintf("the drill is expected to cause harm (%s); use --allow %s to run it anyway", warning.Rule, subject))
 		finding := warning.Finding
 		finding.Severity = result.Warning
 		finding.Message = "A scheduled run skips node " + candidates[len(candidates)-1].Name + ": " + finding.Message
@@ -170,7 +174,10 @@ func (q Query) neverTested(candidates []Candidate) []result.Finding {
 
 // Request is what the guards check.
 func (c Choice) Request() guard.Request {
-	return guard.Request{Cluster: c.Cluster, Nodes: Nodes(c.Chosen), Named: len(c.Nodes) > 0, Matching: len(c.MatchingNodes()), Guards: c.Guards}
+	return guard.Request{
+		Cluster: c.Cluster, Nodes: Nodes(c.Chosen), Named: len(c.Nodes) > 0, Matching: len(c.MatchingNodes()),
+		Guards: c.Guards,
+	}
 }
 
 func (c Choice) refusal(wanted int) error {
@@ -185,9 +192,11 @@ func (c Choice) refusal(wanted int) error {
 	case short && len(c.Chosen) == 0:
 		return errkind.Refused("nothing tested: every matching node was skipped%s", listed(skipped))
 	case short:
-		return errkind.Refused("%d nodes were requested, but only %d can be disrupted%s", wanted, len(c.Chosen), listed(skipped))
+		return errkind.Refused("%d nodes were requested, but only %d can be disrupted%s", wanted, len(c.Chosen),
+			listed(skipped))
 	case len(victims) == 0:
-		return errkind.Refused("nothing tested: no node that can be disrupted runs a pod that would have to move%s", listed(skipped))
+		return errkind.Refused("nothing tested: no node that can be disrupted runs a pod that would have to move%s",
+			listed(skipped))
 	}
 	return Refusal(c.Objections(Nodes(c.Chosen), victims))
 }

@@ -21,13 +21,16 @@ func (q Query) Objections(nodes []*snapshot.Node, victims []*snapshot.Pod) (obje
 		}
 		hasEmptyDir := slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.EmptyDir != nil })
 		if hasEmptyDir && !ptr.Deref(q.Take.DeleteEmptyDirData, true) {
-			objections = append(objections, fmt.Sprintf("pod %s would lose its emptyDir; use --delete-emptydir-data to allow that", pod.Key()))
+			objections = append(objections,
+				fmt.Sprintf("pod %s would lose its emptyDir; use --delete-emptydir-data to allow that", pod.Key()))
 		}
 	}
 	for _, node := range nodes {
 		for _, pod := range q.Cluster.PodsOn(node.Name) {
-			if pod.Active() && pod.Owner != nil && pod.Owner.Kind == snapshot.KindDaemonSet && !ptr.Deref(q.Take.IgnoreDaemonSets, true) {
-				objections = append(objections, fmt.Sprintf("pod %s belongs to a DaemonSet; use --ignore-daemonsets to leave it in place", pod.Key()))
+			if pod.Active() && pod.Owner != nil && pod.Owner.Kind == snapshot.KindDaemonSet &&
+				!ptr.Deref(q.Take.IgnoreDaemonSets, true) {
+				objections = append(objections,
+					fmt.Sprintf("pod %s belongs to a DaemonSet; use --ignore-daemonsets to leave it in place", pod.Key()))
 			}
 		}
 	}

@@ -39,7 +39,9 @@ func (q Query) List() (*List, error) {
 	if err != nil {
 		return nil, err
 	}
-	list := &List{APIVersion: result.APIVersion, Kind: "NodeList", Findings: append([]result.Finding{}, q.neverTested(candidates)...)}
+	list := &List{
+		APIVersion: result.APIVersion, Kind: "NodeList", Findings: append([]result.Finding{}, q.neverTested(candidates)...),
+	}
 	for _, c := range candidates {
 		list.Nodes = append(list.Nodes, Listed{
 			Name: c.Name, UID: string(c.UID), Platform: c.Platform, Pool: c.Pool, Zone: c.Zone(), Pods: len(c.Victims),
@@ -54,7 +56,8 @@ func (l *List) WriteText(w io.Writer, style render.Style) error {
 	table := render.Table{Header: []string{"node", "platform", "pool", "zone", "pods", "would lose every replica"}}
 	var notes []string
 	for _, node := range l.Nodes {
-		table.Add(node.Name, cmp.Or(node.Platform, "-"), cmp.Or(node.Pool, "-"), cmp.Or(node.Zone, "-"), strconv.Itoa(node.Pods),
+		table.Add(node.Name, cmp.Or(node.Platform, "-"), cmp.Or(node.Pool, "-"), cmp.Or(node.Zone, "-"),
+			strconv.Itoa(node.Pods),
 			cmp.Or(say.Some(node.LosesEveryReplica, 3), "-"))
 		if node.Skipped != "" {
 			notes = append(notes, style.Wrap(render.Plain, "Skipped  ", node.Name+": "+node.Skipped)...)

@@ -27,7 +27,10 @@ func (c cluster) add(name, nodeLabels string, pods int) *snapshot.Node {
 	c.Apply(snapshot.Change{Node: node})
 	for i := range pods {
 		c.Apply(snapshot.Change{Pod: &snapshot.Pod{
-			Meta: snapshot.Meta{UID: types.UID(fmt.Sprint(name, i)), Namespace: name, Name: fmt.Sprint(name, i), Owner: &snapshot.Ref{Kind: "Thing", Name: name}},
+			Meta: snapshot.Meta{
+				UID: types.UID(fmt.Sprint(name, i)), Namespace: name, Name: fmt.Sprint(name, i),
+				Owner: &snapshot.Ref{Kind: "Thing", Name: name},
+			},
 			Node: name, Ready: true, Spec: snapshot.SpecRef{Spec: &snapshot.Spec{}},
 		}})
 	}
@@ -35,7 +38,9 @@ func (c cluster) add(name, nodeLabels string, pods int) *snapshot.Node {
 }
 
 func (c cluster) choose(targets scenarios.Targets, seed int64) (pick.Choice, string) {
-	choice, err := pick.Query{Cluster: snapshot.NewIndex(c.Cluster), Targets: targets, RunSeed: seed, OwnNode: "own"}.Choose()
+	choice, err := pick.Query{
+		Cluster: snapshot.NewIndex(c.Cluster), Targets: targets, RunSeed: seed, OwnNode: "own",
+	}.Choose()
 	if err != nil {
 		return choice, err.Error()
 	}
@@ -125,7 +130,8 @@ func TestChoose(t *testing.T) {
 		{targets{Zone: "c"}, "nothing tested: too few nodes match"},
 		{targets{Whole: "pool", Pick: "busiest"}, "node busy has no label that names its pool"},
 	} {
-		if _, got := c.choose(test.targets, 1); got != test.want && (!strings.HasPrefix(got, test.want) || len(test.want) < len("nothing tested")) {
+		if _, got := c.choose(test.targets, 1); got != test.want &&
+			(!strings.HasPrefix(got, test.want) || len(test.want) < len("nothing tested")) {
 			t.Errorf("%+v gives %q, want %q", test.targets, got, test.want)
 		}
 	}
@@ -166,7 +172,8 @@ func TestANodeThatNeedsConsentIsPassedOverWhileAnotherDoesNot(t *testing.T) {
 		t.Errorf("with no other stake: %q, want a refusal that names --force", got)
 	}
 	c.add("owned", spot, 1)
-	if choice, got := c.choose(scenarios.Targets{Pick: "busiest"}, 1); got != "owned" || !strings.Contains(choice.Skipped[0].Skipped, "--force") {
+	if choice, got := c.choose(scenarios.Targets{Pick: "busiest"}, 1); got != "owned" ||
+		!strings.Contains(choice.Skipped[0].Skipped, "--force") {
 		t.Errorf("took %q and skipped %+v", got, choice.Skipped)
 	}
 }
@@ -175,7 +182,9 @@ func TestNoSpotNodeListsTheLabelsTried(t *testing.T) {
 	c := cluster{snapshot.New()}
 	c.add("demand", "", 1)
 	_, got := c.choose(scenarios.Targets{}, 1)
-	for _, label := range []string{spot, "karpenter.sh/capacity-type=spot", "cluster.x-k8s.io/interruptible", "-l KEY=VALUE"} {
+	for _, label := range []string{
+		spot, "karpenter.sh/capacity-type=spot", "cluster.x-k8s.io/interruptible", "-l KEY=VALUE",
+	} {
 		if !strings.Contains(got, label) {
 			t.Errorf("%q is not in:\n%s", label, got)
 		}
@@ -185,7 +194,8 @@ func TestNoSpotNodeListsTheLabelsTried(t *testing.T) {
 func TestTheLastSchedulableNodeStays(t *testing.T) {
 	c := cluster{snapshot.New()}
 	c.add("only", spot, 1)
-	c.add("master", "node-role.kubernetes.io/control-plane=", 0).Taints = []corev1.Taint{{Effect: corev1.TaintEffectNoSchedule}}
+	c.add("master", "node-role.kubernetes.io/control-plane=", 0).
+		Taints = []corev1.Taint{{Effect: corev1.TaintEffectNoSchedule}}
 	choice, _ := c.choose(scenarios.Targets{}, 1)
 	if err := choice.Request().Check(0); err == nil || !strings.Contains(err.Error(), "--allow-last-node") {
 		t.Errorf("got %v, want a refusal that names --allow-last-node", err)

@@ -24,7 +24,9 @@ import (
 )
 
 func newTarget(ctx context.Context, conn *kube.Connection, p scenarios.Probe) (t *target, err error) {
-	t = &target{Probe: record.Probe{Label: withoutSecrets(p.URL), Interval: requestInterval}, timeout: p.Timeout.Or(defaultTimeout)}
+	t = &target{
+		Probe: record.Probe{Label: withoutSecrets(p.URL), Interval: requestInterval}, timeout: p.Timeout.Or(defaultTimeout),
+	}
 	switch service, isService := p.Service(); {
 	case len(p.Command) > 0:
 		t.Label, t.Interval, t.check = "command "+filepath.Base(p.Command[0]), queryInterval, command(p.Command)
@@ -95,13 +97,17 @@ type noAnswer struct{ error }
 const maxBody = 4 << 20
 
 // fetch follows no redirect, which would carry the headers elsewhere. Its errors leave out the address.
-func fetch(ctx context.Context, transport http.RoundTripper, address string, headers http.Header, body io.Writer) (status int, err error) {
+func fetch(
+	ctx context.Context, transport http.RoundTripper, address string, headers http.Header, body io.Writer,
+) (status int, err error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return 0, errors.New("the address cannot be used")
 	}
 	request.Header, request.Host = headers.Clone(), headers.Get("Host")
-	client := http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	client := http.Client{
+		Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 	response, err := client.Do(request)
 	if err != nil {
 		return 0, noAnswer{cmp.Or(context.Cause(ctx), errors.Unwrap(err))}

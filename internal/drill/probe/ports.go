@@ -21,7 +21,8 @@ import (
 )
 
 const (
-	// maxPorts and intervalPerPort, the time that each port adds to the interval, bound the load on the API server and the kubelet.
+	// maxPorts and intervalPerPort, the time that each port adds to the interval, bound the load on the API server
+	// and the kubelet.
 	maxPorts        = 100
 	intervalPerPort = 5 * time.Millisecond
 	portInterval    = 100 * time.Millisecond
@@ -34,7 +35,9 @@ const (
 // WatchPorts connects to the Service ports of some pods through pods/portforward, again and
 // again, and records when each first refuses. The runtime dials from inside the pod, so
 // this needs neither HTTP nor a route. It returns after a baseline, and goes on until ctx ends.
-func WatchPorts(ctx context.Context, conn *kube.Connection, cluster *snapshot.Index, pods []*snapshot.Pod, sink record.Sink) {
+func WatchPorts(
+	ctx context.Context, conn *kube.Connection, cluster *snapshot.Index, pods []*snapshot.Pod, sink record.Sink,
+) {
 	var watches []portWatch
 	for _, pod := range pods {
 		var ports []int32
@@ -136,7 +139,8 @@ func (w portWatch) record(at time.Time, port record.Port) {
 
 // dial tries SPDY, which needs only the RBAC permissions to create, and then WebSockets, which pass more proxies.
 func (w portWatch) dial() (httpstream.Connection, error) {
-	address := w.conn.Client.CoreV1().RESTClient().Post().Namespace(w.pod.Namespace).Resource("pods").Name(w.pod.Name).SubResource("portforward").URL()
+	address := w.conn.Client.CoreV1().RESTClient().Post().Namespace(w.pod.Namespace).Resource("pods").Name(w.pod.Name).
+		SubResource("portforward").URL()
 	transport, upgrader, err := spdy.RoundTripperFor(w.conn.Config)
 	if err != nil {
 		return nil, err
@@ -146,7 +150,8 @@ func (w portWatch) dial() (httpstream.Connection, error) {
 		return nil, err
 	}
 	direct := spdy.NewDialerForStreaming(upgrader, &http.Client{Transport: transport}, http.MethodPost, address)
-	tunnel, _, err := portforward.NewFallbackDialerForStreaming(direct, webSocket, func(error) bool { return true }).Dial(portforward.PortForwardProtocolV1Name)
+	tunnel, _, err := portforward.NewFallbackDialerForStreaming(direct, webSocket, func(error) bool { return true }).
+		Dial(portforward.PortForwardProtocolV1Name)
 	return tunnel, err
 }
 
@@ -189,7 +194,9 @@ func (w portWatch) connect(tunnel httpstream.Connection, id int) record.Port {
 // portStateOf reads a runtime's complaint. A reset comes after the connection was accepted.
 func portStateOf(runtimeError string) record.Port {
 	says := func(phrases ...string) bool {
-		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(strings.ToLower(runtimeError), phrase) })
+		return slices.ContainsFunc(phrases, func(phrase string) bool {
+			return strings.Contains(strings.ToLower(runtimeError), phrase)
+		})
 	}
 	switch {
 	case runtimeError == "", says("reset by peer", "broken pipe"):

@@ -64,7 +64,8 @@ func New(ctx context.Context, conn *kube.Connection, s *scenarios.Scenario) (*Se
 			return nil, fmt.Errorf("the abort query: %w", err)
 		}
 		set.targets = append(set.targets, &target{
-			Probe: record.Probe{Label: condition.Query, Interval: queryInterval, Aborts: true}, timeout: defaultTimeout, check: check,
+			Probe:   record.Probe{Label: condition.Query, Interval: queryInterval, Aborts: true},
+			timeout: defaultTimeout, check: check,
 		})
 	}
 	return set, nil
@@ -78,7 +79,8 @@ func (s *Set) Described() (probes []record.Probe) {
 	return probes
 }
 
-// Start sends requests on a fixed schedule, however long the earlier ones take, so that an outage does not reduce the number of samples. Requests that ctx cancels are not counted.
+// Start sends requests on a fixed schedule, however long the earlier ones take, so that an outage does not reduce
+// the number of samples. Requests that ctx cancels are not counted.
 func (s *Set) Start(ctx context.Context, sink record.Sink) {
 	sending, stop := context.WithCancel(ctx)
 	s.stop = stop

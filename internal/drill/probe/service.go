@@ -22,12 +22,15 @@ import (
 )
 
 // throughAPIServer asks a Service by services/proxy, which picks one of its ready endpoints for each request.
-func throughAPIServer(ctx context.Context, conn *kube.Connection, service scenarios.ServiceTarget, p scenarios.Probe) (check, error) {
+func throughAPIServer(
+	ctx context.Context, conn *kube.Connection, service scenarios.ServiceTarget, p scenarios.Probe,
+) (check, error) {
 	if slices.ContainsFunc(p.Headers, func(h scenarios.Header) bool {
 		name := strings.ToLower(h.Name)
 		return name == "authorization" || name == "host" || strings.HasPrefix(name, "impersonate-")
 	}) {
-		return nil, errkind.BadInput("the API server would take an Authorization, Host or Impersonate header for its own; probe an http:// address instead")
+		return nil, errkind.BadInput("the API server would take an Authorization, Host or Impersonate header for its " +
+			"own; probe an http:// address instead")
 	}
 	port, err := portOf(ctx, conn, service)
 	if err != nil {
@@ -37,7 +40,8 @@ func throughAPIServer(ctx context.Context, conn *kube.Connection, service scenar
 	if err != nil {
 		return nil, err
 	}
-	base := conn.Client.CoreV1().RESTClient().Get().Namespace(service.Namespace).Resource("services").Name(service.Name + ":" + port).SubResource("proxy").URL()
+	base := conn.Client.CoreV1().RESTClient().Get().Namespace(service.Namespace).Resource("services").
+		Name(service.Name + ":" + port).SubResource("proxy").URL()
 	return askProxy(transport, base.String()+"/"+strings.TrimPrefix(service.Path, "/"), p)
 }
 
@@ -78,7 +82,8 @@ func portOf(ctx context.Context, conn *kube.Connection, target scenarios.Service
 		return "", conn.Explain(err)
 	}
 	if len(services.Items) == 0 {
-		return "", errkind.Refused("there is no Service %s in namespace %s; write service://NAME.NAMESPACE", target.Name, target.Namespace)
+		return "", errkind.Refused("there is no Service %s in namespace %s; write service://NAME.NAMESPACE", target.Name,
+			target.Namespace)
 	}
 	ports := services.Items[0].Spec.Ports
 	i := slices.IndexFunc(ports, func(p corev1.ServicePort) bool {

@@ -55,7 +55,8 @@ func (list *permissions) add(template Permission, verbs ...string) {
 func ToObserve(others ...observe.Resource) []Permission {
 	var list permissions
 	for _, r := range slices.Concat(observe.Resources, others) {
-		list.add(Permission{Group: r.Group, Resource: r.Resource, Namespace: r.Namespace, Feature: r.Feature}, "list", "watch")
+		list.add(Permission{Group: r.Group, Resource: r.Resource, Namespace: r.Namespace, Feature: r.Feature},
+			"list", "watch")
 	}
 	return list
 }
@@ -75,11 +76,16 @@ func ToProbe(probes []scenarios.Probe) []Permission {
 func ToWrite(s *scenarios.Scenario, stateNamespace string) []Permission {
 	var list permissions
 	list.add(Permission{Group: coordinationv1.GroupName, Resource: "leases", Namespace: stateNamespace}, "create")
-	list.add(Permission{Group: coordinationv1.GroupName, Resource: "leases", Namespace: stateNamespace, Name: state.LockName}, "get", "update", "delete")
+	list.add(Permission{
+		Group: coordinationv1.GroupName, Resource: "leases", Namespace: stateNamespace, Name: state.LockName,
+	}, "get", "update", "delete")
 	list.add(Permission{Resource: "configmaps", Namespace: stateNamespace, Name: state.SwitchName}, "list", "watch")
 	list.add(Permission{Resource: "configmaps", Namespace: stateNamespace, Feature: "the history"}, "create")
-	list.add(Permission{Resource: "configmaps", Namespace: stateNamespace, Name: history.Name, Feature: "the history"}, "get", "update")
-	list.add(Permission{Resource: "events", Namespace: metav1.NamespaceDefault, Feature: "Events on the disrupted nodes"}, "create")
+	list.add(Permission{Resource: "configmaps", Namespace: stateNamespace, Name: history.Name, Feature: "the history"},
+		"get", "update")
+	list.add(Permission{
+		Resource: "events", Namespace: metav1.NamespaceDefault, Feature: "Events on the disrupted nodes",
+	}, "create")
 	list.add(Permission{
 		Group: coordinationv1.GroupName, Resource: "leases", Name: state.LockName,
 		Feature: "seeing a run of another state namespace before it cordons a node",
@@ -119,7 +125,9 @@ func (list *permissions) addForPods(take *scenarios.Take, namespace string) {
 		list.add(Permission{Resource: "pods", Namespace: namespace}, "patch")
 	}
 	if writes.PortForward {
-		forward := Permission{Resource: "pods/portforward", Namespace: namespace, Feature: "the measurement of dead endpoints"}
+		forward := Permission{
+			Resource: "pods/portforward", Namespace: namespace, Feature: "the measurement of dead endpoints",
+		}
 		list.add(forward, "create")
 		// A WebSocket starts with a GET: https://github.com/kubernetes/kubernetes/issues/133515
 		forward.Feature += ", if a proxy on the way allows only WebSockets"
@@ -127,7 +135,8 @@ func (list *permissions) addForPods(take *scenarios.Take, namespace string) {
 	}
 }
 
-// Require checks permissions with SelfSubjectAccessReviews, which store nothing. Its error lists the missing required permissions. For a missing optional one, it logs which feature is off.
+// Require checks permissions with SelfSubjectAccessReviews, which store nothing. Its error lists the missing
+// required permissions. For a missing optional one, it logs which feature is off.
 func Require(ctx context.Context, conn *kube.Connection, wanted []Permission) error {
 	allowed := make([]bool, len(wanted))
 	group, ctx := errgroup.WithContext(ctx)
@@ -161,7 +170,8 @@ func Require(ctx context.Context, conn *kube.Connection, wanted []Permission) er
 		}
 	}
 	if len(missing) > 0 {
-		return fmt.Errorf("context %q lacks these RBAC permissions:\n  %s\nNothing was changed. Grant them, or use another --context",
+		return fmt.Errorf("context %q lacks these RBAC permissions:\n  %s\n"+
+			"Nothing was changed. Grant them, or use another --context",
 			conn.Context, strings.Join(missing, "\n  "))
 	}
 	return nil

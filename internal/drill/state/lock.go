@@ -58,14 +58,16 @@ func (e *HeldError) Error() string {
 			"but the lock expires only at %s, in %s", e.Holder, e.Namespace, LockName,
 			e.Expires.Format(time.RFC3339), time.Until(e.Expires).Round(time.Second))
 	}
-	return fmt.Sprintf("another run holds the lock (Lease %s/%s): %s; wait for it, or end it with `spotchaos stop`", e.Namespace, LockName, e.Holder)
+	return fmt.Sprintf("another run holds the lock (Lease %s/%s): %s; wait for it, or end it with `spotchaos stop`",
+		e.Namespace, LockName, e.Holder)
 }
 
 func (*HeldError) Unwrap() error { return errkind.ErrRefused }
 
 func HolderOf(lease *coordinationv1.Lease) string { return ptr.Deref(lease.Spec.HolderIdentity, "") }
 
-// Remaining is the time until a Lease expires, on the API server's clock. Every holder uses that clock for its renewals.
+// Remaining is the time until a Lease expires, on the API server's clock. Every holder uses that clock for its
+// renewals.
 func Remaining(conn *kube.Connection, lease *coordinationv1.Lease) time.Duration {
 	if HolderOf(lease) == "" || lease.Spec.RenewTime == nil {
 		return 0
@@ -77,7 +79,7 @@ func Remaining(conn *kube.Connection, lease *coordinationv1.Lease) time.Duration
 // LockHolder returns "user@host (run id)" for the run whose lock in a state namespace has not expired, or else "".
 func LockHolder(ctx context.Context, conn *kube.Connection, namespace string) (string, error) {
 	lease, err := conn.Client.CoordinationV1().Leases(namespace).Get(ctx, LockName, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) || err == nil && Remaining(conn, lease) <= 0 {
+	if apierrors.IsNotFound(err) || (err == nil && Remaining(conn, lease) <= 0) {
 		return "", nil
 	}
 	return HolderOf(lease), err

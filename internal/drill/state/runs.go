@@ -18,7 +18,8 @@ import (
 	"github.com/spotchaos/spotchaos/internal/errkind"
 )
 
-// SelectorsAnnotation is on a run's Lease. It is a JSON list of the run's node selectors, in which "" means the spot nodes.
+// SelectorsAnnotation is on a run's Lease. It is a JSON list of the run's node selectors, in which "" means the
+// spot nodes.
 const SelectorsAnnotation = "spotchaos.io/node-selectors"
 
 // Run is a run that is alive, or that may be because its Lease cannot be read.
@@ -85,8 +86,11 @@ func lockIsFree(ctx context.Context, conn *kube.Connection, namespace string) bo
 	return err == nil && holder == ""
 }
 
-// Competitors lists the runs of other state namespaces that have cordoned, or choose from, the same nodes as this one. Together they would exceed the limits.
-func (c Owner) Competitors(ctx context.Context, conn *kube.Connection, nodes snapshot.Set[*snapshot.Node]) ([]Run, error) {
+// Competitors lists the runs of other state namespaces that have cordoned, or choose from, the same nodes as this
+// one. Together they would exceed the limits.
+func (c Owner) Competitors(
+	ctx context.Context, conn *kube.Connection, nodes snapshot.Set[*snapshot.Node],
+) ([]Run, error) {
 	runs, _, err := FindRuns(ctx, conn, nodes)
 	ours := snapshot.Set[*snapshot.Node]{}
 	for _, node := range guard.MatchingNodes(nodes, c.Selectors...) {

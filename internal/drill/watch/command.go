@@ -57,7 +57,9 @@ func (w *watcher) aroundCommand(ctx context.Context) error {
 		// What the command began may show only just after it has returned.
 		if done && !running && (ctx.Err() != nil || time.Since(all.latest) >= w.header.Settle) {
 			if ctx.Err() != nil {
-				end, commandErr = record.End{Reason: result.EndedInterrupted, Detail: "interrupted"}, fmt.Errorf("interrupted: %w", context.Cause(ctx))
+				end, commandErr = record.End{
+					Reason: result.EndedInterrupted, Detail: "interrupted",
+				}, fmt.Errorf("interrupted: %w", context.Cause(ctx))
 			}
 			return errors.Join(w.close(ctx, all, end), commandErr)
 		}
@@ -65,7 +67,8 @@ func (w *watcher) aroundCommand(ctx context.Context) error {
 	}
 }
 
-// runCommand gives the command the terminal, so that it can ask questions. Its output goes to stderr, because stdout is for the result.
+// runCommand gives the command the terminal, so that it can ask questions. Its output goes to stderr, because
+// stdout is for the result.
 func (w *watcher) runCommand(ctx context.Context, all *incident, began time.Time) error {
 	if w.Action != nil {
 		err := w.Action(ctx)

@@ -12,7 +12,8 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 )
 
-// lossDetector finds the first sign that a node is being lost. A cordon alone does not count, because people cordon for many reasons.
+// lossDetector finds the first sign that a node is being lost. A cordon alone does not count, because people cordon
+// for many reasons.
 type lossDetector struct {
 	cluster  *snapshot.Cluster
 	selector labels.Selector
@@ -21,14 +22,17 @@ type lossDetector struct {
 }
 
 func newLossDetector(cluster *snapshot.Cluster, selector labels.Selector) *lossDetector {
-	return &lossDetector{cluster: cluster, selector: selector, measuring: map[types.UID]bool{}, reported: map[types.UID]bool{}}
+	return &lossDetector{
+		cluster: cluster, selector: selector, measuring: map[types.UID]bool{}, reported: map[types.UID]bool{},
+	}
 }
 
 // read returns the node whose loss an entry begins, or nil.
 func (s *lossDetector) read(entry record.Entry) *snapshot.Node {
 	node := s.suspect(entry)
 	// One loss has many signs. A later one counts only if there is still something to lose.
-	if node != nil && (s.measuring[node.UID] || !s.selector.Matches(labels.Set(node.Labels)) || s.reported[node.UID] && !s.runsPods(node)) {
+	if node != nil && (s.measuring[node.UID] || !s.selector.Matches(labels.Set(node.Labels)) ||
+		(s.reported[node.UID] && !s.runsPods(node))) {
 		node = nil
 	}
 	if node != nil {
@@ -63,7 +67,9 @@ func (s *lossDetector) suspect(entry record.Entry) *snapshot.Node {
 	case entry.Pod != nil:
 		return s.drainedNode(entry.Pod, entry.Gone)
 	case entry.Event != nil && entry.Event.Object.Kind == "Node":
-		if slices.ContainsFunc(provider.Signs, func(sign provider.Sign) bool { return sign.Certain && sign.In(entry.Event) }) {
+		if slices.ContainsFunc(provider.Signs, func(sign provider.Sign) bool {
+			return sign.Certain && sign.In(entry.Event)
+		}) {
 			return s.cluster.Nodes.Named("", entry.Event.Object.Name)
 		}
 	}
@@ -73,7 +79,7 @@ func (s *lossDetector) suspect(entry record.Entry) *snapshot.Node {
 // drainedNode returns the node of a pod that has just been stopped because that node is being emptied, or nil.
 func (s *lossDetector) drainedNode(pod *snapshot.Pod, gone bool) *snapshot.Node {
 	before := s.cluster.Pods[pod.UID]
-	if before == nil || !before.Active() || before.NodeAgent() || pod.Active() && !gone {
+	if before == nil || !before.Active() || before.NodeAgent() || (pod.Active() && !gone) {
 		return nil
 	}
 	node := s.cluster.Nodes.Named("", before.Node)
@@ -115,11 +121,13 @@ func (s *lossDetector) stillWanted(pod *snapshot.Pod) bool {
 }
 
 func isGoing(before, now *snapshot.Node) bool {
-	return now.ShuttingDown && !before.ShuttingDown ||
-		now.PreemptScheduled && !before.PreemptScheduled ||
-		now.Ready == corev1.ConditionUnknown && before.Ready != corev1.ConditionUnknown ||
-		before.IsReady() && before.BootID != "" && now.BootID != before.BootID ||
-		slices.ContainsFunc(provider.Signs, func(sign provider.Sign) bool { return sign.Certain && sign.On(now) && !sign.On(before) })
+	return (now.ShuttingDown && !before.ShuttingDown) ||
+		(now.PreemptScheduled && !before.PreemptScheduled) ||
+		(now.Ready == corev1.ConditionUnknown && before.Ready != corev1.ConditionUnknown) ||
+		(before.IsReady() && before.BootID != "" && now.BootID != before.BootID) ||
+		slices.ContainsFunc(provider.Signs, func(sign provider.Sign) bool {
+			return sign.Certain && sign.On(now) && !sign.On(before)
+		})
 }
 
 func (s *lossDetector) runsPods(node *snapshot.Node) bool {

@@ -67,7 +67,9 @@ func (w *watcher) open(at time.Time, dir string) (*incident, error) {
 func (i *incident) addLoss(ctx context.Context, at time.Time, node *snapshot.Node) {
 	zerolog.Ctx(ctx).Info().Str("node", node.Name).Msg("a node is being lost")
 	i.nodes, i.latest = append(i.nodes, node.UID), at
-	i.Add(at, record.Entry{Disruption: &record.Disruption{Step: len(i.nodes), Method: "watch", Nodes: []types.UID{node.UID}, Observed: true}})
+	i.Add(at, record.Entry{
+		Disruption: &record.Disruption{Step: len(i.nodes), Method: "watch", Nodes: []types.UID{node.UID}, Observed: true},
+	})
 }
 
 // ending reports whether the incident is over, and how. If the watch is over, so is the incident.
@@ -79,7 +81,9 @@ func (i *incident) ending(watchIsOver bool) (record.End, bool) {
 	if end, over := runfolder.RecoveryWaitEnded(status, i.latest, i.timeout); over {
 		return end, true
 	}
-	return record.End{Reason: result.EndedInterrupted, Detail: "the watch ended while waiting for " + status.Waiting}, watchIsOver
+	return record.End{
+		Reason: result.EndedInterrupted, Detail: "the watch ended while waiting for " + status.Waiting,
+	}, watchIsOver
 }
 
 var lossFolder = regexp.MustCompile(`^loss-\d{8}-\d{6}-\w{6}$`)

@@ -83,7 +83,8 @@ func Watch(ctx context.Context, conn *kube.Connection, s *scenarios.Scenario, op
 		return err
 	}
 	defer observer.Stop()
-	w.header.Scenario, w.header.Method, w.header.Selector, w.header.Probes = cmp.Or(w.Name, "watch"), "watch", s.Targets.Selector, probes.Described()
+	w.header.Scenario, w.header.Method, w.header.Selector, w.header.Probes = cmp.Or(w.Name,
+		"watch"), "watch", s.Targets.Selector, probes.Described()
 	w.header.Caveats = w.Caveats
 	observer.Follow(func(_ time.Time, cluster *snapshot.Cluster) record.Sink {
 		w.header.Cluster.Simulated = runfolder.Simulated(cluster)

@@ -29,7 +29,9 @@ type Cleanup struct {
 	Live []string `json:"live"`
 }
 
-// CleanUp undoes what dead runs left, using only the marks in the cluster. It handles the runs of the owner's state namespace. If everywhere is set, it also handles every run that marked a node. If there is nothing to undo, it writes nothing.
+// CleanUp undoes what dead runs left, using only the marks in the cluster. It handles the runs of the owner's state
+// namespace. If everywhere is set, it also handles every run that marked a node. If there is nothing to undo, it
+// writes nothing.
 func CleanUp(ctx context.Context, conn *kube.Connection, owner state.Owner, everywhere bool) (Cleanup, error) {
 	done := Cleanup{Undone: []string{}, Live: []string{}}
 	nodes, err := observe.ReadNodes(ctx, conn)
@@ -43,13 +45,15 @@ func CleanUp(ctx context.Context, conn *kube.Connection, owner state.Owner, ever
 		m, err := state.ParseMark(value)
 		switch {
 		case marked && err != nil && everywhere:
-			errs = append(errs, errkind.Leftovers("node %s: %w; use a newer spotchaos, or run: kubectl uncordon %s && kubectl annotate node %s %s-",
+			errs = append(errs, errkind.Leftovers(
+				"node %s: %w; use a newer spotchaos, or run: kubectl uncordon %s && kubectl annotate node %s %s-",
 				node.Name, err, node.Name, node.Name, snapshot.CordonMark))
 		case err == nil && (everywhere || m.Lock == owner.Namespace):
 			locks[m.Lock] = true
 		}
 	}
-	if _, err := conn.Client.CoordinationV1().Leases(owner.Namespace).Get(ctx, state.LockName, metav1.GetOptions{}); err == nil {
+	if _, err := conn.Client.CoordinationV1().Leases(owner.Namespace).Get(ctx, state.LockName,
+		metav1.GetOptions{}); err == nil {
 		locks[owner.Namespace] = true
 	} else if !apierrors.IsNotFound(err) {
 		return done, fmt.Errorf("reading the lock: %w", conn.Explain(err))

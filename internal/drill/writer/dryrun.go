@@ -81,7 +81,8 @@ func (w *Writer) nodeWrites(kinds method.Writes, target *snapshot.Node) []dryRun
 }
 
 func (w *Writer) podWrites(kinds method.Writes, pod drain.Pod) (writes []dryRunWrite) {
-	const leaveOut = "Allow this write, or leave the pod out with -n or --pod-selector, or choose another node with --node."
+	const leaveOut = "Allow this write, or leave the pod out with -n or --pod-selector, or choose another " +
+		"node with --node."
 	add := func(needed bool, verb, advice string, request func(context.Context) error) {
 		if needed {
 			writes = append(writes, dryRunWrite{verb + " pod " + pod.Namespace + "/" + pod.Name, advice, request})

@@ -74,7 +74,8 @@ func (w *Writer) GiveUp(pod drain.Pod) {
 	w.recordAct(podAct(record.Evict, pod, nil), record.GaveUp, "")
 }
 
-// pinnedClient adds a UID precondition to the drain library's eviction. It also turns off client-go's retries, which would hide a PDB's refusal for up to 100 s.
+// pinnedClient adds a UID precondition to the drain library's eviction. It also turns off client-go's retries,
+// which would hide a PDB's refusal for up to 100 s.
 type pinnedClient struct {
 	kubernetes.Interface
 	uid    types.UID

@@ -30,7 +30,8 @@ const (
 	longestSilenceAwaited = 10 * time.Second
 )
 
-// lock does not use client-go's leader election. That waits for the holder, where a run must name the holder and exit, and it cannot tell whether the Lease is still valid.
+// lock does not use client-go's leader election. That waits for the holder, where a run must name the holder and
+// exit, and it cannot tell whether the Lease is still valid.
 type lock struct {
 	state.Owner
 	conn   *kube.Connection
@@ -65,7 +66,8 @@ func acquire(ctx context.Context, conn *kube.Connection, owner state.Owner, lost
 	return l, nil
 }
 
-// waitAndAcquire finds out whether another holder is alive. It waits until that holder renews the Lease or lets it expire.
+// waitAndAcquire finds out whether another holder is alive. It waits until that holder renews the Lease or lets it
+// expire.
 func (l *lock) waitAndAcquire(ctx context.Context) error {
 	var firstSeen string
 	for began := time.Now(); ; {
@@ -98,7 +100,8 @@ var errLockGone = kube.Final(errors.New("its Lease was deleted"))
 func (l *lock) write(ctx context.Context, mayTake bool) (*coordinationv1.Lease, error) {
 	began, now := time.Now(), metav1.NewMicroTime(l.conn.ServerNow())
 	ours := coordinationv1.LeaseSpec{
-		HolderIdentity: new(l.Holder()), LeaseDurationSeconds: new(int32(l.Duration / time.Second)), AcquireTime: &now, RenewTime: &now,
+		HolderIdentity: new(l.Holder()), LeaseDurationSeconds: new(int32(l.Duration / time.Second)), AcquireTime: &now,
+		RenewTime: &now,
 	}
 	lease, err := l.leases.Get(ctx, state.LockName, metav1.GetOptions{})
 	switch {
@@ -172,18 +175,23 @@ func (l *lock) release(ctx context.Context) error {
 		lease, err := l.leases.Get(ctx, state.LockName, metav1.GetOptions{})
 		switch {
 		case apierrors.IsNotFound(err) && l.hasLeftovers.Load():
-			_, err = l.leases.Create(ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: state.LockName}}, metav1.CreateOptions{})
+			_, err = l.leases.Create(ctx, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: state.LockName}},
+				metav1.CreateOptions{})
 		case err != nil, state.HolderOf(lease) != l.Holder():
 		case l.hasLeftovers.Load():
 			lease.Spec = coordinationv1.LeaseSpec{}
 			_, err = l.leases.Update(ctx, lease, metav1.UpdateOptions{})
 		default:
-			err = l.leases.Delete(ctx, state.LockName, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &lease.UID, ResourceVersion: &lease.ResourceVersion}})
+			err = l.leases.Delete(ctx, state.LockName, metav1.DeleteOptions{
+				Preconditions: &metav1.Preconditions{UID: &lease.UID, ResourceVersion: &lease.ResourceVersion},
+			})
 		}
 		return err
 	})
 	if err != nil && !apierrors.IsNotFound(err) && !l.hasLeftovers.Load() {
-		return l.leftovers([]string{fmt.Sprintf("the Lease %s/%s, which expires by itself (%v)", l.Namespace, state.LockName, err)})
+		return l.leftovers([]string{
+			fmt.Sprintf("the Lease %s/%s, which expires by itself (%v)", l.Namespace, state.LockName, err),
+		})
 	}
 	return nil
 }

@@ -35,7 +35,10 @@ func nodeAct(verb record.Verb, name string, uid types.UID) record.Act {
 }
 
 // eachNode applies the guards, and then calls do for all nodes of the request at once.
-func (w *Writer) eachNode(ctx context.Context, request guard.Request, verb record.Verb, into snapshot.Set[*snapshot.Node], do func(context.Context, *snapshot.Node) error) error {
+func (w *Writer) eachNode(
+	ctx context.Context, request guard.Request, verb record.Verb, into snapshot.Set[*snapshot.Node],
+	do func(context.Context, *snapshot.Node) error,
+) error {
 	if err := request.Check(w.DisruptedNodes()); err != nil {
 		return err
 	}
@@ -61,14 +64,18 @@ func (w *Writer) eachNode(ctx context.Context, request guard.Request, verb recor
 }
 
 // Interrupt calls interrupt for each node. This cannot be undone.
-func (w *Writer) Interrupt(ctx context.Context, request guard.Request, interrupt func(context.Context, *snapshot.Node) error) error {
+func (w *Writer) Interrupt(
+	ctx context.Context, request guard.Request, interrupt func(context.Context, *snapshot.Node) error,
+) error {
 	return w.eachNode(ctx, request, record.Exec, w.interrupted, interrupt)
 }
 
 // Cordon cordons nodes. The same request adds the mark that cleanup needs to undo it.
 func (w *Writer) Cordon(ctx context.Context, request guard.Request) error {
 	err := w.eachNode(ctx, request, record.Cordon, w.cordoned, func(ctx context.Context, node *snapshot.Node) error {
-		if err := kube.Retry(ctx, kube.WriteTimeout, func(ctx context.Context) error { return w.cordon(ctx, node) }); err != nil {
+		if err := kube.Retry(ctx, kube.WriteTimeout, func(ctx context.Context) error {
+			return w.cordon(ctx, node)
+		}); err != nil {
 			return fmt.Errorf("cordoning %s: %w", node.Name, err)
 		}
 		zerolog.Ctx(ctx).Info().Str("node", node.Name).Msg("cordoned")
@@ -115,7 +122,9 @@ type objectPatch struct {
 }
 
 // patchNode changes the node only if it is still as it was read.
-func (w *Writer) patchNode(ctx context.Context, node *corev1.Node, mark *string, unschedulable bool, dryRun []string) error {
+func (w *Writer) patchNode(
+	ctx context.Context, node *corev1.Node, mark *string, unschedulable bool, dryRun []string,
+) error {
 	var patch struct {
 		Metadata objectPatch `json:"metadata"`
 		Spec     struct {
@@ -141,7 +150,8 @@ const (
 	removedOnlyMark
 )
 
-// uncordon removes the cordon of one run, and no other. It checks the mark and not the UID, because a Node that is re-created from a copy keeps both the cordon and the mark.
+// uncordon removes the cordon of one run, and no other. It checks the mark and not the UID, because a Node that is
+// re-created from a copy keeps both the cordon and the mark.
 func (w *Writer) uncordon(ctx context.Context, name string, uid types.UID, run string) (removed removal, err error) {
 	var current types.UID
 	err = kube.Retry(ctx, undoTimeout, func(ctx context.Context) error {
@@ -152,7 +162,8 @@ func (w *Writer) uncordon(ctx context.Context, name string, uid types.UID, run s
 		current = node.UID
 		// An unanswered cordon has this resourceVersion as its precondition. Any write makes it fail.
 		if version, _ := w.unanswered.Load(current); version == node.ResourceVersion {
-			return cmp.Or(w.patchNode(ctx, node, new(w.lock.NewMark()), false, nil), errors.New("the mark is still to be removed"))
+			return cmp.Or(w.patchNode(ctx, node, new(w.lock.NewMark()), false, nil),
+				errors.New("the mark is still to be removed"))
 		}
 		if m, unreadable := state.ParseMark(node.Annotations[snapshot.CordonMark]); unreadable != nil || m.Run != run {
 			return nil
@@ -178,7 +189,8 @@ func (w *Writer) uncordon(ctx context.Context, name string, uid types.UID, run s
 	return removed, err
 }
 
-// cordonedBySomeoneElse reports whether someone removed our cordon and then set their own. A field manager that also owns our mark has only copied both.
+// cordonedBySomeoneElse reports whether someone removed our cordon and then set their own. A field manager that
+// also owns our mark has only copied both.
 func cordonedBySomeoneElse(node *corev1.Node) bool {
 	return slices.ContainsFunc(node.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
 		var owned struct {
@@ -189,7 +201,8 @@ func cordonedBySomeoneElse(node *corev1.Node) bool {
 				Unschedulable *struct{} `json:"f:unschedulable"`
 			} `json:"f:spec"`
 		}
-		if entry.Manager == fieldManager || entry.FieldsV1 == nil || json.Unmarshal(entry.FieldsV1.GetRawBytes(), &owned) != nil {
+		if entry.Manager == fieldManager || entry.FieldsV1 == nil ||
+			json.Unmarshal(entry.FieldsV1.GetRawBytes(), &owned) != nil {
 			return false
 		}
 		_, ownsMark := owned.Metadata.Annotations["f:"+snapshot.CordonMark]

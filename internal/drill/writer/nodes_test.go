@@ -23,7 +23,9 @@ func TestWhoseCordonItIsFollowsFromManagedFields(t *testing.T) {
 		{"kubelet", `"f:status":{}`, false},
 	} {
 		node := &corev1.Node{}
-		node.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: c.manager, FieldsV1: metav1.NewFieldsV1("{" + c.fields + "}")}}
+		node.ManagedFields = []metav1.ManagedFieldsEntry{
+			{Manager: c.manager, FieldsV1: metav1.NewFieldsV1("{" + c.fields + "}")},
+		}
 		if got := cordonedBySomeoneElse(node); got != c.someoneElse {
 			t.Errorf("%s owns %s: got %t", c.manager, c.fields, got)
 		}

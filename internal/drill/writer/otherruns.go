@@ -40,7 +40,8 @@ func (w *Writer) excludeOtherCordons(ctx context.Context, request guard.Request)
 	return err
 }
 
-// awaitNone succeeds once no competing run is seen. If two runs see each other, the one whose state namespace sorts first waits a little for the other to leave, so that they do not both give up.
+// awaitNone succeeds once no competing run is seen. If two runs see each other, the one whose state namespace sorts
+// first waits a little for the other to leave, so that they do not both give up.
 func (w *Writer) awaitNone(ctx context.Context, competitors func() ([]state.Run, error)) error {
 	const timeout, interval = 5 * time.Second, 250 * time.Millisecond
 	for began := time.Now(); ; {

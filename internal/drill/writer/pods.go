@@ -24,7 +24,8 @@ import (
 
 var _ drain.Door = (*Writer)(nil)
 
-// SetTargets names the pods that may be disrupted. Each must be on a node that the run has cordoned, and must not be a DaemonSet pod or a static pod.
+// SetTargets names the pods that may be disrupted. Each must be on a node that the run has cordoned, and must not
+// be a DaemonSet pod or a static pod.
 func (w *Writer) SetTargets(pods []*snapshot.Pod) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -49,7 +50,10 @@ func (w *Writer) Ended(pod drain.Pod) <-chan struct{} {
 }
 
 func podAct(verb record.Verb, pod drain.Pod, grace *time.Duration) record.Act {
-	return record.Act{Verb: verb, Namespace: pod.Namespace, Object: snapshot.Ref{Kind: snapshot.KindPod, Name: pod.Name, UID: pod.UID}, Grace: grace}
+	return record.Act{
+		Verb: verb, Namespace: pod.Namespace,
+		Object: snapshot.Ref{Kind: snapshot.KindPod, Name: pod.Name, UID: pod.UID}, Grace: grace,
+	}
 }
 
 func (w *Writer) beginOn(ctx context.Context, pod drain.Pod, act record.Act) error {
@@ -60,7 +64,9 @@ func (w *Writer) beginOn(ctx context.Context, pod drain.Pod, act record.Act) err
 }
 
 // disrupt records and makes one write to a victim.
-func (w *Writer) disrupt(ctx context.Context, pod drain.Pod, act record.Act, request func(context.Context) error) error {
+func (w *Writer) disrupt(
+	ctx context.Context, pod drain.Pod, act record.Act, request func(context.Context) error,
+) error {
 	return w.whenSlotIsFree(ctx, func() error {
 		if err := w.beginOn(ctx, pod, act); err != nil {
 			return err
@@ -75,7 +81,9 @@ func (w *Writer) disrupt(ctx context.Context, pod drain.Pod, act record.Act, req
 }
 
 // writePod succeeds if the pod is already gone or has been replaced.
-func (w *Writer) writePod(ctx context.Context, timeout time.Duration, act record.Act, request func(context.Context) error) error {
+func (w *Writer) writePod(
+	ctx context.Context, timeout time.Duration, act record.Act, request func(context.Context) error,
+) error {
 	state := record.Done
 	err := kube.Retry(ctx, timeout, func(ctx context.Context) error {
 		err := request(ctx)
@@ -101,8 +109,8 @@ func objectHasGone(err error) bool {
 	s := status.Status()
 	aboutUID := func(cause metav1.StatusCause) bool { return cause.Field == "metadata.uid" }
 	return apierrors.IsNotFound(err) ||
-		apierrors.IsConflict(err) && strings.Contains(s.Message, "UID") ||
-		apierrors.IsInvalid(err) && s.Details != nil && slices.ContainsFunc(s.Details.Causes, aboutUID)
+		(apierrors.IsConflict(err) && strings.Contains(s.Message, "UID")) ||
+		(apierrors.IsInvalid(err) && s.Details != nil && slices.ContainsFunc(s.Details.Causes, aboutUID))
 }
 
 // Mark implements drain.Door.
@@ -110,22 +118,30 @@ func (w *Writer) Mark(ctx context.Context, pod drain.Pod) error {
 	w.mu.Lock()
 	w.marksPods = true
 	w.mu.Unlock()
-	return w.disrupt(ctx, pod, podAct(record.Mark, pod, nil), func(ctx context.Context) error { return w.setCondition(ctx, pod, nil) })
+	return w.disrupt(ctx, pod, podAct(record.Mark, pod, nil), func(ctx context.Context) error {
+		return w.setCondition(ctx, pod, nil)
+	})
 }
 
 // SetDeadline implements drain.Door.
 func (w *Writer) SetDeadline(ctx context.Context, pod drain.Pod, grace time.Duration) error {
-	return w.disrupt(ctx, pod, podAct(record.Deadline, pod, &grace), func(ctx context.Context) error { return w.setDeadline(ctx, pod, nil) })
+	return w.disrupt(ctx, pod, podAct(record.Deadline, pod, &grace), func(ctx context.Context) error {
+		return w.setDeadline(ctx, pod, nil)
+	})
 }
 
 // Delete implements drain.Door.
 func (w *Writer) Delete(ctx context.Context, pod drain.Pod, grace time.Duration) error {
-	return w.disrupt(ctx, pod, podAct(record.Delete, pod, &grace), func(ctx context.Context) error { return w.delete(ctx, pod, grace, nil) })
+	return w.disrupt(ctx, pod, podAct(record.Delete, pod, &grace), func(ctx context.Context) error {
+		return w.delete(ctx, pod, grace, nil)
+	})
 }
 
 // Remove implements drain.Door.
 func (w *Writer) Remove(ctx context.Context, pod drain.Pod) error {
-	return w.disrupt(ctx, pod, podAct(record.Remove, pod, nil), func(ctx context.Context) error { return w.delete(ctx, pod, time.Second, nil) })
+	return w.disrupt(ctx, pod, podAct(record.Remove, pod, nil), func(ctx context.Context) error {
+		return w.delete(ctx, pod, time.Second, nil)
+	})
 }
 
 type podPatch struct {
@@ -147,7 +163,9 @@ type conditionPatch struct {
 	LastTransitionTime *metav1.Time            `json:"lastTransitionTime,omitempty"`
 }
 
-func (w *Writer) patchPod(ctx context.Context, pod drain.Pod, patch podPatch, dryRun []string, subresource ...string) error {
+func (w *Writer) patchPod(
+	ctx context.Context, pod drain.Pod, patch podPatch, dryRun []string, subresource ...string,
+) error {
 	patch.Metadata.UID = pod.UID
 	body, err := json.Marshal(patch)
 	if err == nil {
@@ -160,15 +178,18 @@ func (w *Writer) patchPod(ctx context.Context, pod drain.Pod, patch podPatch, dr
 func (w *Writer) setCondition(ctx context.Context, pod drain.Pod, dryRun []string) error {
 	var patch podPatch
 	patch.Status.Conditions = []conditionPatch{{
-		Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: snapshot.ConditionReason, Message: w.lock.NewMark(),
-		LastTransitionTime: new(metav1.NewTime(w.conn.ServerNow())), // Without this, the disruption controller resets the condition at once.
+		Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: snapshot.ConditionReason,
+		Message: w.lock.NewMark(),
+		// Without this, the disruption controller resets the condition at once.
+		LastTransitionTime: new(metav1.NewTime(w.conn.ServerNow())),
 	}}
 	return w.patchPod(ctx, pod, patch, dryRun, "status")
 }
 
 // removeOwnCondition checks first that the condition is ours, because an eviction or a preemption may have replaced it.
 func (w *Writer) removeOwnCondition(ctx context.Context, pod drain.Pod, ours func(mark string) bool) error {
-	byName := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", pod.Name).String()} // A get would need one more RBAC permission.
+	// A get would need one more RBAC permission.
+	byName := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", pod.Name).String()}
 	now, err := w.conn.Client.CoreV1().Pods(pod.Namespace).List(ctx, byName)
 	if err != nil || len(now.Items) == 0 || !hasOwnCondition(&now.Items[0], ours) {
 		return err
@@ -192,6 +213,7 @@ func (w *Writer) setDeadline(ctx context.Context, pod drain.Pod, dryRun []string
 
 func (w *Writer) delete(ctx context.Context, pod drain.Pod, grace time.Duration, dryRun []string) error {
 	return w.conn.Client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{
-		GracePeriodSeconds: new(int64(grace / time.Second)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID)), DryRun: dryRun,
+		GracePeriodSeconds: new(int64(grace / time.Second)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID)),
+		DryRun: dryRun,
 	})
 }

@@ -24,9 +24,12 @@ func (w *Writer) EmitEvent(ctx context.Context, nodes []result.Node, reason, mes
 	now := metav1.NewTime(w.conn.ServerNow())
 	for _, node := range nodes {
 		event := &corev1.Event{
-			ObjectMeta:     metav1.ObjectMeta{Name: strings.ToLower(fmt.Sprintf("spotchaos.%s.%s.%d.%s", w.lock.Run, node.UID, node.Step, reason))},
+			ObjectMeta: metav1.ObjectMeta{
+				Name: strings.ToLower(fmt.Sprintf("spotchaos.%s.%s.%d.%s", w.lock.Run, node.UID, node.Step, reason)),
+			},
 			InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: types.UID(node.UID)},
-			Type:           corev1.EventTypeNormal, Reason: reason, Message: message, Source: corev1.EventSource{Component: fieldManager},
+			Type:           corev1.EventTypeNormal, Reason: reason, Message: message,
+			Source:         corev1.EventSource{Component: fieldManager},
 			FirstTimestamp: now, LastTimestamp: now, Count: 1,
 		}
 		errs = append(errs, kube.Retry(ctx, optionalWriteTimeout, func(ctx context.Context) error {

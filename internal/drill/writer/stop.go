@@ -58,7 +58,8 @@ func Stop(ctx context.Context, conn *kube.Connection, namespace, reason string) 
 
 func createSwitch(ctx context.Context, conn *kube.Connection, namespace string, kill *corev1.ConfigMap) error {
 	err := kube.Retry(ctx, kube.WriteTimeout, func(ctx context.Context) error {
-		_, err := conn.Client.CoreV1().ConfigMaps(namespace).Create(ctx, kill, metav1.CreateOptions{FieldManager: fieldManager})
+		_, err := conn.Client.CoreV1().ConfigMaps(namespace).Create(ctx, kill,
+			metav1.CreateOptions{FieldManager: fieldManager})
 		if apierrors.IsAlreadyExists(err) {
 			return nil
 		}

@@ -40,7 +40,8 @@ func (t *undoLog) add(what string, err error) {
 	}
 }
 
-// Restore uncordons every node that the run cordoned, even after ctx is cancelled or the lock is lost. No disruption may be running.
+// Restore uncordons every node that the run cordoned, even after ctx is cancelled or the lock is lost. No
+// disruption may be running.
 func (w *Writer) Restore(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoTimeout)
 	defer cancel()
@@ -66,7 +67,8 @@ func (w *Writer) Restore(ctx context.Context) error {
 // restoreNode undoes the changes to pods first. If that uses up the time, the uncordon gets extra time.
 func (w *Writer) restoreNode(ctx context.Context, t *undoLog, node *snapshot.Node, run string, withPods bool) {
 	if withPods {
-		w.undoPodChanges(ctx, t, fields.OneTermEqualSelector("spec.nodeName", node.Name), func(m state.Mark) bool { return m.Run == run })
+		w.undoPodChanges(ctx, t, fields.OneTermEqualSelector("spec.nodeName", node.Name),
+			func(m state.Mark) bool { return m.Run == run })
 	}
 	if ctx.Err() != nil {
 		var cancel context.CancelFunc
@@ -122,18 +124,25 @@ func (w *Writer) undoPodChanges(ctx context.Context, t *undoLog, where fields.Se
 		})
 	}
 	for _, pod := range pastDeadline {
-		undo(pod, record.Remove, "pod %s, stopped by its deadline", func(ctx context.Context) error { return w.delete(ctx, pod, time.Second, nil) })
+		undo(pod, record.Remove, "pod %s, stopped by its deadline", func(ctx context.Context) error {
+			return w.delete(ctx, pod, time.Second, nil)
+		})
 	}
 	for _, pod := range marked {
-		undo(pod, record.Unmark, "the DisruptionTarget condition on pod %s", func(ctx context.Context) error { return w.removeOwnCondition(ctx, pod, is) })
+		undo(pod, record.Unmark, "the DisruptionTarget condition on pod %s", func(ctx context.Context) error {
+			return w.removeOwnCondition(ctx, pod, is)
+		})
 	}
 	group.Wait()
 }
 
-// hasOwnCondition reports whether a pod has our condition with a wanted mark. A terminating pod keeps the condition, because its Job still needs it.
+// hasOwnCondition reports whether a pod has our condition with a wanted mark. A terminating pod keeps the
+// condition, because its Job still needs it.
 func hasOwnCondition(pod *corev1.Pod, wanted func(mark string) bool) bool {
 	return pod.DeletionTimestamp == nil &&
-		slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Reason == snapshot.ConditionReason && wanted(c.Message) })
+		slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Reason == snapshot.ConditionReason && wanted(c.Message)
+		})
 }
 
 // leftovers returns an error that lists what remains and says how to remove it. It is nil if nothing remains.

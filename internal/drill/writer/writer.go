@@ -1,4 +1,5 @@
-// Package writer is the only place that writes to a cluster. A Writer holds the lock, applies the guards, records each disruption before it is sent, and undoes its changes.
+// Package writer is the only place that writes to a cluster. A Writer holds the lock, applies the guards, records
+// each disruption before it is sent, and undoes its changes.
 package writer
 
 import (
@@ -19,7 +20,8 @@ import (
 // fieldManager lets a node's managedFields tell our cordon from anyone else's.
 const fieldManager = "spotchaos"
 
-// maxConcurrentWrites is enough to stop all pods of a full node at once. More would be no faster, and would slow down the API server's other clients, including the renewal of our lock.
+// maxConcurrentWrites is enough to stop all pods of a full node at once. More would be no faster, and would slow
+// down the API server's other clients, including the renewal of our lock.
 const maxConcurrentWrites = 128
 
 const (
@@ -69,7 +71,8 @@ func Open(ctx context.Context, conn *kube.Connection, owner state.Owner, lost fu
 
 func newWriter(conn *kube.Connection, l *lock) *Writer {
 	return &Writer{
-		conn: conn, lock: l, journal: noJournal{}, slots: semaphore.NewWeighted(maxConcurrentWrites), targets: map[types.UID]*targetPod{},
+		conn: conn, lock: l, journal: noJournal{}, slots: semaphore.NewWeighted(maxConcurrentWrites),
+		targets:  map[types.UID]*targetPod{},
 		cordoned: snapshot.Set[*snapshot.Node]{}, interrupted: snapshot.Set[*snapshot.Node]{},
 	}
 }

@@ -112,7 +112,9 @@ func Ask(ctx context.Context, cluster *snapshot.Cluster, q Question) (*Result, e
 	if err != nil {
 		return nil, err
 	}
-	res := &Result{APIVersion: result.APIVersion, Kind: "Capacity", Loss: chosen.what, Notes: append(s.notes(), assumptions...)}
+	res := &Result{
+		APIVersion: result.APIVersion, Kind: "Capacity", Loss: chosen.what, Notes: append(s.notes(), assumptions...),
+	}
 	for i, nodes := range chosen.losses {
 		if err := ctx.Err(); err != nil {
 			return nil, err
@@ -124,14 +126,17 @@ func Ask(ctx context.Context, cluster *snapshot.Cluster, q Question) (*Result, e
 		res.Losses, res.verdict = append(res.Losses, loss), max(res.verdict, loss.verdict)
 	}
 	if !slices.ContainsFunc(res.Losses, func(loss Loss) bool { return loss.Moving.Pods > 0 }) {
-		return nil, errkind.Refused("nothing tested: no pod would need a new node after the loss of %s. %s", chosen.what, placement.NotCounted(s.Index))
+		return nil, errkind.Refused("nothing tested: no pod would need a new node after the loss of %s. %s", chosen.what,
+			placement.NotCounted(s.Index))
 	}
 	if chosen.partial {
 		res.verdict = max(res.verdict, placement.Unsure)
-		res.Notes = append(res.Notes, fmt.Sprintf("Only %d of the possible sets of nodes were tried, beginning with the busiest.", len(res.Losses)))
+		res.Notes = append(res.Notes,
+			fmt.Sprintf("Only %d of the possible sets of nodes were tried, beginning with the busiest.", len(res.Losses)))
 	}
 	slices.SortStableFunc(res.Losses, func(a, b Loss) int {
-		return cmp.Or(cmp.Compare(b.verdict, a.verdict), cmp.Compare(b.Unplaced.Pods, a.Unplaced.Pods), cmp.Compare(b.Moving.CPUMillis, a.Moving.CPUMillis))
+		return cmp.Or(cmp.Compare(b.verdict, a.verdict), cmp.Compare(b.Unplaced.Pods, a.Unplaced.Pods),
+			cmp.Compare(b.Moving.CPUMillis, a.Moving.CPUMillis))
 	})
 	res.Fits, res.Unplaced, res.Uncertain = fits(res.verdict), s.workloads(placement.No), s.workloads(placement.Unsure)
 	res.Preempted = s.preemptedWorkloads()
@@ -167,7 +172,9 @@ type simulation struct {
 }
 
 func newSimulation(x *snapshot.Index) *simulation {
-	s := &simulation{Index: x, model: placement.New(x), worst: map[workloadKey]Unplaced{}, preempted: map[workloadKey]Preempted{}}
+	s := &simulation{
+		Index: x, model: placement.New(x), worst: map[workloadKey]Unplaced{}, preempted: map[workloadKey]Preempted{},
+	}
 	for _, pod := range x.Pods.Sorted() {
 		if !pod.Active() || pod.NodeAgent() {
 			continue
@@ -188,17 +195,21 @@ func newSimulation(x *snapshot.Index) *simulation {
 func (s *simulation) notes() []string {
 	notes := []string{"This assumes that no node is added. An autoscaler would add one later, if the cloud has capacity."}
 	if len(s.promised) > 0 {
-		notes = append(notes, "It is not known where the pods of the manifests would run, so all of them are placed on the remaining nodes.")
+		notes = append(notes,
+			"It is not known where the pods of the manifests would run, so all of them are placed on the remaining nodes.")
 	}
 	if s.pending > 0 {
-		notes = append(notes, fmt.Sprintf("These were Pending before any loss, and are not counted: %s.", say.Count(s.pending, "pod")))
+		notes = append(notes,
+			fmt.Sprintf("These were Pending before any loss, and are not counted: %s.", say.Count(s.pending, "pod")))
 	}
 	if s.placeholders > 0 {
-		notes = append(notes, fmt.Sprintf("Found %s. Placeholders need no room, and their room is free for pods that can preempt them.",
-			say.Count(s.placeholders, "placeholder pod")))
+		notes = append(notes,
+			fmt.Sprintf("Found %s. Placeholders need no room, and their room is free for pods that can preempt them.",
+				say.Count(s.placeholders, "placeholder pod")))
 	}
 	if nodes := names(sizeless(s.Cluster)); len(nodes) > 0 {
-		notes = append(notes, fmt.Sprintf("These Nodes have no status.allocatable, so no pod is placed there: %s.", say.Some(nodes, 3)))
+		notes = append(notes,
+			fmt.Sprintf("These Nodes have no status.allocatable, so no pod is placed there: %s.", say.Some(nodes, 3)))
 	}
 	if kinds := placement.UnknownKinds(s.Index); len(kinds) > 0 {
 		notes = append(notes, "These were not counted, although they may create pods: "+say.Some(kinds, 5)+".")
@@ -240,7 +251,7 @@ func (s *simulation) try(nodes []string) Loss {
 		met[key] = u
 	}
 	for key, u := range met {
-		if known := s.worst[key]; u.verdict > known.verdict || u.verdict == known.verdict && u.Pods > known.Pods {
+		if known := s.worst[key]; u.verdict > known.verdict || (u.verdict == known.verdict && u.Pods > known.Pods) {
 			s.worst[key] = u
 		}
 	}
@@ -257,7 +268,8 @@ func (s *simulation) place(nodes []string, pods []*snapshot.Pod) []placement.Pla
 	}
 	for i, lingering := range s.model.Place(placement.Loss{Cordoned: nodes, Pods: pods}).Placements {
 		if placements[i].Verdict == placement.Yes && lingering.Verdict != placement.Yes {
-			lingering.Verdict, lingering.Doubt = placement.Unsure, "it can be scheduled for certain only after the lost Node objects are deleted, or with nodeTaintsPolicy: Honor"
+			lingering.Verdict, lingering.Doubt = placement.Unsure, "it can be scheduled for certain only after the lost "+
+				"Node objects are deleted, or with nodeTaintsPolicy: Honor"
 			placements[i] = lingering
 		}
 	}

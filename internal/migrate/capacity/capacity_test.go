@@ -41,15 +41,16 @@ func TestWhichNodesAreLost(t *testing.T) {
 	t.Parallel()
 	const pools = " -o json --node-pool name=spot,nodes=4,zones=2 --node-pool name=steady,nodes=2,zones=2"
 	for flags, want := range map[string]string{
-		"":                              "spot-1 | spot-2 | spot-3 | spot-4",
-		"--node steady-1,spot-2":        "spot-2 steady-1",
-		"--zone zone-a":                 "spot-1 spot-3",
-		"--zone zone-a --count 1":       "spot-1 | spot-3",
-		"--zone zone-a --on-demand":     "spot-1 spot-3 steady-1",
-		"--pool steady":                 "steady-1 steady-2",
-		"--whole zone":                  "spot-1 spot-3 | spot-2 spot-4",
-		"--percent 100":                 "spot-1 spot-2 spot-3 spot-4",
-		"--percent 51":                  "spot-1 spot-2 spot-3 | spot-1 spot-2 spot-4 | spot-1 spot-3 spot-4 | spot-2 spot-3 spot-4",
+		"":                          "spot-1 | spot-2 | spot-3 | spot-4",
+		"--node steady-1,spot-2":    "spot-2 steady-1",
+		"--zone zone-a":             "spot-1 spot-3",
+		"--zone zone-a --count 1":   "spot-1 | spot-3",
+		"--zone zone-a --on-demand": "spot-1 spot-3 steady-1",
+		"--pool steady":             "steady-1 steady-2",
+		"--whole zone":              "spot-1 spot-3 | spot-2 spot-4",
+		"--percent 100":             "spot-1 spot-2 spot-3 spot-4",
+		"--percent 51": "spot-1 spot-2 spot-3 | spot-1 spot-2 spot-4 | spot-1 spot-3 spot-4 | spot-2 " +
+			"spot-3 spot-4",
 		"-l !cloud.google.com/gke-spot": "steady-1 | steady-2",
 	} {
 		var losses []string
@@ -67,10 +68,12 @@ func TestAnswersOnManifests(t *testing.T) {
 	const boost = `---
 {apiVersion: autoscaling.x-k8s.io/v1alpha1, kind: StartupCPUBoost, metadata: {name: warm},
  spec: {resourcePolicy: {containerPolicies: [{containerName: app, percentageIncrease: {value: 10}}]}}}`
-	const spread = "topologySpreadConstraints: [{maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}, %s}]"
+	const spread = "topologySpreadConstraints: [{maxSkew: 1, topologyKey: " +
+		"kubernetes.io/hostname, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: web}}, %s}]"
 	const three = "--node-pool name=spot,nodes=3,cpu=2"
 	full := workload("Deployment", "web", 4, "1", "")
-	database := strings.Replace(workload("StatefulSet", "db", 1, "1", ""), "replicas:", "volumeClaimTemplates: [{metadata: {name: data}}], replicas:", 1)
+	database := strings.Replace(workload("StatefulSet", "db", 1, "1", ""), "replicas:",
+		"volumeClaimTemplates: [{metadata: {name: data}}], replicas:", 1)
 	running := workload("DaemonSet", "logs", 0, "100m", "") + `---
 {apiVersion: v1, kind: Node, metadata: {name: old}}
 ---
@@ -81,21 +84,29 @@ func TestAnswersOnManifests(t *testing.T) {
 {apiVersion: v1, kind: LimitRange, metadata: {name: defaults}, spec: {limits: [{type: Container, defaultRequest: {cpu: 2}}]}}
 `
 	unsized := strings.Replace(full, "requests: {cpu: 1}", "", 1)
-	placeholders := strings.Replace(workload("Deployment", "spare", 3, "1", "priorityClassName: low"), "name: app,", "name: app, image: pause,", 1) +
+	placeholders := strings.Replace(workload("Deployment", "spare", 3, "1", "priorityClassName: low"), "name: app,",
+		"name: app, image: pause,", 1) +
 		"---\n{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: low}, value: -1}\n"
 	for name, c := range map[string]struct {
 		manifests, flags string
 		code             int
 		says             string
 	}{
-		"exactly full":        {full, three, 0, "Everything has room after the loss of any one of the 3 spot nodes"},
-		"a DaemonSet":         {full + workload("DaemonSet", "logs", 0, "100m", ""), three, 1, "it needs 1000m of CPU, and is 100m short"},
+		"exactly full": {full, three, 0, "Everything has room after the loss of any one of the 3 spot nodes"},
+		"a DaemonSet": {
+			full + workload("DaemonSet", "logs", 0, "100m", ""), three, 1, "it needs 1000m of CPU, and is 100m short",
+		},
 		"a running DaemonSet": {full + running, three, 1, "is 100m short"},
 		"a boost":             {full + boost, three, 1, "it needs 1100m of CPU while the StartupCPUBoost warm lasts"},
 		"the pod limit":       {full, three + ",pods=1", 1, "the pod limit is reached"},
 		"all spot":            {full, three + " --percent 100", 1, "no node is left"},
-		"a lingering node":    {workload("Deployment", "web", 3, "1", fmt.Sprintf(spread, "")), three, 3, "only once the lost Node objects are deleted"},
-		"its taints honoured": {workload("Deployment", "web", 3, "1", fmt.Sprintf(spread, "nodeTaintsPolicy: Honor")), three, 0, "FITS"},
+		"a lingering node": {
+			workload("Deployment", "web", 3, "1", fmt.Sprintf(spread, "")), three, 3,
+			"only once the lost Node objects are deleted",
+		},
+		"its taints honoured": {
+			workload("Deployment", "web", 3, "1", fmt.Sprintf(spread, "nodeTaintsPolicy: Honor")), three, 0, "FITS",
+		},
 		"a disk in one zone":  {database, three, 0, "FITS"},
 		"a disk in some zone": {database, three + ",zones=3", 3, "its claim data-db-0 has no volume yet"},
 		"too many to try":     {full, "--node-pool name=spot,nodes=30 --count 4", 3, "Only 2000 of the possible sets"},
@@ -123,12 +134,14 @@ func TestNoNodeLeftInTheVolumesZone(t *testing.T) {
 	only := w.AddNode("a", "topology.kubernetes.io/zone=a")
 	w.Deploy(testcluster.App{
 		Name: "db", Kind: "StatefulSet",
-		Spec: "volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]",
+		Spec: "volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: " +
+			"{requests: {storage: 1Gi}}}}]",
 	})
 	w.AddNode("b", "topology.kubernetes.io/zone=b")
 
 	res := answer(t, w.Command("capacity", "-o", "json").Expect(1))
-	if u := res.Unplaced[0]; *res.Fits || u.Workload != "StatefulSet/db" || u.Cause != "volume" || !slices.Equal(u.After, []string{only}) ||
+	if u := res.Unplaced[0]; *res.Fits || u.Workload != "StatefulSet/db" || u.Cause != "volume" ||
+		!slices.Equal(u.After, []string{only}) ||
 		!strings.Contains(u.Reason, "claim data-db-0 is in zone a") {
 		t.Errorf("%+v", u)
 	}
@@ -144,13 +157,16 @@ func TestAPodWithNoNodeLeftIsExplained(t *testing.T) {
         initContainers: [{name: init, image: init, resources: {requests: {cpu: 500m}}},
           {name: proxy, image: proxy, restartPolicy: Always, resources: {requests: {cpu: 300m}}}]`})
 	other := w.AddNode("other", "filled=yes")
-	w.Deploy(testcluster.App{Name: "filler", Container: "resources: {requests: {cpu: 3}}", PodSpec: `nodeSelector: {filled: "yes"}`})
+	w.Deploy(testcluster.App{
+		Name: "filler", Container: "resources: {requests: {cpu: 3}}", PodSpec: `nodeSelector: {filled: "yes"}`,
+	})
 	idle := w.AddNode("idle")
 	w.PatchNode(idle, `{"metadata":{"labels":{"cloud.google.com/gke-spot":null}}}`)
 
 	res := answer(t, w.Command("capacity", "-o", "json", "--node", w.Name+"-home").With("SPOTCHAOS_SELECTOR=").Expect(1))
 	if u := res.Unplaced[0]; u.Needs != "1100m" || u.Short != "100m" || !strings.Contains(u.Reason, "short on "+other) ||
-		!strings.Contains(u.Reason, "spot selector (cloud.google.com/gke-spot=true") || !strings.Contains(u.Reason, "where there is room") {
+		!strings.Contains(u.Reason, "spot selector (cloud.google.com/gke-spot=true") ||
+		!strings.Contains(u.Reason, "where there is room") {
 		t.Errorf("%+v", u)
 	}
 }
@@ -181,8 +197,10 @@ spec: {resourcePolicy: {containerPolicies: [{containerName: main, fixedResources
 
 func TestSizeFromTheCommandLine(t *testing.T) {
 	t.Parallel()
-	testcluster.Command(t, "size", "--memory", "60Gi", "--memory-overhead", "2Gi").Expect(0, "6 nodes of 14 GiB", "96 GiB", "85.5 GiB", "89.5 GiB")
-	testcluster.Command(t, "size", "--memory", "60Gi", "--memory-overhead", "2Gi", "-o", "json").Expect(0, `"totalMemoryGiB": 84,`)
+	testcluster.Command(t, "size", "--memory", "60Gi", "--memory-overhead", "2Gi").Expect(0, "6 nodes of 14 GiB",
+		"96 GiB", "85.5 GiB", "89.5 GiB")
+	testcluster.Command(t, "size", "--memory", "60Gi", "--memory-overhead", "2Gi", "-o", "json").Expect(0,
+		`"totalMemoryGiB": 84,`)
 	testcluster.Command(t, "size", "--memory", "600Gi", "--kubernetes-version", "new").Expect(2, "such as 1.37")
 	testcluster.Command(t, "size", "--memory", "60", "--failures", "-1").Expect(2, "such as 16Gi", "--failures")
 	testcluster.Command(t, "size", "--memory", "60Gi", "--pods", "100000", "--max-pods", "1").Expect(2, "raise --max-pods")

@@ -53,7 +53,9 @@ func choose(x *snapshot.Index, q Question) (choice, error) {
 	case q.Whole == scenarios.WholeZone:
 		return grouped(nodes, "zone", "the "+noun+"s"+where, (*snapshot.Node).Zone)
 	case q.Whole == scenarios.WholePool:
-		return grouped(nodes, "pool", "the "+noun+"s"+where, func(n *snapshot.Node) string { return provider.Identify(n).Pool })
+		return grouped(nodes, "pool", "the "+noun+"s"+where, func(n *snapshot.Node) string {
+			return provider.Identify(n).Pool
+		})
 	case count > len(nodes):
 		return choice{}, errkind.BadInput("--count %d is more than the %s", count, all)
 	case len(nodes) == 1:
@@ -75,7 +77,8 @@ func named(x *snapshot.Index, nodes []string) (choice, error) {
 	nodes = slices.Compact(slices.Sorted(slices.Values(nodes)))
 	for _, name := range nodes {
 		if x.Node(name) == nil {
-			return choice{}, errkind.BadInput("--node: there is no node %q; there are %s", name, say.Some(names(x.Nodes.Sorted()), 5))
+			return choice{}, errkind.BadInput("--node: there is no node %q; there are %s", name,
+				say.Some(names(x.Nodes.Sorted()), 5))
 		}
 	}
 	return choice{what: say.Some(nodes, 3), losses: [][]string{nodes}}, nil
@@ -87,7 +90,8 @@ func matching(x *snapshot.Index, q Question) (nodes []*snapshot.Node, noun strin
 		return nil, "", errkind.BadInput("--selector: %w", err)
 	}
 	elsewhere := func(node *snapshot.Node) bool {
-		return node.ControlPlane() || q.Zone != "" && q.Zone != node.Zone() || q.Pool != "" && q.Pool != provider.Identify(node).Pool
+		return node.ControlPlane() || (q.Zone != "" && q.Zone != node.Zone()) ||
+			(q.Pool != "" && q.Pool != provider.Identify(node).Pool)
 	}
 	nodes, noun = slices.DeleteFunc(pick.Query{Cluster: x, Targets: q.Targets}.MatchingNodes(), elsewhere), "node"
 	switch {
@@ -104,7 +108,8 @@ func matching(x *snapshot.Index, q Question) (nodes []*snapshot.Node, noun strin
 	for _, node := range x.Nodes {
 		zones[node.Zone()], pools[provider.Identify(node).Pool] = true, true
 	}
-	return nil, "", errkind.Refused("nothing tested: no worker node matches; the zones are: %s; the pools are: %s", known(zones), known(pools))
+	return nil, "", errkind.Refused("nothing tested: no worker node matches; the zones are: %s; the pools are: %s",
+		known(zones), known(pools))
 }
 
 func known(set map[string]bool) string {

@@ -42,7 +42,7 @@ func (s *simulation) notePreempted(nodes []string, placements []placement.Placem
 	note := func(victim, by *snapshot.Pod, likely bool) {
 		key := s.keyOf(victim)
 		p, known := met[key]
-		if !known || likely && !p.Likely {
+		if !known || (likely && !p.Likely) {
 			p = Preempted{
 				Namespace: key.namespace, Workload: key.workload, After: nodes, Likely: likely,
 				By: say.Subject(by.Namespace, s.OwnerOf(by).String()),
@@ -68,7 +68,8 @@ func (s *simulation) notePreempted(nodes []string, placements []placement.Placem
 	if len(victims) == 0 {
 		return
 	}
-	for _, placed := range s.model.Place(placement.Loss{Gone: nodes, Pods: append(victims, moving...)}).Placements[:len(victims)] {
+	for _, placed := range s.model.Place(placement.Loss{Gone: nodes, Pods: append(victims, moving...)}).
+		Placements[:len(victims)] {
 		if key := s.keyOf(placed.Pod); placed.Verdict == placement.No {
 			p := met[key]
 			p.StaysPending = true
@@ -87,7 +88,8 @@ func (s *simulation) notePreempted(nodes []string, placements []placement.Placem
 func (s *simulation) preemptedWorkloads() []Preempted {
 	list := slices.AppendSeq([]Preempted{}, maps.Values(s.preempted))
 	slices.SortFunc(list, func(a, b Preempted) int {
-		return cmp.Or(cmp.Compare(b.gravity(), a.gravity()), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Workload, b.Workload))
+		return cmp.Or(cmp.Compare(b.gravity(), a.gravity()), cmp.Compare(a.Namespace, b.Namespace),
+			cmp.Compare(a.Workload, b.Workload))
 	})
 	return list
 }

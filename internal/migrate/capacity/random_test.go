@@ -57,7 +57,7 @@ func newRandomCluster(seed int) *randomCluster {
 	}
 	first, byZone, pair := c.IntN(len(c.nodes)), zones > 1 && c.chance(15), c.chance(15)
 	for i, node := range c.nodes {
-		if i == first || byZone && i%zones == first%zones || pair && i == (first+1)%len(c.nodes) {
+		if i == first || (byZone && i%zones == first%zones) || (pair && i == (first+1)%len(c.nodes)) {
 			c.lost = append(c.lost, node.Name)
 		}
 	}
@@ -68,8 +68,9 @@ func newRandomCluster(seed int) *randomCluster {
 func (c *randomCluster) addNode(i, zone int) (cpu int) {
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(c.name, "-", i)}}
 	node.Labels = map[string]string{
-		testcluster.WorldLabel: c.name, corev1.LabelHostname: node.Name, corev1.LabelTopologyZone: fmt.Sprint(c.name, "-zone", zone),
-		"disk": oneOf(c.Rand, "ssd", "ssd", "hdd"),
+		testcluster.WorldLabel: c.name, corev1.LabelHostname: node.Name,
+		corev1.LabelTopologyZone: fmt.Sprint(c.name, "-zone", zone),
+		"disk":                   oneOf(c.Rand, "ssd", "ssd", "hdd"),
 	}
 	cpu = oneOf(c.Rand, 2000, 2000, 4000)
 	node.Status.Allocatable = amounts(cpu, cpu*oneOf(c.Rand, 2, 4))
@@ -88,10 +89,15 @@ func (c *randomCluster) addNode(i, zone int) (cpu int) {
 func (c *randomCluster) addApp(number int) (cpu int) {
 	labelsOf := func(app int) map[string]string { return map[string]string{"app": fmt.Sprint(c.name, "-app", app)} }
 	container := func(name string, cpu int) corev1.Container {
-		return corev1.Container{Name: name, Image: "app", Resources: corev1.ResourceRequirements{Requests: amounts(cpu, cpu*oneOf(c.Rand, 1, 2, 4))}}
+		return corev1.Container{
+			Name: name, Image: "app", Resources: corev1.ResourceRequirements{Requests: amounts(cpu, cpu*oneOf(c.Rand, 1, 2, 4))},
+		}
 	}
 	cpu = oneOf(c.Rand, 100, 250, 300, 500, 500, 750, 1100)
-	spec := corev1.PodSpec{NodeSelector: map[string]string{testcluster.WorldLabel: c.name}, Containers: []corev1.Container{container("app", cpu)}}
+	spec := corev1.PodSpec{
+		NodeSelector: map[string]string{testcluster.WorldLabel: c.name},
+		Containers:   []corev1.Container{container("app", cpu)},
+	}
 	if c.chance(20) {
 		spec.InitContainers = []corev1.Container{container("proxy", 100), container("init", oneOf(c.Rand, 200, 900))}
 		spec.InitContainers[0].RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
@@ -108,12 +114,17 @@ func (c *randomCluster) addApp(number int) (cpu int) {
 	if c.constrained(8) {
 		spec.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: 80, HostPort: oneOf[int32](c.Rand, 80, 81)}}
 	}
-	own, other := &metav1.LabelSelector{MatchLabels: labelsOf(number)}, &metav1.LabelSelector{MatchLabels: labelsOf(c.IntN(number + 1))}
+	own, other := &metav1.LabelSelector{MatchLabels: labelsOf(number)},
+		&metav1.LabelSelector{MatchLabels: labelsOf(c.IntN(number + 1))}
 	c.relate(&spec, own, other)
 
 	replicas, stateful := 1+c.IntN(4), c.constrained(8)
 	for i := range replicas {
-		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: fmt.Sprint(c.name, "-app", number, "-", i), Labels: labelsOf(number)}, Spec: *spec.DeepCopy()}
+		pod := &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{
+				Namespace: namespace, Name: fmt.Sprint(c.name, "-app", number, "-", i), Labels: labelsOf(number),
+			}, Spec: *spec.DeepCopy(),
+		}
 		if stateful {
 			pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{
 				PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: pod.Name},
@@ -127,11 +138,18 @@ func (c *randomCluster) addApp(number int) (cpu int) {
 // relate adds rules about other pods.
 func (c *randomCluster) relate(spec *corev1.PodSpec, own, other *metav1.LabelSelector) {
 	term := func(selector *metav1.LabelSelector) []corev1.PodAffinityTerm {
-		return []corev1.PodAffinityTerm{{LabelSelector: selector, TopologyKey: oneOf(c.Rand, corev1.LabelHostname, corev1.LabelHostname, corev1.LabelTopologyZone)}}
+		return []corev1.PodAffinityTerm{
+			{
+				LabelSelector: selector,
+				TopologyKey:   oneOf(c.Rand, corev1.LabelHostname, corev1.LabelHostname, corev1.LabelTopologyZone),
+			},
+		}
 	}
 	spec.Affinity = &corev1.Affinity{}
 	if c.constrained(15) {
-		spec.Affinity.PodAntiAffinity = &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: term(oneOf(c.Rand, own, own, other))}
+		spec.Affinity.PodAntiAffinity = &corev1.PodAntiAffinity{
+			RequiredDuringSchedulingIgnoredDuringExecution: term(oneOf(c.Rand, own, own, other)),
+		}
 	}
 	if c.constrained(8) {
 		spec.Affinity.PodAffinity = &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: term(other)}
@@ -141,7 +159,8 @@ func (c *randomCluster) relate(spec *corev1.PodSpec, own, other *metav1.LabelSel
 			continue
 		}
 		spec.TopologySpreadConstraints = append(spec.TopologySpreadConstraints, corev1.TopologySpreadConstraint{
-			TopologyKey: key, MaxSkew: oneOf[int32](c.Rand, 1, 1, 2), WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: own,
+			TopologyKey: key, MaxSkew: oneOf[int32](c.Rand, 1, 1, 2), WhenUnsatisfiable: corev1.DoNotSchedule,
+			LabelSelector:    own,
 			MinDomains:       oneOf(c.Rand, nil, nil, nil, ptr.To[int32](3)),
 			NodeTaintsPolicy: oneOf(c.Rand, nil, new(corev1.NodeInclusionPolicyHonor)),
 		})
@@ -153,17 +172,24 @@ func (c *randomCluster) bind(pod *corev1.Pod, node *snapshot.Node) {
 	if pod.Spec.NodeName = node.Name; len(pod.Spec.Volumes) == 0 {
 		return
 	}
-	modes, size := []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}, corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}
-	inZone := corev1.NodeSelectorRequirement{Key: corev1.LabelTopologyZone, Operator: corev1.NodeSelectorOpIn, Values: []string{node.Zone()}}
-	c.storage = append(c.storage, &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}, Spec: corev1.PersistentVolumeSpec{
-		AccessModes: modes, Capacity: size, ClaimRef: &corev1.ObjectReference{Namespace: namespace, Name: pod.Name},
-		PersistentVolumeSource: corev1.PersistentVolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/data"}},
-		NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{
-			NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{inZone}}},
-		}},
-	}}, &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: pod.Name}, Spec: corev1.PersistentVolumeClaimSpec{
-		AccessModes: modes, Resources: corev1.VolumeResourceRequirements{Requests: size}, VolumeName: pod.Name, StorageClassName: new(""),
-	}})
+	modes, size := []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}, corev1.ResourceList{
+		corev1.ResourceStorage: resource.MustParse("1Gi"),
+	}
+	inZone := corev1.NodeSelectorRequirement{
+		Key: corev1.LabelTopologyZone, Operator: corev1.NodeSelectorOpIn, Values: []string{node.Zone()},
+	}
+	c.storage = append(c.storage,
+		&corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}, Spec: corev1.PersistentVolumeSpec{
+			AccessModes: modes, Capacity: size, ClaimRef: &corev1.ObjectReference{Namespace: namespace, Name: pod.Name},
+			PersistentVolumeSource: corev1.PersistentVolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/data"}},
+			NodeAffinity: &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{
+				NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{inZone}}},
+			}},
+		}}, &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: pod.Name},
+			Spec: corev1.PersistentVolumeClaimSpec{
+				AccessModes: modes, Resources: corev1.VolumeResourceRequirements{Requests: size}, VolumeName: pod.Name,
+				StorageClassName: new(""),
+			}})
 }
 
 // spreadOut gives the pods their first nodes, and drops those that find none. Any arrangement would do.

@@ -44,7 +44,8 @@ func TestAgainstTheRealScheduler(t *testing.T) {
 		for name, says := range b.answers {
 			stuck := len(pending[name]) > 0
 			if says.Fits != nil && *says.Fits == stuck {
-				t.Errorf("%s: fits is %v, and the scheduler leaves Pending: %v\n%+v", name, *says.Fits, pending[name], says.Unplaced)
+				t.Errorf("%s: fits is %v, and the scheduler leaves Pending: %v\n%+v", name, *says.Fits, pending[name],
+					says.Unplaced)
 			}
 			word := "not sure"
 			if says.Fits != nil {
@@ -52,7 +53,8 @@ func TestAgainstTheRealScheduler(t *testing.T) {
 			}
 			outcomes[word+map[bool]string{true: "/Pending", false: "/placed"}[stuck]]++
 		}
-		testcluster.Must(t, b.Client.CoreV1().Pods(namespace).DeleteCollection(t.Context(), *metav1.NewDeleteOptions(0), unbound))
+		testcluster.Must(t, b.Client.CoreV1().Pods(namespace).DeleteCollection(t.Context(),
+			*metav1.NewDeleteOptions(0), unbound))
 		t.Logf("after %d: %v", first+len(b.clusters), outcomes)
 	}
 	if outcomes["fits/placed"] == 0 || outcomes["no fit/Pending"] == 0 {
@@ -72,7 +74,9 @@ var unbound = metav1.ListOptions{FieldSelector: "spec.nodeName="}
 
 func (b *batch) add(c *randomCluster) {
 	answer, err := capacity.Ask(b.Context(), c.snapshot(), capacity.Question{Targets: scenarios.Targets{Nodes: c.lost}})
-	movesAPod := slices.ContainsFunc(c.pods, func(pod *corev1.Pod) bool { return slices.Contains(c.lost, pod.Spec.NodeName) })
+	movesAPod := slices.ContainsFunc(c.pods, func(pod *corev1.Pod) bool {
+		return slices.Contains(c.lost, pod.Spec.NodeName)
+	})
 	if !movesAPod {
 		if !errors.Is(err, errkind.ErrRefused) {
 			b.Errorf("%s: the lost nodes run no pod, so nothing is tested, but the error is %v", c.name, err)
@@ -142,7 +146,9 @@ func (b *batch) buildWhatIsLeft() {
 		testcluster.Must(b, err)
 		claims, err := b.Client.CoreV1().PersistentVolumeClaims(namespace).List(b.Context(), metav1.ListOptions{})
 		testcluster.Must(b, err)
-		return !slices.ContainsFunc(claims.Items, func(claim corev1.PersistentVolumeClaim) bool { return claim.Status.Phase != corev1.ClaimBound }) &&
+		return !slices.ContainsFunc(claims.Items, func(claim corev1.PersistentVolumeClaim) bool {
+			return claim.Status.Phase != corev1.ClaimBound
+		}) &&
 			!slices.ContainsFunc(nodes.Items, func(node corev1.Node) bool {
 				return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeNotReady })
 			})

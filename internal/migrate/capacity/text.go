@@ -94,7 +94,8 @@ func (r *Result) workloadLines(style render.Style, title string, workloads []Unp
 		if sharing[p] == nil {
 			plights = append(plights, p)
 		}
-		sharing[p] = append(sharing[p], fmt.Sprintf("%s (%s)", say.Subject(u.Namespace, u.Workload), say.Count(u.Pods, "pod")))
+		sharing[p] = append(sharing[p],
+			fmt.Sprintf("%s (%s)", say.Subject(u.Namespace, u.Workload), say.Count(u.Pods, "pod")))
 	}
 	for _, p := range lists.First(plights, shown) {
 		why := p.reason

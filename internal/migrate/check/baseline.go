@@ -39,7 +39,8 @@ func ReadBaseline(path string) (Baseline, error) {
 	case err != nil:
 		return nil, errkind.BadInput("--baseline: %s is not a check's JSON (%w); %s", path, err, remake)
 	case earlier.Kind != reportKind || earlier.APIVersion != result.APIVersion:
-		return nil, errkind.BadInput("--baseline: %s is a %q of %q, and not a %s of %s; %s", path, earlier.Kind, earlier.APIVersion, reportKind, result.APIVersion, remake)
+		return nil, errkind.BadInput("--baseline: %s is a %q of %q, and not a %s of %s; %s", path, earlier.Kind,
+			earlier.APIVersion, reportKind, result.APIVersion, remake)
 	}
 	baseline := Baseline{}
 	for _, f := range earlier.Findings {

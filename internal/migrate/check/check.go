@@ -92,10 +92,13 @@ func Run(input *manifest.Set, options Options) *Report {
 	if cloud.Name == "" {
 		cloud = detectCloud(input.Cluster)
 	}
-	assessments, observations := rule.Check(rule.CheckInput{Index: snapshot.NewIndex(input.Cluster), Cloud: cloud, Namespaces: options.Namespaces})
+	assessments, observations := rule.Check(rule.CheckInput{
+		Index: snapshot.NewIndex(input.Cluster), Cloud: cloud, Namespaces: options.Namespaces,
+	})
 	r := &Report{
-		APIVersion: result.APIVersion, Kind: reportKind, Verdict: result.Pass, Provider: cloud.Name, DiscountPercent: options.Discount,
-		Workloads: []Workload{}, Findings: []Finding{}, NotChecked: []Object{},
+		APIVersion: result.APIVersion, Kind: reportKind, Verdict: result.Pass, Provider: cloud.Name,
+		DiscountPercent: options.Discount,
+		Workloads:       []Workload{}, Findings: []Finding{}, NotChecked: []Object{},
 	}
 
 	waivers, faults := newWaiverSet(options.Waivers, assessments, options.Now)
@@ -110,7 +113,9 @@ func Run(input *manifest.Set, options Options) *Report {
 		waivers.apply(&o)
 		r.Findings = append(r.Findings, Finding{Finding: o.Finding})
 	}
-	slices.SortStableFunc(r.Findings, func(a, b Finding) int { return rule.SeverityOrder(a.Severity) - rule.SeverityOrder(b.Severity) })
+	slices.SortStableFunc(r.Findings, func(a, b Finding) int {
+		return rule.SeverityOrder(a.Severity) - rule.SeverityOrder(b.Severity)
+	})
 	for i, f := range r.Findings {
 		if r.Findings[i].Baseline = options.Baseline.holds(f.Finding); r.Findings[i].Fails() {
 			r.Verdict = result.Fail
@@ -145,7 +150,8 @@ func (r *Report) whyNothingChecked(namespaces []string) string {
 	switch {
 	case len(r.Workloads) > 0:
 		return "Nothing was checked, because no workload in the input has a pod template. " +
-			"Render the release first, as in `helm template NAME CHART | spotchaos check -f -`, or check the cluster in which it runs."
+			"Render the release first, as in `helm template NAME CHART | spotchaos check -f -`, or check the cluster in " +
+			"which it runs."
 	case len(namespaces) > 0:
 		return "Nothing was checked, because there is no workload in namespace " + strings.Join(namespaces, " or ") + "."
 	}
@@ -154,13 +160,16 @@ func (r *Report) whyNothingChecked(namespaces []string) string {
 
 func doubt(warning manifest.Problem) rule.CheckFinding {
 	return rule.CheckFinding{Finding: result.Finding{
-		Rule: rule.DoubtfulInput.Name, Severity: rule.DoubtfulInput.Severity, Message: warning.Message, File: warning.File, Line: warning.Line,
+		Rule: rule.DoubtfulInput.Name, Severity: rule.DoubtfulInput.Severity, Message: warning.Message,
+		File: warning.File, Line: warning.Line,
 		Fix: "Correct the file, or leave it out.",
 	}}
 }
 
 func demandOf(requests corev1.ResourceList) Demand {
-	return Demand{CPUCores: requests.Cpu().AsApproximateFloat64(), MemoryGiB: requests.Memory().AsApproximateFloat64() / (1 << 30)}
+	return Demand{
+		CPUCores: requests.Cpu().AsApproximateFloat64(), MemoryGiB: requests.Memory().AsApproximateFloat64() / (1 << 30),
+	}
 }
 
 func locate(input *manifest.Set, object types.UID) (file string, line int) {
@@ -180,13 +189,16 @@ func objectOf(input *manifest.Set, namespace string, ref snapshot.Ref) Object {
 // listUnknownKinds counts an object as a workload too, unless its kind is known to make no pods.
 func (r *Report) listUnknownKinds(input *manifest.Set, namespaces []string, assessed map[types.UID]bool) {
 	for _, custom := range input.Cluster.Customs.Sorted() {
-		if custom.Known() || len(namespaces) > 0 && !slices.Contains(namespaces, cmp.Or(custom.Namespace, corev1.NamespaceDefault)) {
+		if custom.Known() ||
+			(len(namespaces) > 0 && !slices.Contains(namespaces, cmp.Or(custom.Namespace, corev1.NamespaceDefault))) {
 			continue
 		}
 		object := objectOf(input, custom.Namespace, snapshot.Ref{Kind: custom.Kind, Name: custom.Name, UID: custom.UID})
 		r.NotChecked = append(r.NotChecked, object)
 		if !assessed[custom.UID] && custom.MayMakePods() {
-			r.Workloads = append(r.Workloads, Workload{Object: object, Spot: rule.Unknown, Reasons: []string{rule.NotChecked.Name}})
+			r.Workloads = append(r.Workloads, Workload{
+				Object: object, Spot: rule.Unknown, Reasons: []string{rule.NotChecked.Name},
+			})
 		}
 	}
 }

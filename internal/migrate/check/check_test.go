@@ -77,10 +77,13 @@ func TestShapesOfInputAndThePlan(t *testing.T) {
 		got = append(got, fmt.Sprint(w.Name, " ", w.Spot, " ", w.SavingPercent))
 	}
 	// The mailer is half of the cost and the cart a quarter, at a discount of 80%.
-	if want := []string{"mailer ready 40", "cart fixable 20", "gadget unknown 0", "orders unsuitable 0"}; !slices.Equal(got, want) {
+	if want := []string{
+		"mailer ready 40", "cart fixable 20", "gadget unknown 0", "orders unsuitable 0",
+	}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	if ready := r.Plan[0]; ready.CPUCores != 2 || ready.MemoryGiB != 15 || ready.CPUPercent != 50 || ready.MemoryPercent != 50 {
+	if ready := r.Plan[0]; ready.CPUCores != 2 || ready.MemoryGiB != 15 || ready.CPUPercent != 50 ||
+		ready.MemoryPercent != 50 {
 		t.Errorf("the ready group is %+v", ready)
 	}
 	if len(r.NotChecked) != 1 || r.NotChecked[0].Kind != "Widget" || r.Provider != "gke" || r.Verdict != result.Fail {
@@ -92,7 +95,8 @@ func TestFormats(t *testing.T) {
 	r := check.Run(must(manifest.Load([]string{shopFile}, nil)), check.Options{Discount: 75})
 	for name, view := range map[string]check.View{
 		"shop.txt": {Format: "text"}, "shop-patches.txt": {Format: "text", Patches: true},
-		"shop.json": {Format: "json"}, "shop.md": {Format: "markdown"}, "shop.xml": {Format: "junit"}, "shop.sarif": {Format: "sarif"},
+		"shop.json": {Format: "json"}, "shop.md": {Format: "markdown"}, "shop.xml": {Format: "junit"},
+		"shop.sarif": {Format: "sarif"},
 	} {
 		got, path := written(t, r, view), filepath.Join("testdata", "golden", name)
 		if *update {
@@ -110,7 +114,8 @@ func TestUsersTextStaysText(t *testing.T) {
 	r := run(strings.Replace(shop(), "{name: cart,", `{name: "<b>[x](y)\e[2J&",`, 1), check.Options{})
 	for _, format := range check.Formats {
 		out := written(t, r, check.View{Format: format})
-		if strings.Contains(out, "\x1b") || format == "markdown" && (strings.Contains(out, "<b>") || strings.Contains(out, "[x](y)")) {
+		if strings.Contains(out, "\x1b") ||
+			(format == "markdown" && (strings.Contains(out, "<b>") || strings.Contains(out, "[x](y)"))) {
 			t.Errorf("%s passes markup or an escape on:\n%s", format, out)
 		}
 	}
@@ -142,7 +147,8 @@ func TestWaiversFromAFile(t *testing.T) {
 
 func TestWaiversInAnnotations(t *testing.T) {
 	annotated := func(annotations string) *check.Report {
-		return run(strings.Replace(shop(), "{name: cart,", "{name: cart, annotations: {"+annotations+"},", 1), check.Options{})
+		return run(strings.Replace(shop(), "{name: cart,", "{name: cart, annotations: {"+annotations+"},", 1),
+			check.Options{})
 	}
 	r := annotated("spotchaos.io/waive: 'no-prestop, lone-replica', spotchaos.io/waive-reason: retired soon")
 	if finding(t, r, "lone-replica").Waived != "retired soon" || !finding(t, r, "local-data").Fails() {
@@ -163,7 +169,8 @@ func TestBadWaiversAreRefused(t *testing.T) {
 		"waivers: [{workload: web, reson: x}]":                       "reson",
 		"{apiVersion: spotchaos.io/v2, waivers: []}":                 "spotchaos.io/v2",
 	} {
-		if _, err := check.ReadWaivers(saved(t, text)); !errors.Is(err, errkind.ErrBadInput) || !strings.Contains(err.Error(), want) {
+		if _, err := check.ReadWaivers(saved(t, text)); !errors.Is(err, errkind.ErrBadInput) ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
 		}
 	}
@@ -171,7 +178,8 @@ func TestBadWaiversAreRefused(t *testing.T) {
 
 func TestABaselineFailsOnlyWhatIsNew(t *testing.T) {
 	// A redirect in PowerShell writes UTF-16.
-	sample := must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(must(os.ReadFile("testdata/baseline-v1.json"))))
+	sample := must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().
+		Bytes(must(os.ReadFile("testdata/baseline-v1.json"))))
 	options := check.Options{Baseline: must(check.ReadBaseline(saved(t, string(sample))))}
 	if r := run("\n\n"+shop(), options); r.Verdict != result.Pass || !finding(t, r, "local-data").Baseline {
 		t.Errorf("known findings on other lines should pass: %+v", r.Findings)
@@ -180,7 +188,8 @@ func TestABaselineFailsOnlyWhatIsNew(t *testing.T) {
 		t.Error("the same rule on another workload should fail")
 	}
 	unserved := strings.Replace(shop(), "spec: {selector: {app: cart}, ports", "spec: {ports", 1)
-	options.Baseline = must(check.ReadBaseline(saved(t, written(t, run(unserved, check.Options{}), check.View{Format: "json"}))))
+	options.Baseline = must(
+		check.ReadBaseline(saved(t, written(t, run(unserved, check.Options{}), check.View{Format: "json"}))))
 	if !finding(t, run(shop(), options), "lone-replica").Fails() {
 		t.Error("a warning that has become an error should fail")
 	}
@@ -193,10 +202,12 @@ func TestABaselineFailsOnlyWhatIsNew(t *testing.T) {
 
 func TestANameGivenTwiceIsAWarning(t *testing.T) {
 	waivers := must(check.ReadWaivers(saved(t, "waivers: [{rules: [doubtful-input], reason: two overlays}]")))
-	if f := finding(t, run(shop()+"---\n"+shop(), check.Options{Waivers: waivers}), "doubtful-input"); f.Waived != "two overlays" {
+	if f := finding(t, run(shop()+"---\n"+shop(), check.Options{Waivers: waivers}),
+		"doubtful-input"); f.Waived != "two overlays" {
 		t.Errorf("the waiver does not hold: %+v", f)
 	}
-	if f := finding(t, run(shop()+"---\n"+shop(), check.Options{}), "doubtful-input"); f.Severity != result.Warning || f.Line == 0 {
+	if f := finding(t, run(shop()+"---\n"+shop(), check.Options{}),
+		"doubtful-input"); f.Severity != result.Warning || f.Line == 0 {
 		t.Errorf("got %+v", f)
 	}
 }
@@ -265,7 +276,8 @@ func TestNothingCheckedIsInconclusiveInEveryFormat(t *testing.T) {
 }
 
 func TestEveryDocumentOfAWaiversFileCounts(t *testing.T) {
-	waivers, err := check.ReadWaivers(saved(t, "---\nwaivers:\n- {workload: a, reason: x}\n---\n# none\n---\r\nwaivers:\n- {workload: b, reason: x}\n"))
+	waivers, err := check.ReadWaivers(
+		saved(t, "---\nwaivers:\n- {workload: a, reason: x}\n---\n# none\n---\r\nwaivers:\n- {workload: b, reason: x}\n"))
 	if err != nil || len(waivers) != 2 {
 		t.Errorf("%+v, %v", waivers, err)
 	}

@@ -58,7 +58,8 @@ func (r *Report) plan() {
 		group.add(w.Demand)
 	}
 	slices.SortStableFunc(r.Workloads, func(a, b Workload) int {
-		return cmp.Or(slices.Index(rule.Statuses, a.Spot)-slices.Index(rule.Statuses, b.Spot), cmp.Compare(b.SavingPercent, a.SavingPercent))
+		return cmp.Or(slices.Index(rule.Statuses, a.Spot)-slices.Index(rule.Statuses, b.Spot),
+			cmp.Compare(b.SavingPercent, a.SavingPercent))
 	})
 	for i := range r.Workloads {
 		r.Workloads[i].round()
@@ -66,7 +67,8 @@ func (r *Report) plan() {
 	}
 	for i := range r.Plan {
 		g := &r.Plan[i]
-		g.CPUPercent, g.MemoryPercent = rounded(percent(g.CPUCores, total.CPUCores)), rounded(percent(g.MemoryGiB, total.MemoryGiB))
+		g.CPUPercent, g.MemoryPercent = rounded(percent(g.CPUCores, total.CPUCores)),
+			rounded(percent(g.MemoryGiB, total.MemoryGiB))
 		g.SavingPercent = rounded(g.SavingPercent)
 		g.round()
 	}

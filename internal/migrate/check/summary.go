@@ -33,7 +33,8 @@ func (r *Report) counts() string {
 			counts[f.Severity]++
 		}
 	}
-	text := fmt.Sprintf("%s, %s and %s", say.Count(counts[result.Error], "error"), say.Count(counts[result.Warning], "warning"), say.Count(counts[result.Info], "note"))
+	text := fmt.Sprintf("%s, %s and %s", say.Count(counts[result.Error], "error"),
+		say.Count(counts[result.Warning], "warning"), say.Count(counts[result.Info], "note"))
 	if waived > 0 {
 		text += fmt.Sprintf("; %d waived", waived)
 	}
@@ -60,7 +61,8 @@ func (r *Report) summary() string {
 	}
 	text += "."
 	if saving := ready.SavingPercent + fixable.SavingPercent; saving > 0 {
-		text += fmt.Sprintf(" At a discount of %g%%, that saves %s of the cost of all resource requests.", r.DiscountPercent, share(saving))
+		text += fmt.Sprintf(" At a discount of %g%%, that saves %s of the cost of all resource requests.",
+			r.DiscountPercent, share(saving))
 	}
 	return text
 }
@@ -91,14 +93,17 @@ func (r *Report) limits() (limits []string) {
 
 func (o Object) String() string { return say.Subject(o.Namespace, o.Kind+"/"+o.Name) }
 
-var standingTones = map[rule.Status]render.Tone{rule.Ready: render.Good, rule.Fixable: render.Warn, rule.Unsuitable: render.Bad}
+var standingTones = map[rule.Status]render.Tone{
+	rule.Ready: render.Good, rule.Fixable: render.Warn, rule.Unsuitable: render.Bad,
+}
 
 func (r *Report) groupTable() render.Table {
 	table := render.Table{Header: []string{"Spot", "Workloads", "CPU", "Memory", "Saves"}}
 	for _, g := range r.Plan {
 		if g.Workloads > 0 {
 			table.AddToned(standingTones[g.Spot], string(g.Spot), strconv.Itoa(g.Workloads),
-				fmt.Sprintf("%s (%s)", amount(g.CPUCores), share(g.CPUPercent)), fmt.Sprintf("%s GiB (%s)", amount(g.MemoryGiB), share(g.MemoryPercent)), saving(g.SavingPercent))
+				fmt.Sprintf("%s (%s)", amount(g.CPUCores), share(g.CPUPercent)),
+				fmt.Sprintf("%s GiB (%s)", amount(g.MemoryGiB), share(g.MemoryPercent)), saving(g.SavingPercent))
 		}
 	}
 	return table

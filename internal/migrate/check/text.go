@@ -13,10 +13,12 @@ import (
 
 func (r *Report) writeText(w io.Writer, view View) error {
 	style := view.Style
-	lines := slices.Concat(style.Wrap(render.VerdictTone(r.Verdict), r.headline()+": ", r.counts()), style.Wrap(render.Plain, "", r.summary()))
+	lines := slices.Concat(style.Wrap(render.VerdictTone(r.Verdict), r.headline()+": ", r.counts()),
+		style.Wrap(render.Plain, "", r.summary()))
 	if len(r.Workloads) > 0 {
 		// A cut in a list of rules would hide one, so this table may be wider than the terminal.
-		lines = slices.Concat(lines, []string{""}, r.groupTable().Lines(style), []string{""}, r.moveTable().Lines(render.Style{Color: style.Color}))
+		lines = slices.Concat(lines, []string{""}, r.groupTable().Lines(style), []string{""},
+			r.moveTable().Lines(render.Style{Color: style.Color}))
 	}
 	findings := r.fresh()
 	if !view.Patches {

@@ -89,10 +89,12 @@ func ReadWaivers(path string) (waivers []Waiver, err error) {
 			break
 		}
 		if err := cmp.Or(err, yaml.UnmarshalStrict(encoded, &document)); err != nil {
-			return nil, errkind.BadInput("--waivers: %s: %w; it must hold `waivers`, a list of namespace, workload, rules, reason and expires", path, err)
+			return nil, errkind.BadInput("--waivers: %s: %w; "+
+				"it must hold `waivers`, a list of namespace, workload, rules, reason and expires", path, err)
 		}
 		if document.APIVersion != "" && document.APIVersion != result.APIVersion {
-			return nil, errkind.BadInput("--waivers: %s has apiVersion %q, and this program reads %s", path, document.APIVersion, result.APIVersion)
+			return nil, errkind.BadInput("--waivers: %s has apiVersion %q, and this program reads %s", path,
+				document.APIVersion, result.APIVersion)
 		}
 		waivers = append(waivers, document.Waivers...)
 	}
@@ -113,7 +115,9 @@ type waiverSet struct {
 }
 
 // newWaiverSet also returns findings about the annotations that waive nothing.
-func newWaiverSet(file []Waiver, workloads []rule.Assessment, now time.Time) (book waiverSet, faults []rule.CheckFinding) {
+func newWaiverSet(
+	file []Waiver, workloads []rule.Assessment, now time.Time,
+) (book waiverSet, faults []rule.CheckFinding) {
 	book = waiverSet{file, map[types.UID]Waiver{}, now}
 	for _, a := range workloads {
 		rules := strings.FieldsFunc(a.Annotation(waiveRules), func(r rune) bool { return r == ',' || r == ' ' || r == '\n' })
@@ -127,9 +131,11 @@ func newWaiverSet(file []Waiver, workloads []rule.Assessment, now time.Time) (bo
 			continue
 		}
 		faults = append(faults, rule.CheckFinding{Object: a.Ref.UID, Finding: result.Finding{
-			Rule: rule.BadAnnotation.Name, Severity: rule.BadAnnotation.Severity, Namespace: a.Namespace, Workload: a.Ref.String(),
-			Message: fmt.Sprintf("The waiver on %s is ignored: %v.", a.Ref.Name, err),
-			Fix:     fmt.Sprintf("List rules in %s, say why in %s, and give any last day in %s.", waiveRules, waiveReason, waiveExpires),
+			Rule: rule.BadAnnotation.Name, Severity: rule.BadAnnotation.Severity, Namespace: a.Namespace,
+			Workload: a.Ref.String(),
+			Message:  fmt.Sprintf("The waiver on %s is ignored: %v.", a.Ref.Name, err),
+			Fix: fmt.Sprintf("List rules in %s, say why in %s, and give any last day in %s.", waiveRules, waiveReason,
+				waiveExpires),
 		}})
 	}
 	return book, faults

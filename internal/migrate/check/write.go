@@ -40,7 +40,8 @@ func (r *Report) Write(w io.Writer, view View) error {
 
 func (r *Report) document() report.Document {
 	return report.Document{
-		Tone: render.VerdictTone(r.Verdict), Headline: r.headline(), Reason: r.counts(), Summary: r.summary(), Findings: r.fresh(), Limits: r.limits(),
+		Tone: render.VerdictTone(r.Verdict), Headline: r.headline(), Reason: r.counts(), Summary: r.summary(),
+		Findings: r.fresh(), Limits: r.limits(),
 		Sections: []report.Section{
 			{Title: "Migration plan", Table: r.groupTable()},
 			{Title: "Moves", Table: r.moveTable(), Help: "Savings are shares of today's cost of all resource requests."},
@@ -56,7 +57,8 @@ func (r *Report) junit() report.JUnitSuite {
 		subject := say.Subject(namespace, name)
 		if _, known := cases[subject]; !known {
 			cases[subject] = len(suite.Cases)
-			suite.Cases = append(suite.Cases, report.JUnitCase{Class: cmp.Or(namespace, "cluster"), Name: cmp.Or(name, "cluster")})
+			suite.Cases = append(suite.Cases,
+				report.JUnitCase{Class: cmp.Or(namespace, "cluster"), Name: cmp.Or(name, "cluster")})
 		}
 		return &suite.Cases[cases[subject]]
 	}
@@ -71,7 +73,8 @@ func (r *Report) junit() report.JUnitSuite {
 	}
 	for _, f := range r.Findings {
 		c := caseFor(f.Namespace, f.Workload)
-		c.Detail += fmt.Sprintf("%s [%s] %s%s\nFix: %s\n", f.Severity, f.Rule, f.Message, say.InBrackets(place(f.Finding)), f.Fix)
+		c.Detail += fmt.Sprintf("%s [%s] %s%s\nFix: %s\n", f.Severity, f.Rule, f.Message,
+			say.InBrackets(place(f.Finding)), f.Fix)
 		if f.Fails() && c.Failure == "" {
 			c.Failure = f.Message
 		}

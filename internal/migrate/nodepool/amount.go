@@ -19,7 +19,8 @@ func ParseAmount(name corev1.ResourceName, text string) (resource.Quantity, erro
 		amount, err := resource.ParseQuantity(match[1] + match[2] + match[3])
 		value := amount.AsApproximateFloat64()
 		// A bare 16 for memory is 16 bytes, which nobody means.
-		if err == nil && (bytes && (value == 0 || value >= mebibyte && value <= mostBytes) || !bytes && value <= mostUnits && match[3] == "") {
+		if err == nil && ((bytes && (value == 0 || (value >= mebibyte && value <= mostBytes))) ||
+			(!bytes && value <= mostUnits && match[3] == "")) {
 			return amount, nil
 		}
 	}

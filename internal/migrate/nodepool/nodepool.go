@@ -48,7 +48,8 @@ const DefaultBoot = time.Minute
 // New returns a pool with the defaults.
 func New(name string) Pool {
 	return Pool{
-		Name: name, Spot: strings.Contains(name, "spot"), Size: 3, Zones: []string{"zone-a"}, Labels: map[string]string{}, Boot: -1,
+		Name: name, Spot: strings.Contains(name, "spot"), Size: 3, Zones: []string{"zone-a"},
+		Labels: map[string]string{}, Boot: -1,
 		Allocatable: corev1.ResourceList{
 			corev1.ResourceCPU: resource.MustParse("4"), corev1.ResourceMemory: resource.MustParse("16Gi"),
 			corev1.ResourceEphemeralStorage: resource.MustParse("100Gi"), corev1.ResourcePods: resource.MustParse("110"),
@@ -87,7 +88,8 @@ func parse(description string) (Pool, error) {
 	}
 	const longestName = 40 // its nodes' names are label values too
 	if len(validation.IsDNS1123Label(name)) > 0 || len(name) > longestName {
-		return Pool{}, fmt.Errorf("it needs a name of up to %d lower-case letters, digits and dashes, as in %s", longestName, Example)
+		return Pool{}, fmt.Errorf("it needs a name of up to %d lower-case letters, digits and dashes, as in %s",
+			longestName, Example)
 	}
 	p := New(name)
 	for _, setting := range settings {
@@ -175,8 +177,10 @@ func (p *Pool) addTaint(value string) error {
 }
 
 func (p *Pool) setResource(name corev1.ResourceName, value string) error {
-	if _, standard := p.Allocatable[name]; !standard && (!strings.Contains(string(name), "/") || checkLabel(string(name), "") != nil) {
-		return errors.New("unknown key; the keys are name, nodes, max, spot, cpu, memory, ephemeral-storage, pods, zones, boot, label, taint " +
+	if _, standard := p.Allocatable[name]; !standard &&
+		(!strings.Contains(string(name), "/") || checkLabel(string(name), "") != nil) {
+		return errors.New("unknown key; the keys are name, nodes, max, spot, cpu, memory, ephemeral-storage, pods, " +
+			"zones, boot, label, taint " +
 			"and devices such as nvidia.com/gpu")
 	}
 	amount, err := ParseAmount(name, value)
@@ -215,7 +219,8 @@ func AddNodes(cluster *snapshot.Cluster, pools []Pool, cloud provider.Cloud) (*s
 	for _, p := range pools {
 		for _, node := range p.Nodes(cloud) {
 			if taken[node.Name] {
-				return nil, errkind.BadInput("--node-pool: there is already a node %s; give the pool %s another name", node.Name, p.Name)
+				return nil, errkind.BadInput("--node-pool: there is already a node %s; give the pool %s another name",
+					node.Name, p.Name)
 			}
 			grown.Nodes[node.UID] = node
 		}

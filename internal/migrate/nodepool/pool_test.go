@@ -20,8 +20,10 @@ func TestEveryCloudKnowsADescribedPool(t *testing.T) {
 	}
 	for _, cloud := range provider.Clouds {
 		gpu, steady := pools[0].Nodes(cloud)[1], pools[1].Nodes(cloud)[2]
-		if id := provider.Identify(gpu); !id.Spot || id.Pool != "gpu" || id.Cloud != cloud.Name || gpu.Zone() != "y" || gpu.Labels["team"] != "ml" ||
-			gpu.Allocatable.Memory().String() != "13Gi" || gpu.Taints[0].ToString() != "gpu=a100:NoSchedule" || pools[0].Boot != 45*time.Second {
+		if id := provider.Identify(gpu); !id.Spot || id.Pool != "gpu" || id.Cloud != cloud.Name || gpu.Zone() != "y" ||
+			gpu.Labels["team"] != "ml" ||
+			gpu.Allocatable.Memory().String() != "13Gi" || gpu.Taints[0].ToString() != "gpu=a100:NoSchedule" ||
+			pools[0].Boot != 45*time.Second {
 			t.Errorf("%s: %+v", cloud.Name, gpu)
 		}
 		if id := provider.Identify(steady); id.Spot || id.Pool != "steady" || steady.Zone() != "zone-c" {
@@ -43,7 +45,8 @@ func TestABadDescriptionSaysWhatToWrite(t *testing.T) {
 		"name=a,taint=gpu":  "is not KEY=VALUE:NoSchedule",
 		"name=a,zones=x+":   "neither a number nor names",
 	} {
-		if _, err := nodepool.ParseAll([]string{description}); !errors.Is(err, errkind.ErrBadInput) || !strings.Contains(err.Error(), want) {
+		if _, err := nodepool.ParseAll([]string{description}); !errors.Is(err, errkind.ErrBadInput) ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", description, err)
 		}
 	}
@@ -54,7 +57,8 @@ func FuzzParseAll(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, description string) {
-		if pools, err := nodepool.ParseAll([]string{description}); err == nil && len(pools[0].Nodes(provider.Clouds[0])) != pools[0].Size {
+		if pools, err := nodepool.ParseAll([]string{description}); err == nil &&
+			len(pools[0].Nodes(provider.Clouds[0])) != pools[0].Size {
 			t.Errorf("%+v", pools)
 		}
 	})

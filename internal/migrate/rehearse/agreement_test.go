@@ -26,7 +26,8 @@ func randomManifests(seed int, namespace string) string {
 	oneOf := func(choices ...string) string { return choices[r.IntN(len(choices))] }
 	var text strings.Builder
 	add := func(apiVersion, kind, name, rest string) {
-		fmt.Fprintf(&text, "---\napiVersion: %s\nkind: %s\nmetadata: {name: %s, namespace: %s}\n%s\n", apiVersion, kind, name, namespace, rest)
+		fmt.Fprintf(&text, "---\napiVersion: %s\nkind: %s\nmetadata: {name: %s, namespace: %s}\n%s\n", apiVersion, kind,
+			name, namespace, rest)
 	}
 	if defaults := oneOf("", "defaultRequest: {cpu: 400m}", "default: {cpu: 1500m}"); defaults != "" {
 		add("v1", "LimitRange", "defaults", "spec: {limits: [{type: Container, "+defaults+"}]}")
@@ -35,16 +36,19 @@ func randomManifests(seed int, namespace string) string {
 	for i := range 1 + r.IntN(3) {
 		name := fmt.Sprint("app", i)
 		resources := oneOf("", "requests: {cpu: 300m}", "limits: {cpu: 700m}", "requests: {cpu: 200m}, limits: {cpu: 900m}")
-		more := oneOf("", "", "runtimeClassName: "+namespace, "initContainers: [{name: init, image: init, resources: {limits: {cpu: 1100m}}}]",
+		more := oneOf("", "", "runtimeClassName: "+namespace,
+			"initContainers: [{name: init, image: init, resources: {limits: {cpu: 1100m}}}]",
 			"initContainers: [{name: proxy, image: proxy, restartPolicy: Always}]")
 		kind := oneOf("Deployment", "Deployment", "StatefulSet")
 		parallel := map[string]string{"StatefulSet": "podManagementPolicy: Parallel,"}[kind]
-		add("apps/v1", kind, name, fmt.Sprintf(`spec: {replicas: %d, %s selector: {matchLabels: {app: %s}}, template: {metadata: {labels: {app: %[3]s}},
+		add("apps/v1", kind, name,
+			fmt.Sprintf(`spec: {replicas: %d, %s selector: {matchLabels: {app: %s}}, template: {metadata: {labels: {app: %[3]s}},
   spec: {nodeSelector: {%s: %s}, containers: [{name: main, image: app, resources: {%s}}], %s}}}`,
-			1+r.IntN(3), parallel, name, testcluster.WorldLabel, namespace, resources, more))
+				1+r.IntN(3), parallel, name, testcluster.WorldLabel, namespace, resources, more))
 		if r.IntN(3) == 0 {
 			add("autoscaling/v2", "HorizontalPodAutoscaler", name,
-				fmt.Sprintf("spec: {scaleTargetRef: {apiVersion: apps/v1, kind: %s, name: %s}, minReplicas: 2, maxReplicas: 2}", kind, name))
+				fmt.Sprintf("spec: {scaleTargetRef: {apiVersion: apps/v1, kind: %s, name: %s}, minReplicas: "+
+					"2, maxReplicas: 2}", kind, name))
 		}
 	}
 	return text.String()
@@ -103,7 +107,8 @@ func TestCheckCapacityRehearseAndTheSchedulerAgree(t *testing.T) {
 		everything += manifests
 
 		set := load(manifests + nodeManifest(w.Name, "lost"))
-		answer, err := capacity.Ask(t.Context(), set.Cluster, capacity.Question{Targets: scenarios.Targets{Nodes: []string{w.Name + "-lost"}}})
+		answer, err := capacity.Ask(t.Context(), set.Cluster,
+			capacity.Question{Targets: scenarios.Targets{Nodes: []string{w.Name + "-lost"}}})
 		if err != nil || answer.Fits == nil {
 			t.Fatalf("seed %d: capacity gives %+v, %v", seed, answer, err)
 		}
@@ -132,7 +137,8 @@ func TestCheckCapacityRehearseAndTheSchedulerAgree(t *testing.T) {
 	defer func() { testcluster.Must(t, box.Stop()) }()
 	copied := testcluster.Attach(t, box.Kubeconfig)
 	for namespace, want := range predicted {
-		if original, rehearsed := scheduled(t, cluster, namespace, want.pods), scheduled(t, copied, namespace, want.pods); original != want || rehearsed != want {
+		if original, rehearsed := scheduled(t, cluster, namespace, want.pods), scheduled(t, copied, namespace,
+			want.pods); original != want || rehearsed != want {
 			t.Errorf("%s: capacity says %+v, the cluster has %+v and the rehearsal %+v", namespace, want, original, rehearsed)
 		}
 	}

@@ -19,7 +19,9 @@ func TestACopyOfALiveCluster(t *testing.T) {
 	w := testcluster.NewWorld(t)
 	node := func(name, zone string) {
 		n := &corev1.Node{}
-		n.Name, n.Labels = name, map[string]string{testcluster.WorldLabel: w.Name, "cloud.google.com/gke-nodepool": "main", corev1.LabelTopologyZone: zone}
+		n.Name, n.Labels = name, map[string]string{
+			testcluster.WorldLabel: w.Name, "cloud.google.com/gke-nodepool": "main", corev1.LabelTopologyZone: zone,
+		}
 		w.CreateNode(n)
 	}
 	node("first", "a")
@@ -29,7 +31,8 @@ func TestACopyOfALiveCluster(t *testing.T) {
 	}
 	w.Deploy(meshed, testcluster.App{Name: "gate", Service: true}, testcluster.App{
 		Name: "db", Kind: "StatefulSet", Replicas: 2,
-		Spec: "volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]",
+		Spec: "volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: " +
+			"{requests: {storage: 1Gi}}}}]",
 	})
 	// The pod now has a sidecar that its template lacks, as if a webhook had injected it.
 	meshed.Spec, meshed.PodSpec = "paused: true", ""
@@ -63,9 +66,10 @@ webhooks:
 		t.Errorf("the pods of the first node were not its victims, or gate did not move: %v", outcomes)
 	}
 	for workload, cause := range map[string]string{"Deployment/meshed": "2000m", "StatefulSet/db": "zone a"} {
-		if slices.Contains(outcomes[workload], result.Recovered) || !slices.ContainsFunc(res.Findings, func(f result.Finding) bool {
-			return f.Workload == workload && strings.Contains(f.Message, cause)
-		}) {
+		if slices.Contains(outcomes[workload], result.Recovered) ||
+			!slices.ContainsFunc(res.Findings, func(f result.Finding) bool {
+				return f.Workload == workload && strings.Contains(f.Message, cause)
+			}) {
 			t.Errorf("%s is %v, and should be Pending for %q: %+v", workload, outcomes[workload], cause, res.Findings)
 		}
 	}

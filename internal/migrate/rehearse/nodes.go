@@ -72,7 +72,10 @@ func poolsOf(cluster *snapshot.Cluster) map[string]*nodepool.Pool {
 		}
 		p := pools[id.Pool]
 		if p == nil {
-			p = &nodepool.Pool{Name: id.Pool, Spot: id.Spot, Allocatable: node.Allocatable, Labels: maps.Clone(node.Labels), Taints: lastingTaints(node)}
+			p = &nodepool.Pool{
+				Name: id.Pool, Spot: id.Spot, Allocatable: node.Allocatable, Labels: maps.Clone(node.Labels),
+				Taints: lastingTaints(node),
+			}
 			pools[id.Pool] = p
 		}
 		keepShared(p.Labels, node.Labels)
@@ -100,8 +103,10 @@ func sandboxName(name string) string {
 func nodeObject(node *snapshot.Node, cloud provider.Cloud) *corev1.Node {
 	object := &corev1.Node{
 		ObjectMeta: metaOf(node.Meta),
-		Spec:       corev1.NodeSpec{Taints: lastingTaints(node), Unschedulable: node.Unschedulable, ProviderID: cloud.Scheme + "sandbox/" + node.Name},
-		Status:     corev1.NodeStatus{Capacity: node.Allocatable, Allocatable: node.Allocatable},
+		Spec: corev1.NodeSpec{
+			Taints: lastingTaints(node), Unschedulable: node.Unschedulable, ProviderID: cloud.Scheme + "sandbox/" + node.Name,
+		},
+		Status: corev1.NodeStatus{Capacity: node.Allocatable, Allocatable: node.Allocatable},
 	}
 	object.Labels = labels.Merge(labels.Set{corev1.LabelHostname: node.Name}, object.Labels)
 	delete(object.Labels, poolLabel)
@@ -147,5 +152,7 @@ func poolObject(p *nodepool.Pool, cloud provider.Cloud) *corev1.ConfigMap {
 
 // nodeOf is a node that the pool could add, as far as labels and taints go.
 func nodeOf(p *nodepool.Pool, zone string) *snapshot.Node {
-	return &snapshot.Node{Meta: snapshot.Meta{Labels: labels.Merge(p.Labels, labels.Set{corev1.LabelTopologyZone: zone})}, Taints: p.Taints}
+	return &snapshot.Node{
+		Meta: snapshot.Meta{Labels: labels.Merge(p.Labels, labels.Set{corev1.LabelTopologyZone: zone})}, Taints: p.Taints,
+	}
 }

@@ -59,9 +59,13 @@ type Plan struct {
 
 // NewPlan checks all that can be checked without a sandbox.
 func NewPlan(original *manifest.Set, o Options) (*Plan, error) {
-	p := &Plan{sources: original.Sources, cloud: o.Cloud, workloads: workloadsOf(snapshot.NewIndex(original.Cluster)), asSpot: o.AsSpot}
+	p := &Plan{
+		sources: original.Sources, cloud: o.Cloud, workloads: workloadsOf(snapshot.NewIndex(original.Cluster)),
+		asSpot: o.AsSpot,
+	}
 	if len(p.workloads) == 0 {
-		return nil, errkind.Refused("nothing tested: there is no workload with any pods to rehearse. %s", placement.NotCounted(snapshot.NewIndex(original.Cluster)))
+		return nil, errkind.Refused("nothing tested: there is no workload with any pods to rehearse. %s",
+			placement.NotCounted(snapshot.NewIndex(original.Cluster)))
 	}
 	for _, r := range p.workloads {
 		r.timing = r.timingFrom(o.Earlier, o.Start)
@@ -94,7 +98,8 @@ func (p *Plan) checkSize(nodes int, pools []nodepool.Pool) error {
 		}
 	}
 	if nodes += added; pods > maxPods || nodes > MaxNodes {
-		return errkind.BadInput("%d pods on %d nodes are over the limits of %d and %d; rehearse a part with -f, or use `spotchaos capacity`", pods, nodes, maxPods, MaxNodes)
+		return errkind.BadInput("%d pods on %d nodes are over the limits of %d and %d; "+
+			"rehearse a part with -f, or use `spotchaos capacity`", pods, nodes, maxPods, MaxNodes)
 	}
 	return nil
 }
@@ -130,11 +135,14 @@ func (p *Plan) describePools(o Options) error {
 }
 
 func (p *Plan) unknownPool(flag, name string) error {
-	return errkind.BadInput("--%s: there is no pool %q; the pools are: %s", flag, name, cmp.Or(say.Some(p.poolNames(), 10), "none"))
+	return errkind.BadInput("--%s: there is no pool %q; the pools are: %s", flag, name,
+		cmp.Or(say.Some(p.poolNames(), 10), "none"))
 }
 
 func (p *Plan) hasSpot() bool {
-	return slices.ContainsFunc(p.index.Nodes.Sorted(), func(node *snapshot.Node) bool { return provider.Identify(node).Spot })
+	return slices.ContainsFunc(p.index.Nodes.Sorted(), func(node *snapshot.Node) bool {
+		return provider.Identify(node).Spot
+	})
 }
 
 // poolNames lists the pools that have nodes.
@@ -181,7 +189,8 @@ func (p *Plan) caveats() []string {
 	}
 	if p.defaulted {
 		spot := p.pools["spot"]
-		caveats = append(caveats, fmt.Sprintf("The node pools are assumed: %d spot nodes in two zones, and on-demand nodes that need %s to join. Describe your own with --node-pool.",
+		caveats = append(caveats, fmt.Sprintf("The node pools are assumed: "+
+			"%d spot nodes in two zones, and on-demand nodes that need %s to join. Describe your own with --node-pool.",
 			spot.Size, spot.Boot))
 	} else {
 		add("No node is added to %s for Pending pods; see --autoscale.", fixed)

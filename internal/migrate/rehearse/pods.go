@@ -64,7 +64,8 @@ func (s *Sandbox) tryPod(ctx context.Context, r *workload, template *corev1.PodT
 	for _, name := range r.ownVolumes() {
 		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: name})
 	}
-	_, err := s.conn.Client.CoreV1().Pods(r.Namespace).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	_, err := s.conn.Client.CoreV1().Pods(r.Namespace).Create(ctx, pod,
+		metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	return s.refusal(r.UID, err)
 }
 
@@ -130,7 +131,8 @@ func (s *Sandbox) bind(ctx context.Context, roles []*workload) error {
 			}
 			if node := s.plan.index.Node(original.Node); node != nil && copied(node) {
 				bindings = append(bindings, &corev1.Binding{
-					ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}, Target: corev1.ObjectReference{Kind: "Node", Name: node.Name},
+					ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+					Target:     corev1.ObjectReference{Kind: "Node", Name: node.Name},
 				})
 			}
 		}
@@ -146,7 +148,8 @@ func (s *Sandbox) nudge(ctx context.Context) error {
 	patch := []byte(`{"metadata":{"annotations":{"spotchaos.io/copied":"true"}}}`)
 	return inParallel(s.observer.Snapshot().Pods.Sorted(), func(pod *snapshot.Pod) (err error) {
 		if slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil }) {
-			_, err = s.conn.Client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+			_, err = s.conn.Client.CoreV1().Pods(pod.Namespace).Patch(ctx, pod.Name, types.MergePatchType, patch,
+				metav1.PatchOptions{})
 		}
 		return err
 	})

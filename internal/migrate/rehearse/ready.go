@@ -71,7 +71,8 @@ func (s *Sandbox) noteLate(ctx context.Context, x *snapshot.Index, late []*snaps
 		if pod.Node == "" {
 			why = cmp.Or(model.Explain(pod).Why(), strings.TrimSuffix(pod.Unschedulable, "."), "it has no node")
 		}
-		caveat := fmt.Sprintf("%s had too few pods before the disruption: %s.", say.Subject(pod.Namespace, owner.String()), why)
+		caveat := fmt.Sprintf("%s had too few pods before the disruption: %s.",
+			say.Subject(pod.Namespace, owner.String()), why)
 		zerolog.Ctx(ctx).Warn().Msg(render.Safe(caveat))
 		caveats = append(caveats, caveat)
 	}
@@ -90,7 +91,9 @@ func (p *Plan) mayGrowFor(pod *snapshot.Pod, x *snapshot.Index) bool {
 				size++
 			}
 		}
-		if size < each.Max && slices.ContainsFunc(each.Zones, func(zone string) bool { return placement.Admits(nodeOf(each, zone), &pod.Spec.PodSpec) }) {
+		if size < each.Max && slices.ContainsFunc(each.Zones, func(zone string) bool {
+			return placement.Admits(nodeOf(each, zone), &pod.Spec.PodSpec)
+		}) {
 			return true
 		}
 	}

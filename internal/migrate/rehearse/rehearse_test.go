@@ -20,7 +20,8 @@ func TestMain(m *testing.M) { testcluster.Main(m) }
 var shop = filepath.Join(testcluster.Root(), "internal", "rehearse", "testdata", "shop.yaml")
 
 func rehearse(t *testing.T, flags string, more ...string) *testcluster.Process {
-	return testcluster.Command(t, slices.Concat([]string{"rehearse", "-o", "json", "--out", "run"}, strings.Fields(flags), more)...)
+	return testcluster.Command(t,
+		slices.Concat([]string{"rehearse", "-o", "json", "--out", "run"}, strings.Fields(flags), more)...)
 }
 
 // starting lets one sandbox start at a time. Several at once can miss their deadline on a busy machine.
@@ -59,9 +60,12 @@ func TestItFindsTheGapThatCheckPredictsAndReachesNothingOutside(t *testing.T) {
 	check.Code()
 	testcluster.Must(t, json.Unmarshal([]byte(check.Out()), &predicted))
 
-	outside := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a probe left the sandbox") }))
+	outside := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		t.Error("a probe left the sandbox")
+	}))
 	defer outside.Close()
-	p := staged(t, "--percent 100 --boot 1s --start 2s", "-f", shop, "--exec", "touch ran", "--probe", outside.URL).Expect(1)
+	p := staged(t, "--percent 100 --boot 1s --start 2s", "-f", shop, "--exec", "touch ran", "--probe",
+		outside.URL).Expect(1)
 	res := p.Result()
 
 	if _, err := os.Stat(filepath.Join(p.Dir, "ran")); err == nil || res.Method != "gke" || !res.Cluster.Simulated {
@@ -90,7 +94,9 @@ func TestItFindsTheGapThatCheckPredictsAndReachesNothingOutside(t *testing.T) {
 func TestUpgradesCanBeCompared(t *testing.T) {
 	t.Parallel()
 	const flags = "--node-pool name=main,nodes=3 --boot 1s --start 1s --upgrade "
-	runs := map[int]*testcluster.Process{4: staged(t, flags+"surge", "-f", shop), 6: staged(t, flags+"blue-green", "-f", shop)}
+	runs := map[int]*testcluster.Process{
+		4: staged(t, flags+"surge", "-f", shop), 6: staged(t, flags+"blue-green", "-f", shop),
+	}
 	for peak, p := range runs {
 		res := p.Expect(1).Result()
 		if len(res.Nodes) != 3 || res.Command.PeakNodes != peak || gapOf(t, res, "web") == 0 || gapOf(t, res, "api") > 0 {
@@ -127,7 +133,8 @@ func TestWhatIsRefusedBeforeASandboxStarts(t *testing.T) {
 func TestADumpOfPodsAndAnOutsideProbe(t *testing.T) {
 	t.Parallel()
 	dump := filepath.Join(t.TempDir(), "pods.yaml")
-	testcluster.Must(t, os.WriteFile(dump, []byte(`{apiVersion: v1, kind: Pod, status: {phase: Running, conditions: [{type: Ready, status: "True"}]},
+	testcluster.Must(t, os.WriteFile(dump,
+		[]byte(`{apiVersion: v1, kind: Pod, status: {phase: Running, conditions: [{type: Ready, status: "True"}]},
 metadata: {name: work-abcde, ownerReferences: [{apiVersion: batch/v1, kind: Job, name: work, uid: u, controller: true}]},
 spec: {restartPolicy: Never, containers: [{name: main, image: work}]}}`), 0o600))
 	staged(t, "--dry-run --start 0 --probe tcp://127.0.0.1:1 --max-probe-errors 1", "-f", dump).Expect(0, "Job/work")

@@ -9,7 +9,8 @@ import (
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
-// Check refuses a drill or an upgrade that could test nothing, before any sandbox is started. upgrade is nil for a drill.
+// Check refuses a drill or an upgrade that could test nothing, before any sandbox is started. upgrade is nil for a
+// drill.
 func (p *Plan) Check(s *scenarios.Scenario, upgrade *Upgrade) error {
 	if upgrade != nil {
 		return p.CheckUpgrade(upgrade)

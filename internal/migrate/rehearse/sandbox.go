@@ -59,9 +59,11 @@ func (p *Plan) Build(ctx context.Context) (*Sandbox, error) {
 	var flags []string
 	if pods > throttledPods {
 		flags = []string{"--unthrottled"}
-		s.Caveats = append(s.Caveats, "The controllers' rate limits were removed to load this many pods. A real cluster replaces many pods more slowly.")
+		s.Caveats = append(s.Caveats, "The controllers' rate limits were removed to load this many pods. "+
+			"A real cluster replaces many pods more slowly.")
 	}
-	zerolog.Ctx(ctx).Info().Msgf("starting a sandbox for %s on %s", say.Count(len(p.workloads), "workload"), say.Count(len(p.index.Nodes), "node"))
+	zerolog.Ctx(ctx).Info().Msgf("starting a sandbox for %s on %s", say.Count(len(p.workloads), "workload"),
+		say.Count(len(p.index.Nodes), "node"))
 	if s.Sandbox, err = sandbox.Start(ctx, program, flags...); err != nil {
 		return nil, err
 	}
@@ -171,7 +173,8 @@ func (s *Sandbox) create(ctx context.Context, typed runtime.Object) error {
 
 // refusal blames the original object for an error that says that its copy is not valid.
 func (s *Sandbox) refusal(original types.UID, err error) error {
-	if !apierrors.IsAlreadyExists(err) && !apierrors.IsInvalid(err) && !apierrors.IsBadRequest(err) && !apierrors.IsForbidden(err) {
+	if !apierrors.IsAlreadyExists(err) && !apierrors.IsInvalid(err) && !apierrors.IsBadRequest(err) &&
+		!apierrors.IsForbidden(err) {
 		return err
 	}
 	where := ""
@@ -211,7 +214,8 @@ func (s *Sandbox) addNodes(ctx context.Context) error {
 	}
 	return s.await(ctx, "the nodes", func(x *snapshot.Index) bool {
 		return len(x.Nodes) == len(nodes) && !slices.ContainsFunc(x.Nodes.Sorted(), func(node *snapshot.Node) bool {
-			return !node.IsReady() || slices.ContainsFunc(node.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeNotReady })
+			return !node.IsReady() ||
+				slices.ContainsFunc(node.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeNotReady })
 		})
 	})
 }
@@ -233,9 +237,12 @@ func (s *Sandbox) addPools(ctx context.Context) error {
 }
 
 // awaitPool returns the version that a pool has reached, once done is satisfied with it.
-func (s *Sandbox) awaitPool(ctx context.Context, name string, done func(version string) bool) (version string, err error) {
+func (s *Sandbox) awaitPool(
+	ctx context.Context, name string, done func(version string) bool,
+) (version string, err error) {
 	err = wait.PollUntilContextCancel(ctx, glance, true, func(ctx context.Context) (bool, error) {
-		config, err := s.conn.Client.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, sandboxName(name), metav1.GetOptions{})
+		config, err := s.conn.Client.CoreV1().ConfigMaps(metav1.NamespaceSystem).Get(ctx, sandboxName(name),
+			metav1.GetOptions{})
 		if err != nil {
 			return false, err
 		}

@@ -18,7 +18,8 @@ func (p *Plan) ConfineToSandbox(s *scenarios.Scenario) {
 	for _, take := range s.Takes() {
 		if method.Of(take).Irreversible {
 			*take = scenarios.Take{Method: scenarios.Method(p.cloud.Name), Targets: take.Targets}
-			p.confined = append(p.confined, fmt.Sprintf("No command is run in the sandbox. The method %s is used instead of exec.", p.cloud.Name))
+			p.confined = append(p.confined,
+				fmt.Sprintf("No command is run in the sandbox. The method %s is used instead of exec.", p.cloud.Name))
 		}
 		take.Force = true
 	}
@@ -34,7 +35,9 @@ func (p *Plan) ConfineToSandbox(s *scenarios.Scenario) {
 		outside, s.Abort.PromQL = outside+1, nil
 	}
 	if outside > 0 {
-		p.confined = append(p.confined, fmt.Sprintf("Only service:// probes can reach the sandbox. These were left out: %s.", say.Count(outside, "other probe")))
+		p.confined = append(p.confined,
+			fmt.Sprintf("Only service:// probes can reach the sandbox. These were left out: %s.",
+				say.Count(outside, "other probe")))
 	}
 	p.confined = slices.Compact(p.confined)
 }
@@ -45,7 +48,10 @@ func (p *Plan) CheckTargets(s *scenarios.Scenario) error {
 		return nil
 	}
 	if pools := p.poolNames(); len(pools) > 0 {
-		return errkind.Refused("nothing tested: no spot nodes found. Use --as-spot POOL to treat a pool as spot. The pools are: %s", say.Some(pools, 10))
+		return errkind.Refused(
+			"nothing tested: no spot nodes found. Use --as-spot POOL to treat a pool as spot. The pools are: %s",
+			say.Some(pools, 10))
 	}
-	return errkind.Refused("nothing tested: no spot nodes found, and no node has a pool label; choose nodes with -l KEY=VALUE")
+	return errkind.Refused(
+		"nothing tested: no spot nodes found, and no node has a pool label; choose nodes with -l KEY=VALUE")
 }

@@ -43,7 +43,8 @@ func newDisks(cluster *snapshot.Index, driver string) *disks {
 	return &disks{cluster: cluster, driver: driver, bound: map[string]bool{}}
 }
 
-// provide makes a role's claims. It reports whether all are bound: only the scheduler can get a volume made for the others.
+// provide makes a role's claims. It reports whether all are bound: only the scheduler can get a volume made for the
+// others.
 func (d *disks) provide(r *workload) (bound bool) {
 	own := r.ownVolumes()
 	bound = true
@@ -78,7 +79,9 @@ func (d *disks) add(namespace, name string, original *snapshot.PVC) (bound bool)
 	if bound, made := d.bound[key]; made {
 		return bound
 	}
-	claim := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Spec: claimSpec(original)}
+	claim := &corev1.PersistentVolumeClaim{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}, Spec: claimSpec(original),
+	}
 	if original != nil {
 		claim.Annotations = annotationsOf(original.Annotations)
 		if volume := d.cluster.Volume(original.Volume); volume != nil {
@@ -91,11 +94,14 @@ func (d *disks) add(namespace, name string, original *snapshot.PVC) (bound bool)
 }
 
 func (d *disks) volume(claim *corev1.PersistentVolumeClaim, original *snapshot.Volume) *corev1.PersistentVolume {
-	volume := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: claim.Spec.VolumeName}, Spec: corev1.PersistentVolumeSpec{
-		Capacity: diskSize, AccessModes: claim.Spec.AccessModes, StorageClassName: storageClass,
-		ClaimRef:               &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name},
-		PersistentVolumeSource: corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: d.driver, VolumeHandle: claim.Spec.VolumeName}},
-	}}
+	volume := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: claim.Spec.VolumeName},
+		Spec: corev1.PersistentVolumeSpec{
+			Capacity: diskSize, AccessModes: claim.Spec.AccessModes, StorageClassName: storageClass,
+			ClaimRef: &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name},
+			PersistentVolumeSource: corev1.PersistentVolumeSource{
+				CSI: &corev1.CSIPersistentVolumeSource{Driver: d.driver, VolumeHandle: claim.Spec.VolumeName},
+			},
+		}}
 	if original.NodeAffinity == nil {
 		if zones := strings.Join(original.LabelledZones(), "__"); zones != "" {
 			volume.Labels = map[string]string{corev1.LabelTopologyZone: zones}

@@ -33,7 +33,9 @@ func (p *Plan) namespaces() (objects []runtime.Object) {
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		namespace := &corev1.Namespace{ObjectMeta: metaOf(all[name])}
 		// A snapshot has no security contexts, so its pods would fail these checks.
-		maps.DeleteFunc(namespace.Labels, func(key, _ string) bool { return strings.HasPrefix(key, "pod-security.kubernetes.io/") })
+		maps.DeleteFunc(namespace.Labels, func(key, _ string) bool {
+			return strings.HasPrefix(key, "pod-security.kubernetes.io/")
+		})
 		objects = append(objects, namespace)
 	}
 	return objects
@@ -81,11 +83,14 @@ func serviceObject(service *snapshot.Service) *corev1.Service {
 func (p *Plan) webhookService(hook snapshot.Webhook) *admissionv1.ServiceReference {
 	service := p.index.Services.Named(hook.ServiceNamespace, hook.ServiceName)
 	if service == nil || len(service.Ports) == 0 ||
-		!slices.ContainsFunc(p.workloads, func(r *workload) bool { return r.Namespace == service.Namespace && service.Selects(r.Template.Labels) }) {
+		!slices.ContainsFunc(p.workloads, func(r *workload) bool {
+			return r.Namespace == service.Namespace && service.Selects(r.Template.Labels)
+		}) {
 		return nil
 	}
 	const https = 443
-	port := service.Ports[max(slices.IndexFunc(service.Ports, func(p corev1.ServicePort) bool { return p.Port == https }), 0)].Port
+	port := service.Ports[max(
+		slices.IndexFunc(service.Ports, func(p corev1.ServicePort) bool { return p.Port == https }), 0)].Port
 	return &admissionv1.ServiceReference{Namespace: service.Namespace, Name: service.Name, Port: &port}
 }
 

@@ -34,7 +34,9 @@ func annotationsOf(all map[string]string) map[string]string {
 }
 
 func metaOf(m snapshot.Meta) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Namespace: m.Namespace, Name: m.Name, Labels: maps.Clone(m.Labels), Annotations: annotationsOf(m.Annotations)}
+	return metav1.ObjectMeta{
+		Namespace: m.Namespace, Name: m.Name, Labels: maps.Clone(m.Labels), Annotations: annotationsOf(m.Annotations),
+	}
 }
 
 // podTemplate turns a snapshot's spec back into one that the API accepts and the sandbox can run.
@@ -46,11 +48,13 @@ func (r *workload) podTemplate(cluster *snapshot.Cluster) *corev1.PodTemplateSpe
 	}
 	spec := &pod.Spec
 	spec.NodeName, spec.PriorityClassName = r.Template.Node, priorityOf(cluster, spec).className()
-	spec.Priority, spec.PreemptionPolicy, spec.RuntimeClassName = nil, nil, nil // admission sets or checks these by their classes
+	// Admission sets or checks these by their classes.
+	spec.Priority, spec.PreemptionPolicy, spec.RuntimeClassName = nil, nil, nil
 	// Each of these waits for a controller that the sandbox does not have.
 	spec.SchedulerName, spec.SchedulingGates, spec.ReadinessGates, spec.ResourceClaims = "", nil, nil, nil
 	if len(spec.Overhead) > 0 { // only a RuntimeClass may set it
-		spec.Containers = append(spec.Containers, corev1.Container{Name: "runtime-overhead", Resources: corev1.ResourceRequirements{Requests: spec.Overhead}})
+		spec.Containers = append(spec.Containers,
+			corev1.Container{Name: "runtime-overhead", Resources: corev1.ResourceRequirements{Requests: spec.Overhead}})
 		spec.Overhead = nil
 	}
 	if r.Job != nil {
@@ -108,7 +112,9 @@ func (r *workload) fixVolumes(spec *corev1.PodSpec) {
 	for i, v := range spec.Volumes {
 		switch {
 		case v.CSI != nil: // a snapshot's word for storage elsewhere; nothing is ever mounted here
-			spec.Volumes[i].VolumeSource = corev1.VolumeSource{NFS: &corev1.NFSVolumeSource{Server: "elsewhere.invalid", Path: "/"}}
+			spec.Volumes[i].VolumeSource = corev1.VolumeSource{
+				NFS: &corev1.NFSVolumeSource{Server: "elsewhere.invalid", Path: "/"},
+			}
 		case v.Ephemeral != nil:
 			v.Ephemeral.VolumeClaimTemplate.Spec = claimSpec(nil)
 		}
@@ -119,18 +125,22 @@ func (r *workload) fixVolumes(spec *corev1.PodSpec) {
 func unmergeLabelKeys(spec *corev1.PodSpec) {
 	unmerge := func(selector *metav1.LabelSelector, keys ...string) {
 		if selector != nil {
-			selector.MatchExpressions = slices.DeleteFunc(selector.MatchExpressions, func(e metav1.LabelSelectorRequirement) bool {
-				return slices.Contains(keys, e.Key)
-			})
+			selector.MatchExpressions = slices.DeleteFunc(selector.MatchExpressions,
+				func(e metav1.LabelSelectorRequirement) bool {
+					return slices.Contains(keys, e.Key)
+				})
 		}
 	}
 	for _, constraint := range spec.TopologySpreadConstraints {
 		unmerge(constraint.LabelSelector, constraint.MatchLabelKeys...)
 	}
 	affinity := ptr.Deref(spec.Affinity, corev1.Affinity{})
-	together, apart := ptr.Deref(affinity.PodAffinity, corev1.PodAffinity{}), ptr.Deref(affinity.PodAntiAffinity, corev1.PodAntiAffinity{})
-	terms := slices.Concat(together.RequiredDuringSchedulingIgnoredDuringExecution, apart.RequiredDuringSchedulingIgnoredDuringExecution)
-	for _, weighted := range slices.Concat(together.PreferredDuringSchedulingIgnoredDuringExecution, apart.PreferredDuringSchedulingIgnoredDuringExecution) {
+	together, apart := ptr.Deref(affinity.PodAffinity, corev1.PodAffinity{}), ptr.Deref(affinity.PodAntiAffinity,
+		corev1.PodAntiAffinity{})
+	terms := slices.Concat(together.RequiredDuringSchedulingIgnoredDuringExecution,
+		apart.RequiredDuringSchedulingIgnoredDuringExecution)
+	for _, weighted := range slices.Concat(together.PreferredDuringSchedulingIgnoredDuringExecution,
+		apart.PreferredDuringSchedulingIgnoredDuringExecution) {
 		terms = append(terms, weighted.PodAffinityTerm)
 	}
 	for _, term := range terms {
@@ -141,7 +151,8 @@ func unmergeLabelKeys(spec *corev1.PodSpec) {
 // object is the workload that plays the role.
 func (r *workload) object(pod corev1.PodTemplateSpec) runtime.Object {
 	meta, selector := metaOf(r.Meta), &metav1.LabelSelector{MatchLabels: pod.Labels}
-	if own, err := metav1.LabelSelectorAsSelector(r.Selector); err == nil && !own.Empty() && own.Matches(labels.Set(pod.Labels)) {
+	if own, err := metav1.LabelSelectorAsSelector(r.Selector); err == nil && !own.Empty() &&
+		own.Matches(labels.Set(pod.Labels)) {
 		selector = r.Selector
 	}
 	switch r.standInKind {
@@ -169,7 +180,9 @@ func (r *workload) object(pod corev1.PodTemplateSpec) runtime.Object {
 
 // deployment keeps the strategy, since the advice depends on it.
 func (r *workload) deployment(selector *metav1.LabelSelector, pod corev1.PodTemplateSpec) appsv1.DeploymentSpec {
-	spec := appsv1.DeploymentSpec{Replicas: r.Replicas, Selector: selector, Template: pod, MinReadySeconds: r.MinReadySeconds}
+	spec := appsv1.DeploymentSpec{
+		Replicas: r.Replicas, Selector: selector, Template: pod, MinReadySeconds: r.MinReadySeconds,
+	}
 	spec.ProgressDeadlineSeconds = new(r.MinReadySeconds + 600) // the API server wants it above minReadySeconds
 	switch {
 	case r.Recreate:
@@ -182,13 +195,15 @@ func (r *workload) deployment(selector *metav1.LabelSelector, pod corev1.PodTemp
 
 func (r *workload) statefulSet(selector *metav1.LabelSelector, pod corev1.PodTemplateSpec) appsv1.StatefulSetSpec {
 	spec := appsv1.StatefulSetSpec{
-		Replicas: r.Replicas, Selector: selector, Template: pod, ServiceName: r.ServiceName, MinReadySeconds: r.MinReadySeconds,
+		Replicas: r.Replicas, Selector: selector, Template: pod, ServiceName: r.ServiceName,
+		MinReadySeconds: r.MinReadySeconds,
 	}
 	if !r.Ordered {
 		spec.PodManagementPolicy = appsv1.ParallelPodManagement
 	}
 	for _, name := range r.ownVolumes() {
-		spec.VolumeClaimTemplates = append(spec.VolumeClaimTemplates, corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: claimSpec(nil)})
+		spec.VolumeClaimTemplates = append(spec.VolumeClaimTemplates,
+			corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: claimSpec(nil)})
 	}
 	return spec
 }

@@ -56,7 +56,9 @@ func (r *workload) earlierTimings(run *result.Result) (samples []timing) {
 		figures := []*float64{pod.UnscheduledSeconds, pod.PendingSeconds, pod.RescheduleSeconds, pod.RecoverySeconds}
 		if pod.Namespace == r.Namespace && pod.Workload == r.Ref().String() && !slices.Contains(figures, nil) {
 			prepare := between(pod.UnscheduledSeconds, pod.PendingSeconds)
-			samples = append(samples, timing{prepare, max(between(pod.RescheduleSeconds, pod.RecoverySeconds)-prepare, 0), earlier})
+			samples = append(samples, timing{
+				prepare, max(between(pod.RescheduleSeconds, pod.RecoverySeconds)-prepare, 0), earlier,
+			})
 		}
 	}
 	return samples
@@ -70,8 +72,11 @@ func (r *workload) liveTimings() (samples []timing) {
 				started = c.StartedAt
 			}
 		}
-		if pod.Ready && pod.Restarts() == 0 && started != 0 && pod.ScheduledAt != 0 && pod.ReadySince.Sub(pod.ScheduledAt) <= longestStart {
-			samples = append(samples, timing{max(started.Sub(pod.ScheduledAt), 0), max(pod.ReadySince.Sub(started), 0), observed})
+		if pod.Ready && pod.Restarts() == 0 && started != 0 && pod.ScheduledAt != 0 &&
+			pod.ReadySince.Sub(pod.ScheduledAt) <= longestStart {
+			samples = append(samples, timing{
+				max(started.Sub(pod.ScheduledAt), 0), max(pod.ReadySince.Sub(started), 0), observed,
+			})
 		}
 	}
 	return samples
@@ -94,7 +99,9 @@ func (t timing) apply(pod *corev1.PodTemplateSpec) {
 		start -= beforeProbe
 	}
 	annotate("start", start)
-	steps := len(slices.DeleteFunc(slices.Clone(pod.Spec.InitContainers), func(c corev1.Container) bool { return c.RestartPolicy != nil }))
+	steps := len(slices.DeleteFunc(slices.Clone(pod.Spec.InitContainers), func(c corev1.Container) bool {
+		return c.RestartPolicy != nil
+	}))
 	if steps > 0 {
 		annotate("init", t.prepare/time.Duration(steps))
 	} else {
@@ -122,7 +129,8 @@ func periodOf(probe *corev1.Probe) int32 { return max(cmp.Or(probe.PeriodSeconds
 // longest is a generous bound on the time from a pod's binding until it is ready.
 func longest(pod *corev1.PodTemplateSpec) (total time.Duration) {
 	for key, value := range pod.Annotations {
-		if d, err := time.ParseDuration(value); err == nil && strings.HasPrefix(key, sandboxPrefix) && !strings.HasPrefix(key, sandboxPrefix+"run") {
+		if d, err := time.ParseDuration(value); err == nil && strings.HasPrefix(key, sandboxPrefix) &&
+			!strings.HasPrefix(key, sandboxPrefix+"run") {
 			total += d * time.Duration(1+len(pod.Spec.InitContainers))
 		}
 	}

@@ -52,8 +52,11 @@ func (p *Plan) CheckUpgrade(u *Upgrade) error {
 }
 
 // Upgrade measures an upgrade as `watch` would a real one. The scenario gives the objectives and probes.
-func (s *Sandbox) Upgrade(ctx context.Context, u Upgrade, scenario *scenarios.Scenario, dir string) (res *result.Result, err error) {
-	timing := fmt.Sprintf("A new node takes %s to join, and a drain gives up on PDBs after %s.", s.plan.pools[u.Pool].Boot, u.DrainTimeout)
+func (s *Sandbox) Upgrade(
+	ctx context.Context, u Upgrade, scenario *scenarios.Scenario, dir string,
+) (res *result.Result, err error) {
+	timing := fmt.Sprintf("A new node takes %s to join, and a drain gives up on PDBs after %s.",
+		s.plan.pools[u.Pool].Boot, u.DrainTimeout)
 	err = watch.Watch(ctx, s.conn, scenario, watch.Options{
 		Name: u.Strategy + "-upgrade", Dir: dir, Caveats: append([]string{timing}, s.Caveats...),
 		Action: func(ctx context.Context) error { return s.upgrade(ctx, u) },

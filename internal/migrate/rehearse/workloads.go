@@ -38,7 +38,7 @@ func workloadsOf(x *snapshot.Index) (workloads []*workload) {
 	running := map[types.UID][]*snapshot.Pod{}
 	var firsts []*snapshot.Pod
 	for _, pod := range x.Pods.Sorted() {
-		if node := x.Node(pod.Node); !pod.Active() || node != nil && !copied(node) && pod.NodeAgent() {
+		if node := x.Node(pod.Node); !pod.Active() || (node != nil && !copied(node) && pod.NodeAgent()) {
 			continue
 		}
 		owner := ownerOf(x, pod).UID
@@ -69,7 +69,8 @@ func ownerOf(x *snapshot.Index, pod *snapshot.Pod) snapshot.Ref {
 	return snapshot.Ref{Kind: snapshot.KindPod, Name: pod.Name, UID: pod.UID}
 }
 
-// liveWorkload takes its spec from the newest pod and not from the template, so that what webhooks injected carries over.
+// liveWorkload takes its spec from the newest pod and not from the template, so that what webhooks injected carries
+// over.
 func liveWorkload(x *snapshot.Index, pods []*snapshot.Pod) *workload {
 	slices.SortStableFunc(pods, func(a, b *snapshot.Pod) int { return cmp.Compare(ordinal(a), ordinal(b)) })
 	newest := slices.MaxFunc(pods, func(a, b *snapshot.Pod) int { return cmp.Compare(a.Created, b.Created) })
@@ -108,8 +109,10 @@ func ordinal(pod *snapshot.Pod) int {
 
 // generatedLabels are those that the sandbox's controllers will write afresh.
 var generatedLabels = []string{
-	appsv1.DefaultDeploymentUniqueLabelKey, appsv1.ControllerRevisionHashLabelKey, appsv1.StatefulSetPodNameLabel, appsv1.PodIndexLabel,
-	batchv1.JobNameLabel, batchv1.ControllerUidLabel, batchv1.JobCompletionIndexAnnotation, "job-name", "controller-uid", "pod-template-generation",
+	appsv1.DefaultDeploymentUniqueLabelKey, appsv1.ControllerRevisionHashLabelKey, appsv1.StatefulSetPodNameLabel,
+	appsv1.PodIndexLabel,
+	batchv1.JobNameLabel, batchv1.ControllerUidLabel, batchv1.JobCompletionIndexAnnotation, "job-name",
+	"controller-uid", "pod-template-generation",
 	corev1.LabelTopologyZone, corev1.LabelTopologyRegion,
 }
 
@@ -139,14 +142,16 @@ var ownKinds = []string{
 	snapshot.KindStatefulSet, snapshot.KindDaemonSet, snapshot.KindJob, snapshot.KindPod,
 }
 
-// standIn lets a StatefulSet stand in for an operator whose pods have names or disks of their own, and a Deployment for any other.
+// standIn lets a StatefulSet stand in for an operator whose pods have names or disks of their own, and a Deployment
+// for any other.
 func (r *workload) standIn() string {
 	switch {
 	case slices.Contains(ownKinds, r.Kind):
 		return r.Kind
 	case r.Job != nil:
 		return snapshot.KindJob
-	case r.Kind == snapshot.KindPrometheus, r.Kind == snapshot.KindAlertmanager, len(r.ClaimTemplates) > 0, len(r.ownVolumes()) > 0:
+	case r.Kind == snapshot.KindPrometheus, r.Kind == snapshot.KindAlertmanager, len(r.ClaimTemplates) > 0,
+		len(r.ownVolumes()) > 0:
 		return snapshot.KindStatefulSet
 	}
 	return snapshot.KindDeployment
@@ -170,7 +175,8 @@ func (r *workload) ownVolumes() (names []string) {
 
 // livePod is the pod that the role's nth is a copy of, or nil.
 func (r *workload) livePod(n int) *snapshot.Pod {
-	if r.Kind == snapshot.KindStatefulSet && len(r.pods) < r.replicas() { // one is missing, and the others keep their places
+	// One is missing, and the others keep their places.
+	if r.Kind == snapshot.KindStatefulSet && len(r.pods) < r.replicas() {
 		n = slices.IndexFunc(r.pods, func(pod *snapshot.Pod) bool { return ordinal(pod) == n })
 	}
 	if n < 0 || n >= len(r.pods) {

@@ -31,7 +31,8 @@ func (q *Question) Read(cluster *snapshot.Cluster, scope Scope) error {
 	for _, pod := range x.Pods.Sorted() {
 		node := x.Node(pod.Node)
 		switch {
-		case !pod.Active(), node != nil && node.ControlPlane(), scope.Pool != "" && (node == nil || provider.Identify(node).Pool != scope.Pool):
+		case !pod.Active(), node != nil && node.ControlPlane(), scope.Pool != "" &&
+			(node == nil || provider.Identify(node).Pool != scope.Pool):
 		case x.Placeholder(pod.Spec.Spec): // the spare node is what it holds room for
 		case pod.NodeAgent():
 			if node != nil {
@@ -75,5 +76,6 @@ func (q *Question) allowFor(daemons []*snapshot.Spec) {
 		requests := placement.Requests(&spec.PodSpec)
 		cpu, memory = cpu+requests.Cpu().AsApproximateFloat64(), memory+requests.Memory().AsApproximateFloat64()/GiB
 	}
-	q.CPU.Daemons, q.Memory.Daemons, q.DaemonPods = max(q.CPU.Daemons, cpu), max(q.Memory.Daemons, memory), max(q.DaemonPods, len(daemons))
+	q.CPU.Daemons, q.Memory.Daemons, q.DaemonPods = max(q.CPU.Daemons, cpu), max(q.Memory.Daemons,
+		memory), max(q.DaemonPods, len(daemons))
 }

@@ -137,7 +137,7 @@ func (s sizer) holdsLargest(nodes int) bool {
 
 // best is the lowest of these counts with the least total, or 0 if more nodes would always be better.
 func (s sizer) best(counts []int) (best int) {
-	if s.Demand == 0 || s.Overhead != nil && *s.Overhead+s.Daemons == 0 {
+	if s.Demand == 0 || (s.Overhead != nil && *s.Overhead+s.Daemons == 0) {
 		return 0
 	}
 	for _, nodes := range counts {
@@ -152,7 +152,9 @@ func (s sizer) best(counts []int) (best int) {
 func Ask(q Question) *Result {
 	reserved := q.Cloud.Reservation(q.Version, q.MaxPods)
 	memory, cpu := sizer{q.Memory, q.Failures, reserved.Memory}, sizer{q.CPU, q.Failures, reserved.CPU}
-	r := &Result{APIVersion: result.APIVersion, Kind: "Size", Memory: q.Memory, CPU: q.CPU, Failures: q.Failures, question: q}
+	r := &Result{
+		APIVersion: result.APIVersion, Kind: "Size", Memory: q.Memory, CPU: q.CPU, Failures: q.Failures, question: q,
+	}
 	first := max(fewestNodes, q.Failures+1)
 	var workable []int
 	for nodes := first; nodes <= nodepool.MaxNodes; nodes++ {

@@ -39,7 +39,8 @@ func TestWhatDecidesTheCount(t *testing.T) {
 	} {
 		q := sixtyGiB()
 		c.edit(&q)
-		if got := size.Ask(q).Recommended; got.Nodes != c.nodes || got.NodeMemoryGiB != c.memory || !got.LargestPodFits || !got.PodLimitFits {
+		if got := size.Ask(q).Recommended; got.Nodes != c.nodes || got.NodeMemoryGiB != c.memory ||
+			!got.LargestPodFits || !got.PodLimitFits {
 			t.Errorf("%s: %+v", name, got)
 		}
 	}
@@ -52,7 +53,9 @@ func TestACloudsFormulaIsSolvedForTheNodesSize(t *testing.T) {
 		"eks": {3.92, 16 - (11*110+255+100.0)/1024},
 		"aks": {3.86, 16 - (20*110+50+100.0)/1024},
 	} {
-		q := size.Question{CPU: size.Resource{Demand: 2 * leaves[0]}, Memory: size.Resource{Demand: 2 * leaves[1]}, Failures: 1, MaxPods: 110}
+		q := size.Question{
+			CPU: size.Resource{Demand: 2 * leaves[0]}, Memory: size.Resource{Demand: 2 * leaves[1]}, Failures: 1, MaxPods: 110,
+		}
 		q.Cloud, _ = provider.CloudNamed(name)
 		if o := size.Ask(q).Options[0]; o.NodeCPU != 4 || o.NodeMemoryGiB != 16 {
 			t.Errorf("%s: %+v", name, o)
@@ -82,7 +85,8 @@ func TestTheDemandOfManifests(t *testing.T) {
 		err = q.Read(set.Cluster, size.Scope{})
 	}
 	memory := size.Resource{Demand: 8, Daemons: 0.25, Largest: 2, LargestPod: "default/Deployment/web"}
-	if err != nil || q.Memory != memory || q.Pods != 4 || q.DaemonPods != 1 || math.Abs(q.CPU.Demand-2) > 1e-9 || q.CPU.Largest != 2 {
+	if err != nil || q.Memory != memory || q.Pods != 4 || q.DaemonPods != 1 || math.Abs(q.CPU.Demand-2) > 1e-9 ||
+		q.CPU.Largest != 2 {
 		t.Errorf("%+v, %v", q, err)
 	}
 }

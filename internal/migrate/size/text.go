@@ -53,7 +53,8 @@ func (r *Result) table() render.Table {
 	}
 	for _, o := range r.listed() {
 		cells := []string{
-			strconv.Itoa(o.Nodes), strings.Join(r.amounts(o.NodeMemoryGiB, o.NodeCPU), ", "), strings.Join(r.amounts(o.TotalMemoryGiB, o.TotalCPU), ", "),
+			strconv.Itoa(o.Nodes), strings.Join(r.amounts(o.NodeMemoryGiB, o.NodeCPU), ", "),
+			strings.Join(r.amounts(o.TotalMemoryGiB, o.TotalCPU), ", "),
 		}
 		if r.question.Pods > 0 {
 			cells = append(cells, strconv.Itoa(o.PodsPerNode))
@@ -100,7 +101,8 @@ func (r *Result) notes() []string {
 		if each.Demand == 0 {
 			continue
 		}
-		note := fmt.Sprintf("%s: no node is under %d%s, and the overhead is %s's formula", each.name, smallestMachine, each.unit, r.question.Cloud.Title)
+		note := fmt.Sprintf("%s: no node is under %d%s, and the overhead is %s's formula", each.name, smallestMachine,
+			each.unit, r.question.Cloud.Title)
 		if each.Overhead != nil {
 			note = fmt.Sprintf("%s: the overhead is %s", each.name, number(*each.Overhead)+each.unit)
 		}
@@ -117,11 +119,14 @@ func (r *Result) notes() []string {
 	}
 	switch {
 	case r.raised:
-		notes = append(notes, "No node count leaves room for the largest pod, so the nodes in the first line are sized for that pod.")
+		notes = append(notes,
+			"No node count leaves room for the largest pod, so the nodes in the first line are sized for that pod.")
 	case r.BestForMemory+r.BestForCPU == 0:
 		notes = append(notes, "Without an overhead, more nodes always need less in total, so there is no best count.")
 	case r.BestForMemory > 0 && r.BestForCPU > 0 && r.BestForMemory != r.BestForCPU:
-		notes = append(notes, fmt.Sprintf("The best count is %d nodes for memory and %d for CPU, so the higher count is used.", r.BestForMemory, r.BestForCPU))
+		notes = append(notes,
+			fmt.Sprintf("The best count is %d nodes for memory and %d for CPU, so the higher count is used.",
+				r.BestForMemory, r.BestForCPU))
 	}
 	if r.question.Pods == 0 {
 		notes = append(notes, "The pod limit was not checked: give --pods.")
@@ -130,7 +135,8 @@ func (r *Result) notes() []string {
 		notes = append(notes, "The largest pod was not checked: give --largest-memory or --largest-cpu.")
 	}
 	if q := r.question; q.Cloud.Name == "gke" && q.Version == nil && r.Memory.Demand > 0 && r.Memory.Overhead == nil {
-		notes = append(notes, "From version 1.37, GKE may reserve less memory on large nodes. To count on that, add --kubernetes-version 1.37.")
+		notes = append(notes,
+			"From version 1.37, GKE may reserve less memory on large nodes. To count on that, add --kubernetes-version 1.37.")
 	}
 	return append(notes, r.question.Notes...)
 }

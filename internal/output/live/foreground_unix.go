@@ -8,7 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// inForeground is false under "&" or timeout(1). Reading keys there would make the kernel stop the process, with its nodes still cordoned.
+// inForeground is false under "&" or timeout(1). Reading keys there would make the kernel stop the process, with
+// its nodes still cordoned.
 func inForeground(terminal *os.File) bool {
 	foreground, err := unix.IoctlGetInt(int(terminal.Fd()), unix.TIOCGPGRP)
 	if err != nil {

@@ -110,7 +110,8 @@ func workloads(res *result.Result) section {
 				tone = render.Bad
 			}
 		}
-		s.AddToned(tone, report.WorkloadName(w.Workload), fmt.Sprintf("%d/%d", w.ReadyAfter, w.Wanted), gauge(w.ReadyAfter, w.Wanted),
+		s.AddToned(tone, report.WorkloadName(w.Workload), fmt.Sprintf("%d/%d", w.ReadyAfter, w.Wanted),
+			gauge(w.ReadyAfter, w.Wanted),
 			clock(result.LowerBound(w.GapSeconds, w.GapNote)), clock(result.LowerBound(w.DegradedSeconds, w.DegradedNote)))
 	}
 	return s.urgentFirst()
@@ -141,7 +142,8 @@ func victims(res *result.Result) section {
 		case p.Excused != "":
 			s.Add(name, p.Excused)
 		case p.Outcome == result.Blocked && len(p.BlockedBy) > 0:
-			s.AddToned(render.Warn, name, "blocked by "+say.Some(p.BlockedBy, 2), clock(result.LowerBound(p.BlockedSeconds, p.BlockedNote)))
+			s.AddToned(render.Warn, name, "blocked by "+say.Some(p.BlockedBy, 2),
+				clock(result.LowerBound(p.BlockedSeconds, p.BlockedNote)))
 		case p.Outcome == result.Blocked:
 			s.AddToned(render.Warn, name, "not disrupted yet")
 		case p.Outcome == result.SameNode:

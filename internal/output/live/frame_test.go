@@ -42,7 +42,9 @@ func TestAFrameFitsAnyTerminalAndKeepsTheWayOut(t *testing.T) {
 }
 
 func TestAGaugeNeverRoundsAwayAMissingOrALastReplica(t *testing.T) {
-	for want, counts := range map[string][2]int{"█████████░": {99, 100}, "█░░░░░░░░░": {1, 100}, "░░": {0, 2}, "███": {4, 3}, "": {0, 0}} {
+	for want, counts := range map[string][2]int{
+		"█████████░": {99, 100}, "█░░░░░░░░░": {1, 100}, "░░": {0, 2}, "███": {4, 3}, "": {0, 0},
+	} {
 		if got := gauge(counts[0], counts[1]); got != want {
 			t.Errorf("%v: got %q, want %q", counts, got, want)
 		}

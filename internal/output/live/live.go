@@ -69,7 +69,8 @@ func Start(opts Options) *View {
 		v.restore = func() { _ = term.Restore(int(opts.In.Fd()), state) }
 	}
 	screen := screen{opts: opts, hasKeys: keys != nil, style: render.Style{Color: os.Getenv("NO_COLOR") == ""}}
-	v.program = tea.NewProgram(screen, tea.WithInput(keys), tea.WithOutput(opts.Out), tea.WithFPS(framesPerSecond), tea.WithoutSignalHandler())
+	v.program = tea.NewProgram(screen, tea.WithInput(keys), tea.WithOutput(opts.Out), tea.WithFPS(framesPerSecond),
+		tea.WithoutSignalHandler())
 
 	ended := make(chan struct{})
 	go func() {

@@ -102,7 +102,8 @@ func TestLogsStayAndTheViewGoes(t *testing.T) {
 	fmt.Fprint(view.Log(), "second ")
 	fmt.Fprintln(view.Log(), "line")
 	view.Update(reporttest.Passing(), "")
-	if screen := tm.waitFor(t, "first line\nsecond line\nspotchaos drain", "1 of 1 recovered"); strings.Contains(screen, "FAILING") {
+	if screen := tm.waitFor(t, "first line\nsecond line\nspotchaos drain",
+		"1 of 1 recovered"); strings.Contains(screen, "FAILING") {
 		t.Errorf("the last frame shows through:\n%s", screen)
 	}
 
@@ -111,7 +112,8 @@ func TestLogsStayAndTheViewGoes(t *testing.T) {
 	<-view.done
 	view.Close()
 	fmt.Fprintln(view.Log(), "after the view")
-	if screen := strings.TrimSpace(tm.waitFor(t, "after the view")); screen != "first line\nsecond line\nthird line\nafter the view" {
+	if screen := strings.TrimSpace(
+		tm.waitFor(t, "after the view")); screen != "first line\nsecond line\nthird line\nafter the view" {
 		t.Errorf("left on the screen:\n%s", screen)
 	}
 	if tm.modes(t) != before {
@@ -122,11 +124,15 @@ func TestLogsStayAndTheViewGoes(t *testing.T) {
 func TestKeys(t *testing.T) {
 	tm := openTerminal(t).switchOn()
 	calls := make(chan string, 1)
-	view := Start(Options{In: tm.tty, Out: tm.tty, Abort: func() { calls <- "abort" }, Continue: func() { calls <- "continue" }})
+	view := Start(Options{
+		In: tm.tty, Out: tm.tty, Abort: func() { calls <- "abort" }, Continue: func() { calls <- "continue" },
+	})
 	defer view.Close()
 	tm.waitFor(t, "Press q")
 	// An arrow key starts with Esc, and must not abort.
-	for _, key := range [][2]string{{"\x1b[Ax\r", "continue"}, {" ", "continue"}, {"q", "abort"}, {"\x1b", "abort"}, {"\x03", "abort"}} {
+	for _, key := range [][2]string{
+		{"\x1b[Ax\r", "continue"}, {" ", "continue"}, {"q", "abort"}, {"\x1b", "abort"}, {"\x03", "abort"},
+	} {
 		fmt.Fprint(tm.keyboard, key[0])
 		select {
 		case got := <-calls:

@@ -23,7 +23,9 @@ func TestAWatchedDrillIsOnlyCountedAsADrill(t *testing.T) {
 		t.Errorf("got:\n%s", got)
 	}
 
-	hook := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the drill was announced") }))
+	hook := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		t.Error("the drill was announced")
+	}))
 	defer hook.Close()
 	notifier, err := New(t.Context(), Config{Slack: hook.URL, Webhook: hook.URL, Pushgateway: hook.URL})
 	if err != nil {

@@ -11,7 +11,8 @@ import (
 	"github.com/spotchaos/spotchaos/internal/output/report"
 )
 
-// Exporter serves the metrics of a watch: counts of all its losses, and the measurements of the latest that had victims.
+// Exporter serves the metrics of a watch: counts of all its losses, and the measurements of the latest that had
+// victims.
 type Exporter struct {
 	totals        *prometheus.Registry
 	nodes, losses *prometheus.CounterVec
@@ -23,15 +24,19 @@ type Exporter struct {
 func NewExporter() *Exporter {
 	e := &Exporter{totals: prometheus.NewRegistry()}
 	counter := func(name, help, label string, values ...string) *prometheus.CounterVec {
-		vec := prometheus.NewCounterVec(prometheus.CounterOpts{Namespace: "spotchaos", Subsystem: "watch", Name: name, Help: help}, []string{label})
+		vec := prometheus.NewCounterVec(prometheus.CounterOpts{
+			Namespace: "spotchaos", Subsystem: "watch", Name: name, Help: help,
+		}, []string{label})
 		e.totals.MustRegister(vec)
 		for _, value := range values {
 			vec.WithLabelValues(value)
 		}
 		return vec
 	}
-	e.nodes = counter("nodes_lost_total", "Nodes lost while the watch ran.", "cause", "preemption", "scale-down", "upgrade", "unknown")
-	e.losses = counter("losses_total", "Losses that had victims.", "verdict", string(result.Pass), string(result.Fail), string(result.Inconclusive))
+	e.nodes = counter("nodes_lost_total", "Nodes lost while the watch ran.", "cause", "preemption", "scale-down",
+		"upgrade", "unknown")
+	e.losses = counter("losses_total", "Losses that had victims.", "verdict", string(result.Pass), string(result.Fail),
+		string(result.Inconclusive))
 	e.drills = prometheus.NewCounter(prometheus.CounterOpts{
 		Name: "spotchaos_watch_drills_total", Help: "Losses that were spotchaos's own drills. No other metric counts them.",
 	})

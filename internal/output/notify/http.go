@@ -23,7 +23,9 @@ const (
 )
 
 // A redirect would turn a POST into a GET, which succeeds and delivers nothing.
-var httpClient = &http.Client{Timeout: attemptTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+var httpClient = &http.Client{
+	Timeout: attemptTimeout, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
 
 func postJSON(ctx context.Context, address string, payload any) error {
 	var body bytes.Buffer

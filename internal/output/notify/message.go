@@ -31,13 +31,18 @@ func (e event) message() string {
 	case e.Start != nil:
 		s := e.Start
 		lines = []string{
-			fmt.Sprintf("%s: a drill (%s) is disrupting %s, with %s.", subject, s.Method, say.Some(s.Nodes, named), say.Count(s.Victims, "pod")),
+			fmt.Sprintf("%s: a drill (%s) is disrupting %s, with %s.", subject, s.Method, say.Some(s.Nodes, named),
+				say.Count(s.Victims, "pod")),
 			"To end it now: " + s.StopCommand,
 		}
 	case e.Stop != nil:
-		lines = []string{fmt.Sprintf("%s: %s stopped all drills.", subject, e.Stop.By), e.Stop.Reason, "To allow them again: " + e.Stop.ResumeCommand}
+		lines = []string{
+			fmt.Sprintf("%s: %s stopped all drills.", subject, e.Stop.By), e.Stop.Reason,
+			"To allow them again: " + e.Stop.ResumeCommand,
+		}
 	default:
-		lines = append([]string{fmt.Sprintf("%s: %s: %s", subject, report.Headline(e.Result), e.Result.Reason)}, details(e.Result)...)
+		lines = append([]string{fmt.Sprintf("%s: %s: %s", subject, report.Headline(e.Result), e.Result.Reason)},
+			details(e.Result)...)
 	}
 	var text []string
 	for _, line := range lines {

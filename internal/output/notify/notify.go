@@ -87,7 +87,7 @@ func New(ctx context.Context, config Config) (*Notifier, error) {
 		if d.address = strings.TrimSpace(d.address); d.address == "" {
 			continue
 		}
-		if u, err := url.Parse(d.address); err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
+		if u, err := url.Parse(d.address); err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") {
 			return nil, errkind.BadInput("%s: must be a URL that starts with http:// or https://", d.flag)
 		}
 		d.idle = make(chan struct{})
@@ -100,7 +100,9 @@ func New(ctx context.Context, config Config) (*Notifier, error) {
 
 // Started tells that a drill begins, and what a reader types to end it.
 func (n *Notifier) Started(plan *result.Plan, stopCommand string) {
-	s := start{RunID: plan.RunID, Scenario: plan.Scenario, Method: plan.Method, Victims: len(plan.Victims), StopCommand: stopCommand}
+	s := start{
+		RunID: plan.RunID, Scenario: plan.Scenario, Method: plan.Method, Victims: len(plan.Victims), StopCommand: stopCommand,
+	}
 	for _, node := range plan.Nodes {
 		s.Nodes = append(s.Nodes, node.Name)
 	}

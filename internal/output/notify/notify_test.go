@@ -134,7 +134,9 @@ func TestAFailureIsReportedWithoutTheAddress(t *testing.T) {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()
 			address := strings.Replace(address, "://", "://user:"+secret+"@", 1) + "/" + secret
-			log := notify(t, Config{Slack: address, Webhook: address, Pushgateway: address}, func(n *Notifier) { n.Ended(reporttest.Failing()) })
+			log := notify(t, Config{Slack: address, Webhook: address, Pushgateway: address}, func(n *Notifier) {
+				n.Ended(reporttest.Failing())
+			})
 			if strings.Count(log, want) != 3 || strings.Contains(log, secret) || strings.Contains(log, "127.0.0.1") {
 				t.Error(log)
 			}
@@ -143,9 +145,12 @@ func TestAFailureIsReportedWithoutTheAddress(t *testing.T) {
 }
 
 func TestABadAddressIsRefusedWithoutRepeatingIt(t *testing.T) {
-	for _, address := range []string{"localhost/" + secret, "ftp://localhost/" + secret, "http://localhost/%" + secret, "http:///" + secret} {
+	for _, address := range []string{
+		"localhost/" + secret, "ftp://localhost/" + secret, "http://localhost/%" + secret, "http:///" + secret,
+	} {
 		_, err := New(t.Context(), Config{Webhook: address})
-		if !errors.Is(err, errkind.ErrBadInput) || strings.Contains(err.Error(), secret) || !strings.Contains(err.Error(), "--webhook") {
+		if !errors.Is(err, errkind.ErrBadInput) || strings.Contains(err.Error(), secret) ||
+			!strings.Contains(err.Error(), "--webhook") {
 			t.Errorf("%s: %v", address, err)
 		}
 	}
@@ -180,7 +185,8 @@ func TestOnlyACompletedDrillReplacesTheMeasurements(t *testing.T) {
 			n.Ended(res)
 		})
 		last := gateway.got[len(gateway.got)-1]
-		if len(gateway.got) != want+1 || last.method != http.MethodPut || !strings.Contains(last.path, "/part/run") || strings.Contains(last.body, "spotchaos_drill") {
+		if len(gateway.got) != want+1 || last.method != http.MethodPut || !strings.Contains(last.path, "/part/run") ||
+			strings.Contains(last.body, "spotchaos_drill") {
 			t.Errorf("%s: %+v", res.Verdict, gateway.got)
 		}
 	}
@@ -207,7 +213,10 @@ func TestTheExporterCountsEveryLossAndServesTheLatestThatHadVictims(t *testing.T
 		exporter.Add(res)
 	}
 	got := scrape()
-	for _, want := range []string{`spotchaos_watch_nodes_lost_total{cause="preemption"} 2`, `spotchaos_watch_losses_total{verdict="fail"} 1`, `spotchaos_victims{method="watch"} 1`} {
+	for _, want := range []string{
+		`spotchaos_watch_nodes_lost_total{cause="preemption"} 2`, `spotchaos_watch_losses_total{verdict="fail"} 1`,
+		`spotchaos_victims{method="watch"} 1`,
+	} {
 		if !strings.Contains(got, want) {
 			t.Errorf("%s is missing from:\n%s", want, got)
 		}

@@ -38,7 +38,9 @@ const gutter = "  "
 func (t Table) Lines(style Style) []string {
 	var rows []Row
 	if len(t.Header) > 0 {
-		rows = append(rows, Row{Tone: Faint, Cells: lists.Map(t.Header, func(cell string) string { return Safe(strings.ToUpper(cell)) })})
+		rows = append(rows, Row{
+			Tone: Faint, Cells: lists.Map(t.Header, func(cell string) string { return Safe(strings.ToUpper(cell)) }),
+		})
 	}
 	for _, row := range t.Rows {
 		rows = append(rows, Row{Tone: row.Tone, Cells: lists.Map(row.Cells, Safe)})

@@ -19,7 +19,8 @@ const (
 
 var timePattern = regexp.MustCompile(`[≥≤]\d|~?\d[\d.hm]*s\*?`)
 
-// Time prints a measured time, with the marks that its note asks for. Without a value, it prints the lower bound or a dash.
+// Time prints a measured time, with the marks that its note asks for. Without a value, it prints the lower bound or
+// a dash.
 func Time(seconds *float64, note *result.Note) string {
 	if note == nil {
 		note = &result.Note{}
@@ -63,7 +64,10 @@ func Legend(tables ...Table) string {
 		}
 	}
 	var parts []string
-	for _, mark := range [][2]string{{markApproximate, "approximate"}, {MarkAtLeast, "lower bound"}, {markAtMost, "upper bound"}, {markModelled, "modelled"}} {
+	for _, mark := range [][2]string{
+		{markApproximate, "approximate"}, {MarkAtLeast, "lower bound"}, {markAtMost, "upper bound"},
+		{markModelled, "modelled"},
+	} {
 		if strings.Contains(figures.String(), mark[0]) {
 			parts = append(parts, mark[0]+" "+mark[1])
 		}

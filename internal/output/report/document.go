@@ -60,11 +60,18 @@ func runDocument(res *result.Result) Document {
 		badge = "simulated kubelets"
 	}
 	return Document{
-		Tone: render.VerdictTone(res.Verdict), Headline: Headline(res), Badge: badge, Reason: res.Reason, Summary: summary(res),
-		Alerts: Alerts(res), Tiles: tiles(res), Objectives: objectiveList(res), Findings: res.Findings, Limits: limits(res),
+		Tone: render.VerdictTone(res.Verdict), Headline: Headline(res), Badge: badge, Reason: res.Reason,
+		Summary: summary(res),
+		Alerts:  Alerts(res), Tiles: tiles(res), Objectives: objectiveList(res), Findings: res.Findings, Limits: limits(res),
 		Sections: []Section{
-			{Title: "Workloads", Table: workloadTable(res), Help: "Ready is the count at the end, out of the wanted replicas. Gap is the time with no ready replica. Degraded is the time with too few."},
-			{Title: "Services", Table: serviceTable(res), Help: "A dead endpoint is a pod that still gets requests after it has stopped answering."},
+			{
+				Title: "Workloads", Table: workloadTable(res), Help: "Ready is the count at the end, out of the wanted " +
+					"replicas. Gap is the time with no ready replica. Degraded is the time with too few.",
+			},
+			{
+				Title: "Services", Table: serviceTable(res),
+				Help: "A dead endpoint is a pod that still gets requests after it has stopped answering.",
+			},
 			{Title: "Named pods", Table: namedPodTable(res), Help: "Clients of a headless Service may need one particular pod."},
 			{Title: "Failed survivors", Table: survivorTable(res), Help: "These pods were not disrupted, and failed anyway."},
 			{Title: "Probes", Table: probeTable(res)},
@@ -74,7 +81,8 @@ func runDocument(res *result.Result) Document {
 			{Title: "Pods", Table: podTable(res), Folded: true},
 			{Title: "Spared pods", Table: sparedTable(res), Folded: true},
 		},
-		Footer: sentence(joined(", ", identity(res), labelled("scenario", res.Scenario), labelled("Kubernetes", res.Cluster.Version),
+		Footer: sentence(joined(", ", identity(res), labelled("scenario", res.Scenario),
+			labelled("Kubernetes", res.Cluster.Version),
 			"started "+res.StartedAt.UTC().Format(time.DateTime)+" UTC")),
 	}
 }

@@ -47,7 +47,8 @@ func findingsMarkdown(findings []result.Finding) []string {
 		if i > 0 {
 			lines = append(lines, "")
 		}
-		lines = append(lines, "### "+render.SafeMarkdown(string(f.Severity)+": "+findingTitle(f)), "", render.SafeMarkdown(f.Message))
+		lines = append(lines, "### "+render.SafeMarkdown(string(f.Severity)+": "+findingTitle(f)), "",
+			render.SafeMarkdown(f.Message))
 		if len(f.Evidence) > 0 {
 			lines = append(append(lines, ""), bullets(f.Evidence)...)
 		}

@@ -84,7 +84,10 @@ func TestClusterTextAddsNoElement(t *testing.T) {
 	}
 	for format, page := range pages {
 		want, _ := parseHTML(t, page(reporttest.Hostile("harmless")))
-		for _, text := range []string{reporttest.Markup, "1. one", "- item", "---", "````", "> quote", "a\\|b", "<!--", "~~gone~~ _x_ $x$", "https://example.com www.example.com"} {
+		for _, text := range []string{
+			reporttest.Markup, "1. one", "- item", "---", "````", "> quote", "a\\|b", "<!--", "~~gone~~ _x_ $x$",
+			"https://example.com www.example.com",
+		} {
 			got, shown := parseHTML(t, page(reporttest.Hostile(text)))
 			if !slices.Equal(got, want) {
 				t.Errorf("%s: %q changes the page:\n%s", format, text, cmp.Diff(want, got))
@@ -148,13 +151,16 @@ func TestTheTimelinePutsPhasesEndToEnd(t *testing.T) {
 	res.Pods[0].BlockedSeconds, res.Pods[0].BlockedBy = new(1.5), []string{"web"}
 	web := newTimeline(res).Lanes[1]
 	want := []bar{
-		{Kind: "blocked", From: 0.5, To: 2, Text: "refused by web"}, {Kind: "creating", From: 2, To: 2.05}, {Kind: "scheduling", From: 2.05, To: 2.1},
-		{Kind: "pulling", From: 2.1, To: 2.6}, {Kind: "starting", From: 2.6, To: 3.1}, {Kind: "readiness", From: 3.1, To: 6.1},
+		{Kind: "blocked", From: 0.5, To: 2, Text: "refused by web"}, {Kind: "creating", From: 2, To: 2.05},
+		{Kind: "scheduling", From: 2.05, To: 2.1},
+		{Kind: "pulling", From: 2.1, To: 2.6}, {Kind: "starting", From: 2.6, To: 3.1},
+		{Kind: "readiness", From: 3.1, To: 6.1},
 	}
 	if diff := cmp.Diff(want, web.Children[1].Bars); diff != "" {
 		t.Error(diff)
 	}
-	if got, want := web.Children[0].Bars[1], (bar{Kind: "short", From: 2, To: 6.1, Text: "2 ready", Fill: 0.67}); got != want {
+	if got, want := web.Children[0].Bars[1],
+		(bar{Kind: "short", From: 2, To: 6.1, Text: "2 ready", Fill: 0.67}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
@@ -199,7 +205,8 @@ func TestEveryFormatShowsAllTheHarm(t *testing.T) {
 		wantAll(t, words(t, format, reporttest.Harmed()), "batch/render-1 by shop/web-7d9c-next", "shop/web-1 (OOMKilled)",
 			"shop/web-0 (primary) for 4.1s", "(container nginx)", "50%", "50.0s", "802ms", "replacements preempted 1 more")
 	}
-	wantAll(t, renderAs(t, "prometheus", reporttest.Harmed(), render.Style{}), "probe_error_span_seconds{", "named_pod_gap_seconds{",
+	wantAll(t, renderAs(t, "prometheus", reporttest.Harmed(), render.Style{}), "probe_error_span_seconds{",
+		"named_pod_gap_seconds{",
 		"workload_failed_survivors{", `objective="dead-endpoint",status="missed"} 1`)
 }
 
@@ -228,7 +235,8 @@ func TestADrillThatAWatchSawIsNoRealLoss(t *testing.T) {
 		wantAll(t, words(t, format, res), "DRILL (watch)", res.Drill)
 	}
 	wantAll(t, renderAs(t, "junit", res, render.Style{}), `tests="7" failures="0" errors="0" skipped="7"`)
-	if metrics := renderAs(t, "prometheus", res, render.Style{}); strings.Contains(metrics, "gap") || strings.Contains(metrics, "lost") {
+	if metrics := renderAs(t, "prometheus", res, render.Style{}); strings.Contains(metrics, "gap") ||
+		strings.Contains(metrics, "lost") {
 		t.Errorf("an alert could fire on these:\n%s", metrics)
 	}
 }

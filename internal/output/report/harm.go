@@ -105,11 +105,16 @@ func worstFirst[T any](items []T, harm func(T) []float64) []T {
 }
 
 func serviceHarm(s result.Service) []float64 {
-	return []float64{result.LowerBound(s.GapSeconds, s.GapNote), result.LowerBound(s.DeadEndpointSeconds, s.DeadEndpointNote), result.LowerBound(s.DegradedSeconds, s.DegradedNote)}
+	return []float64{
+		result.LowerBound(s.GapSeconds, s.GapNote), result.LowerBound(s.DeadEndpointSeconds, s.DeadEndpointNote),
+		result.LowerBound(s.DegradedSeconds, s.DegradedNote),
+	}
 }
 
 func pdbHarm(b result.Budget) []float64 {
-	return []float64{result.LowerBound(b.BreachedSeconds, b.BreachedNote), result.LowerBound(b.BlockedSeconds, b.BlockedNote)}
+	return []float64{
+		result.LowerBound(b.BreachedSeconds, b.BreachedNote), result.LowerBound(b.BlockedSeconds, b.BlockedNote),
+	}
 }
 
 func probeHarm(p result.Probe) []float64 { return []float64{float64(p.Failed)} }
@@ -131,7 +136,8 @@ func missedSubjects(res *result.Result) map[string]bool {
 	return missed
 }
 
-// headlineFirst leads with the gravest finding about the worst miss, so that a short report still explains its headline.
+// headlineFirst leads with the gravest finding about the worst miss, so that a short report still explains its
+// headline.
 func headlineFirst(res *result.Result) []result.Finding {
 	if len(res.Misses) == 0 || res.Misses[0].Waived != "" {
 		return res.Findings

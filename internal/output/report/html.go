@@ -39,7 +39,8 @@ const (
 
 var pageTemplate = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("page").Funcs(template.FuncMap{
-		"safe": render.Safe, "legend": render.Legend, "subject": FindingSubject, "tone": render.SeverityTone, "rows": htmlRows,
+		"safe": render.Safe, "legend": render.Legend, "subject": FindingSubject, "tone": render.SeverityTone,
+		"rows": htmlRows,
 		"code": func(text string) string { return strings.Join(render.SafeLines(text), "\n") },
 	}).Parse(pageSource))
 })
@@ -81,8 +82,11 @@ func (d Document) writePage(w io.Writer, chart *timeline) error {
 	err := pageTemplate().Execute(buffered, page{
 		Doc: d, Alerts: fold(d.Alerts, openAlerts), Findings: fold(d.Findings, openFindings),
 		Limits: fold(d.Limits, openLimits), Sections: d.filledSections(), Timeline: chart,
-		Marks: render.Legend(render.Table{Rows: []render.Row{{Cells: lists.Map(d.Tiles, func(t Tile) string { return t.Value })}}}),
-		CSS:   template.CSS(pageCSS + timelineCSS), Script: template.JS(script), Digest: base64.StdEncoding.EncodeToString(digest[:]),
+		Marks: render.Legend(render.Table{
+			Rows: []render.Row{{Cells: lists.Map(d.Tiles, func(t Tile) string { return t.Value })}},
+		}),
+		CSS: template.CSS(pageCSS + timelineCSS), Script: template.JS(script),
+		Digest: base64.StdEncoding.EncodeToString(digest[:]),
 	})
 	if err != nil {
 		return err

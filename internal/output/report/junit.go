@@ -16,7 +16,9 @@ import (
 func runSuite(res *result.Result) JUnitSuite {
 	cases := []JUnitCase{verdictCase(res)}
 	if len(res.Leftovers) > 0 {
-		cases = append(cases, JUnitCase{Class: "spotchaos.run", Name: "cleanup", Error: "left behind: " + strings.Join(res.Leftovers, "; ")})
+		cases = append(cases, JUnitCase{
+			Class: "spotchaos.run", Name: "cleanup", Error: "left behind: " + strings.Join(res.Leftovers, "; "),
+		})
 	}
 	index := map[string]int{}
 	subject := func(class, name string) *JUnitCase {
@@ -32,10 +34,12 @@ func runSuite(res *result.Result) JUnitSuite {
 	for _, w := range Workloads(res) {
 		c := subject("workload", WorkloadName(w.Workload))
 		c.Seconds = result.LowerBound(w.RecoverySeconds, w.RecoveryNote)
-		c.Detail = fmt.Sprintf("gap %s, degraded %s, recovery %s\n", render.Time(w.GapSeconds, w.GapNote), render.Time(w.DegradedSeconds, w.DegradedNote), w.Recovery())
+		c.Detail = fmt.Sprintf("gap %s, degraded %s, recovery %s\n", render.Time(w.GapSeconds, w.GapNote),
+			render.Time(w.DegradedSeconds, w.DegradedNote), w.Recovery())
 	}
 	for _, s := range res.Services {
-		subject("service", serviceName(s)).Detail = fmt.Sprintf("gap %s, dead endpoint %s\n", render.Time(s.GapSeconds, s.GapNote), render.Time(s.DeadEndpointSeconds, s.DeadEndpointNote))
+		subject("service", serviceName(s)).Detail = fmt.Sprintf("gap %s, dead endpoint %s\n",
+			render.Time(s.GapSeconds, s.GapNote), render.Time(s.DeadEndpointSeconds, s.DeadEndpointNote))
 	}
 	for _, p := range res.Probes {
 		subject("probe", p.URL).Detail += probeSummary(res, p) + "\n"
@@ -56,13 +60,18 @@ func runSuite(res *result.Result) JUnitSuite {
 		// A finding about no subject of the run goes with the verdict, at index 0.
 		cases[index[FindingSubject(finding)]].Detail += strings.Join(findingLines(finding, render.Style{}), "\n") + "\n"
 	}
-	return JUnitSuite{Name: joined(" ", "spotchaos", cmp.Or(res.Scenario, res.Method)), Seconds: res.DurationSeconds, Cases: cases}
+	return JUnitSuite{
+		Name: joined(" ", "spotchaos", cmp.Or(res.Scenario, res.Method)), Seconds: res.DurationSeconds, Cases: cases,
+	}
 }
 
 func verdictCase(res *result.Result) JUnitCase {
 	harms := lists.Map(otherHarm(res), func(a Alert) string { return a.Label + ": " + a.Text })
 	details := slices.Concat([]string{summary(res)}, harms, objectiveLines(res), limits(res), []string{identity(res), ""})
-	c := JUnitCase{Class: "spotchaos.run", Name: "verdict", Seconds: res.DurationSeconds, Detail: strings.Join(lists.Map(details, render.Safe), "\n")}
+	c := JUnitCase{
+		Class: "spotchaos.run", Name: "verdict", Seconds: res.DurationSeconds,
+		Detail: strings.Join(lists.Map(details, render.Safe), "\n"),
+	}
 	switch message := joined(": ", Headline(res), res.Reason); res.Verdict {
 	case result.Pass:
 	case result.Fail:

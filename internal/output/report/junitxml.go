@@ -66,7 +66,9 @@ type xmlProblem struct {
 func WriteJUnit(w io.Writer, suites ...JUnitSuite) error {
 	var document xmlSuites
 	for _, suite := range suites {
-		out := xmlSuite{Name: render.Safe(suite.Name), Time: xmlTime(suite.Seconds), Cases: lists.Map(suite.Cases, JUnitCase.xml)}
+		out := xmlSuite{
+			Name: render.Safe(suite.Name), Time: xmlTime(suite.Seconds), Cases: lists.Map(suite.Cases, JUnitCase.xml),
+		}
 		out.count(out.Cases)
 		document.count(out.Cases)
 		document.Suites = append(document.Suites, out)

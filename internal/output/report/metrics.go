@@ -92,8 +92,11 @@ func MeasurementMetrics(res *result.Result) prometheus.Gatherer {
 	m.services(res)
 	m.pdbs(res)
 	m.probes(res)
-	omitted := m.gauge("subjects_omitted", "Workloads, Services, PDBs and probes that have no series of their own, because others were affected more.", "kind")
-	for kind, total := range map[string]int{"workload": len(res.Workloads), "service": len(res.Services), "budget": len(res.Budgets), "probe": len(res.Probes)} {
+	omitted := m.gauge("subjects_omitted",
+		"Workloads, Services, PDBs and probes that have no series of their own, because others were affected more.", "kind")
+	for kind, total := range map[string]int{
+		"workload": len(res.Workloads), "service": len(res.Services), "budget": len(res.Budgets), "probe": len(res.Probes),
+	} {
 		omitted.set(float64(max(0, total-maxSubjects)), kind)
 	}
 	return m.registry
@@ -103,7 +106,8 @@ func (m metrics) workloads(res *result.Result) {
 	labels := []string{"namespace", "workload"}
 	gap := m.gauge("workload_gap_seconds", "Time with no ready replica.", labels...)
 	degraded := m.gauge("workload_degraded_seconds", "Time with too few ready replicas.", labels...)
-	recovery := m.gauge("workload_recovery_seconds", "Time until the last victim was back; +Inf if one never was.", labels...)
+	recovery := m.gauge("workload_recovery_seconds",
+		"Time until the last victim was back; +Inf if one never was.", labels...)
 	survivors := m.gauge("workload_failed_survivors", "Pods that were not disrupted, and failed.", labels...)
 	for _, w := range lists.First(Workloads(res), maxSubjects) {
 		name := w.Kind + "/" + w.Name
@@ -122,7 +126,8 @@ func (m metrics) workloads(res *result.Result) {
 
 func (m metrics) services(res *result.Result) {
 	gap := m.gauge("service_gap_seconds", "Time with no ready endpoint.", "namespace", "service")
-	dead := m.gauge("service_dead_endpoint_seconds", "Time in which an endpoint was listed but did not answer.", "namespace", "service")
+	dead := m.gauge("service_dead_endpoint_seconds", "Time in which an endpoint was listed but did not answer.",
+		"namespace", "service")
 	named := m.gauge("service_named_pod_gap_seconds", "The longest gap of one named pod.", "namespace", "service")
 	for _, s := range lists.First(worstFirst(res.Services, serviceHarm), maxSubjects) {
 		seconds, note := LongestNamedPodGap(s)
@@ -133,7 +138,8 @@ func (m metrics) services(res *result.Result) {
 }
 
 func (m metrics) pdbs(res *result.Result) {
-	blocked := m.gauge("budget_blocked_seconds", "Time for which a PodDisruptionBudget refused an eviction.", "namespace", "budget")
+	blocked := m.gauge("budget_blocked_seconds", "Time for which a PodDisruptionBudget refused an eviction.",
+		"namespace", "budget")
 	breached := m.gauge("budget_breached_seconds", "Time below a PodDisruptionBudget.", "namespace", "budget")
 	for _, b := range lists.First(worstFirst(res.Budgets, pdbHarm), maxSubjects) {
 		blocked.setTime(b.BlockedSeconds, b.BlockedNote, b.Namespace, b.Name)
@@ -171,7 +177,9 @@ func newMetrics(res *result.Result) metrics {
 }
 
 func (m metrics) gauge(name, help string, labels ...string) gauge {
-	vec := prometheus.NewGaugeVec(prometheus.GaugeOpts{Namespace: "spotchaos", Name: name, Help: help, ConstLabels: prometheus.Labels{"method": m.method}}, labels)
+	vec := prometheus.NewGaugeVec(prometheus.GaugeOpts{
+		Namespace: "spotchaos", Name: name, Help: help, ConstLabels: prometheus.Labels{"method": m.method},
+	}, labels)
 	m.registry.MustRegister(vec)
 	return gauge{vec}
 }

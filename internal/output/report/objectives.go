@@ -10,7 +10,8 @@ import (
 )
 
 var objectiveTones = map[result.ObjectiveStatus]render.Tone{
-	result.Held: render.Good, result.Missed: render.Bad, result.Unproven: render.Warn, result.Waived: render.Warn, result.NotTested: render.Faint,
+	result.Held: render.Good, result.Missed: render.Bad, result.Unproven: render.Warn, result.Waived: render.Warn,
+	result.NotTested: render.Faint,
 }
 
 // objectiveList gives each objective's status and limit, with the missed ones first and the untested ones last.

@@ -31,7 +31,9 @@ func otherHarm(res *result.Result) (alerts []Alert) {
 	}
 	add := func(label, format string, names []string) {
 		if len(names) > 0 {
-			alerts = append(alerts, Alert{render.Warn, label, fmt.Sprintf(format, say.Count(len(names), "pod"), say.Some(names, 2))})
+			alerts = append(alerts, Alert{
+				render.Warn, label, fmt.Sprintf(format, say.Count(len(names), "pod"), say.Some(names, 2)),
+			})
 		}
 	}
 	add("preempted", "%s had to make room for a replacement: %s", preempted)

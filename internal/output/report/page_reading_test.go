@@ -64,7 +64,8 @@ func TestAPageWithAProbeAndADeadEndpoint(t *testing.T) {
 	b.shows("tr", "dead endpoint 12.0s* 12.0s*")
 
 	dead := b.box(".bar[data-kind=dead]")
-	b.holds(fmt.Sprintf(`document.elementFromPoint(%f, %f).closest(".bar").dataset.kind === "dead"`, dead.Left+dead.Width/2, dead.Top+10))
+	b.holds(fmt.Sprintf(`document.elementFromPoint(%f, %f).closest(".bar").dataset.kind === "dead"`,
+		dead.Left+dead.Width/2, dead.Top+10))
 	b.do(chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, dead.Left+5, dead.Top+5))
 	b.shows("#tip", "dead endpoint: 12s (modelled) 5s to 17s Service web")
 
@@ -105,7 +106,8 @@ func TestAPhoneShowsWholeNamesAndExactTimes(t *testing.T) {
 	b.usePhone()
 	b.holds(`document.documentElement.scrollWidth <= 390`)
 	b.holds(`[...document.querySelectorAll("#lanes .name")].every(n => n.scrollWidth <= n.clientWidth)`)
-	b.holds(`(table => (table.scrollLeft = 1000, table.scrollLeft > 0 && table.querySelector("td").getBoundingClientRect().left >= 0))(
+	b.holds(
+		`(table => (table.scrollLeft = 1000, table.scrollLeft > 0 && table.querySelector("td").getBoundingClientRect().left >= 0))(
 		document.querySelector(".scroll"))`)
 
 	// This bar is two pixels wide, and the finger lands beside it.
@@ -124,7 +126,8 @@ func TestCopyResetsAndWorksWithoutAClipboard(t *testing.T) {
 	for _, c := range []struct{ clipboard, label string }{
 		{"{writeText: async text => (window.copied = text)}", "Copied"}, {"undefined", "Selected: copy it by hand"},
 	} {
-		b.holds(`(labels.length = 0, !!Object.defineProperty(navigator, "clipboard", {configurable: true, value: ` + c.clipboard + `}))`)
+		b.holds(`(labels.length = 0, !!Object.defineProperty(navigator, "clipboard", {configurable: true, value: ` +
+			c.clipboard + `}))`)
 		b.click(".copy")
 		b.holds(`labels.join() === "` + c.label + `,Copy"`)
 	}

@@ -110,13 +110,15 @@ func near(a, b float64) bool { return a-b < 3 && b-a < 3 }
 
 func TestThePageLeadsWithTheVerdictAndDrawsOneAxis(t *testing.T) {
 	b := openPage(t, reporttest.Failing())
-	if verdict, fixes, chart := b.box("h1"), b.box("#findings"), b.box("#chart"); verdict.Top >= fixes.Top || fixes.Top >= chart.Top {
+	if verdict, fixes, chart := b.box("h1"), b.box("#findings"), b.box("#chart"); verdict.Top >= fixes.Top ||
+		fixes.Top >= chart.Top {
 		t.Errorf("out of order: %v, %v, %v", verdict, fixes, chart)
 	}
 	// The gap and the failed requests both last from 2 s to 14.4 s, of 32 s.
 	axis := b.box("#ticks")
 	for _, kind := range []string{"gap", "failed"} {
-		if bar := b.box(".bar[data-kind=" + kind + "]"); !near(bar.Left, axis.Left+axis.Width*2/32) || !near(bar.Width, axis.Width*12.4/32) {
+		if bar := b.box(".bar[data-kind=" + kind + "]"); !near(bar.Left, axis.Left+axis.Width*2/32) ||
+			!near(bar.Width, axis.Width*12.4/32) {
 			t.Errorf("%s is at %v, on the axis %v", kind, bar, axis)
 		}
 	}
@@ -151,9 +153,11 @@ func TestThreeThousandVictimsAreDrawnOnDemand(t *testing.T) {
 	b.holds(lanes + " > 300 && " + lanes + " < 400")
 	b.click("#toggle-all")
 	b.holds(lanes + " === 1 + 100 + 300 + 300 + 3000")
-	b.holds(`(document.querySelector("#chart").scrollTop = 1e6) && !![...document.querySelectorAll("#lanes .track")].at(-1).firstChild`)
+	b.holds(
+		`(document.querySelector("#chart").scrollTop = 1e6) && !![...document.querySelectorAll("#lanes .track")].at(-1).firstChild`)
 	b.do(chromedp.SendKeys(chromedp.CSS("#filter"), "app-299-6c8d-00009"))
-	b.holds(`[...document.querySelectorAll("#lanes .name")].map(n => n.textContent).join() === "team-19/Deployment/app-299,app-299-6c8d-00009"`)
+	b.holds(
+		`[...document.querySelectorAll("#lanes .name")].map(n => n.textContent).join() === "team-19/Deployment/app-299,app-299-6c8d-00009"`)
 }
 
 func TestDarkScreensAndPaper(t *testing.T) {
@@ -168,7 +172,8 @@ func TestDarkScreensAndPaper(t *testing.T) {
 	b.emulate("print", "dark")
 	b.must(chromedp.Call(b.ctx, cdppage.PrintToPDF, cdppage.PrintToPDFParams{PageRanges: "1"}))
 	b.holds(brightness + ` === 255 && !document.querySelector(".more:not([open])")`)
-	b.holds(`[...document.querySelectorAll("#chart, .scroll")].every(e => e.scrollHeight <= e.clientHeight + 1 && e.scrollWidth <= e.clientWidth + 1)`)
+	b.holds(
+		`[...document.querySelectorAll("#chart, .scroll")].every(e => e.scrollHeight <= e.clientHeight + 1 && e.scrollWidth <= e.clientWidth + 1)`)
 }
 
 func TestPhasesDifferByMoreThanColour(t *testing.T) {
@@ -177,7 +182,8 @@ func TestPhasesDifferByMoreThanColour(t *testing.T) {
 	for _, kind := range barKinds() {
 		res.Pods[0].Phases = append(res.Pods[0].Phases, result.Phase{Name: result.PhaseName(kind.Name), Seconds: 1})
 	}
-	patterns := evaluate[map[string]string](openPage(t, res), `Object.fromEntries([...document.querySelectorAll("#legend i")].map(
+	patterns := evaluate[map[string]string](openPage(t, res),
+		`Object.fromEntries([...document.querySelectorAll("#legend i")].map(
 		i => [i.dataset.kind, getComputedStyle(i).backgroundImage + getComputedStyle(i).backgroundSize]))`)
 	if len(patterns) != len(barKinds()) {
 		t.Fatalf("the legend has %d kinds", len(patterns))

@@ -53,7 +53,8 @@ func WritePlan(w io.Writer, plan *result.Plan, style render.Style) error {
 	table(plannedNodes(plan))
 	for _, node := range plan.Nodes {
 		if node.Command != "" {
-			lines = append(append(lines, "", "For "+render.Safe(node.Name)+" this runs, and cannot be undone:"), "  "+render.Safe(node.Command))
+			lines = append(append(lines, "", "For "+render.Safe(node.Name)+" this runs, and cannot be undone:"),
+				"  "+render.Safe(node.Command))
 		}
 	}
 	table(plannedPods("victim", plan.Victims))
@@ -85,7 +86,8 @@ func plannedNodes(plan *result.Plan) render.Table {
 		victims[pod.Node]++
 	}
 	for _, node := range plan.Nodes {
-		t.Add(node.Name, cmp.Or(node.Platform, "-"), cmp.Or(node.Pool, "-"), cmp.Or(node.Zone, "-"), strconv.Itoa(victims[node.Name]))
+		t.Add(node.Name, cmp.Or(node.Platform, "-"), cmp.Or(node.Pool, "-"), cmp.Or(node.Zone, "-"),
+			strconv.Itoa(victims[node.Name]))
 	}
 	return t
 }

@@ -69,7 +69,8 @@ func earlyEnd(res *result.Result) string {
 	case res.EndedBecause != "" && strings.Contains(res.Reason, res.EndedBecause):
 		return ""
 	}
-	return sentence(joined(": ", fmt.Sprintf("Ended after %s (%s)", say.Seconds(res.DurationSeconds), res.Ended), res.EndedBecause))
+	return sentence(joined(": ", fmt.Sprintf("Ended after %s (%s)", say.Seconds(res.DurationSeconds), res.Ended),
+		res.EndedBecause))
 }
 
 func commandSummary(c *result.Command) string {
@@ -112,7 +113,8 @@ func spared(res *result.Result, few int) string {
 	}
 	workloads := lists.Map(res.Spared, func(p result.SparedPod) string { return say.Subject(p.Namespace, p.Workload) })
 	slices.Sort(workloads)
-	return fmt.Sprintf("The scope left out %s that a real preemption would also stop: %s.", say.Count(len(res.Spared), "pod"), say.Some(slices.Compact(workloads), few))
+	return fmt.Sprintf("The scope left out %s that a real preemption would also stop: %s.",
+		say.Count(len(res.Spared), "pod"), say.Some(slices.Compact(workloads), few))
 }
 
 // unprobed keeps a run with no gap from being read as one with no failed request.
@@ -155,7 +157,8 @@ func simulation(res *result.Result) string {
 func limits(res *result.Result) []string {
 	const sparedNamed = 20
 	all := slices.Concat(
-		[]string{simulation(res), unprobed(res)}, res.Caveats, []string{spared(res, sparedNamed), watchGaps(res)}, changes(res),
+		[]string{simulation(res), unprobed(res)}, res.Caveats,
+		[]string{spared(res, sparedNamed), watchGaps(res)}, changes(res),
 	)
 	return slices.DeleteFunc(all, func(limit string) bool { return limit == "" })
 }

@@ -18,7 +18,8 @@ import (
 func workloadTable(res *result.Result) render.Table {
 	table := render.Table{Header: []string{"Workload", "Ready", "Lowest", "Gap", "Degraded", "Recovery"}}
 	for _, w := range Workloads(res) {
-		table.AddToned(w.Tone(), append(availabilityCells(WorkloadName(w.Workload), w.Availability, w.Wanted), w.Recovery())...)
+		table.AddToned(w.Tone(),
+			append(availabilityCells(WorkloadName(w.Workload), w.Availability, w.Wanted), w.Recovery())...)
 	}
 	return table
 }
@@ -30,7 +31,8 @@ func serviceTable(res *result.Result) render.Table {
 		hurt := result.LowerBound(s.GapSeconds, s.GapNote)+result.LowerBound(s.DeadEndpointSeconds, s.DeadEndpointNote) > 0
 		name := say.Subject(s.Namespace, s.Name) + say.InBrackets(labelled("port", s.Port))
 		cells := availabilityCells(name, s.Availability, s.ReadyBefore)
-		table.AddToned(harmTone(missed[serviceName(s)], hurt), append(cells, render.Time(s.DeadEndpointSeconds, s.DeadEndpointNote))...)
+		table.AddToned(harmTone(missed[serviceName(s)], hurt),
+			append(cells, render.Time(s.DeadEndpointSeconds, s.DeadEndpointNote))...)
 	}
 	return table
 }
@@ -46,7 +48,8 @@ func pdbTable(res *result.Result) render.Table {
 	table := render.Table{Header: []string{"PDB", "Blocked", "Breached"}}
 	for _, b := range worstFirst(res.Budgets, pdbHarm) {
 		table.AddToned(harmTone(false, slices.Max(pdbHarm(b)) > 0),
-			say.Subject(b.Namespace, b.Name), render.Time(b.BlockedSeconds, b.BlockedNote), render.Time(b.BreachedSeconds, b.BreachedNote))
+			say.Subject(b.Namespace, b.Name), render.Time(b.BlockedSeconds, b.BlockedNote),
+			render.Time(b.BreachedSeconds, b.BreachedNote))
 	}
 	return table
 }
@@ -181,14 +184,17 @@ func (s spread) percentile(seconds *float64) string {
 	if seconds == nil && s.Count > 0 {
 		return s.unfinished
 	}
-	return render.Time(seconds, &result.Note{Approximate: s.Approximate, Modelled: s.modelled && result.LowerBound(seconds, nil) > 0})
+	return render.Time(seconds, &result.Note{
+		Approximate: s.Approximate, Modelled: s.modelled && result.LowerBound(seconds, nil) > 0,
+	})
 }
 
 func spreadTable(spreads []spread) render.Table {
 	table := render.Table{Header: []string{"Time", "p50", "p95", "Max"}}
 	for _, s := range spreads {
 		if s.Count > 0 {
-			table.AddToned(harmTone(false, s.Unfinished > 0), s.name, s.percentile(s.P50), s.percentile(s.P95), s.percentile(s.Max))
+			table.AddToned(harmTone(false, s.Unfinished > 0), s.name, s.percentile(s.P50), s.percentile(s.P95),
+				s.percentile(s.Max))
 		}
 	}
 	return table
@@ -206,8 +212,10 @@ func nodeTable(res *result.Result) render.Table {
 func podTable(res *result.Result) render.Table {
 	table := render.Table{Header: []string{"Pod", "Node", "Outcome", "Exit", "Pending", "Recovery", "Replacement on"}}
 	for _, p := range worstFirst(res.Pods, podHarm) {
-		table.AddToned(harmTone(missing(p), p.Exit == result.ExitKilled), say.Subject(p.Namespace, p.Name), p.Node, podOutcome(p),
-			podExit(p), render.Time(p.PendingSeconds, p.PendingNote), render.Time(p.RecoverySeconds, p.RecoveryNote), replacementNode(p.Replacement))
+		table.AddToned(harmTone(missing(p), p.Exit == result.ExitKilled), say.Subject(p.Namespace, p.Name), p.Node,
+			podOutcome(p),
+			podExit(p), render.Time(p.PendingSeconds, p.PendingNote), render.Time(p.RecoverySeconds, p.RecoveryNote),
+			replacementNode(p.Replacement))
 	}
 	return table
 }

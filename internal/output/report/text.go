@@ -23,9 +23,12 @@ type textLimits struct {
 	hideUnaffectedPDBs, hideUnaffectedServices, hideRemarks, joinNotes, clipCaveats bool
 }
 
-var defaultLimits = textLimits{misses: 5, workloads: 12, services: 8, pdbs: 4, probes: 4, spreads: 5, caveats: 6, findings: 5, explained: 5}
+var defaultLimits = textLimits{
+	misses: 5, workloads: 12, services: 8, pdbs: 4, probes: 4, spreads: 5, caveats: 6, findings: 5, explained: 5,
+}
 
-// reductions are applied in order until the report fits the screen. After the last one, the report is printed even if it is too long.
+// reductions are applied in order until the report fits the screen. After the last one, the report is printed even
+// if it is too long.
 var reductions = []func(*textLimits){
 	func(a *textLimits) { a.spreads = 3 },
 	func(a *textLimits) { a.hideUnaffectedPDBs = true },
@@ -129,17 +132,22 @@ func (t *textReport) verdict(allowed textLimits) {
 // measurements prints workloads and Services in the same columns, then a line for
 // each PDB, probe and spread. It returns the legend of the marks used.
 func (t *textReport) measurements(allowed textLimits) string {
-	table := render.Table{Header: t.workloads.Header, Rows: slices.Clone(shown(t, t.workloads.Rows, allowed.workloads, "workload"))}
+	table := render.Table{
+		Header: t.workloads.Header, Rows: slices.Clone(shown(t, t.workloads.Rows, allowed.workloads, "workload")),
+	}
 	if len(table.Rows) == 0 {
 		return ""
 	}
-	if services := shown(t, t.services.Rows, worthShowing(t.services, allowed.services, allowed.hideUnaffectedServices), "Service"); len(services) > 0 {
+	if services := shown(t, t.services.Rows,
+		worthShowing(t.services, allowed.services, allowed.hideUnaffectedServices), "Service"); len(services) > 0 {
 		table.AddToned(render.Faint, lists.Map(t.services.Header, strings.ToUpper)...)
 		table.Rows = append(table.Rows, services...)
 	}
 	t.lines = append(append(t.lines, ""), table.Lines(t.style)...)
 
-	pdbs := render.Table{Rows: shown(t, t.pdbs.Rows, worthShowing(t.pdbs, allowed.pdbs, allowed.hideUnaffectedPDBs), "PDB")}
+	pdbs := render.Table{
+		Rows: shown(t, t.pdbs.Rows, worthShowing(t.pdbs, allowed.pdbs, allowed.hideUnaffectedPDBs), "PDB"),
+	}
 	for _, row := range pdbs.Rows {
 		t.say(row.Tone, "PDB ", fmt.Sprintf("%s: blocked %s, breached %s", row.Cells[0], row.Cells[1], row.Cells[2]))
 	}
@@ -158,7 +166,9 @@ func (t *textReport) measurements(allowed textLimits) string {
 
 func (t *textReport) findings(allowed textLimits) {
 	findings, n := headlineFirst(t.res), allowed.findings
-	if remark := slices.IndexFunc(findings, func(f result.Finding) bool { return f.Severity == result.Info }); allowed.hideRemarks && remark >= 0 {
+	if remark := slices.IndexFunc(findings, func(f result.Finding) bool {
+		return f.Severity == result.Info
+	}); allowed.hideRemarks && remark >= 0 {
 		n = min(n, remark)
 	}
 	for i, f := range shown(t, findings, n, "finding") {
@@ -180,11 +190,13 @@ func (t *textReport) findings(allowed textLimits) {
 func (t *textReport) footer(allowed textLimits, legend string) {
 	res := t.res
 	caveats := slices.Concat(res.Caveats, changes(res))
-	if clipped := lists.Map(lists.First(caveats, allowed.caveats), firstSentence); allowed.clipCaveats && !slices.Equal(clipped, caveats) {
+	if clipped := lists.Map(lists.First(caveats, allowed.caveats), firstSentence); allowed.clipCaveats &&
+		!slices.Equal(clipped, caveats) {
 		caveats = clipped
 		t.leftOut = append(t.leftOut, "all caveats")
 	}
-	notes := append([]string{sentence(legend), watchGaps(res), unprobed(res)}, shown(t, caveats, allowed.caveats, "caveat")...)
+	notes := append([]string{sentence(legend), watchGaps(res), unprobed(res)},
+		shown(t, caveats, allowed.caveats, "caveat")...)
 	if allowed.joinNotes {
 		notes = []string{joined(" ", notes...)}
 	}

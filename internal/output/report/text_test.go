@@ -48,7 +48,8 @@ func TestTextFitsOneScreen(t *testing.T) {
 					t.Errorf("wider than 80 columns: %s", line)
 				}
 			}
-			if coloured := renderAs(t, "text", sample(), render.Style{Width: 80, Color: true}); coloured == text || ansi.Strip(coloured) != text {
+			if coloured := renderAs(t, "text", sample(), render.Style{Width: 80, Color: true}); coloured == text ||
+				ansi.Strip(coloured) != text {
 				t.Errorf("colour should add to the text and change nothing in it:\n%s", coloured)
 			}
 		})
@@ -56,7 +57,8 @@ func TestTextFitsOneScreen(t *testing.T) {
 }
 
 func TestAPercentileOnAPodThatNeverRecoveredHasNoNumber(t *testing.T) {
-	wantAll(t, renderAs(t, "text", reporttest.Failing(), render.Style{}), "2 of 3 recovered", "p50 12.4s", "p95 not recovered", "max not recovered")
+	wantAll(t, renderAs(t, "text", reporttest.Failing(), render.Style{}), "2 of 3 recovered", "p50 12.4s",
+		"p95 not recovered", "max not recovered")
 }
 
 func TestARunWithNoProbeSaysThatRequestsWereNotTested(t *testing.T) {
@@ -69,7 +71,9 @@ func TestARunWithNoProbeSaysThatRequestsWereNotTested(t *testing.T) {
 
 func TestFailedRequestsUnderGKEAreALowerBound(t *testing.T) {
 	res := reporttest.Passing()
-	res.Nodes[0].Method, res.Probes = "gke", []result.Probe{{URL: "service://web.shop", Sent: 300, LongestOutageSeconds: new(0.0)}}
+	res.Nodes[0].Method, res.Probes = "gke", []result.Probe{
+		{URL: "service://web.shop", Sent: 300, LongestOutageSeconds: new(0.0)},
+	}
 	for _, format := range []string{"text", "markdown", "html"} {
 		wantAll(t, renderAs(t, format, res, render.Style{}), "≥0 of 300", "≥ lower bound")
 	}
@@ -81,7 +85,8 @@ func TestTextKeepsWhatMustNotBeLeftOut(t *testing.T) {
 	res.Leftovers = []string{"the cordon on gke-spot-001"}
 	res.Spared = []result.SparedPod{{Namespace: "kube-system", Workload: "Deployment/coredns"}}
 	res.Blind = []result.Interval{{FromAtSeconds: 3, ToAtSeconds: 8}}
-	wantAll(t, renderAs(t, "text", res, render.Style{Width: 120}), "simulated kubelets", "LEFT BEHIND: the cordon on gke-spot-001",
+	wantAll(t, renderAs(t, "text", res, render.Style{Width: 120}), "simulated kubelets",
+		"LEFT BEHIND: the cordon on gke-spot-001",
 		"kube-system/Deployment/coredns", "blind for 5.0s", "seed 42", "More in report.html: 29 problems")
 }
 

@@ -15,7 +15,10 @@ func tiles(res *result.Result) []Tile {
 	}
 	recovery := podSpreads(res)[0]
 	all := []Tile{
-		{Tone: harmTone(s.Recovered < s.Victims, false), Label: "Pods recovered", Value: fmt.Sprintf("%d of %d", s.Recovered, s.Victims)},
+		{
+			Tone: harmTone(s.Recovered < s.Victims, false), Label: "Pods recovered",
+			Value: fmt.Sprintf("%d of %d", s.Recovered, s.Victims),
+		},
 		{Label: "Median pod recovery", Value: recovery.percentile(recovery.P50)},
 	}
 	if len(res.Workloads) > 0 {

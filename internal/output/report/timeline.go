@@ -63,7 +63,8 @@ func barKinds() []barKind {
 		{"failed", "failed requests"}, {"dead", "dead endpoint"}, {"blind", "watch gap"}, {"blocked", "eviction refused"},
 	}
 	for _, phase := range []result.PhaseName{
-		result.PhaseDetection, result.PhaseToleration, result.PhaseOldPod, result.PhaseCreating, result.PhaseNode, result.PhaseScheduling,
+		result.PhaseDetection, result.PhaseToleration, result.PhaseOldPod, result.PhaseCreating, result.PhaseNode,
+		result.PhaseScheduling,
 		result.PhaseVolumes, result.PhasePulling, result.PhaseInit, result.PhaseStarting, result.PhaseReadiness,
 		result.PhaseReadinessGate, result.PhaseUnknown,
 	} {
@@ -84,7 +85,8 @@ func newTimeline(res *result.Result) *timeline {
 	missed := missedSubjects(res)
 	for _, p := range res.Probes {
 		chart.Lanes = append(chart.Lanes, lane{
-			Name: render.Safe(probeName(p)), Tone: harmTone(missed[p.URL], p.Failed > 0), Figure: fmt.Sprint(p.Failed, " failed"),
+			Name: render.Safe(probeName(p)), Tone: harmTone(missed[p.URL], p.Failed > 0),
+			Figure: fmt.Sprint(p.Failed, " failed"),
 			Detail: probeSummary(res, p), Bars: intervalBars("failed", p.Outages),
 		})
 	}
@@ -106,7 +108,9 @@ func newTimeline(res *result.Result) *timeline {
 }
 
 func intervalBars(kind string, intervals []result.Interval) []bar {
-	return lists.Map(intervals, func(i result.Interval) bar { return newBar(kind, i.FromAtSeconds, i.ToAtSeconds, i.Reason) })
+	return lists.Map(intervals, func(i result.Interval) bar {
+		return newBar(kind, i.FromAtSeconds, i.ToAtSeconds, i.Reason)
+	})
 }
 
 // nodeLanes gathers more than a few nodes under one lane.
@@ -115,7 +119,10 @@ func nodeLanes(res *result.Result) []lane {
 	lanes := lists.Map(res.Nodes, func(n result.Node) lane {
 		away := newBar("taken", n.TakenAtSeconds, *cmp.Or(n.BackAtSeconds, &res.DurationSeconds), cmp.Or(n.Cause, n.Method))
 		away.Unfinished = n.BackAtSeconds == nil
-		return lane{Name: render.Safe("Node " + n.Name), Figure: render.Safe(n.Fate), Detail: render.Safe(joined(", ", labelled("pool", n.Pool), labelled("zone", n.Zone))), Bars: []bar{away}}
+		return lane{
+			Name: render.Safe("Node " + n.Name), Figure: render.Safe(n.Fate),
+			Detail: render.Safe(joined(", ", labelled("pool", n.Pool), labelled("zone", n.Zone))), Bars: []bar{away},
+		}
 	})
 	if len(lanes) <= few {
 		return lanes
@@ -150,7 +157,8 @@ func workloadLanes(res *result.Result) []lane {
 		name := WorkloadName(w.Workload)
 		index[name] = len(lanes)
 		lanes = append(lanes, lane{
-			Name: render.Safe(name), Aliases: render.Safe(say.Subject(w.Namespace, w.Name)), Tone: w.Tone(), Figure: w.Recovery(),
+			Name: render.Safe(name), Aliases: render.Safe(say.Subject(w.Namespace, w.Name)), Tone: w.Tone(),
+			Figure: w.Recovery(),
 			Detail: fmt.Sprintf("recovery %s, gap %s", explained(w.Recovery(), w.RecoveryNote),
 				explained(render.Time(w.GapSeconds, w.GapNote), w.GapNote)),
 			Bars: levelBars(res, w.Ready, min(w.ReadyBefore, w.Wanted), "replica", w.DegradedNote),
@@ -181,7 +189,8 @@ func workloadLanes(res *result.Result) []lane {
 }
 
 func serviceLane(res *result.Result, s result.Service) lane {
-	gap, dead := "gap "+render.Time(s.GapSeconds, s.GapNote), "dead endpoint "+render.Time(s.DeadEndpointSeconds, s.DeadEndpointNote)
+	gap, dead := "gap "+render.Time(s.GapSeconds, s.GapNote), "dead endpoint "+render.Time(s.DeadEndpointSeconds,
+		s.DeadEndpointNote)
 	l := lane{
 		Name: render.Safe("Service " + s.Name), Aliases: render.Safe(serviceName(s) + " " + say.Subject(s.Namespace, s.Name)),
 		Figure: gap, Detail: explained(gap, s.GapNote) + ", " + explained(dead, s.DeadEndpointNote),
@@ -196,7 +205,8 @@ func serviceLane(res *result.Result, s result.Service) lane {
 // deadEndpointBars lie over a Service's ready counts, in which a dead endpoint still counts as ready.
 func deadEndpointBars(res *result.Result, s result.Service) []bar {
 	bars, note := intervalBars("dead", s.DeadEndpoints), qualifier(s.DeadEndpointNote)
-	if seconds := result.LowerBound(s.DeadEndpointSeconds, s.DeadEndpointNote); len(bars) == 0 && seconds > 0 && len(res.Nodes) > 0 {
+	if seconds := result.LowerBound(s.DeadEndpointSeconds, s.DeadEndpointNote); len(bars) == 0 && seconds > 0 &&
+		len(res.Nodes) > 0 {
 		// A modelled time has no interval, and neither has a result that an older version stored.
 		from := res.Nodes[0].TakenAtSeconds
 		bars, note = []bar{newBar("dead", from, from+seconds, "")}, joined(", ", note, "its start is not known")
@@ -255,7 +265,8 @@ func levelBars(res *result.Result, levels []result.Level, enough int, noun strin
 
 func podLane(res *result.Result, p result.Pod) lane {
 	l := lane{
-		Name: render.Safe(p.Name), Aliases: render.Safe(say.Subject(p.Namespace, p.Name)), Tone: harmTone(missing(p), killedEarly(p)),
+		Name: render.Safe(p.Name), Aliases: render.Safe(say.Subject(p.Namespace, p.Name)),
+		Tone:   harmTone(missing(p), killedEarly(p)),
 		Figure: render.Time(p.RecoverySeconds, p.RecoveryNote),
 	}
 	l.Detail = render.Safe(fmt.Sprintf("%s; recovery %s; exit %s; was on %s, replacement on %s",
@@ -289,7 +300,8 @@ func podLane(res *result.Result, p result.Pod) lane {
 		l.Bars[len(l.Bars)-1].Unfinished = missing(p)
 	}
 	// Only under gke is it known when a dead endpoint ends: at the pod's exit.
-	if dead := result.LowerBound(p.DeadEndpointSeconds, nil); dead > 0 && emulatesShutdown(node) && p.ShutdownSeconds != nil {
+	if dead := result.LowerBound(p.DeadEndpointSeconds, nil); dead > 0 && emulatesShutdown(node) &&
+		p.ShutdownSeconds != nil {
 		exit := disrupted + *p.ShutdownSeconds
 		l.Bars = append(l.Bars, withNote([]bar{newBar("dead", exit-dead, exit, "")}, qualifier(p.DeadEndpointNote))...)
 	}

@@ -55,7 +55,8 @@ func (p *Proxy) RefuseEvents() {
 // Answer replies with a Status of this code, and does not forward.
 func Answer(code int) Action {
 	return func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
-		status := apierrors.NewGenericServerResponse(code, r.Method, schema.GroupResource{}, "", "injected fault", 0, false).Status()
+		status := apierrors.NewGenericServerResponse(code, r.Method, schema.GroupResource{}, "", "injected fault", 0,
+			false).Status()
 		status.APIVersion, status.Kind = "v1", "Status"
 		w.Header().Set("Content-Type", "application/json")
 		w.WriteHeader(code)

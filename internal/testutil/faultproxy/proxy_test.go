@@ -23,17 +23,23 @@ func start(t *testing.T) (w *testcluster.World, proxy *faultproxy.Proxy, through
 
 func TestOnlyALostReplyReachesTheCluster(t *testing.T) {
 	w, proxy, through := start(t)
-	for name, action := range map[string]faultproxy.Action{"lost": faultproxy.LoseReply(), "refused": faultproxy.Answer(http.StatusInternalServerError)} {
+	for name, action := range map[string]faultproxy.Action{
+		"lost": faultproxy.LoseReply(), "refused": faultproxy.Answer(http.StatusInternalServerError),
+	} {
 		proxy.Once(faultproxy.WriteTo("configmaps"), action)
 		object := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name}}
-		if _, err := through.Client.CoreV1().ConfigMaps(w.Name).Create(t.Context(), object, metav1.CreateOptions{}); err == nil {
+		if _, err := through.Client.CoreV1().ConfigMaps(w.Name).Create(t.Context(), object,
+			metav1.CreateOptions{}); err == nil {
 			t.Errorf("%s: the client saw no fault", name)
 		}
-		if _, err := w.Client.CoreV1().ConfigMaps(w.Name).Get(t.Context(), name, metav1.GetOptions{}); (err == nil) != (name == "lost") {
+		if _, err := w.Client.CoreV1().ConfigMaps(w.Name).Get(t.Context(), name,
+			metav1.GetOptions{}); (err == nil) != (name == "lost") {
 			t.Errorf("%s: reading it back gives %v", name, err)
 		}
 	}
-	dryRun := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: "none"}, DeleteOptions: &metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}}}
+	dryRun := &policyv1.Eviction{
+		ObjectMeta: metav1.ObjectMeta{Name: "none"}, DeleteOptions: &metav1.DeleteOptions{DryRun: []string{metav1.DryRunAll}},
+	}
 	if err := through.Client.CoreV1().Pods(w.Name).EvictV1(t.Context(), dryRun); !apierrors.IsNotFound(err) {
 		t.Errorf("evicting a pod that does not exist: %v", err)
 	}

@@ -17,7 +17,8 @@ const takenAt = 2.0
 
 func base(method string) *result.Result {
 	return &result.Result{
-		APIVersion: result.APIVersion, Kind: "Result", RunID: "20260310-101500-k3f9", Scenario: method, Method: method, Seed: 42,
+		APIVersion: result.APIVersion, Kind: "Result", RunID: "20260310-101500-k3f9", Scenario: method,
+		Method: method, Seed: 42,
 		Cluster:   result.Cluster{Context: "staging", Server: "https://staging.example:6443", Version: "v1.34.3"},
 		StartedAt: started, Ended: result.EndedSettled,
 	}
@@ -31,7 +32,9 @@ func victim(namespace, workload, name, node string, phases ...result.Phase) resu
 	return result.Pod{
 		Namespace: namespace, Name: name, UID: "uid-" + name, Node: node, Workload: "Deployment/" + workload, Step: 1,
 		DisruptedAt: new(started.Add(takenAt * time.Second)), Outcome: result.Recovered, Exit: result.ExitClean,
-		Replacement:       &result.Replacement{Name: name + "-next", UID: "uid-next-" + name, Node: "spot-2", Capacity: "spot"},
+		Replacement: &result.Replacement{
+			Name: name + "-next", UID: "uid-next-" + name, Node: "spot-2", Capacity: "spot",
+		},
 		RescheduleSeconds: new(0.08), PendingSeconds: new(1.1), RecoverySeconds: &total, Phases: phases,
 	}
 }
@@ -39,7 +42,8 @@ func victim(namespace, workload, name, node string, phases ...result.Phase) resu
 func startUp(pulling, readiness float64) []result.Phase {
 	return []result.Phase{
 		{Name: result.PhaseCreating, Seconds: 0.05}, {Name: result.PhaseScheduling, Seconds: 0.05},
-		{Name: result.PhasePulling, Seconds: pulling}, {Name: result.PhaseStarting, Seconds: 0.5}, {Name: result.PhaseReadiness, Seconds: readiness},
+		{Name: result.PhasePulling, Seconds: pulling}, {Name: result.PhaseStarting, Seconds: 0.5},
+		{Name: result.PhaseReadiness, Seconds: readiness},
 	}
 }
 
@@ -51,7 +55,9 @@ func dip(before, lowest int, seconds float64) result.Availability {
 	}
 	return result.Availability{
 		ReadyBefore: before, ReadyAfter: before, MinReady: lowest, GapSeconds: &gap, DegradedSeconds: &seconds,
-		Ready: []result.Level{{Count: before}, {AtSeconds: takenAt, Count: lowest}, {AtSeconds: takenAt + seconds, Count: before}},
+		Ready: []result.Level{
+			{Count: before}, {AtSeconds: takenAt, Count: lowest}, {AtSeconds: takenAt + seconds, Count: before},
+		},
 	}
 }
 
@@ -61,7 +67,8 @@ func addApp(res *result.Result, namespace, name string, victims int, fared resul
 		Availability: fared, RecoverySeconds: fared.DegradedSeconds,
 	})
 	res.Services = append(res.Services, result.Service{
-		Namespace: namespace, Name: name, Workloads: []string{"Deployment/" + name}, Availability: fared, DeadEndpointSeconds: new(0.0),
+		Namespace: namespace, Name: name, Workloads: []string{"Deployment/" + name}, Availability: fared,
+		DeadEndpointSeconds: new(0.0),
 	})
 }
 
@@ -73,11 +80,24 @@ func spread(count int, p50, worst float64) result.Spread {
 func Passing() *result.Result {
 	res := base("drain")
 	res.Verdict, res.Reason, res.DurationSeconds = result.Pass, "every pod came back, and no Service had a gap", 8
-	res.Nodes = []result.Node{{Name: "spot-1", Method: "drain", Step: 1, Pool: "spot", Zone: "a", Fate: "restored", TakenAtSeconds: takenAt, BackAtSeconds: new(8.0)}}
+	res.Nodes = []result.Node{
+		{
+			Name: "spot-1", Method: "drain", Step: 1, Pool: "spot", Zone: "a", Fate: "restored", TakenAtSeconds: takenAt,
+			BackAtSeconds: new(8.0),
+		},
+	}
 	res.Pods = []result.Pod{victim("shop", "web", "web-7d9c-x2k4p", "spot-1", startUp(0.5, 3)...)}
 	addApp(res, "shop", "web", 1, dip(3, 2, 4.1))
-	res.Budgets = []result.Budget{{Namespace: "shop", Name: "web", Workloads: []string{"Deployment/web"}, BlockedSeconds: new(0.0), BreachedSeconds: new(0.0)}}
-	res.Summary = result.Summary{Victims: 1, Recovered: 1, Recovery: spread(1, 4.1, 4.1), Pending: spread(1, 1.1, 1.1), Reschedule: spread(1, 0.08, 0.08)}
+	res.Budgets = []result.Budget{
+		{
+			Namespace: "shop", Name: "web", Workloads: []string{"Deployment/web"}, BlockedSeconds: new(0.0),
+			BreachedSeconds: new(0.0),
+		},
+	}
+	res.Summary = result.Summary{
+		Victims: 1, Recovered: 1, Recovery: spread(1, 4.1, 4.1), Pending: spread(1, 1.1, 1.1),
+		Reschedule: spread(1, 0.08, 0.08),
+	}
 	return res
 }
 
@@ -95,11 +115,15 @@ func Failing() *result.Result {
 	stuck := victim("shop", "search", "search-84cd-m5n6b", "spot-1",
 		result.Phase{Name: result.PhaseCreating, Seconds: 0.05}, result.Phase{Name: result.PhaseNode, Seconds: 29.95})
 	stuck.Outcome, stuck.Replacement.Node, stuck.Replacement.Capacity = result.Pending, "", ""
-	stuck.RecoverySeconds, stuck.RecoveryNote, stuck.PendingSeconds, stuck.PendingNote, stuck.RescheduleSeconds = nil, never, nil, never, nil
+	stuck.RecoverySeconds, stuck.RecoveryNote, stuck.PendingSeconds, stuck.PendingNote, stuck.RescheduleSeconds = nil,
+		never, nil, never, nil
 	res.Pods = append(res.Pods, stuck)
 	short := dip(2, 1, 30)
 	short.ReadyAfter, short.Ready, short.DegradedSeconds, short.DegradedNote = 1, short.Ready[:2], nil, never
-	res.Workloads = append(res.Workloads, result.Workload{Namespace: "shop", Kind: "Deployment", Name: "search", Victims: 1, Wanted: 2, Availability: short, RecoveryNote: never})
+	res.Workloads = append(res.Workloads, result.Workload{
+		Namespace: "shop", Kind: "Deployment", Name: "search", Victims: 1, Wanted: 2, Availability: short,
+		RecoveryNote: never,
+	})
 
 	res.Probes = []result.Probe{{
 		URL: "http://shop.example/cart", Sent: 300, Failed: 124, LongestOutageSeconds: new(12.4), BaselineSent: 20,
@@ -108,16 +132,24 @@ func Failing() *result.Result {
 	}}
 	res.Summary = result.Summary{
 		Victims: 3, Recovered: 2, ServiceGap: spread(2, 0, 12.4),
-		Recovery: result.Spread{Count: 3, Unfinished: 1, P50: new(12.4)}, Pending: result.Spread{Count: 3, Unfinished: 1, P50: new(1.1)},
+		Recovery: result.Spread{Count: 3, Unfinished: 1, P50: new(12.4)},
+		Pending:  result.Spread{Count: 3, Unfinished: 1, P50: new(1.1)},
 	}
 	res.Misses = []result.Miss{
-		{Objective: "gap", Namespace: "shop", Subject: "Service/cart", Message: "had no ready endpoint for 12.4s", Proven: true},
-		{Objective: "recovery", Namespace: "shop", Subject: "Deployment/search", Message: "1 pod was not back after 30s", Proven: true},
+		{
+			Objective: "gap", Namespace: "shop", Subject: "Service/cart",
+			Message: "had no ready endpoint for 12.4s", Proven: true,
+		},
+		{
+			Objective: "recovery", Namespace: "shop", Subject: "Deployment/search",
+			Message: "1 pod was not back after 30s", Proven: true,
+		},
 	}
 	res.Findings = []result.Finding{{
 		Rule: "lone-replica", Severity: result.Error, Namespace: "shop", Workload: "Deployment/cart", Pods: 1,
-		Message: "Its only replica was on spot-1.", Evidence: []string{"cart-5f6b-q8w7z was disrupted at 2.0s", "its replacement was ready at 14.4s"},
-		Fix: "Run two replicas, on different nodes.", FixYAML: "spec:\n  replicas: 2\n",
+		Message:  "Its only replica was on spot-1.",
+		Evidence: []string{"cart-5f6b-q8w7z was disrupted at 2.0s", "its replacement was ready at 14.4s"},
+		Fix:      "Run two replicas, on different nodes.", FixYAML: "spec:\n  replicas: 2\n",
 	}, {
 		Rule: "no-room", Severity: result.Error, Namespace: "shop", Workload: "Deployment/search", Pods: 1,
 		Message: "No node has room: 100m of CPU short.", Fix: "Add a node, or lower the request to 1000m.",
@@ -139,7 +171,9 @@ func Inconclusive() *result.Result {
 	res := Passing()
 	const message = "may have kept a dead endpoint for up to 5.0s; add --probe URL to find out"
 	res.Verdict, res.Reason = result.Inconclusive, "shop/Service/web: "+message
-	res.Misses = []result.Miss{{Objective: result.ObjectiveDeadEndpoint, Namespace: "shop", Subject: "Service/web", Message: message}}
+	res.Misses = []result.Miss{
+		{Objective: result.ObjectiveDeadEndpoint, Namespace: "shop", Subject: "Service/web", Message: message},
+	}
 	res.Services[0].DeadEndpointSeconds = nil
 	res.Objectives = objectives(result.Held, result.Unproven, result.NotTested)
 	return res
@@ -175,8 +209,11 @@ func Harmed() *result.Result {
 	web.NamedPods = []result.NamedPod{{Name: "web-0", Primary: true, GapSeconds: new(4.1)}}
 	res.Summary.DeadEndpoint = spread(1, 12, 12)
 	res.Workloads[0].RecoverySeconds = new(4.8)
-	res.Workloads[0].FailedSurvivors = []result.FailedSurvivor{{Name: "web-1", Node: "spot-2", Reason: "OOMKilled", FailedAtSeconds: 5}}
-	res.Pods[0].Exit, res.Pods[0].KilledContainers, res.Pods[0].GraceSeconds = result.ExitKilled, []string{"nginx"}, new(15.0)
+	res.Workloads[0].FailedSurvivors = []result.FailedSurvivor{
+		{Name: "web-1", Node: "spot-2", Reason: "OOMKilled", FailedAtSeconds: 5},
+	}
+	res.Pods[0].Exit, res.Pods[0].KilledContainers, res.Pods[0].GraceSeconds = result.ExitKilled,
+		[]string{"nginx"}, new(15.0)
 	pushed := victim("batch", "render", "render-1", "spot-2", startUp(0.5, 1)...)
 	pushed.PreemptedBy = "shop/web-7d9c-next"
 	res.Pods, res.Summary.Victims, res.Summary.Recovered = append(res.Pods, pushed), 2, 2
@@ -198,7 +235,8 @@ func WatchedDrill() *result.Result {
 // Skipped is a scheduled run that was not due.
 func Skipped() *result.Result {
 	res := base("drain")
-	res.Verdict, res.Reason, res.Ended = result.Skipped, "Saturday is outside the window Mon-Fri 10:00-16:00", result.EndedSkipped
+	res.Verdict, res.Reason, res.Ended = result.Skipped, "Saturday is outside the window Mon-Fri 10:00-16:00",
+		result.EndedSkipped
 	return res
 }
 
@@ -208,31 +246,46 @@ func Large() *result.Result {
 	res.Verdict, res.Reason, res.DurationSeconds = result.Fail, "30 Services had a gap", 125
 	random := rand.New(rand.NewPCG(1, 1))
 	for n := range 100 {
-		res.Nodes = append(res.Nodes, result.Node{Name: fmt.Sprintf("gke-spot-%03d", n), Method: "gke", Step: 1, Pool: "spot", Zone: "a", Fate: "restored", TakenAtSeconds: takenAt, BackAtSeconds: new(125.0)})
+		res.Nodes = append(res.Nodes, result.Node{
+			Name: fmt.Sprintf("gke-spot-%03d", n), Method: "gke", Step: 1, Pool: "spot", Zone: "a", Fate: "restored",
+			TakenAtSeconds: takenAt, BackAtSeconds: new(125.0),
+		})
 	}
 	for w := range 300 {
 		namespace, name := fmt.Sprintf("team-%02d", w%20), fmt.Sprintf("app-%03d", w)
 		var slowest float64
 		for p := range 10 {
-			waits := []result.Phase{{Name: result.PhaseOldPod, Seconds: float64(1 + w%15)}, {Name: result.PhaseNode, Seconds: float64(random.IntN(3) * 35)}}
+			waits := []result.Phase{
+				{Name: result.PhaseOldPod, Seconds: float64(1 + w%15)},
+				{Name: result.PhaseNode, Seconds: float64(random.IntN(3) * 35)},
+			}
 			pod := victim(namespace, name, fmt.Sprintf("%s-6c8d-%05d", name, p), res.Nodes[random.IntN(100)].Name,
 				append(waits, startUp(float64(random.IntN(20)), float64(2+random.IntN(10)))...)...)
 			slowest = max(slowest, *pod.RecoverySeconds)
 			res.Pods = append(res.Pods, pod)
 		}
 		addApp(res, namespace, name, 10, dip(10+w%10, w%10, slowest))
-		res.Budgets = append(res.Budgets, result.Budget{Namespace: namespace, Name: name, BlockedSeconds: new(0.0), BreachedSeconds: &slowest})
+		res.Budgets = append(res.Budgets, result.Budget{
+			Namespace: namespace, Name: name, BlockedSeconds: new(0.0), BreachedSeconds: &slowest,
+		})
 		if w%10 != 0 {
 			continue
 		}
-		res.Services[w].DeadEndpointSeconds, res.Services[w].DeadEndpointNote = new(9.9), &result.Note{Modelled: true, Reason: "from its port closing to its exit"}
-		res.Misses = append(res.Misses, result.Miss{Objective: "gap", Namespace: namespace, Subject: "Service/" + name, Message: "no ready endpoint for over a minute", Proven: true})
+		res.Services[w].DeadEndpointSeconds, res.Services[w].DeadEndpointNote = new(9.9), &result.Note{
+			Modelled: true, Reason: "from its port closing to its exit",
+		}
+		res.Misses = append(res.Misses, result.Miss{
+			Objective: "gap", Namespace: namespace, Subject: "Service/" + name,
+			Message: "no ready endpoint for over a minute", Proven: true,
+		})
 		res.Findings = append(res.Findings, result.Finding{
 			Rule: "co-located", Severity: result.Error, Namespace: namespace, Workload: "Deployment/" + name, Pods: 10,
 			Message: "All 10 replicas were on the nodes taken.", Fix: "Spread the replicas over zones.",
 		})
 	}
-	res.Summary = result.Summary{Victims: 3000, Recovered: 3000, Recovery: spread(3000, 59.6, 104.6), Pending: spread(3000, 45, 88)}
+	res.Summary = result.Summary{
+		Victims: 3000, Recovered: 3000, Recovery: spread(3000, 59.6, 104.6), Pending: spread(3000, 45, 88),
+	}
 	res.Caveats = []string{"Endpoints were withdrawn at once; in a real preemption they stay until the pod exits."}
 	return res
 }
@@ -240,18 +293,23 @@ func Large() *result.Result {
 // Hostile is Failing, with the same text wherever a cluster or a user can put some.
 func Hostile(text string) *result.Result {
 	res := Failing()
-	res.Reason, res.EndedBecause, res.Scenario, res.Cluster.Context, res.Cluster.Version = "because "+text, "ended "+text, text, text, text
+	res.Reason, res.EndedBecause, res.Scenario, res.Cluster.Context, res.Cluster.Version = "because "+text, "ended "+
+		text, text, text, text
 	res.Nodes[0].Name, res.Nodes[0].Pool, res.Nodes[0].Zone = text, text, text
 	res.Pods[0].Name, res.Pods[0].Excused, res.Pods[0].StuckOn = text, text, []string{text}
 	res.Pods[2].Name, res.Pods[2].Workload = text, "Deployment/"+text
 	res.Workloads[2].Name, res.Workloads[2].Changed = text, text
 	res.Services[1].Name, res.Budgets[0].Name, res.Probes[0].URL, res.Probes[0].Outages[0].Reason = text, text, text, text
 	res.Misses[1].Subject, res.Misses[1].Message = "Deployment/"+text, text+" missed"
-	res.Findings[0] = result.Finding{Rule: text, Severity: result.Error, Workload: text, Message: text, Fix: text, FixYAML: text, Evidence: []string{text}, Waived: text, File: text}
+	res.Findings[0] = result.Finding{
+		Rule: text, Severity: result.Error, Workload: text, Message: text, Fix: text, FixYAML: text,
+		Evidence: []string{text}, Waived: text, File: text,
+	}
 	res.Spared = []result.SparedPod{{Namespace: "kube-system", Name: text, Workload: text}}
 	res.Caveats, res.Leftovers = []string{text}, []string{text}
 	return res
 }
 
 // Markup has a meaning in every format that a result is shown in.
-const Markup = "\x1b]0;title\a\x1b[2J\u009b1m\u202e\r\n# </script><img src=x onerror=\"window.injected=1\"> ]]> | **b** [l](x) ``` <!channel> @all &amp; \xff"
+const Markup = "\x1b]0;title\a\x1b[2J\u009b1m\u202e\r\n" +
+	"# </script><img src=x onerror=\"window.injected=1\"> ]]> | **b** [l](x) ``` <!channel> @all &amp; \xff"

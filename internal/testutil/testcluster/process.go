@@ -50,7 +50,8 @@ func Command(t testing.TB, args ...string) *Process {
 // Command prepares spotchaos for the world: its cluster, its nodes, and a lock and history of its own.
 func (w *World) Command(args ...string) *Process {
 	p := Command(w.T, args...)
-	p.Env = append(p.Env, "KUBECONFIG="+w.Kubeconfig, "SPOTCHAOS_SELECTOR="+w.Selector(), "SPOTCHAOS_STATE_NAMESPACE="+w.Name)
+	p.Env = append(p.Env, "KUBECONFIG="+w.Kubeconfig, "SPOTCHAOS_SELECTOR="+w.Selector(),
+		"SPOTCHAOS_STATE_NAMESPACE="+w.Name)
 	return p
 }
 

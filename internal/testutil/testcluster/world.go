@@ -56,10 +56,12 @@ func (c *Cluster) NewWorld(t testing.TB) *World {
 // AddNamespace returns once pods can be created in it.
 func (w *World) AddNamespace(name string) {
 	w.T.Helper()
-	_, err := w.Client.CoreV1().Namespaces().Create(w.T.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
+	_, err := w.Client.CoreV1().Namespaces().Create(w.T.Context(),
+		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
 	Must(w.T, err)
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "default"}}
-	if _, err := w.Client.CoreV1().ServiceAccounts(name).Create(w.T.Context(), account, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
+	if _, err := w.Client.CoreV1().ServiceAccounts(name).Create(w.T.Context(), account,
+		metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
 		Must(w.T, err)
 	}
 }
@@ -71,7 +73,8 @@ func (w *World) Selector() string { return WorldLabel + "=" + w.Name }
 // Each of extra is a further label, as "key=value".
 func (w *World) AddNode(short string, extra ...string) string {
 	w.T.Helper()
-	nodeLabels, err := labels.ConvertSelectorToLabelsMap(strings.Join(append([]string{"cloud.google.com/gke-spot=true", w.Selector()}, extra...), ","))
+	nodeLabels, err := labels.ConvertSelectorToLabelsMap(
+		strings.Join(append([]string{"cloud.google.com/gke-spot=true", w.Selector()}, extra...), ","))
 	Must(w.T, err)
 	return w.CreateNode(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: w.Name + "-" + short, Labels: nodeLabels}})
 }
@@ -100,7 +103,8 @@ func (w *World) Node(name string) *corev1.Node {
 // PatchNode applies a JSON merge patch.
 func (w *World) PatchNode(name, patch string) {
 	w.T.Helper()
-	_, err := w.Client.CoreV1().Nodes().Patch(w.T.Context(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{FieldManager: "test"})
+	_, err := w.Client.CoreV1().Nodes().Patch(w.T.Context(), name, types.MergePatchType, []byte(patch),
+		metav1.PatchOptions{FieldManager: "test"})
 	Must(w.T, err)
 }
 
@@ -124,7 +128,8 @@ func (w *World) Apply(manifests string) {
 		Must(w.T, err)
 		if object.Object != nil {
 			w.confine(&object)
-			_, err = w.ResourceOf(&object).Apply(w.T.Context(), object.GetName(), &object, metav1.ApplyOptions{FieldManager: "test", Force: true})
+			_, err = w.ResourceOf(&object).Apply(w.T.Context(), object.GetName(), &object,
+				metav1.ApplyOptions{FieldManager: "test", Force: true})
 			Must(w.T, err)
 		}
 	}
@@ -180,10 +185,12 @@ func (w *World) AwaitReady(app string, n int) (ready []corev1.Pod) {
 }
 
 func (w *World) endpointsAre(service string, n int) bool {
-	if _, err := w.Client.CoreV1().Services(w.Name).Get(w.T.Context(), service, metav1.GetOptions{}); apierrors.IsNotFound(err) {
+	if _, err := w.Client.CoreV1().Services(w.Name).Get(w.T.Context(), service,
+		metav1.GetOptions{}); apierrors.IsNotFound(err) {
 		return true
 	}
-	list, err := w.Client.DiscoveryV1().EndpointSlices(w.Name).List(w.T.Context(), metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=" + service})
+	list, err := w.Client.DiscoveryV1().EndpointSlices(w.Name).List(w.T.Context(),
+		metav1.ListOptions{LabelSelector: discoveryv1.LabelServiceName + "=" + service})
 	Must(w.T, err)
 	for _, slice := range list.Items {
 		for _, endpoint := range slice.Endpoints {
@@ -198,5 +205,5 @@ func (w *World) endpointsAre(service string, n int) bool {
 func (w *World) budgetKnows(name string, n int) bool {
 	budget, err := w.Client.PolicyV1().PodDisruptionBudgets(w.Name).Get(w.T.Context(), name, metav1.GetOptions{})
 	return apierrors.IsNotFound(err) ||
-		err == nil && budget.Status.ObservedGeneration == budget.Generation && int(budget.Status.CurrentHealthy) == n
+		(err == nil && budget.Status.ObservedGeneration == budget.Generation && int(budget.Status.CurrentHealthy) == n)
 }

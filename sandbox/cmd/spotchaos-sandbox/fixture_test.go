@@ -40,7 +40,8 @@ type fixture struct {
 func newFixture(t *testing.T) *fixture {
 	t.Parallel()
 	f := &fixture{T: t, ns: "t" + strings.ToLower(rand.Text()[:8])}
-	f.ok(client.CoreV1().Namespaces().Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: f.ns}}, create))
+	f.ok(client.CoreV1().Namespaces().Create(t.Context(),
+		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: f.ns}}, create))
 	f.eventually("the default ServiceAccount", func() bool {
 		_, err := client.CoreV1().ServiceAccounts(f.ns).Get(t.Context(), "default", get)
 		return err == nil
@@ -172,7 +173,9 @@ func (f *fixture) deletePod(name string, grace int64) time.Time {
 }
 
 func template(pod *corev1.Pod) corev1.PodTemplateSpec {
-	return corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels, Annotations: pod.Annotations}, Spec: pod.Spec}
+	return corev1.PodTemplateSpec{
+		ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels, Annotations: pod.Annotations}, Spec: pod.Spec,
+	}
 }
 
 func selector(pod *corev1.Pod) *metav1.LabelSelector {
@@ -191,7 +194,9 @@ func (f *fixture) expose(pod *corev1.Pod, port int32) {
 	f.Helper()
 	f.ok(client.CoreV1().Services(f.ns).Create(f.Context(), &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Name: pod.Name},
-		Spec:       corev1.ServiceSpec{Selector: pod.Labels, Ports: []corev1.ServicePort{{Port: port, TargetPort: intstr.FromInt32(8080)}}},
+		Spec: corev1.ServiceSpec{
+			Selector: pod.Labels, Ports: []corev1.ServicePort{{Port: port, TargetPort: intstr.FromInt32(8080)}},
+		},
 	}, create))
 }
 
@@ -261,7 +266,9 @@ func waitingFor(reason string) func(*corev1.Pod) bool {
 func (f *fixture) wantEnd(pod *corev1.Pod, phase corev1.PodPhase, reason string, code int32) {
 	f.Helper()
 	exit := app(pod).State.Terminated
-	if pod.Status.Phase != phase || pod.Status.Reason != reason || exit == nil || exit.ExitCode != code || podutil.IsPodReady(pod) {
-		f.Errorf("%s ended %s with reason %q and %v; want %s, %q, exit code %d and not ready", pod.Name, pod.Status.Phase, pod.Status.Reason, exit, phase, reason, code)
+	if pod.Status.Phase != phase || pod.Status.Reason != reason || exit == nil || exit.ExitCode != code ||
+		podutil.IsPodReady(pod) {
+		f.Errorf("%s ended %s with reason %q and %v; want %s, %q, exit code %d and not ready", pod.Name,
+			pod.Status.Phase, pod.Status.Reason, exit, phase, reason, code)
 	}
 }

@@ -26,7 +26,8 @@ func (f *fixture) forward(pod, port string) string {
 	transport, upgrader, err := spdy.RoundTripperFor(config)
 	f.check(err)
 	url := client.CoreV1().RESTClient().Post().Namespace(f.ns).Resource("pods").Name(pod).SubResource("portforward").URL()
-	conn, _, err := spdy.NewDialer(upgrader, &http.Client{Transport: transport}, http.MethodPost, url).Dial("portforward.k8s.io")
+	conn, _, err := spdy.NewDialer(upgrader, &http.Client{Transport: transport}, http.MethodPost, url).
+		Dial("portforward.k8s.io")
 	f.check(err)
 	defer conn.Close()
 	open := func(kind string) io.ReadWriter {
@@ -60,7 +61,8 @@ func TestPortsAnswerUntilTheyClose(t *testing.T) {
 	node := f.addNode("n", "shutdown-grace=1h")
 	pod := f.newPod("web", "close-port.app=0s stop=never")
 	pod.Spec.TerminationGracePeriodSeconds = new(int64(3600))
-	pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: "metrics", Image: "metrics", Ports: []corev1.ContainerPort{{ContainerPort: 9090}}})
+	pod.Spec.Containers = append(pod.Spec.Containers,
+		corev1.Container{Name: "metrics", Image: "metrics", Ports: []corev1.ContainerPort{{ContainerPort: 9090}}})
 	f.expose(pod, 80)
 	f.runPod(pod)
 	viaService := func() string {
@@ -73,7 +75,9 @@ func TestPortsAnswerUntilTheyClose(t *testing.T) {
 	}
 
 	f.act(node.Name, "preempt")
-	f.eventually("the port to refuse", func() bool { return strings.Contains(f.forward("web", "8080"), "connection refused") })
+	f.eventually("the port to refuse", func() bool {
+		return strings.Contains(f.forward("web", "8080"), "connection refused")
+	})
 	// A refusal, not "no endpoints": the dead port is still a ready endpoint.
 	if got := viaService(); !strings.Contains(got, "connection refused") {
 		t.Errorf("the Service gave %q", got)
@@ -85,22 +89,24 @@ func TestPortsAnswerUntilTheyClose(t *testing.T) {
 
 // gate sends the creation of the test's Secrets to a webhook, and returns a way to try one.
 func (f *fixture) gate(target admissionv1.WebhookClientConfig) (try func() string) {
-	f.ok(client.AdmissionregistrationV1().ValidatingWebhookConfigurations().Create(f.Context(), &admissionv1.ValidatingWebhookConfiguration{
-		ObjectMeta: metav1.ObjectMeta{Name: f.ns},
-		Webhooks: []admissionv1.ValidatingWebhook{{
-			Name:                    "gate.example.com",
-			ClientConfig:            target,
-			NamespaceSelector:       &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: f.ns}},
-			SideEffects:             new(admissionv1.SideEffectClassNone),
-			AdmissionReviewVersions: []string{"v1"},
-			Rules: []admissionv1.RuleWithOperations{{
-				Operations: []admissionv1.OperationType{admissionv1.Create},
-				Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"secrets"}},
+	f.ok(client.AdmissionregistrationV1().ValidatingWebhookConfigurations().Create(f.Context(),
+		&admissionv1.ValidatingWebhookConfiguration{
+			ObjectMeta: metav1.ObjectMeta{Name: f.ns},
+			Webhooks: []admissionv1.ValidatingWebhook{{
+				Name:                    "gate.example.com",
+				ClientConfig:            target,
+				NamespaceSelector:       &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: f.ns}},
+				SideEffects:             new(admissionv1.SideEffectClassNone),
+				AdmissionReviewVersions: []string{"v1"},
+				Rules: []admissionv1.RuleWithOperations{{
+					Operations: []admissionv1.OperationType{admissionv1.Create},
+					Rule:       admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"secrets"}},
+				}},
 			}},
-		}},
-	}, create))
+		}, create))
 	return func() string {
-		_, err := client.CoreV1().Secrets(f.ns).Create(f.Context(), &corev1.Secret{ObjectMeta: metav1.ObjectMeta{GenerateName: "s"}}, create)
+		_, err := client.CoreV1().Secrets(f.ns).Create(f.Context(),
+			&corev1.Secret{ObjectMeta: metav1.ObjectMeta{GenerateName: "s"}}, create)
 		if err != nil {
 			return err.Error()
 		}
@@ -113,10 +119,13 @@ func TestWebhookAllowsOnlyWhileItHasAReadyEndpoint(t *testing.T) {
 	f.addNode("n", "")
 	pod := f.newPod("hook", "")
 	f.expose(pod, 443)
-	try := f.gate(admissionv1.WebhookClientConfig{Service: &admissionv1.ServiceReference{Namespace: f.ns, Name: "hook"}, CABundle: []byte("another cluster's")})
+	try := f.gate(admissionv1.WebhookClientConfig{
+		Service: &admissionv1.ServiceReference{Namespace: f.ns, Name: "hook"}, CABundle: []byte("another cluster's"),
+	})
 	failsClosed := func() bool {
 		got := try()
-		return strings.Contains(got, `failed calling webhook "gate.example.com"`) && strings.Contains(got, "no endpoints available")
+		return strings.Contains(got, `failed calling webhook "gate.example.com"`) &&
+			strings.Contains(got, "no endpoints available")
 	}
 	f.eventually("the webhook to fail closed", failsClosed)
 	f.runPod(pod)
@@ -154,7 +163,8 @@ func TestNeverDialsOut(t *testing.T) {
 	pod := f.newPod("web", "")
 	pod.Spec.NodeName = node.Name
 	f.createPod(pod)
-	if err := client.CoreV1().Pods(f.ns).GetLogs("web", &corev1.PodLogOptions{}).Do(t.Context()).Error(); err == nil || !strings.Contains(err.Error(), refusal) {
+	if err := client.CoreV1().Pods(f.ns).GetLogs("web", &corev1.PodLogOptions{}).Do(t.Context()).Error(); err == nil ||
+		!strings.Contains(err.Error(), refusal) {
 		t.Errorf("pods/log gave %v", err)
 	}
 	if dialled.Load() {
@@ -164,7 +174,8 @@ func TestNeverDialsOut(t *testing.T) {
 
 func TestServiceAccountTokensAreSubjectToRBAC(t *testing.T) {
 	f := newFixture(t)
-	token, err := client.CoreV1().ServiceAccounts(f.ns).CreateToken(t.Context(), "default", &authenticationv1.TokenRequest{}, create)
+	token, err := client.CoreV1().ServiceAccounts(f.ns).CreateToken(t.Context(), "default",
+		&authenticationv1.TokenRequest{}, create)
 	f.check(err)
 	limited := rest.AnonymousClientConfig(config)
 	limited.BearerToken = token.Status.Token

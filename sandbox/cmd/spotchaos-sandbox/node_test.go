@@ -51,17 +51,22 @@ func TestPowerOffIsSilentAndRebootRestartsPodsInPlace(t *testing.T) {
 	})
 
 	f.nodes.await("the node to be unreachable", unreachable)
-	unready := f.awaitPod("web", "marked unready", func(p *corev1.Pod) bool { return app(p).Ready && !podutil.IsPodReady(p) })
+	unready := f.awaitPod("web", "marked unready", func(p *corev1.Pod) bool {
+		return app(p).Ready && !podutil.IsPodReady(p)
+	})
 	// Of the 15 s of grace, the age of the last heartbeat had passed; that is 3 s when nothing is late.
 	f.atLeast("detection", off, unready.at, 5*time.Second)
 
 	f.act(node.Name, "reboot")
-	back := f.awaitPod("web", "ready again", func(p *corev1.Pod) bool { return app(p).RestartCount == 1 && podutil.IsPodReady(p) }).object
+	back := f.awaitPod("web", "ready again", func(p *corev1.Pod) bool {
+		return app(p).RestartCount == 1 && podutil.IsPodReady(p)
+	}).object
 	if back.UID != pod.UID || app(back).LastTerminationState.Terminated == nil {
 		t.Errorf("the pod came back as %v", back)
 	}
 	f.nodes.await("a new boot under the same Node", func(n *corev1.Node) bool {
-		return n.UID == node.UID && n.Status.NodeInfo.BootID != node.Status.NodeInfo.BootID && n.Annotations[prefix+"action"] == ""
+		return n.UID == node.UID && n.Status.NodeInfo.BootID != node.Status.NodeInfo.BootID &&
+			n.Annotations[prefix+"action"] == ""
 	})
 }
 
@@ -90,7 +95,9 @@ func TestClockSkewShiftsReportedTimes(t *testing.T) {
 	f := newFixture(t)
 	f.addNode("n", "clock-skew=-1h")
 	pod := f.runPod(f.newPod("web", ""))
-	for _, reported := range []metav1.Time{*pod.Status.StartTime, condition(pod, corev1.PodReady).LastTransitionTime, app(pod).State.Running.StartedAt} {
+	for _, reported := range []metav1.Time{
+		*pod.Status.StartTime, condition(pod, corev1.PodReady).LastTransitionTime, app(pod).State.Running.StartedAt,
+	} {
 		if age := time.Since(reported.Time); age < time.Hour || age > time.Hour+2*patience {
 			t.Errorf("a time is %s old", age)
 		}
@@ -102,5 +109,7 @@ func TestRejectedPodsAreReplaced(t *testing.T) {
 	f.addNode("n", "reject-pods=2")
 	f.deploy(f.newPod("web", ""), 1)
 	f.pods.await("a ready pod", podutil.IsPodReady)
-	f.pods.awaitCount("two rejections", 2, func(p *corev1.Pod) bool { return p.Status.Phase == corev1.PodFailed && p.Status.Reason == "OutOfcpu" })
+	f.pods.awaitCount("two rejections", 2, func(p *corev1.Pod) bool {
+		return p.Status.Phase == corev1.PodFailed && p.Status.Reason == "OutOfcpu"
+	})
 }

@@ -50,7 +50,8 @@ func (f *fixture) awaitPool(name, key, value string) (annotations map[string]str
 func (f *fixture) changePool(name, key, value string) time.Time {
 	f.Helper()
 	before, patch := time.Now(), fmt.Appendf(nil, `{"data": {%q: %q}}`, key, value)
-	f.ok(client.CoreV1().ConfigMaps(metav1.NamespaceSystem).Patch(f.Context(), f.named(name), types.MergePatchType, patch, metav1.PatchOptions{}))
+	f.ok(client.CoreV1().ConfigMaps(metav1.NamespaceSystem).Patch(f.Context(), f.named(name), types.MergePatchType,
+		patch, metav1.PatchOptions{}))
 	return before
 }
 
@@ -65,7 +66,9 @@ func (f *fixture) awaitPodOnPool(name string) change[*corev1.Pod] {
 func (f *fixture) loner(behavior string) *corev1.Pod {
 	pod := f.newPod("web", behavior)
 	pod.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
-		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{TopologyKey: corev1.LabelHostname, LabelSelector: selector(pod)}},
+		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{
+			{TopologyKey: corev1.LabelHostname, LabelSelector: selector(pod)},
+		},
 	}}
 	return pod
 }
@@ -73,7 +76,9 @@ func (f *fixture) loner(behavior string) *corev1.Pod {
 func TestPoolMakesResizesAndRemovesItsNodes(t *testing.T) {
 	f := newFixture(t)
 	f.addPool("p", "size=2 zones=a,b cpu=2 taints=spot=true:NoSchedule compute-class-rule=1 boot=1h")
-	second := f.nodes.await("a node in the second zone", func(n *corev1.Node) bool { return n.Labels[corev1.LabelTopologyZone] == "b" }).object
+	second := f.nodes.await("a node in the second zone", func(n *corev1.Node) bool {
+		return n.Labels[corev1.LabelTopologyZone] == "b"
+	}).object
 	if second.Spec.ProviderID != "gce://sandbox/b/"+second.Name || second.Annotations["ccc_priority_index"] != "1" ||
 		second.Status.Allocatable.Cpu().Value() != 2 || !taints.TaintKeyExists(second.Spec.Taints, "spot") {
 		t.Errorf("the node is %v", second)
@@ -98,7 +103,9 @@ func TestFaultyPoolNamesEveryFault(t *testing.T) {
 	f := newFixture(t)
 	f.declarePool("p", "min=3 max=2 boot=soon colour=red upgrade=canary taints=spot-")
 	faults := f.awaitPool("p", "state", "Invalid")[prefix+"error"]
-	for _, want := range []string{"min is above max", `boot: "soon"`, "colour: pools have no such key", `upgrade: "canary"`, `taints: "spot-"`} {
+	for _, want := range []string{
+		"min is above max", `boot: "soon"`, "colour: pools have no such key", `upgrade: "canary"`, `taints: "spot-"`,
+	} {
 		if !strings.Contains(faults, want) {
 			t.Errorf("%q lacks %q", faults, want)
 		}
@@ -203,7 +210,9 @@ func TestUpgrades(t *testing.T) {
 			began := f.changePool("p", "version", "v1.37.0")
 			f.awaitPool("p", "version", "v1.37.0")
 			f.atLeast("the upgrade", began, time.Now(), c.least)
-			f.nodes.awaitCount("no old nodes", 0, func(n *corev1.Node) bool { return n.Status.NodeInfo.KubeletVersion != "v1.37.0" })
+			f.nodes.awaitCount("no old nodes", 0, func(n *corev1.Node) bool {
+				return n.Status.NodeInfo.KubeletVersion != "v1.37.0"
+			})
 			f.nodes.awaitCount("two new nodes", 2, nodeutil.IsNodeReady)
 			f.pods.awaitCount("two replicas again", 2, serving)
 			if peak := slices.Max(f.nodes.counts(anything)); peak != c.peakNodes {

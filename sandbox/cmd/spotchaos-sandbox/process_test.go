@@ -62,7 +62,8 @@ func TestSIGKILLLeavesNoProcess(t *testing.T) {
 
 	kubeconfig, err := clientcmd.LoadFromFile(filepath.Join(dir, "kubeconfig"))
 	f.check(err)
-	if kubeconfig.CurrentContext != "sandbox" || !strings.HasPrefix(kubeconfig.Clusters["sandbox"].Server, "https://127.0.0.1:") {
+	if kubeconfig.CurrentContext != "sandbox" ||
+		!strings.HasPrefix(kubeconfig.Clusters["sandbox"].Server, "https://127.0.0.1:") {
 		t.Errorf("kubeconfig has context %q and clusters %v", kubeconfig.CurrentContext, kubeconfig.Clusters)
 	}
 	second := program(home, "up", "--dir", dir)
@@ -93,7 +94,8 @@ func TestVersionsMatchGoMod(t *testing.T) {
 	if !strings.Contains(string(goMod), "k8s.io/kubernetes "+served.GitVersion+"\n") {
 		t.Errorf("the server says %s, which go.mod does not", served.GitVersion)
 	}
-	if out, err := program(t.TempDir(), "version").Output(); err != nil || !strings.Contains(string(out), served.GitVersion) {
+	if out, err := program(t.TempDir(), "version").Output(); err != nil ||
+		!strings.Contains(string(out), served.GitVersion) {
 		t.Errorf("version gave %v: %s", err, out)
 	}
 }

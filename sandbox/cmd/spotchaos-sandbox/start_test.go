@@ -26,7 +26,9 @@ func TestStartGoesThroughPullInitAndProbe(t *testing.T) {
 	pod.Spec.Containers[0].Resources.Limits = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("500m")}
 	created := f.createPod(pod)
 
-	initialized := f.awaitPod("web", "initialized", func(p *corev1.Pod) bool { return condition(p, corev1.PodInitialized).Status == corev1.ConditionTrue })
+	initialized := f.awaitPod("web", "initialized", func(p *corev1.Pod) bool {
+		return condition(p, corev1.PodInitialized).Status == corev1.ConditionTrue
+	})
 	running := f.awaitPod("web", "running", func(p *corev1.Pod) bool { return p.Status.Phase == corev1.PodRunning })
 	ready := f.awaitPod("web", "ready", podutil.IsPodReady)
 	f.atLeast("the sidecar's probe and the init container", created, initialized.at, 2*time.Second)
@@ -45,7 +47,8 @@ func TestFailedPullBacksOff(t *testing.T) {
 	f := newFixture(t)
 	f.addNode("n", "")
 	f.createPod(f.newPod("web", "pull=fail"))
-	if pod := f.awaitPod("web", "backing off", waitingFor("ImagePullBackOff")).object; pod.Status.Phase != corev1.PodPending {
+	if pod := f.awaitPod("web", "backing off", waitingFor("ImagePullBackOff")).
+		object; pod.Status.Phase != corev1.PodPending {
 		t.Errorf("phase is %s", pod.Status.Phase)
 	}
 	f.awaitEvent("Failed", "ErrImagePull")
@@ -77,7 +80,8 @@ func TestExitsFollowTheRestartPolicy(t *testing.T) {
 	f := newFixture(t)
 	f.addNode("n", "")
 	done, failed, retried := f.newPod("done", "run=1s"), f.newPod("failed", "crash=0s"), f.newPod("retried", "crash=0s")
-	done.Spec.RestartPolicy, failed.Spec.RestartPolicy, retried.Spec.RestartPolicy = corev1.RestartPolicyOnFailure, corev1.RestartPolicyNever, corev1.RestartPolicyOnFailure
+	done.Spec.RestartPolicy, failed.Spec.RestartPolicy, retried.Spec.RestartPolicy = corev1.RestartPolicyOnFailure,
+		corev1.RestartPolicyNever, corev1.RestartPolicyOnFailure
 	done.Spec.InitContainers = []corev1.Container{sidecar("proxy")}
 	created := f.createPod(done)
 	f.createPod(failed)
@@ -88,7 +92,8 @@ func TestExitsFollowTheRestartPolicy(t *testing.T) {
 	f.atLeast("the run", created, end.at, time.Second)
 	f.wantEnd(f.awaitPod("failed", "over", podutil.IsPodTerminal).object, corev1.PodFailed, "", 1)
 	looping := f.awaitPod("retried", "in a crash loop", waitingFor("CrashLoopBackOff")).object
-	if code := app(looping).LastTerminationState.Terminated.ExitCode; code != 1 || looping.Status.Phase != corev1.PodRunning {
+	if code := app(looping).LastTerminationState.Terminated.ExitCode; code != 1 ||
+		looping.Status.Phase != corev1.PodRunning {
 		t.Errorf("the crash loop shows phase %s and exit code %d", looping.Status.Phase, code)
 	}
 }
@@ -103,7 +108,8 @@ func TestReadinessGateHoldsReady(t *testing.T) {
 		t.Error("the pod is ready before its gate")
 	}
 	patch := `{"status": {"conditions": [{"type": "example.com/balancer", "status": "True"}]}}`
-	f.ok(client.CoreV1().Pods(f.ns).Patch(t.Context(), "web", types.StrategicMergePatchType, []byte(patch), metav1.PatchOptions{}, "status"))
+	f.ok(client.CoreV1().Pods(f.ns).Patch(t.Context(), "web", types.StrategicMergePatchType, []byte(patch),
+		metav1.PatchOptions{}, "status"))
 	f.awaitPod("web", "ready", podutil.IsPodReady)
 }
 

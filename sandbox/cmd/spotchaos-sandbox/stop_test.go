@@ -51,10 +51,12 @@ func TestDeadlineWithdrawsThePodAtOnceAndKeepsItsGrace(t *testing.T) {
 	f.runPod(stubborn)
 	patched := time.Now()
 	for _, name := range []string{"stubborn", "clean"} {
-		f.ok(client.CoreV1().Pods(f.ns).Patch(t.Context(), name, types.MergePatchType, []byte(`{"spec": {"activeDeadlineSeconds": 1}}`), metav1.PatchOptions{}))
+		f.ok(client.CoreV1().Pods(f.ns).Patch(t.Context(), name, types.MergePatchType,
+			[]byte(`{"spec": {"activeDeadlineSeconds": 1}}`), metav1.PatchOptions{}))
 	}
 	withdrawn := func(pod *corev1.Pod) bool { return condition(pod, corev1.PodReady).Reason == "PodFailed" }
-	if pod := f.awaitPod("stubborn", "withdrawn", withdrawn).object; pod.Status.Phase != corev1.PodRunning || pod.Status.Reason != "" {
+	if pod := f.awaitPod("stubborn", "withdrawn", withdrawn).object; pod.Status.Phase != corev1.PodRunning ||
+		pod.Status.Reason != "" {
 		t.Errorf("while stopping, the pod is %s with reason %q", pod.Status.Phase, pod.Status.Reason)
 	}
 	f.deletePod("stubborn", 1)
@@ -86,13 +88,18 @@ func TestShutdownKeepsThePodReadyAndUnreplacedUntilItExits(t *testing.T) {
 	if between := f.pods.all()[ready.index+1 : end.index]; len(between) > 0 {
 		t.Errorf("before the exit, the API showed %v", between[0].object)
 	}
-	if reason := condition(end.object, corev1.DisruptionTarget).Reason; reason != "TerminationByKubelet" || end.object.DeletionTimestamp != nil {
+	if reason := condition(end.object, corev1.DisruptionTarget).Reason; reason != "TerminationByKubelet" ||
+		end.object.DeletionTimestamp != nil {
 		t.Errorf("DisruptionTarget has reason %q, and deletionTimestamp is %v", reason, end.object.DeletionTimestamp)
 	}
-	f.pods.await("a ready replacement", func(p *corev1.Pod) bool { return p.UID != ready.object.UID && podutil.IsPodReady(p) })
+	f.pods.await("a ready replacement", func(p *corev1.Pod) bool {
+		return p.UID != ready.object.UID && podutil.IsPodReady(p)
+	})
 	f.ok(client.CoreV1().Pods(f.ns).Get(t.Context(), ready.object.Name, get))
 
-	down := f.nodes.await("the node to shut down", func(n *corev1.Node) bool { return strings.Contains(n.Status.String(), "node is shutting down") }).object
+	down := f.nodes.await("the node to shut down", func(n *corev1.Node) bool {
+		return strings.Contains(n.Status.String(), "node is shutting down")
+	}).object
 	if nodeutil.IsNodeReady(down) || down.Spec.Unschedulable {
 		t.Errorf("the node is ready or cordoned: %v", down)
 	}
@@ -110,7 +117,8 @@ func TestShutdownKillsOrdinaryPodsBeforeItStopsCriticalOnes(t *testing.T) {
 	f.runPod(critical)
 	preempted := f.act(node.Name, "preempt")
 
-	killed, stopped := f.awaitPod("stubborn", "over", podutil.IsPodTerminal), f.awaitPod("critical", "over", podutil.IsPodTerminal)
+	killed, stopped := f.awaitPod("stubborn", "over", podutil.IsPodTerminal), f.awaitPod("critical", "over",
+		podutil.IsPodTerminal)
 	f.wantEnd(killed.object, corev1.PodFailed, "Terminated", 137)
 	f.atLeast("the ordinary pods' share", preempted, killed.at, 3*time.Second)
 	f.atLeast("the critical pod's wait", preempted, stopped.at, 3*time.Second)
@@ -133,7 +141,9 @@ func TestShutdownCompletesAJobThatExitsZero(t *testing.T) {
 	}
 	f.pods.awaitCount("both Jobs to run", 2, podutil.IsPodReady)
 	f.act(node.Name, "preempt")
-	for name, want := range map[string]batchv1.JobConditionType{"polite": batchv1.JobComplete, "plain": batchv1.JobFailed} {
+	for name, want := range map[string]batchv1.JobConditionType{
+		"polite": batchv1.JobComplete, "plain": batchv1.JobFailed,
+	} {
 		f.eventually(name+" to be "+string(want), func() bool {
 			job, err := client.BatchV1().Jobs(f.ns).Get(t.Context(), name, get)
 			f.check(err)

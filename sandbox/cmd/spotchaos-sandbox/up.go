@@ -39,9 +39,12 @@ func up(args []string) int {
 func parseUp(args []string) (cluster.Options, error) {
 	var options cluster.Options
 	flags := pflag.NewFlagSet("spotchaos-sandbox up", pflag.ContinueOnError)
-	flags.StringVar(&options.Dir, "dir", "", "folder for the kubeconfig and logs (default: a temporary one, removed at exit)")
-	flags.DurationVar(&options.NodeMonitorGrace, "node-monitor-grace", 50*time.Second, "how long a silent node stays Ready; heartbeats come five times as often")
-	flags.BoolVar(&options.Unthrottled, "unthrottled", false, "lift the client rate limits of the controllers and the scheduler")
+	flags.StringVar(&options.Dir, "dir", "",
+		"folder for the kubeconfig and logs (default: a temporary one, removed at exit)")
+	flags.DurationVar(&options.NodeMonitorGrace, "node-monitor-grace", 50*time.Second,
+		"how long a silent node stays Ready; heartbeats come five times as often")
+	flags.BoolVar(&options.Unthrottled, "unthrottled", false,
+		"lift the client rate limits of the controllers and the scheduler")
 	if err := flags.Parse(args); err != nil {
 		return options, err
 	}

@@ -17,13 +17,16 @@ func (f *fixture) runDatabase(behavior string) change[*corev1.Pod] {
 	pod := f.newPod("db", "")
 	f.ok(client.AppsV1().StatefulSets(f.ns).Create(f.Context(), &appsv1.StatefulSet{
 		ObjectMeta: metav1.ObjectMeta{Name: "db"},
-		Spec: appsv1.StatefulSetSpec{Selector: selector(pod), Template: template(pod), VolumeClaimTemplates: []corev1.PersistentVolumeClaim{{
-			ObjectMeta: metav1.ObjectMeta{Name: "data", Annotations: settings(behavior)},
-			Spec: corev1.PersistentVolumeClaimSpec{
-				AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
-				Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}},
-			},
-		}}},
+		Spec: appsv1.StatefulSetSpec{Selector: selector(pod), Template: template(pod),
+			VolumeClaimTemplates: []corev1.PersistentVolumeClaim{{
+				ObjectMeta: metav1.ObjectMeta{Name: "data", Annotations: settings(behavior)},
+				Spec: corev1.PersistentVolumeClaimSpec{
+					AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
+					Resources: corev1.VolumeResourceRequirements{
+						Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")},
+					},
+				},
+			}}},
 	}, create))
 	return f.awaitPod("db-0", "ready", podutil.IsPodReady)
 }
@@ -36,8 +39,12 @@ func TestVolumeMovesOnlyAfterItIsDetached(t *testing.T) {
 	f.cordon(old.Name)
 	deleted := f.deletePod("db-0", 30)
 
-	f.awaitPod("db-0", "waiting for its volume", func(p *corev1.Pod) bool { return p.UID != first.UID && waitingFor("ContainerCreating")(p) })
-	back := f.awaitPod("db-0", "ready again", func(p *corev1.Pod) bool { return p.UID != first.UID && podutil.IsPodReady(p) })
+	f.awaitPod("db-0", "waiting for its volume", func(p *corev1.Pod) bool {
+		return p.UID != first.UID && waitingFor("ContainerCreating")(p)
+	})
+	back := f.awaitPod("db-0", "ready again", func(p *corev1.Pod) bool {
+		return p.UID != first.UID && podutil.IsPodReady(p)
+	})
 	f.atLeast("the detach and the attach", deleted, back.at, 9*time.Second)
 	f.awaitEvent("FailedAttachVolume", "already exclusively attached to one node")
 }

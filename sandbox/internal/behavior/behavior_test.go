@@ -29,7 +29,9 @@ func samplePod(settings string) *corev1.Pod {
 		RestartPolicy: corev1.RestartPolicyAlways,
 		InitContainers: []corev1.Container{
 			{Name: "setup"},
-			{Name: "proxy", RestartPolicy: new(corev1.ContainerRestartPolicyAlways), Lifecycle: &corev1.Lifecycle{PreStop: hook}},
+			{
+				Name: "proxy", RestartPolicy: new(corev1.ContainerRestartPolicyAlways), Lifecycle: &corev1.Lifecycle{PreStop: hook},
+			},
 		},
 		Containers: []corev1.Container{
 			{Name: "limited", Resources: corev1.ResourceRequirements{Limits: cpu("500m"), Requests: cpu("100m")}},
@@ -40,13 +42,17 @@ func samplePod(settings string) *corev1.Pod {
 
 func TestEachContainerGetsItsOwnBehavior(t *testing.T) {
 	const s = time.Second
-	got, problems := OfPod(samplePod("pull=fail pull.limited=7s init=3s start=1s start-cpu=2s crash=9s stop=never stop.burstable=4s exit-code.burstable=3"))
+	got, problems := OfPod(samplePod("pull=fail pull.limited=7s init=3s start=1s start-cpu=2s crash=9s stop=never " +
+		"stop.burstable=4s exit-code.burstable=3"))
 	if len(problems) > 0 {
 		t.Fatal(problems)
 	}
 	for name, want := range map[string]Container{
-		"setup":     {PullFails: true, Start: 3 * s, Run: 3 * s, Crash: Never, Stop: Never, ClosePort: Never},
-		"proxy":     {PullFails: true, Start: 3 * s, Run: Never, Crash: Never, Stop: Never, ClosePort: Never, PreStop: 1500 * time.Millisecond},
+		"setup": {PullFails: true, Start: 3 * s, Run: 3 * s, Crash: Never, Stop: Never, ClosePort: Never},
+		"proxy": {
+			PullFails: true, Start: 3 * s, Run: Never, Crash: Never, Stop: Never, ClosePort: Never,
+			PreStop: 1500 * time.Millisecond,
+		},
 		"limited":   {Pull: 7 * s, Start: 5 * s, Run: Never, Crash: 9 * s, Stop: Never, ClosePort: Never},
 		"burstable": {PullFails: true, Start: 9 * s, Run: Never, Crash: 9 * s, Stop: 4 * s, ClosePort: Never, ExitCode: 3},
 	} {

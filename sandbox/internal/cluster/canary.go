@@ -28,7 +28,8 @@ func awaitControllers(ctx context.Context, client kubernetes.Interface) error {
 	}
 	awaitPods := func(done func([]corev1.Pod) bool) error {
 		return poll(ctx, func(ctx context.Context) (bool, error) {
-			pods, err := client.CoreV1().Pods(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{LabelSelector: "app=" + canaryName})
+			pods, err := client.CoreV1().Pods(metav1.NamespaceSystem).List(ctx,
+				metav1.ListOptions{LabelSelector: "app=" + canaryName})
 			return err == nil && done(pods.Items), err
 		})
 	}
@@ -37,7 +38,9 @@ func awaitControllers(ctx context.Context, client kubernetes.Interface) error {
 	if _, err := deployments.Create(ctx, canary(), metav1.CreateOptions{}); err != nil {
 		return err
 	}
-	if err := awaitPods(func(pods []corev1.Pod) bool { return len(pods) > 0 && len(pods[0].Status.Conditions) > 0 }); err != nil {
+	if err := awaitPods(func(pods []corev1.Pod) bool {
+		return len(pods) > 0 && len(pods[0].Status.Conditions) > 0
+	}); err != nil {
 		return err
 	}
 	if err := deployments.Delete(ctx, canaryName, metav1.DeleteOptions{}); err != nil {
@@ -46,7 +49,8 @@ func awaitControllers(ctx context.Context, client kubernetes.Interface) error {
 	if err := awaitPods(func(pods []corev1.Pod) bool { return len(pods) == 0 }); err != nil {
 		return err
 	}
-	return client.CoreV1().Events(metav1.NamespaceSystem).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{})
+	return client.CoreV1().Events(metav1.NamespaceSystem).DeleteCollection(ctx, metav1.DeleteOptions{},
+		metav1.ListOptions{})
 }
 
 func poll(ctx context.Context, done wait.ConditionWithContextFunc) error {

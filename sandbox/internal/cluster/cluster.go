@@ -108,7 +108,8 @@ func simulate(ctx context.Context, client kubernetes.Interface, net *network.Net
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(kubelet.Register(ctx, client, factory, net, heartbeat), storage.Register(ctx, client, factory)); err != nil {
+	if err := errors.Join(kubelet.Register(ctx, client, factory, net, heartbeat),
+		storage.Register(ctx, client, factory)); err != nil {
 		return err
 	}
 	factory.Start(ctx.Done())

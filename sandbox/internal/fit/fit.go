@@ -45,7 +45,9 @@ type Simulator struct {
 }
 
 // NewSimulator must be called before the factory is started.
-func NewSimulator(ctx context.Context, client kubernetes.Interface, factory informers.SharedInformerFactory) (*Simulator, error) {
+func NewSimulator(
+	ctx context.Context, client kubernetes.Interface, factory informers.SharedInformerFactory,
+) (*Simulator, error) {
 	defaults, err := latest.Default()
 	if err != nil {
 		return nil, err

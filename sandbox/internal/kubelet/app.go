@@ -30,7 +30,8 @@ func (w *worker) containerAt(port int32) *container {
 		return slices.ContainsFunc(c.spec.Ports, func(p corev1.ContainerPort) bool { return p.ContainerPort == port })
 	}
 	probes := func(c *container) bool {
-		return port == c.probePort(c.spec.ReadinessProbe) || port == c.probePort(c.spec.LivenessProbe) || port == c.probePort(c.spec.StartupProbe)
+		return port == c.probePort(c.spec.ReadinessProbe) || port == c.probePort(c.spec.LivenessProbe) ||
+			port == c.probePort(c.spec.StartupProbe)
 	}
 	if i := slices.IndexFunc(containers, declares); i >= 0 {
 		return containers[i]

@@ -106,7 +106,7 @@ func (c *container) restartsAfter(exitCode int32) bool {
 	case policy == corev1.RestartPolicyNever:
 		return false
 	default:
-		return exitCode != 0 || policy == corev1.RestartPolicyAlways && c.kind == mainContainer
+		return exitCode != 0 || (policy == corev1.RestartPolicyAlways && c.kind == mainContainer)
 	}
 }
 
@@ -115,7 +115,9 @@ func (c *container) start() *process {
 	p := startProcess(w.machine.power, c.behavior())
 	w.change(func() {
 		c.process = p
-		c.setStateLocked(corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: w.machine.stamp(p.startedAt)}})
+		c.setStateLocked(corev1.ContainerState{
+			Running: &corev1.ContainerStateRunning{StartedAt: w.machine.stamp(p.startedAt)},
+		})
 		if c.status.ContainerID != "" {
 			c.status.RestartCount++
 		}

@@ -37,11 +37,17 @@ func deletion(grace time.Duration) *ending {
 }
 
 func deadlineExceeded(pod *corev1.Pod) *ending {
-	return &ending{cause: pastDeadline, grace: ownGrace(pod), reason: "DeadlineExceeded", message: "Pod was active on the node longer than the specified deadline"}
+	return &ending{
+		cause: pastDeadline, grace: ownGrace(pod), reason: "DeadlineExceeded",
+		message: "Pod was active on the node longer than the specified deadline",
+	}
 }
 
 func nodeShutdown(grace time.Duration) *ending {
-	return &ending{cause: shutDown, grace: grace, reason: "Terminated", message: "Pod was terminated in response to imminent node shutdown."}
+	return &ending{
+		cause: shutDown, grace: grace, reason: "Terminated",
+		message: "Pod was terminated in response to imminent node shutdown.",
+	}
 }
 
 const rejectedPrefix = "Pod was rejected: "
@@ -53,7 +59,9 @@ func rejection(reason, message string) *ending {
 func outOfCPU(pod *corev1.Pod, node *corev1.Node) *ending {
 	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
 	capacity := node.Status.Allocatable.Cpu().MilliValue()
-	return rejection("OutOfcpu", fmt.Sprintf("Node didn't have enough resource: cpu, requested: %d, used: %d, capacity: %[2]d", requests.Cpu().MilliValue(), capacity))
+	return rejection("OutOfcpu",
+		fmt.Sprintf("Node didn't have enough resource: cpu, requested: %d, used: %d, capacity: %[2]d",
+			requests.Cpu().MilliValue(), capacity))
 }
 
 func ownGrace(pod *corev1.Pod) time.Duration {

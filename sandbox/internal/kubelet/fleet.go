@@ -42,7 +42,10 @@ type fleet struct {
 }
 
 // Register hooks the kubelets to the factory's informers. They run from its start until ctx ends.
-func Register(ctx context.Context, client kubernetes.Interface, factory informers.SharedInformerFactory, net *network.Network, heartbeat time.Duration) error {
+func Register(
+	ctx context.Context, client kubernetes.Interface, factory informers.SharedInformerFactory, net *network.Network,
+	heartbeat time.Duration,
+) error {
 	core := factory.Core().V1()
 	pods := core.Pods().Informer()
 	f := &fleet{

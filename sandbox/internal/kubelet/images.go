@@ -50,7 +50,8 @@ func (c *container) pullImage(ctx context.Context) bool {
 	}
 	const size = 50 << 20
 	took := left.Truncate(time.Millisecond)
-	c.event(corev1.EventTypeNormal, "Pulled", "Successfully pulled image %q in %v (%v including waiting). Image size: %v bytes.", image, took, took, size)
+	c.event(corev1.EventTypeNormal, "Pulled",
+		"Successfully pulled image %q in %v (%v including waiting). Image size: %v bytes.", image, took, took, size)
 	return true
 }
 

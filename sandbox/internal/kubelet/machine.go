@@ -193,7 +193,8 @@ func (m *machine) stamp(t time.Time) metav1.Time {
 
 func (m *machine) nodeEvent(kind, reason, format string, args ...any) {
 	// A kubelet puts the node's name where its UID belongs (kubelet.go, nodeRef).
-	m.event(&corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: m.name, UID: types.UID(m.name)}, kind, reason, format, args...)
+	m.event(&corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: m.name, UID: types.UID(m.name)}, kind,
+		reason, format, args...)
 }
 
 func (m *machine) event(about *corev1.ObjectReference, kind, reason, format string, args ...any) {

@@ -27,7 +27,8 @@ func (m *machine) renewLease(ctx context.Context) {
 		l.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: m.name, UID: m.uid}}
 		return nil
 	}
-	lease.NewController(clock.RealClock{}, m.fleet.client, m.name, leaseSeconds, nil, m.fleet.heartbeat, m.name, corev1.NamespaceNodeLease, ownByNode).Run(ctx)
+	lease.NewController(clock.RealClock{}, m.fleet.client, m.name, leaseSeconds, nil, m.fleet.heartbeat, m.name,
+		corev1.NamespaceNodeLease, ownByNode).Run(ctx)
 }
 
 func (m *machine) reportNode(ctx context.Context) error {
@@ -94,14 +95,26 @@ func withDefaults[M ~map[K]V, K comparable, V any](given, defaults M) M {
 
 // nodeConditions are worded as in nodestatus/setters.go.
 func nodeConditions(shuttingDown bool) []corev1.NodeCondition {
-	ready := corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady", Message: "kubelet is posting ready status"}
+	ready := corev1.NodeCondition{
+		Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady",
+		Message: "kubelet is posting ready status",
+	}
 	if shuttingDown {
 		ready.Status, ready.Reason, ready.Message = corev1.ConditionFalse, "KubeletNotReady", "node is shutting down"
 	}
 	return []corev1.NodeCondition{
-		{Type: corev1.NodeMemoryPressure, Status: corev1.ConditionFalse, Reason: "KubeletHasSufficientMemory", Message: "kubelet has sufficient memory available"},
-		{Type: corev1.NodeDiskPressure, Status: corev1.ConditionFalse, Reason: "KubeletHasNoDiskPressure", Message: "kubelet has no disk pressure"},
-		{Type: corev1.NodePIDPressure, Status: corev1.ConditionFalse, Reason: "KubeletHasSufficientPID", Message: "kubelet has sufficient PID available"},
+		{
+			Type: corev1.NodeMemoryPressure, Status: corev1.ConditionFalse, Reason: "KubeletHasSufficientMemory",
+			Message: "kubelet has sufficient memory available",
+		},
+		{
+			Type: corev1.NodeDiskPressure, Status: corev1.ConditionFalse, Reason: "KubeletHasNoDiskPressure",
+			Message: "kubelet has no disk pressure",
+		},
+		{
+			Type: corev1.NodePIDPressure, Status: corev1.ConditionFalse, Reason: "KubeletHasSufficientPID",
+			Message: "kubelet has sufficient PID available",
+		},
 		ready,
 	}
 }

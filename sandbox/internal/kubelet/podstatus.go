@@ -33,7 +33,9 @@ func (w *worker) reportPod(ctx context.Context) error {
 	}
 	// With no grace left, only a finalizer can be keeping the object.
 	if grace := pod.DeletionGracePeriodSeconds; finished && grace != nil && *grace > 0 {
-		return pods.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))})
+		return pods.Delete(ctx, pod.Name, metav1.DeleteOptions{
+			GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID)),
+		})
 	}
 	return nil
 }
@@ -43,7 +45,7 @@ func (w *worker) statusLocked() *corev1.PodStatus {
 	e := w.ending
 	// During a node shutdown the kubelet withholds the verdict and its probes have quit, so the pod
 	// stays Ready until its last container exits (status/status_manager.go, mergePodStatus).
-	if podutil.IsPodTerminal(w.pod) || e != nil && e.cause == shutDown && !w.finished {
+	if podutil.IsPodTerminal(w.pod) || (e != nil && e.cause == shutDown && !w.finished) {
 		return &w.pod.Status
 	}
 	status := w.pod.Status.DeepCopy()
@@ -52,7 +54,10 @@ func (w *worker) statusLocked() *corev1.PodStatus {
 		status.StartTime = new(w.machine.stamp(w.startedAt))
 	}
 	if e != nil && e.cause == rejected {
-		return &corev1.PodStatus{Phase: corev1.PodFailed, Reason: e.reason, Message: e.message, StartTime: status.StartTime, QOSClass: status.QOSClass}
+		return &corev1.PodStatus{
+			Phase: corev1.PodFailed, Reason: e.reason, Message: e.message, StartTime: status.StartTime,
+			QOSClass: status.QOSClass,
+		}
 	}
 
 	status.HostIP = w.machine.address.String()
@@ -108,7 +113,10 @@ func (w *worker) setConditionsLocked(status *corev1.PodStatus) {
 		phase = corev1.PodFailed
 	}
 	if w.ending != nil && w.ending.cause == shutDown {
-		set(corev1.PodCondition{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: corev1.PodReasonTerminationByKubelet, Message: w.ending.message})
+		set(corev1.PodCondition{
+			Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: corev1.PodReasonTerminationByKubelet,
+			Message: w.ending.message,
+		})
 	}
 	sandboxUp := corev1.ConditionFalse
 	if w.address.IsValid() && !w.finished {

@@ -76,7 +76,9 @@ func (c *container) killUnhealthy(p *process, name string, probe *corev1.Probe) 
 
 // verdicts probes on schedule from an age of the process. It yields the age and the result each
 // time a run of like results reaches its threshold (prober/worker.go).
-func (c *container) verdicts(p *process, name string, probe *corev1.Probe, from time.Duration) iter.Seq2[time.Duration, bool] {
+func (c *container) verdicts(
+	p *process, name string, probe *corev1.Probe, from time.Duration,
+) iter.Seq2[time.Duration, bool] {
 	return func(yield func(time.Duration, bool) bool) {
 		var last bool
 		var streak int32
@@ -103,7 +105,7 @@ func (c *container) verdicts(p *process, name string, probe *corev1.Probe, from 
 func (w *worker) stillProbes(readiness bool) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.ending == nil || readiness && w.ending.cause == deleted
+	return w.ending == nil || (readiness && w.ending.cause == deleted)
 }
 
 func (c *container) probeFailure(probe *corev1.Probe) string {
@@ -118,7 +120,8 @@ func (c *container) probeFailure(probe *corev1.Probe) string {
 	case probe.TCPSocket != nil:
 		return refused
 	case probe.GRPC != nil:
-		return fmt.Sprintf("timeout: failed to connect service %q within %ds: context deadline exceeded", target, probe.TimeoutSeconds)
+		return fmt.Sprintf("timeout: failed to connect service %q within %ds: context deadline exceeded", target,
+			probe.TimeoutSeconds)
 	default:
 		return ""
 	}

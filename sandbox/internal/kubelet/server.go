@@ -35,7 +35,8 @@ func (m *machine) servePortForward(response http.ResponseWriter, request *http.R
 		http.Error(response, err.Error(), http.StatusBadRequest)
 		return
 	}
-	portforward.ServePortForward(response, request, w, w.admitted.Name, string(w.admitted.UID), options, idleTimeout, streamCreationTimeout, portforward.SupportedProtocols)
+	portforward.ServePortForward(response, request, w, w.admitted.Name, string(w.admitted.UID), options, idleTimeout,
+		streamCreationTimeout, portforward.SupportedProtocols)
 }
 
 func (m *machine) workerNamed(namespace, name string) *worker {

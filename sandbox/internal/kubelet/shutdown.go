@@ -28,7 +28,9 @@ func (m *machine) shutDown(window, critical time.Duration) {
 func (m *machine) awaitNotReady() {
 	ctx, cancel := context.WithTimeout(m.registered, time.Second)
 	defer cancel()
-	m.awaitNode(ctx, func(node *corev1.Node) bool { return taints.TaintKeyExists(node.Spec.Taints, corev1.TaintNodeNotReady) })
+	m.awaitNode(ctx, func(node *corev1.Node) bool {
+		return taints.TaintKeyExists(node.Spec.Taints, corev1.TaintNodeNotReady)
+	})
 }
 
 func (m *machine) workersByPriority() (ordinary, critical []*worker) {

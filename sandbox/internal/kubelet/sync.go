@@ -34,7 +34,8 @@ func follow[T metav1.Object](informer cache.SharedInformer, changed, removed fun
 
 // newest picks the later version of an object: a write's reply can overtake the watch.
 func newest[T metav1.Object](a, b T) T {
-	if order, err := resourceversion.CompareResourceVersion(a.GetResourceVersion(), b.GetResourceVersion()); err == nil && order > 0 {
+	if order, err := resourceversion.CompareResourceVersion(a.GetResourceVersion(),
+		b.GetResourceVersion()); err == nil && order > 0 {
 		return a
 	}
 	return b

@@ -47,7 +47,9 @@ func (w *worker) mountVolumes(ctx context.Context) (unmount func()) {
 
 func (m mount) usableOn(node *corev1.Node) bool {
 	return slices.Contains(node.Status.VolumesInUse, m.name) &&
-		slices.ContainsFunc(node.Status.VolumesAttached, func(attached corev1.AttachedVolume) bool { return attached.Name == m.name })
+		slices.ContainsFunc(node.Status.VolumesAttached, func(attached corev1.AttachedVolume) bool {
+			return attached.Name == m.name
+		})
 }
 
 func (m *machine) countUse(volume corev1.UniqueVolumeName, change int) {
@@ -81,7 +83,9 @@ func (f *fleet) mountsOf(pod *corev1.Pod) ([]mount, error) {
 		}
 		if csi := pv.Spec.CSI; csi != nil && f.needsAttach(csi.Driver) {
 			b, _ := behavior.OfClaim(claim)
-			mounts = append(mounts, mount{name: corev1.UniqueVolumeName("kubernetes.io/csi/" + csi.Driver + "^" + csi.VolumeHandle), held: b.Detach})
+			mounts = append(mounts, mount{
+				name: corev1.UniqueVolumeName("kubernetes.io/csi/" + csi.Driver + "^" + csi.VolumeHandle), held: b.Detach,
+			})
 		}
 	}
 	return mounts, nil

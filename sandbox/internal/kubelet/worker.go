@@ -46,7 +46,9 @@ type worker struct {
 
 // startWorker runs a pod, unless it is refused.
 func startWorker(m *machine, pod *corev1.Pod, refusal *ending) *worker {
-	w := &worker{machine: m, admitted: pod, pod: pod, startedAt: time.Now(), status: newReporter(), stopped: make(chan struct{})}
+	w := &worker{
+		machine: m, admitted: pod, pod: pod, startedAt: time.Now(), status: newReporter(), stopped: make(chan struct{}),
+	}
 	if pod.Status.StartTime != nil {
 		w.startedAt = pod.Status.StartTime.Add(-time.Duration(m.skew.Load()))
 	}
@@ -141,6 +143,8 @@ func (w *worker) change(alter func()) {
 // event is about the pod, or about the container at fieldPath.
 func (w *worker) event(fieldPath, kind, reason, format string, args ...any) {
 	pod := w.admitted
-	about := &corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, FieldPath: fieldPath}
+	about := &corev1.ObjectReference{
+		APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, FieldPath: fieldPath,
+	}
 	w.machine.event(about, kind, reason, format, args...)
 }

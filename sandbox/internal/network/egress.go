@@ -34,7 +34,7 @@ func (n *Network) connect(w http.ResponseWriter, r *http.Request) {
 	const refused = "connect: connection refused"
 
 	target, err := netip.ParseAddrPort(r.URL.Host)
-	if err != nil || !Pods.Contains(target.Addr()) && !Nodes.Contains(target.Addr()) {
+	if err != nil || (!Pods.Contains(target.Addr()) && !Nodes.Contains(target.Addr())) {
 		fail("the sandbox never dials out")
 		return
 	}

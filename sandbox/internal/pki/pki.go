@@ -27,7 +27,9 @@ func NewAuthority() (*Authority, error) {
 	if err != nil {
 		return nil, err
 	}
-	root, err := cert.NewSelfSignedCACert(cert.Config{CommonName: "spotchaos-sandbox", NotBefore: time.Now().Add(-time.Hour)}, key)
+	root, err := cert.NewSelfSignedCACert(cert.Config{
+		CommonName: "spotchaos-sandbox", NotBefore: time.Now().Add(-time.Hour),
+	}, key)
 	if err != nil {
 		return nil, err
 	}

@@ -89,7 +89,8 @@ func (m *Manager) evict(ctx context.Context, pod *corev1.Pod) {
 		DeleteOptions: metav1.NewPreconditionDeleteOptions(string(pod.UID)),
 	}
 	// The typed client would wait 10 s and try again whenever a budget's status is stale.
-	m.client.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("eviction").Body(eviction).MaxRetries(0).Do(ctx)
+	m.client.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).
+		SubResource("eviction").Body(eviction).MaxRetries(0).Do(ctx)
 }
 
 // movablePods leaves out finished pods and the node's own.
@@ -101,7 +102,8 @@ func (p *pool) movablePods(i *instance) []*corev1.Pod {
 
 func belongsToNode(pod *corev1.Pod) bool {
 	owner := metav1.GetControllerOf(pod)
-	return owner != nil && owner.Kind == "DaemonSet" || metav1.HasAnnotation(pod.ObjectMeta, corev1.MirrorPodAnnotationKey)
+	return (owner != nil && owner.Kind == "DaemonSet") ||
+		metav1.HasAnnotation(pod.ObjectMeta, corev1.MirrorPodAnnotationKey)
 }
 
 func cordon(node *corev1.Node) { node.Spec.Unschedulable = true }
@@ -110,7 +112,8 @@ func cordon(node *corev1.Node) { node.Spec.Unschedulable = true }
 func addTaint(key string, effect corev1.TaintEffect) func(*corev1.Node) {
 	return func(node *corev1.Node) {
 		removeTaint(key)(node)
-		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: key, Value: strconv.FormatInt(time.Now().Unix(), 10), Effect: effect})
+		node.Spec.Taints = append(node.Spec.Taints,
+			corev1.Taint{Key: key, Value: strconv.FormatInt(time.Now().Unix(), 10), Effect: effect})
 	}
 }
 

@@ -40,7 +40,9 @@ func (i *instance) serving() bool {
 }
 
 func (p *pool) launch(template *corev1.Node) *instance {
-	i := &instance{template: template, version: template.Status.NodeInfo.KubeletVersion, bootsAt: time.Now().Add(p.spec.boot)}
+	i := &instance{
+		template: template, version: template.Status.NodeInfo.KubeletVersion, bootsAt: time.Now().Add(p.spec.boot),
+	}
 	p.instances = append(p.instances, i)
 	p.claimName(template.Name)
 	return i
@@ -67,13 +69,14 @@ func (p *pool) observe(ctx context.Context) {
 		if err != nil || node.UID != i.node.UID { // or the cache is behind
 			node, err = p.client.CoreV1().Nodes().Get(ctx, i.name(), metav1.GetOptions{})
 		}
-		if apierrors.IsNotFound(err) || err == nil && node.UID != i.node.UID {
+		if apierrors.IsNotFound(err) || (err == nil && node.UID != i.node.UID) {
 			p.forget(i)
 			continue
 		}
 		if known[i.name()] = true; err == nil {
 			i.node = node
-			i.joined = i.joined || nodeutil.IsNodeReady(node) && !taints.TaintKeyExists(node.Spec.Taints, corev1.TaintNodeNotReady)
+			i.joined = i.joined ||
+				(nodeutil.IsNodeReady(node) && !taints.TaintKeyExists(node.Spec.Taints, corev1.TaintNodeNotReady))
 		}
 	}
 
@@ -82,7 +85,8 @@ func (p *pool) observe(ctx context.Context) {
 		if known[cached.Name] || cached.DeletionTimestamp != nil {
 			continue
 		}
-		if node, err := p.client.CoreV1().Nodes().Get(ctx, cached.Name, metav1.GetOptions{}); err == nil && node.DeletionTimestamp == nil {
+		if node, err := p.client.CoreV1().Nodes().Get(ctx, cached.Name, metav1.GetOptions{}); err == nil &&
+			node.DeletionTimestamp == nil {
 			p.instances = append(p.instances, &instance{template: node, node: node, version: p.version})
 			p.target = p.spec.clamp(max(p.target, len(p.instances)))
 		}
@@ -97,7 +101,9 @@ func (p *pool) remove(ctx context.Context, i *instance) bool {
 			return false
 		}
 		for _, pod := range p.podsOn(i.name()) {
-			now := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))}
+			now := metav1.DeleteOptions{
+				GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID)),
+			}
 			p.succeeded(p.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, now), "delete a leftover pod")
 		}
 	}

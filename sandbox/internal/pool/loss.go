@@ -33,7 +33,8 @@ func (p *pool) handleLoss(ctx context.Context, i *instance) bool {
 		if nodeutil.IsNodeReady(i.node) || !p.remove(ctx, i) {
 			return false
 		}
-		p.cloudEvents.Eventf(i.node, corev1.EventTypeNormal, "DeletingNode", "Deleting node %s because it does not exist in the cloud provider", i.name())
+		p.cloudEvents.Eventf(i.node, corev1.EventTypeNormal, "DeletingNode",
+			"Deleting node %s because it does not exist in the cloud provider", i.name())
 		if p.spec.onLoss == sameName {
 			p.freedNames = append(p.freedNames, i.name())
 		}

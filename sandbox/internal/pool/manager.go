@@ -56,7 +56,9 @@ type Manager struct {
 }
 
 // NewManager must be called before the factory is started.
-func NewManager(ctx context.Context, client kubernetes.Interface, factory informers.SharedInformerFactory) (*Manager, error) {
+func NewManager(
+	ctx context.Context, client kubernetes.Interface, factory informers.SharedInformerFactory,
+) (*Manager, error) {
 	simulator, err := fit.NewSimulator(ctx, client, factory)
 	if err != nil {
 		return nil, err
@@ -129,7 +131,9 @@ func (m *Manager) readConfigMaps(ctx context.Context) {
 
 // autoscaled returns the pools that the autoscaler may resize, in the order in which it tries them.
 func (m *Manager) autoscaled() []*pool {
-	pools := slices.DeleteFunc(slices.Collect(maps.Values(m.pools)), func(p *pool) bool { return p.spec == nil || !p.spec.autoscaled() })
+	pools := slices.DeleteFunc(slices.Collect(maps.Values(m.pools)), func(p *pool) bool {
+		return p.spec == nil || !p.spec.autoscaled()
+	})
 	slices.SortFunc(pools, func(a, b *pool) int {
 		return cmp.Or(cmp.Compare(b.spec.priority, a.spec.priority), cmp.Compare(a.name, b.name))
 	})

@@ -13,7 +13,9 @@ func (p *pool) migrateBack(ctx context.Context, pools []*pool) {
 	if !p.spec.migrateBack {
 		return
 	}
-	preferred := slices.DeleteFunc(slices.Clone(pools), func(other *pool) bool { return other.spec.priority <= p.spec.priority })
+	preferred := slices.DeleteFunc(slices.Clone(pools), func(other *pool) bool {
+		return other.spec.priority <= p.spec.priority
+	})
 	for _, i := range p.where((*instance).serving) {
 		if p.mayShrink() && p.removable(i) && len(p.movablePods(i)) > 0 && p.makeRoom(ctx, i, preferred) {
 			p.shrink(ctx, i)

@@ -31,11 +31,15 @@ func (p *pool) newNode(zone string) *corev1.Node {
 			corev1.LabelOSStable:   "linux",
 			corev1.LabelArchStable: "amd64",
 		}},
-		Spec:   corev1.NodeSpec{Taints: s.taints, ProviderID: s.provider.id(p.name, zone, name)},
-		Status: corev1.NodeStatus{Capacity: s.capacity, Allocatable: s.capacity, NodeInfo: corev1.NodeSystemInfo{KubeletVersion: p.version}},
+		Spec: corev1.NodeSpec{Taints: s.taints, ProviderID: s.provider.id(p.name, zone, name)},
+		Status: corev1.NodeStatus{
+			Capacity: s.capacity, Allocatable: s.capacity, NodeInfo: corev1.NodeSystemInfo{KubeletVersion: p.version},
+		},
 	}
 	maps.Copy(node.Labels, s.labels)
-	maps.Copy(node.Labels, map[string]string{poolLabel: p.name, corev1.LabelHostname: name, corev1.LabelTopologyZone: zone})
+	maps.Copy(node.Labels, map[string]string{
+		poolLabel: p.name, corev1.LabelHostname: name, corev1.LabelTopologyZone: zone,
+	})
 	if p.upgrade != nil {
 		node.Status.NodeInfo.KubeletVersion = p.upgrade.version
 	}
@@ -74,7 +78,9 @@ func (p *pool) zonesByNeed() []string {
 			machines[i.template.Labels[corev1.LabelTopologyZone]]++
 		}
 	}
-	return slices.SortedStableFunc(slices.Values(p.spec.zones), func(a, b string) int { return cmp.Compare(machines[a], machines[b]) })
+	return slices.SortedStableFunc(slices.Values(p.spec.zones), func(a, b string) int {
+		return cmp.Compare(machines[a], machines[b])
+	})
 }
 
 // id has the form that cluster-autoscaler's cloud providers parse.
@@ -85,7 +91,8 @@ func (p provider) id(pool, zone, node string) string {
 	case aws:
 		return fmt.Sprintf("aws:///%s/i-%017x", zone, hash.Sum32())
 	case azure:
-		return fmt.Sprintf("azure:///subscriptions/sandbox/resourceGroups/sandbox/providers/Microsoft.Compute/virtualMachineScaleSets/%s/virtualMachines/%d", pool, hash.Sum32())
+		return fmt.Sprintf(
+			"azure:///subscriptions/sandbox/resourceGroups/sandbox/providers/Microsoft.Compute/virtualMachineScaleSets/%s/virtualMachines/%d", pool, hash.Sum32())
 	default:
 		return fmt.Sprintf("gce://sandbox/%s/%s", zone, node)
 	}

@@ -25,7 +25,8 @@ const (
 // scaleDown removes a node that has been unneeded for long enough.
 func (p *pool) scaleDown(ctx context.Context) {
 	for _, i := range p.where((*instance).serving) {
-		unneeded := p.spec.scaleDownAfter != behavior.Never && p.target > p.spec.min && p.removable(i) && p.underused(i) && p.fitsElsewhere(ctx, i)
+		unneeded := p.spec.scaleDownAfter != behavior.Never && p.target > p.spec.min && p.removable(i) &&
+			p.underused(i) && p.fitsElsewhere(ctx, i)
 		switch marked := !i.unneededSince.IsZero(); {
 		case unneeded && !marked:
 			i.unneededSince = time.Now()
@@ -51,10 +52,11 @@ func (p *pool) shrink(ctx context.Context, i *instance) {
 
 // removable is false if the node or one of its pods forbids it.
 func (p *pool) removable(i *instance) bool {
-	return i.node.Annotations[scaleDownDisabledAnnotation] != "true" && !slices.ContainsFunc(p.movablePods(i), func(pod *corev1.Pod) bool {
-		safe := pod.Annotations[safeToEvictAnnotation]
-		return safe == "false" || safe != "true" && metav1.GetControllerOf(pod) == nil
-	})
+	return i.node.Annotations[scaleDownDisabledAnnotation] != "true" &&
+		!slices.ContainsFunc(p.movablePods(i), func(pod *corev1.Pod) bool {
+			safe := pod.Annotations[safeToEvictAnnotation]
+			return safe == "false" || (safe != "true" && metav1.GetControllerOf(pod) == nil)
+		})
 }
 
 // underused is true below half of both CPU and memory.

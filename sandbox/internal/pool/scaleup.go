@@ -50,7 +50,8 @@ func (m *Manager) scaleUp(ctx context.Context, pools []*pool) {
 		}
 	}
 	for pod, p := range triggered {
-		m.tell(pod, corev1.EventTypeNormal, "TriggeredScaleUp", fmt.Sprintf("pod triggered scale-up: [{%s %d->%d (max: %d)}]", p.name, before[p], p.headcount(), p.spec.max))
+		m.tell(pod, corev1.EventTypeNormal, "TriggeredScaleUp",
+			fmt.Sprintf("pod triggered scale-up: [{%s %d->%d (max: %d)}]", p.name, before[p], p.headcount(), p.spec.max))
 	}
 }
 
@@ -66,7 +67,8 @@ func (m *Manager) orderFor(t *trial, pod *corev1.Pod, pools []*pool) (*pool, *co
 		case p.spec.stockOut:
 			reasons = []string{"in backoff after failed scale-up"}
 			m.tell(pod, corev1.EventTypeWarning, "FailedScaleUp", fmt.Sprintf(
-				"Node scale up in zones %s associated with this pod failed: GCE out of resources. Pod is at risk of not being scheduled.", node.Labels[corev1.LabelTopologyZone]))
+				"Node scale up in zones %s associated with this pod failed: GCE out of resources. "+
+					"Pod is at risk of not being scheduled.", node.Labels[corev1.LabelTopologyZone]))
 		default:
 			t.grow(p, node, pod)
 			return p, node

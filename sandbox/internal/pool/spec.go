@@ -133,7 +133,8 @@ func (s *spec) contradictions(name string) []error {
 	check(len(name) <= longestName, fmt.Sprintf("the pool's name is longer than %d characters", longestName))
 	check(!s.autoscaled() || s.min <= s.max, "min is above max")
 	check(s.size == unset || s.size == s.clamp(s.size), "size is not between min and max")
-	check(s.autoscaled() || !s.migrateBack && s.scaleDownAfter == behavior.Never, "migrate-back and scale-down-after need max")
+	check(s.autoscaled() || (!s.migrateBack && s.scaleDownAfter == behavior.Never),
+		"migrate-back and scale-down-after need max")
 	check(s.maxSurge+s.maxUnavailable > 0, "max-surge and max-unavailable are both 0")
 	check(s.batchSize > 0, "batch-size is 0")
 	return faults

@@ -16,7 +16,9 @@ type notYet time.Duration
 func (n notYet) Error() string { return "due in " + time.Duration(n).String() }
 
 // control calls reconcile for each object that changes, one at a time, and again after an error.
-func control[T any](ctx context.Context, informer cache.SharedInformer, reconcile func(context.Context, T) error) error {
+func control[T any](
+	ctx context.Context, informer cache.SharedInformer, reconcile func(context.Context, T) error,
+) error {
 	queue := workqueue.NewTypedRateLimitingQueue(workqueue.DefaultTypedControllerRateLimiter[string]())
 	context.AfterFunc(ctx, queue.ShutDown)
 	work := func(key string) {
@@ -45,6 +47,8 @@ func control[T any](ctx context.Context, informer cache.SharedInformer, reconcil
 			queue.Add(key)
 		}
 	}
-	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: enqueue, UpdateFunc: func(_, object any) { enqueue(object) }})
+	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc: enqueue, UpdateFunc: func(_, object any) { enqueue(object) },
+	})
 	return err
 }

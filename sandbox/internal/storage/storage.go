@@ -48,7 +48,9 @@ func Register(ctx context.Context, client kubernetes.Interface, factory informer
 		due:     map[types.UID]time.Time{},
 	}
 	_, err := client.StorageV1().StorageClasses().Create(ctx, &storagev1.StorageClass{
-		ObjectMeta:        metav1.ObjectMeta{Name: "standard", Annotations: map[string]string{storageutil.IsDefaultStorageClassAnnotation: "true"}},
+		ObjectMeta: metav1.ObjectMeta{
+			Name: "standard", Annotations: map[string]string{storageutil.IsDefaultStorageClassAnnotation: "true"},
+		},
 		Provisioner:       driverName,
 		ReclaimPolicy:     new(corev1.PersistentVolumeReclaimDelete),
 		VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer),

@@ -19,7 +19,8 @@ func BenchmarkReadPodList(b *testing.B) {
 		}
 	}
 	info, _ := runtime.SerializerInfoForMediaType(scheme.Codecs.SupportedMediaTypes(), runtime.ContentTypeProtobuf)
-	codec := scheme.Codecs.CodecForVersions(info.Serializer, info.Serializer, corev1.SchemeGroupVersion, corev1.SchemeGroupVersion)
+	codec := scheme.Codecs.CodecForVersions(info.Serializer, info.Serializer, corev1.SchemeGroupVersion,
+		corev1.SchemeGroupVersion)
 	page := []byte(runtime.EncodeOrDie(codec, pods))
 
 	b.Run("spotchaos", func(b *testing.B) {

@@ -29,7 +29,10 @@ func NewFleet(nodes int) *Fleet {
 	f.Add(&corev1.Namespace{ObjectMeta: metadata("Namespace", "", agent(0).namespace)})
 	for i := range agentsPerNode {
 		a := agent(i)
-		f.Add(&appsv1.DaemonSet{ObjectMeta: metadata("DaemonSet", a.namespace, a.name), Spec: appsv1.DaemonSetSpec{Selector: a.selector(), Template: a.asWritten()}})
+		f.Add(&appsv1.DaemonSet{
+			ObjectMeta: metadata("DaemonSet", a.namespace, a.name),
+			Spec:       appsv1.DaemonSetSpec{Selector: a.selector(), Template: a.asWritten()},
+		})
 	}
 	for place := range nodes {
 		f.Add(f.node(place))
@@ -86,10 +89,13 @@ func (f *Fleet) replicasOf(service int) (pods []*corev1.Pod) {
 	return pods
 }
 
-// Preempt plays a graceful shutdown of the node in a place, and the recovery of its pods on a new node, without a pause.
+// Preempt plays a graceful shutdown of the node in a place, and the recovery of its pods on a new node, without a
+// pause.
 func (f *Fleet) Preempt(place int) {
 	lost, gone := f.node(place), f.agents(place)
-	lost.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionFalse, Message: "node is shutting down"}}
+	lost.Status.Conditions = []corev1.NodeCondition{
+		{Type: corev1.NodeReady, Status: corev1.ConditionFalse, Message: "node is shutting down"},
+	}
 	f.Publish(watch.Modified, lost)
 	var numbers []int
 	for n := place; n < len(f.losses)*replicasPerNode; n += len(f.losses) {
@@ -128,7 +134,8 @@ func shutDown(pod *corev1.Pod) *corev1.Pod {
 	}
 	for _, container := range pod.Spec.Containers {
 		exited := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "Completed"}}
-		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, corev1.ContainerStatus{Name: container.Name, State: exited})
+		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses,
+			corev1.ContainerStatus{Name: container.Name, State: exited})
 	}
 	return pod
 }

@@ -46,7 +46,10 @@ func New() *Server {
 		writeJSON(w, http.StatusOK, metav1.APIGroupList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "APIGroupList"}})
 	})
 	for _, prefix := range []string{"/api/{version}", "/apis/{group}/{version}"} {
-		for _, rest := range []string{"/{resource}", "/{resource}/{name}", "/namespaces/{namespace}/{resource}", "/namespaces/{namespace}/{resource}/{name}"} {
+		for _, rest := range []string{
+			"/{resource}", "/{resource}/{name}", "/namespaces/{namespace}/{resource}",
+			"/namespaces/{namespace}/{resource}/{name}",
+		} {
 			s.routes.HandleFunc(prefix+rest, s.serve)
 		}
 	}
@@ -80,7 +83,9 @@ func (s *Server) storeOf(object Object) *store {
 }
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
-	store := s.stores[schema.GroupVersionResource{Group: r.PathValue("group"), Version: r.PathValue("version"), Resource: r.PathValue("resource")}]
+	store := s.stores[schema.GroupVersionResource{
+		Group: r.PathValue("group"), Version: r.PathValue("version"), Resource: r.PathValue("resource"),
+	}]
 	w.Header().Set("Content-Type", runtime.ContentTypeProtobuf)
 	switch {
 	case store == nil:

@@ -62,7 +62,9 @@ func kindOf(object Object) schema.GroupVersionKind {
 }
 
 func envelope(kind schema.GroupVersionKind, raw []byte) []byte {
-	unknown := runtime.Unknown{TypeMeta: runtime.TypeMeta{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind}, Raw: raw}
+	unknown := runtime.Unknown{
+		TypeMeta: runtime.TypeMeta{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind}, Raw: raw,
+	}
 	return append([]byte("k8s\x00"), must(unknown.Marshal())...)
 }
 
@@ -84,7 +86,9 @@ func delimited(field byte, raw []byte) [][]byte {
 }
 
 func (s *store) frame(change watch.EventType, raw []byte) []byte {
-	event := must((&metav1.WatchEvent{Type: string(change), Object: runtime.RawExtension{Raw: envelope(s.kind, raw)}}).Marshal())
+	event := must((&metav1.WatchEvent{
+		Type: string(change), Object: runtime.RawExtension{Raw: envelope(s.kind, raw)},
+	}).Marshal())
 	return append(binary.BigEndian.AppendUint32(nil, uint32(len(event))), event...)
 }
 
