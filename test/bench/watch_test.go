@@ -35,7 +35,7 @@ func measureWatch(t *testing.T) []row {
 			}
 			testcluster.Await(t, "a result", func() bool {
 				log := watch.Err()
-				return strings.Count(log, "a node is going") == lost && strings.Count(log, `"measured"`) > results
+				return strings.Count(log, "a node is being lost") == lost && strings.Count(log, `"measured"`) > results
 			})
 		}
 		time.Sleep(time.Second) // for the oldest folder to go

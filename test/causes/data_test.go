@@ -32,7 +32,7 @@ func TestAVolumeStillAttached(t *testing.T) {
 	w.Deploy(app{Name: "db", Kind: "StatefulSet", PodSpec: claimed, Container: mountData})
 	w.AddNode("b", zoneA)
 	res := w.stuck("volume-attached", "db")
-	w.names(res, result.Error, "volume-attached", "claim data", "still attached to "+node)
+	w.names(res, result.Error, "volume-attached", "PVC data", "still attached to "+node)
 	if res.Pods[0].RescheduleSeconds == nil {
 		t.Error("the replacement was scheduled, and that should be timed apart")
 	}

@@ -32,8 +32,8 @@ spec: {selector: {app: kube-dns}, ports: [{port: 53}]}`)
 	w.Deploy(app{Name: "web"})
 	w.AddNode("b")
 
-	w.foresees([]string{"--node", node, "-n", w.Name}, "spares cluster DNS")
-	w.names(w.Drill(passes, "--node", node, "-n", w.Name), result.Warning, "dns-on-spot", "spared cluster DNS",
+	w.foresees([]string{"--node", node, "-n", w.Name}, "leaves out cluster DNS")
+	w.names(w.Drill(passes, "--node", node, "-n", w.Name), result.Warning, "dns-on-spot", "left out cluster DNS",
 		"a real preemption would not")
 	w.names(w.Drill(fails, "--node", node), result.Error, "dns-on-spot", "Service kube-dns had no endpoint")
 }

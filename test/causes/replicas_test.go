@@ -28,7 +28,7 @@ func TestReplicasOnOneNodeAgainstAPreemption(t *testing.T) {
 	w := newWorld(t)
 	node := w.deployOnOne(app{Name: "web", Replicas: 2, Service: true, MinAvailable: 1, Behaviour: "start=500ms"})
 	res := w.drill(fails, "web", "--method", "gke")
-	f := w.names(res, result.Error, "replicas-together", node, "cannot hold off a preemption")
+	f := w.names(res, result.Error, "replicas-together", node, "cannot delay a preemption")
 	w.names(res, result.Warning, "budget-ignored", "breached")
 	w.omits(res, "budget-missing", "budget-blocks")
 	w.fix(f, "web")

@@ -37,6 +37,6 @@ func TestAShutdownLongerThanTheNotice(t *testing.T) {
 func TestAGraceShorterThanTheShutdown(t *testing.T) {
 	w := newWorld(t)
 	w.deployOnOne(app{Name: "web", Behaviour: "stop=3s", PodSpec: "terminationGracePeriodSeconds: 2"})
-	w.fix(w.names(w.drill(passes, "web"), result.Warning, "shutdown-too-long", "its own grace of 2s"), "web")
+	w.fix(w.names(w.drill(passes, "web"), result.Warning, "shutdown-too-long", "its own grace period of 2s"), "web")
 	w.isHealthy(w.drill(passes, "web"))
 }

@@ -48,7 +48,7 @@ func TestGKEIgnoresThePDB(t *testing.T) {
 	within(t, "gap", only(t, res.Workloads).GapSeconds, 2, *res.Summary.Recovery.Max-2.5)
 	within(t, "breach", only(t, res.Budgets).BreachedSeconds, 2, unbounded)
 	mentions(t, "the finding's texts", []string{fmt.Sprint(finding(t, res.Findings, "replicas-together"))},
-		"cannot hold off a preemption")
+		"cannot delay a preemption")
 }
 
 func TestEKSHoldsToThePDBUntilTheNoticeEnds(t *testing.T) {
@@ -66,7 +66,7 @@ func TestEKSHoldsToThePDBUntilTheNoticeEnds(t *testing.T) {
 
 func TestEKSDrainsOnlyWhereSomethingWould(t *testing.T) {
 	w, n1, _ := onOneNode(t, app{Name: "web", MinAvailable: 1})
-	w.Command("run", "eks", "--dry-run").Expect(0, "evict every pod", "cannot be told")
+	w.Command("run", "eks", "--dry-run").Expect(0, "evict every pod", "not known whether")
 	w.PatchNode(n1, `{"metadata":{"labels":{"cloud.google.com/gke-spot":null,"node-lifecycle":"spot"}}}`)
 	res := w.Drill(0, "eks")
 	within(t, "blocked", only(t, res.Pods).BlockedSeconds, 0, 0)
@@ -171,7 +171,7 @@ func TestAJobThatExits0OnSIGTERMIsNotDone(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w, _, _ := onOneNode(t, app{Name: "work", Kind: "Job", Behaviour: "exit-code=0", Spec: spec})
 			res := w.Drill(1, "gke")
-			mentions(t, "misses", []string{only(t, res.Misses).Message}, "work undone")
+			mentions(t, "misses", []string{only(t, res.Misses).Message}, "work is not done")
 			equal(t, "outcome", only(t, res.Pods).Outcome, result.NotReplaced)
 		})
 	}

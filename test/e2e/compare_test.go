@@ -23,7 +23,7 @@ func TestCompareShowsAFixAndARegression(t *testing.T) {
 	}
 	compare(fragile, sound).Expect(0, "NO REGRESSION", "Deployment/web got better", "gone in B")
 	compare(sound, fragile, "-o", "markdown").Expect(1, "# REGRESSION", "new in B")
-	compare(sound, sound, "-o", "html").Expect(0, "nothing moved")
+	compare(sound, sound, "-o", "html").Expect(0, "nothing changed")
 	compare(sound).Expect(2, "two runs or more")
 	compare(sound, filepath.Join(t.TempDir(), "missing")).Expect(2, "missing")
 	compare(sound, sound, "--tolerance-percent", "lots").Expect(2, "--tolerance-percent")

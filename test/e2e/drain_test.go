@@ -48,7 +48,7 @@ func TestDrainOfASoundAppPassesAndCanBeJudgedAgain(t *testing.T) {
 	within(t, "breach", only(t, res.Budgets).BreachedSeconds, 0, 0)
 	equal(t, "fate", only(t, res.Nodes).Fate, "restored")
 	mentions(t, "caveats", res.Caveats, "--method gke")
-	mentions(t, "caveats", res.Caveats, "does not test the users' path")
+	mentions(t, "caveats", res.Caveats, "does not test the path that users take")
 
 	saved, err := os.ReadFile(filepath.Join(run.RunDir(), "result.json"))
 	must(t, err)
@@ -82,7 +82,7 @@ func TestDrainHoldsToThePDBAndAbruptBreaksIt(t *testing.T) {
 		*lost.Workloads[0].GapSeconds)
 	equal(t, "miss", only(t, lost.Misses).Objective, "gap")
 	finding(t, lost.Findings, "replicas-together")
-	mentions(t, "caveats", lost.Caveats, "goes unnoticed for longer")
+	mentions(t, "caveats", lost.Caveats, "dies much later")
 	givenBack(t, w, n1, n2)
 }
 
@@ -258,7 +258,7 @@ func TestGraceIsCappedAndNeverLengthened(t *testing.T) {
 		equal(t, "its exit", deaf.Exit, result.ExitKilled)
 		within(t, "grace of brief", only(t, victimsOf(res, "Deployment/brief")).GraceSeconds, drill.brief, drill.brief)
 	}
-	mentions(t, "caveats", w.Drill(0, "--method", "abrupt", "--grace-period", "0").Caveats, "may live on")
+	mentions(t, "caveats", w.Drill(0, "--method", "abrupt", "--grace-period", "0").Caveats, "may keep running")
 }
 
 func TestAPastedKubectlLineWorks(t *testing.T) {

@@ -35,7 +35,7 @@ func TestBadFlagsExit2AndTouchNothing(t *testing.T) {
 		"run --count 0":                            `--count: "0" is not a whole number from 1`,
 		"run --count 2 --percent 50":               "give only one",
 		"run --pick best":                          `--pick: "best" is not one of random, busiest, oldest`,
-		"run --method exec -n shop":                "exec takes the whole machine",
+		"run --method exec -n shop":                "exec disrupts the whole machine",
 		"run --method abrupt --notice 5":           "--notice: does not apply to method abrupt",
 		"run --method gke --exec true":             "--exec: does not apply to method gke",
 		"run --probe ftp://host":                   "--probe: must be http://HOST",
@@ -91,7 +91,7 @@ func TestAClusterThatCannotBeReachedGetsAPlainMessage(t *testing.T) {
 		c.Server = fmt.Sprint("https://", silent.Addr())
 	})).Expect(3, "does not answer")
 	w.StartDrill("--kubeconfig", variant(func(_ *api.Cluster, user *api.AuthInfo) { user.Impersonate = "nobody" })).
-		Expect(3, "do not allow", "patch nodes", "create pods/eviction", "nothing was changed")
+		Expect(3, "lacks these RBAC permissions", "patch nodes", "create pods/eviction", "nothing was changed")
 }
 
 func TestWithoutAgreementNothingIsWritten(t *testing.T) {

@@ -72,7 +72,7 @@ func TestNotificationsTellOfTheStartTheStopAndTheEnd(t *testing.T) {
 func TestABadWebhookRefusesADrillButNotTheKillSwitch(t *testing.T) {
 	w := newWorld(t)
 	w.StartDrill("--webhook", "nonsense").Expect(2, "--webhook")
-	w.Command("stop", "--webhook", "nonsense").Expect(0, "Drills are stopped", "nobody was told")
+	w.Command("stop", "--webhook", "nonsense").Expect(0, "Drills are stopped", "no notification was sent")
 }
 
 func TestAFailedDeliveryChangesNothingAndLeaksNothing(t *testing.T) {

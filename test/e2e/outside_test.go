@@ -221,7 +221,7 @@ func TestASilentDeathIsMeasuredFromTheLastHeartbeat(t *testing.T) {
 	})
 	t.Run("back under its name", func(t *testing.T) {
 		w, n1, watch := die(t, 300)
-		watch.AwaitLog("a node is going")
+		watch.AwaitLog("a node is being lost")
 		w.Annotate(n1, "sandbox.spotchaos.io/action", "reboot")
 		res := resultOf(t, watch)
 		pod := only(t, res.Pods)

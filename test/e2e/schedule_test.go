@@ -85,7 +85,7 @@ func TestHistoryEventsAndTheLeastTestedPick(t *testing.T) {
 func TestOptOutKeepsDrillsOffANodeAndSaysSo(t *testing.T) {
 	w, n1, _ := onOneNode(t, app{Name: "web"})
 	w.Annotate(n1, "spotchaos.io/opt-out", "true")
-	w.Command("nodes").Expect(0, n1, "GKE", w.Name+"/Deployment/web", "on spot, never tested")
+	w.Command("nodes").Expect(0, n1, "GKE", w.Name+"/Deployment/web", "on spot but is never tested")
 	w.StartDrill("--node", n1).Expect(3, "spotchaos.io/opt-out=true", "--ignore-opt-out")
 	w.Drill(0, "--ignore-opt-out")
 }

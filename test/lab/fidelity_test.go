@@ -28,7 +28,7 @@ type fate struct {
 func fateIn(res *result.Result, app string) fate {
 	pod := res.Pods[slices.IndexFunc(res.Pods, func(p result.Pod) bool { return strings.HasSuffix(p.Workload, "/"+app) })]
 	if slices.ContainsFunc(res.Misses, func(m result.Miss) bool {
-		return m.Subject == pod.Workload && strings.Contains(m.Message, "work undone")
+		return m.Subject == pod.Workload && strings.Contains(m.Message, "work is not done")
 	}) {
 		return fate{end: "completed"}
 	}

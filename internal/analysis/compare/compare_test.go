@@ -41,9 +41,9 @@ func TestOutcomes(t *testing.T) {
 		want   Outcome
 		reason string
 	}{
-		"a run against itself":          {reporttest.Failing(), reporttest.Failing(), NoRegression, "nothing moved"},
-		"the noise of real kubelets":    {recovery(4.1), recovery(5.7), NoRegression, "nothing moved"},
-		"a few seconds on a long start": {recovery(120), recovery(140), NoRegression, "nothing moved"},
+		"a run against itself":          {reporttest.Failing(), reporttest.Failing(), NoRegression, "nothing changed"},
+		"the noise of real kubelets":    {recovery(4.1), recovery(5.7), NoRegression, "nothing changed"},
+		"a few seconds on a long start": {recovery(120), recovery(140), NoRegression, "nothing changed"},
 		"slower":                        {recovery(4.1), recovery(8), Regression, "shop/Deployment/web got worse"},
 		"faster":                        {recovery(8), recovery(4.1), NoRegression, "shop/Deployment/web got better"},
 		"a short gap where none was": {
@@ -52,20 +52,20 @@ func TestOutcomes(t *testing.T) {
 		"never back":   {recovery(4.1), unfinished(result.EndedTimeout, 5), Regression, "worse"},
 		"back at last": {unfinished(result.EndedTimeout, 5), recovery(60), NoRegression, "better"},
 		"interrupted early": {
-			recovery(4.1), unfinished(result.EndedInterrupted, 1), NotComparable, "too little was seen",
+			recovery(4.1), unfinished(result.EndedInterrupted, 1), NotComparable, "too little was measured",
 		},
 		"interrupted when already worse": {recovery(4.1), unfinished(result.EndedInterrupted, 60), Regression, "worse"},
 		"a Job that loses its work": {
 			job(), job(result.Miss{Objective: "job", Namespace: "shop", Subject: "Job/web", Proven: true}), Regression,
 			"shop/Job/web",
 		},
-		"harm to a workload not hit yet": {reporttest.Passing(), reporttest.Failing(), NoRegression, "nothing moved"},
+		"harm to a workload not hit yet": {reporttest.Passing(), reporttest.Failing(), NoRegression, "nothing changed"},
 		"no workload in common": {
 			reporttest.Passing(), reporttest.Large(), NotComparable, "no workload lost a pod in both",
 		},
 		"down before the later run": {
 			recovery(4.1), web(func(r *result.Result) { r.Workloads[0].RecoverySeconds = nil }), NotComparable,
-			"too little was seen",
+			"too little was measured",
 		},
 		"a skipped run": {reporttest.Passing(), reporttest.Skipped(), NotComparable, "B disrupted no pod"},
 		"simulated against real": {
@@ -75,7 +75,7 @@ func TestOutcomes(t *testing.T) {
 			r.Workloads[0].RecoverySeconds, r.Workloads[0].RecoveryNote = new(9.0), &result.Note{
 				Approximate: true, AtLeastSeconds: new(4.0), AtMostSeconds: new(9.0),
 			}
-		}), NotComparable, "too little was seen"},
+		}), NotComparable, "too little was measured"},
 		"a longer outage under a command": {
 			web(func(r *result.Result) { r.Command = &result.Command{OutageSeconds: 1} }),
 			web(func(r *result.Result) { r.Command = &result.Command{OutageSeconds: 30} }), Regression, "command got worse",
@@ -169,8 +169,8 @@ func TestCrossingAnObjectiveDecides(t *testing.T) {
 	}{
 		"just under the limit":  {deadEndpoint(3.3), deadEndpoint(1.5), NoRegression, "web got better"},
 		"just over the limit":   {deadEndpoint(1.5), deadEndpoint(3.3), Regression, "from PASS in A to FAIL in B"},
-		"over it in both":       {deadEndpoint(3.3), deadEndpoint(3.9), NoRegression, "nothing moved"},
-		"a waived miss":         {deadEndpoint(1.5), waived, NoRegression, "nothing moved"},
+		"over it in both":       {deadEndpoint(3.3), deadEndpoint(3.9), NoRegression, "nothing changed"},
+		"a waived miss":         {deadEndpoint(1.5), waived, NoRegression, "nothing changed"},
 		"a fix that costs time": {deadEndpoint(10), recovery(9.1), NoRegression, "from FAIL in A to PASS in B"},
 		"that fix, while another workload still fails": {
 			alsoFailing(deadEndpoint(10)), alsoFailing(recovery(9.1)), NoRegression, "web got better",
@@ -184,7 +184,7 @@ func TestCrossingAnObjectiveDecides(t *testing.T) {
 		"a few failed requests": {probed(0), probed(3), Regression, "shop/url got worse"},
 		"only the limit moved": {
 			withLimit(recovery(4.1), "5s"), withLimit(missing(recovery(4.1), result.ObjectiveRecovery, "Deployment/web"), "4s"),
-			NoRegression, "nothing moved",
+			NoRegression, "nothing changed",
 		},
 		"an inconclusive run": {
 			recovery(4.1), web(func(r *result.Result) { r.Verdict = result.Inconclusive }), NotComparable, "B was inconclusive",

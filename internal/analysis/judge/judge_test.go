@@ -145,7 +145,7 @@ func TestAFlickerIsNoRecovery(t *testing.T) {
 	s.evict(1, "old-0")
 	s.replace(1.1, 3, "new")
 	s.add(3.5, record.Entry{})
-	expect(t, "waiting for", judge.Judge(timeline.Of(s.recording())).Waiting, "all to stay recovered")
+	expect(t, "waiting for", judge.Judge(timeline.Of(s.recording())).Waiting, "everything to stay recovered")
 	s.ready(4, "new", false)
 	expect(t, "outcome", s.judge().Pods[0].Outcome, result.NotReady)
 	s.ready(9, "new", true)

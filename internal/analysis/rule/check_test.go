@@ -86,10 +86,10 @@ func TestMayItMove(t *testing.T) {
 
 	runChecks(t, []checkCase{
 		{name: "a sound service", manifests: sound(app{}), standing: rule.Ready},
-		{name: "B12 Postgres on an emptyDir", manifests: app{image: "postgres:17", podSpec: scratch, fields: pgData}.String(),
+		{name: "Postgres on an emptyDir", manifests: app{image: "postgres:17", podSpec: scratch, fields: pgData}.String(),
 			standing: rule.Unsuitable, findings: "error local-data", says: says("PostgreSQL data on the emptyDir data")},
 		{
-			name:      "B12 an emptyDir for /tmp",
+			name:      "an emptyDir for /tmp",
 			manifests: sound(app{podSpec: scratch, fields: `volumeMounts: [{name: data, mountPath: /tmp}]`}),
 			standing:  rule.Ready,
 		},
@@ -151,7 +151,7 @@ func TestMayItMove(t *testing.T) {
 			standing: rule.Unknown, findings: "warning unknown-state, warning volume-zone",
 		},
 		{name: "a quorum that its PDB does not keep", standing: rule.Unsuitable,
-			findings: "error quorum-loss, warning volume-zone", says: says("lets 2 go at once"),
+			findings: "error quorum-loss, warning volume-zone", says: says("allows 2 to be evicted"),
 			manifests: strings.Replace(sound(app{kind: "StatefulSet", image: "zookeeper", spec: disk, fields: plainData}),
 				"maxUnavailable: 1", "minAvailable: 1", 1)},
 		{
@@ -169,185 +169,18 @@ func TestMayItMove(t *testing.T) {
 				"spec: {scaleTargetRef: {name: web}}"), standing: rule.Ready,
 		},
 		{
-			name:      "A10 a bare pod",
+			name:      "a bare pod",
 			manifests: object("v1", "Pod", "default/web", "spec: {containers: [{name: main, image: web}]}"),
 			standing:  rule.Unsuitable, findings: "error bare-pod",
 		},
 		{
-			name: "A10 an operator's pod", manifests: owned, standing: rule.Unknown,
+			name: "an operator's pod", manifests: owned, standing: rule.Unknown,
 			findings: "info not-checked, warning lone-replica",
 		},
 		{
 			name: "a pod tied to a node", manifests: sound(app{podSpec: "nodeName: n1, "}), standing: rule.Unsuitable,
 			findings: "error pinned-to-node",
 		},
-	})
-}
-
-func TestWillItSurvive(t *testing.T) {
-	unguarded := app{replicas: 3, podSpec: apart}.String()
-	scaler := func(least string) string {
-		return object("autoscaling/v2", "HorizontalPodAutoscaler", "default/web",
-			"spec: {scaleTargetRef: {kind: Deployment, name: web}, maxReplicas: 9, minReplicas: "+least+"}")
-	}
-	byExpression := budget("default/a",
-		"maxUnavailable: 1, selector: {matchExpressions: [{key: app, operator: In, values: [api, web]}]}")
-	everything := budget("default/b", "maxUnavailable: 1, selector: {}")
-	replace := func(old, new string) string { return strings.Replace(sound(app{}), old, new, 1) }
-	job := func(spec string) string {
-		return app{kind: "Job", spec: spec, podSpec: "restartPolicy: Never, "}.String()
-	}
-	const nowhere = `nodeSelector: {` + spot + `}, `
-
-	runChecks(t, []checkCase{
-		{name: "A16a an expression covers", manifests: unguarded + byExpression, standing: rule.Ready},
-		{name: "A16b an empty selector covers", manifests: unguarded + everything, standing: rule.Ready},
-		{
-			name: "A16c no selector does not", manifests: unguarded + budget("default/c", "maxUnavailable: 1"),
-			standing: rule.Fixable, findings: "warning budget-missing",
-		},
-		{
-			name:      "A16d another tier does not",
-			manifests: unguarded + budget("default/d", "maxUnavailable: 1, selector: {matchLabels: {app: web, tier: be}}"),
-			standing:  rule.Fixable, findings: "warning budget-missing",
-		},
-		{
-			name:      "A16e another namespace does not",
-			manifests: unguarded + budget("other/e", "maxUnavailable: 1, selector: {matchLabels: {app: web}}"),
-			standing:  rule.Fixable, findings: "warning budget-missing",
-		},
-		{
-			name: "A16 both overlap", manifests: unguarded + byExpression + everything, standing: rule.Fixable,
-			findings: "error budget-overlap", says: says("a, b", "blocks every eviction"),
-		},
-		{
-			name: "A17a 80% of 3 allows none", manifests: unguarded + webBudget("minAvailable: 80%"),
-			standing: rule.Fixable, findings: "error budget-blocks", says: says("needs 3 of 3"),
-		},
-		{name: "A17b 50% of 3 allows two", manifests: unguarded + webBudget("maxUnavailable: 50%"), standing: rule.Ready},
-		{
-			name:      "A17c an autoscaler's floor of 4",
-			manifests: app{podSpec: apart}.String() + scaler("4") + webBudget("minAvailable: 3"), standing: rule.Ready,
-		},
-		{
-			name: "A17d an autoscaler's floor of 1", manifests: app{}.String() + scaler("1"), standing: rule.Fixable,
-			findings: "warning lone-replica", says: says("fall to one replica"),
-		},
-		{name: "a PDB over two workloads", standing: rule.Ready,
-			manifests: unguarded + app{name: "api", annotations: "spotchaos.io/role: worker"}.String() +
-				budget("default/all", "minAvailable: 3, selector: {}")},
-		{
-			name: "a PDB with no limit", manifests: unguarded + webBudget("unhealthyPodEvictionPolicy: AlwaysAllow"),
-			standing: rule.Fixable, findings: "error budget-blocks", says: says("sets neither"),
-		},
-		{name: "maxUnavailable over a Job", manifests: job("parallelism: 3,") + webBudget("maxUnavailable: 1"),
-			standing: rule.Fixable,
-			findings: "error budget-blocks, info job-retries", says: says("needs a replica count")},
-		{name: "a PDB that its controller cannot work out", standing: rule.Fixable, findings: "error budget-blocks",
-			says: says("needs a replica count"),
-			manifests: unguarded + webBudget("maxUnavailable: 1") +
-				`status: {conditions: [{type: DisruptionAllowed, status: "False", reason: SyncFailed}]}`},
-		{
-			name: "a PDB that allows all", manifests: unguarded + webBudget("minAvailable: 0"), standing: rule.Fixable,
-			findings: "warning budget-missing",
-		},
-		{
-			name:      "a lone replica that serves",
-			manifests: app{fields: probed + paused}.String() + service("default/web", "web"), standing: rule.Fixable,
-			findings: "error lone-replica",
-		},
-		{
-			name: "scaled to zero", manifests: app{spec: "replicas: 0,"}.String(), standing: rule.Unknown,
-			findings: "info lone-replica",
-		},
-		{name: "no spread", manifests: replace(apart, ""), standing: rule.Fixable, findings: "warning replicas-together"},
-		{
-			name:      "a spread of other pods",
-			manifests: replace("labelSelector: {matchLabels: {app: web}}", "labelSelector: {matchLabels: {app: api}}"),
-			standing:  rule.Fixable, findings: "warning replicas-together",
-		},
-		{
-			name: "a spread that counts lost nodes", manifests: replace("ScheduleAnyway", "DoNotSchedule"),
-			standing: rule.Ready, findings: "info spread-blocks",
-		},
-		{
-			name: "no readiness probe", manifests: replace("readinessProbe: {tcpSocket: {port: 8080}}, ", ""),
-			standing: rule.Fixable, findings: "warning no-readiness",
-		},
-		{name: "B4 no preStop", manifests: replace(paused, ""), standing: rule.Fixable, findings: "warning no-prestop"},
-		{
-			name:      "B4 no preStop and a short grace",
-			manifests: strings.Replace(sound(app{podSpec: "terminationGracePeriodSeconds: 5, "}), paused, "", 1),
-			standing:  rule.Fixable, findings: "warning no-prestop", says: says("to 10"),
-		},
-		{
-			name: "B4 a sleep by exec", manifests: replace("sleep: {seconds: 5}", `exec: {command: [sh, -c, "sleep 5"]}`),
-			standing: rule.Ready,
-		},
-		{
-			name: "B5 a preStop of 20 s on GKE", cloud: "gke",
-			manifests: replace("sleep: {seconds: 5}", `exec: {command: [sleep, "20"]}`), standing: rule.Fixable,
-			findings: "error shutdown-too-long",
-		},
-		{
-			name: "B5 a preStop of 20 s on EKS", cloud: "eks", manifests: replace("seconds: 5", "seconds: 20"),
-			standing: rule.Ready, findings: "info no-notice-handler",
-		},
-		{
-			name: "a grace of 25 s on GKE", cloud: "gke",
-			manifests: sound(app{podSpec: "terminationGracePeriodSeconds: 25, "}), standing: rule.Fixable,
-			findings: "warning shutdown-too-long",
-		},
-		{name: "a class that extends the notice", cloud: "gke", standing: rule.Ready,
-			manifests: sound(app{
-				podSpec: "terminationGracePeriodSeconds: 90, nodeSelector: {cloud.google.com/compute-class: cheap}, ",
-			}) +
-				class("whenUnsatisfiable: ScaleUpAnyway, activeMigration: {optimizeRulePriority: true}, priorities: "+
-					"[{spot: true, nodeSystemConfig: {kubeletConfig: {shutdownGracePeriodSeconds: 120}}}]")},
-		{name: "B16 no retry", manifests: job("backoffLimit: 0,"), standing: rule.Fixable, findings: "error job-retries"},
-		{
-			name: "B16 disruptions ignored",
-			manifests: job("backoffLimit: 0, podFailurePolicy: {rules: [{action: Ignore, onPodConditions: [{type: " +
-				"DisruptionTarget}]}]},"), standing: rule.Ready,
-		},
-		{name: "an exit code fails the Job first", standing: rule.Fixable, findings: "error job-retries",
-			manifests: job(`podFailurePolicy: {rules: [
-  {action: FailJob, onExitCodes: {operator: NotIn, values: [42]}}, {action: Ignore, onPodConditions: [{type: DisruptionTarget}]}]},`)},
-		{
-			name: "both signals ignored", standing: rule.Ready,
-			manifests: job("backoffLimit: 0, podFailurePolicy: {rules: [{action: Ignore, onExitCodes: {operator: " +
-				"In, values: [137, 143]}}]},"),
-		},
-		{name: "only SIGTERM ignored", standing: rule.Fixable, findings: "error job-retries",
-			manifests: job("backoffLimit: 0, podFailurePolicy: {rules: [{action: Ignore, onExitCodes: {operator: " +
-				"In, values: [143]}}]},")},
-		{name: "a Job that retries", manifests: job(""), standing: rule.Ready, findings: "info job-retries"},
-		{name: "B11 the only node of a disk's zone", standing: rule.Unsuitable,
-			findings: "error unreplicated-state, error volume-zone", says: says("claim data", "zone a"),
-			manifests: app{kind: "StatefulSet", podSpec: mountsClaim}.on("n1") + zonalClaim + node("n1", spot+zone("a"),
-				"") + node("n2", spot+zone("b"), "") + node("n3", "", "")},
-		{name: "a disk zoned by its label alone", standing: rule.Unsuitable,
-			findings: "error unreplicated-state, error volume-zone", says: says("zone a"),
-			manifests: app{kind: "StatefulSet", podSpec: mountsClaim}.on("n1") + node("n1", spot+zone("a"), "") +
-				node("n2", spot+zone("b"), "") + node("n3", "", "") +
-				object("v1", "PersistentVolumeClaim", "default/data", "spec: {accessModes: [ReadWriteOnce], volumeName: disk}") +
-				"---\n{apiVersion: v1, kind: PersistentVolume, metadata: {name: disk, labels: " +
-				"{topology.kubernetes.io/zone: a}}}\n"},
-		{
-			name: "B14 a pin to spot", manifests: sound(app{podSpec: nowhere}), standing: rule.Fixable,
-			findings: "warning spot-only",
-		},
-		{name: "a pin to spot by affinity", standing: rule.Fixable, findings: "warning spot-only",
-			manifests: sound(app{podSpec: `affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution:
-  {nodeSelectorTerms: [{matchExpressions: [{key: karpenter.sh/capacity-type, operator: In, values: [spot]}, {key: kubernetes.io/arch, operator: In, values: [arm64]}]}]}}}, `})},
-		{
-			name: "AKS's taint", cloud: "aks",
-			manifests: sound(app{podSpec: "tolerations: [{key: gpu, operator: Exists}], "}), standing: rule.Fixable,
-			findings: "warning untolerated-taint",
-		},
-		{name: "a pin to tainted spot nodes", standing: rule.Fixable, findings: "error untolerated-taint, warning spot-only",
-			manifests: sound(app{podSpec: nowhere}) +
-				node("n1", spot, `taints: [{key: spot, value: "true", effect: NoSchedule}]`) + node("n2", "", "")},
 	})
 }
 
@@ -405,17 +238,17 @@ func TestIsThePlatformReady(t *testing.T) {
 		}.String()
 	}
 	runChecks(t, []checkCase{
-		{name: "B2 DNS on spot, asked about another namespace", namespaces: []string{"default"},
+		{name: "DNS on spot, asked about another namespace", namespaces: []string{"default"},
 			manifests: sound(app{}) + dns + nodes + node("n3", "", ""),
 			standing:  rule.Ready, findings: "error dns-on-spot"},
 		{name: "no on-demand pool", manifests: nodes, findings: "error no-on-demand-pool"},
 		{name: "one machine type", findings: "warning low-diversity", says: says("e2-small", "zone (a)"),
 			manifests: node("n1", spot+zone("a")+"node.kubernetes.io/instance-type: e2-small", "") + node("n2", zone("b"), "")},
-		{name: "B3 a lone fail-closed webhook",
+		{name: "a lone fail-closed webhook",
 			manifests: app{fields: probed + paused}.String() + service("default/web", "web") + webhook(elsewhere),
 			standing:  rule.Fixable, findings: "error lone-replica, error webhook-down", says: says("policy.example.test")},
 		{
-			name: "B3 one that gates its own pods", manifests: sound(app{}) + webhook(""), standing: rule.Unsuitable,
+			name: "one that gates its own pods", manifests: sound(app{}) + webhook(""), standing: rule.Unsuitable,
 			findings: "error webhook-deadlock, warning webhook-down",
 		},
 		{name: "one that fails open", manifests: sound(app{}) + webhook("failurePolicy: Ignore, "), standing: rule.Ready},

@@ -173,7 +173,7 @@ func TestADeadNodeIsSplitIntoDetectionAndToleration(t *testing.T) {
 		return s.explain(result.EndedSettled)
 	}
 	findings := drill(manifests)
-	expectSaid(t, findings, "error node-unnoticed", says("unnoticed for 50.0s", "for 5m0s", "tolerationSeconds"))
+	expectSaid(t, findings, "error node-unnoticed", says("did not detect that for 50.0s", "for 5m0s", "tolerationSeconds"))
 	if !strings.Contains(applied(t, manifests, findings[0].FixYAML), "tolerationSeconds: 10") {
 		t.Errorf("the patch does not shorten the toleration:\n%s", findings[0].FixYAML)
 	}

@@ -123,12 +123,12 @@ func TestChoose(t *testing.T) {
 		{targets{Whole: "cluster", Namespaces: []string{"old"}}, "old"},
 		{targets{Selector: "tier=batch"}, "demand"},
 		{targets{Nodes: []string{"old", "empty"}}, "empty old"},
-		{targets{Count: 4}, "4 nodes were asked for, and only 3 can be taken"},
+		{targets{Count: 4}, "4 nodes were requested, but only 3 can be disrupted"},
 		{targets{Nodes: []string{"empty"}}, "nothing tested"},
 		{targets{Nodes: []string{"nope"}}, `the cluster has no node "nope"`},
 		{targets{Nodes: []string{"demand"}}, "node demand is not a spot node"},
 		{targets{Zone: "c"}, "nothing tested: too few nodes match"},
-		{targets{Whole: "pool", Pick: "busiest"}, "node busy has no label that names its pool"},
+		{targets{Whole: "pool", Pick: "busiest"}, "node busy has no pool label"},
 	} {
 		if _, got := c.choose(test.targets, 1); got != test.want &&
 			(!strings.HasPrefix(got, test.want) || len(test.want) < len("nothing tested")) {

@@ -102,7 +102,7 @@ func TestAnswersOnManifests(t *testing.T) {
 		"all spot":            {full, three + " --percent 100", 1, "no node is left"},
 		"a lingering node": {
 			workload("Deployment", "web", 3, "1", fmt.Sprintf(spread, "")), three, 3,
-			"only once the lost Node objects are deleted",
+			"only after the lost Node objects are deleted",
 		},
 		"its taints honoured": {
 			workload("Deployment", "web", 3, "1", fmt.Sprintf(spread, "nodeTaintsPolicy: Honor")), three, 0, "FITS",

@@ -88,7 +88,7 @@ func TestItFindsTheGapThatCheckPredictsAndReachesNothingOutside(t *testing.T) {
 	}
 	expectCaveat(t, res, "shop/Rollout/api as a Deployment")
 	expectCaveat(t, res, "assumed for 3 workloads (2s")
-	testcluster.Command(t, "report", p.RunDir(), "-o", "json").Expect(1, "The pools are a guess")
+	testcluster.Command(t, "report", p.RunDir(), "-o", "json").Expect(1, "The node pools are assumed")
 }
 
 func TestUpgradesCanBeCompared(t *testing.T) {
@@ -113,7 +113,7 @@ func TestWhatIsRefusedBeforeASandboxStarts(t *testing.T) {
 		code int
 		says string
 	}{
-		"--node-pool name=main":                                 {3, "add --as-spot with one of: main"},
+		"--node-pool name=main":                                 {3, "The pools are: main"},
 		"--as-spot nope":                                        {2, `there is no pool "nope"; the pools are: spot`},
 		"--autoscale spot":                                      {2, "is not POOL=MAX"},
 		"--node-pool name=spot,nodes=501":                       {2, "past the limit"},

@@ -2,7 +2,7 @@
 <testsuites tests="7" failures="3" errors="0" skipped="0">
   <testsuite name="spotchaos abrupt" tests="7" failures="3" errors="0" skipped="0" time="32.000">
     <testcase classname="spotchaos.run" name="verdict" time="32.000">
-      <failure message="FAIL (abrupt): shop/Service/cart: had no ready endpoint for 12.4s">FAIL (abrupt): shop/Service/cart: had no ready endpoint for 12.4s&#xA;Took spot-1, with 3 pods: 2 of 3 recovered. Ended after 32.0s (timeout).&#xA;A machine that really dies goes unnoticed for about 50s more.&#xA;Run 20260310-101500-k3f9, context staging, seed 42</failure>
+      <failure message="FAIL (abrupt): shop/Service/cart: had no ready endpoint for 12.4s">FAIL (abrupt): shop/Service/cart: had no ready endpoint for 12.4s&#xA;Disrupted spot-1, with 3 pods: 2 of 3 recovered. Ended after 32.0s (timeout).&#xA;A machine that really dies goes unnoticed for about 50s more.&#xA;Run 20260310-101500-k3f9, context staging, seed 42</failure>
     </testcase>
     <testcase classname="spotchaos.workload" name="shop/Deployment/search" time="30.000">
       <failure message="1 pod was not back after 30s">1 pod was not back after 30s&#xA;gap 0s, degraded ≥30.0s, recovery not recovered&#xA;error: shop/Deployment/search [no-room]&#xA;  No node has room: 100m of CPU short.&#xA;  Fix: Add a node, or lower the request to 1000m.</failure>

@@ -11,7 +11,7 @@
       <skipped message="whether it may move is unknown">whether it may move is unknown&#xA;spot: unknown</skipped>
     </testcase>
     <testcase classname="shop" name="StatefulSet/orders" time="0.000">
-      <failure message="orders keeps its PostgreSQL data on the emptyDir data (/var/lib/postgresql/data), which goes with the node.">orders keeps its PostgreSQL data on the emptyDir data (/var/lib/postgresql/data), which goes with the node.&#xA;spot: unsuitable&#xA;error [local-data] orders keeps its PostgreSQL data on the emptyDir data (/var/lib/postgresql/data), which goes with the node. (testdata/shop.yaml:49)&#xA;Fix: Back the data up, then put it on a persistentVolumeClaim (volumeClaimTemplates in a StatefulSet) and keep the pod on on-demand nodes.</failure>
+      <failure message="orders keeps its PostgreSQL data on the emptyDir data (/var/lib/postgresql/data), which is lost with the node.">orders keeps its PostgreSQL data on the emptyDir data (/var/lib/postgresql/data), which is lost with the node.&#xA;spot: unsuitable&#xA;error [local-data] orders keeps its PostgreSQL data on the emptyDir data (/var/lib/postgresql/data), which is lost with the node. (testdata/shop.yaml:49)&#xA;Fix: Back the data up, then put it on a persistentVolumeClaim (volumeClaimTemplates in a StatefulSet) and keep the pod on on-demand nodes.</failure>
     </testcase>
   </testsuite>
 </testsuites>

@@ -136,7 +136,7 @@ func TestAVolumeKeepsItsPodInItsZone(t *testing.T) {
 			w.node("n2", "b", "2")
 			w.pods("db", "volumes: [{name: data, persistentVolumeClaim: {claimName: data-db-0}}]", "n1")
 			expect(t, w.lose("n1"), placement.Unsure,
-				"the volume of its claim data-db-0 could not be read, and may be tied to a zone")
+				"the volume of its PVC data-db-0 could not be read, and may be tied to a zone")
 
 			volume := &corev1.PersistentVolume{}
 			if err := yaml.Unmarshal([]byte(tie), volume); err != nil {
@@ -148,7 +148,7 @@ func TestAVolumeKeepsItsPodInItsZone(t *testing.T) {
 				ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "data-db-0"},
 				Spec:       corev1.PersistentVolumeClaimSpec{VolumeName: "pv"},
 			})
-			p := expect(t, w.lose("n1"), placement.No, "the volume of its claim data-db-0 is in zone a, out of reach of n2")
+			p := expect(t, w.lose("n1"), placement.No, "the volume of its PVC data-db-0 is in zone a, so it cannot be attached to n2")
 			if r := p.Reasons[0]; r.Kind != placement.Volume || r.Subject != "data-db-0" || r.Zone != "a" {
 				t.Errorf("reason: %+v", r)
 			}
@@ -166,7 +166,7 @@ func TestACordonedNodeIsStillASpreadDomain(t *testing.T) {
 		return w
 	}
 	const why = "its spread over kubernetes.io/hostname (maxSkew 1) rules out n2 and n3, because it still counts " +
-		"n1, where no pod can go"
+		"n1, where no pod can be scheduled"
 	if p := expect(t, build("").drain("n1"), placement.No, why); !slices.Equal(p.Reasons[0].Cordoned, []string{"n1"}) {
 		t.Errorf("reason: %+v", p.Reasons[0])
 	}
@@ -209,7 +209,7 @@ func TestEachRuleIsNamed(t *testing.T) {
 		"affinity to own": {moving: affinity("podAffinity", "web", corev1.LabelHostname)},
 		"affinity unmet": {
 			moving:  affinity("podAffinity", "cache", corev1.LabelHostname),
-			verdict: placement.No, why: "its pod affinity by kubernetes.io/hostname finds no partner for n2",
+			verdict: placement.No, why: "its pod affinity by kubernetes.io/hostname finds no matching pod for n2",
 		},
 		"taint": {
 			edit: func(n *corev1.Node) {
@@ -225,7 +225,7 @@ func TestEachRuleIsNamed(t *testing.T) {
 			edit: func(n *corev1.Node) {
 				n.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown}}
 			},
-			verdict: placement.No, why: "no node is left that takes pods",
+			verdict: placement.No, why: "no schedulable node is left",
 		},
 		"device": {
 			moving:  "containers: [{name: app, resources: {requests: {nvidia.com/gpu: 1}}}]",
@@ -241,7 +241,7 @@ func TestEachRuleIsNamed(t *testing.T) {
 		},
 		"another scheduler": {
 			moving: "schedulerName: volcano", verdict: placement.Unsure,
-			why: `the scheduler "volcano" places it, by rules of its own`,
+			why: `the scheduler "volcano" places it, and its rules are not known`,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -273,7 +273,7 @@ func TestWhatAPodsSpecDoesNotShowIsADoubt(t *testing.T) {
 		Template: w.reducer.Template(&corev1.PodTemplateSpec{Spec: asWritten}),
 	}})
 	expect(t, w.lose("n1"), placement.Unsure,
-		"it requests less than its owner's template, from which its replacement may be made unchanged")
+		"it requests less than its owner's template, and its replacement may get the template's larger requests")
 
 	w = newWorld(t)
 	w.node("n1", "a", "4")

@@ -11,7 +11,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 )
 
-func TestForesee(t *testing.T) {
+func TestPredict(t *testing.T) {
 	nodes := node("n1", spot, "") + node("n2", spot, "") + node("n3", spot, "")
 	served := service("default/web", "web")
 	together := app{}.on("n1", "n1") + served + nodes
@@ -33,24 +33,24 @@ func TestForesee(t *testing.T) {
 		{name: "spread replicas", manifests: app{}.on("n1", "n2") + served + nodes},
 		{name: "a lone replica", manifests: app{}.on("n1") + served + nodes, findings: "error lone-replica", harm: true},
 		{
-			name: "B1 a drain that the PDB paces", manifests: together + webBudget("minAvailable: 1"),
+			name: "a drain that the PDB paces", manifests: together + webBudget("minAvailable: 1"),
 			findings: "info budget-blocks, warning replicas-together",
 		},
 		{
-			name: "B1 a preemption", method: "gke", manifests: together + webBudget("minAvailable: 1"),
+			name: "a preemption", method: "gke", manifests: together + webBudget("minAvailable: 1"),
 			findings: "error replicas-together", harm: true,
 		},
 		{
-			name: "A6 a PDB that never yields", manifests: app{}.on("n1") + webBudget("minAvailable: 1") + nodes,
+			name: "a PDB that never yields", manifests: app{}.on("n1") + webBudget("minAvailable: 1") + nodes,
 			findings: "error budget-blocks",
 		},
 		{
-			name: "A6 PDBs that overlap",
+			name: "PDBs that overlap",
 			manifests: app{}.on("n1", "n2") + webBudget("minAvailable: 1") + budget("default/all",
 				"minAvailable: 1, selector: {}") + nodes, findings: "error budget-overlap",
 		},
 		{
-			name: "A10 a bare pod",
+			name: "a bare pod",
 			manifests: object("v1", "Pod", "default/tool",
 				"spec: {nodeName: n1, containers: [{name: main, image: web}]}") + nodes, findings: "error bare-pod",
 			harm: true, says: says("lost permanently"),
@@ -60,35 +60,35 @@ func TestForesee(t *testing.T) {
 			findings: "error job-retries", harm: true,
 		},
 		{name: "a Job with a retry", manifests: app{kind: "Job", spec: "backoffLimit: 1,"}.on("n1") + nodes},
-		{name: "B2 DNS all on spot", manifests: dns + nodes, findings: "warning dns-on-spot", says: says("Every endpoint")},
+		{name: "DNS all on spot", manifests: dns + nodes, findings: "warning dns-on-spot", says: says("Every endpoint")},
 		{
-			name: "B2 DNS spared", only: "default", manifests: dns + app{}.on("n1", "n2") + nodes,
-			findings: "warning dns-on-spot", says: says("spares cluster DNS"),
+			name: "DNS spared", only: "default", manifests: dns + app{}.on("n1", "n2") + nodes,
+			findings: "warning dns-on-spot", says: says("leaves out cluster DNS"),
 		},
 		{
-			name: "B3 a webhook's last endpoint", manifests: app{}.on("n1") + served + webhook(elsewhere) + nodes,
+			name: "a webhook's last endpoint", manifests: app{}.on("n1") + served + webhook(elsewhere) + nodes,
 			findings: "error lone-replica, error webhook-down", harm: true,
 		},
 		{
-			name: "B3 a deadlock", manifests: app{}.on("n1") + served + webhook("") + nodes,
+			name: "a deadlock", manifests: app{}.on("n1") + served + webhook("") + nodes,
 			findings: "error lone-replica, error webhook-deadlock, error webhook-down", harm: true,
 		},
 		{name: "a webhook with another endpoint", manifests: app{}.on("n1", "n2") + served + webhook("") + nodes},
-		{name: "B11 no node in the volume's zone", findings: "warning lone-replica, warning volume-zone", harm: true,
-			says: says("claim data", "zone a"),
+		{name: "no node in the volume's zone", findings: "warning lone-replica, warning volume-zone", harm: true,
+			says: says("PVC data", "zone a"),
 			manifests: app{kind: "StatefulSet", podSpec: mountsClaim}.on("n1") + zonalClaim + node("n1", spot+zone("a"),
 				"") + node("n2", spot+zone("b"), "")},
-		{name: "B12 data on an emptyDir", findings: "error local-data", harm: true,
+		{name: "data on an emptyDir", findings: "error local-data", harm: true,
 			manifests: app{
 				image: "postgres", podSpec: "volumes: [{name: d, emptyDir: {}}], ",
 				fields: "volumeMounts: [{name: d, mountPath: /var/lib/postgresql}]",
 			}.on("n1", "n2") + nodes},
 		{
-			name:      "B13 a spread that counts the cordoned node",
+			name:      "a spread that counts the cordoned node",
 			manifests: app{podSpec: hardSpread}.on("n1", "n2", "n3") + nodes, findings: "warning spread-blocks",
 			says: says("nodeTaintsPolicy: Honor"),
 		},
-		{name: "B14 nowhere to go", findings: "warning lone-replica, warning no-room, warning spot-only", harm: true,
+		{name: "nowhere to go", findings: "warning lone-replica, warning no-room, warning spot-only", harm: true,
 			says: says("1100m", "100m short", "spot selector"),
 			manifests: app{podSpec: heavy, fields: "resources: {requests: {cpu: 800m}}"}.on("n1") +
 				app{name: "other", fields: "resources: {requests: {cpu: 1}}"}.on("n2") +
