@@ -91,7 +91,7 @@ func TestAClusterThatCannotBeReachedGetsAPlainMessage(t *testing.T) {
 		c.Server = fmt.Sprint("https://", silent.Addr())
 	})).Expect(3, "does not answer")
 	w.StartDrill("--kubeconfig", variant(func(_ *api.Cluster, user *api.AuthInfo) { user.Impersonate = "nobody" })).
-		Expect(3, "lacks these RBAC permissions", "patch nodes", "create pods/eviction", "nothing was changed")
+		Expect(3, "lacks these RBAC permissions", "patch nodes", "create pods/eviction", "Nothing was changed")
 }
 
 func TestWithoutAgreementNothingIsWritten(t *testing.T) {

@@ -89,7 +89,7 @@ probes:
 
 	proxy := faultproxy.Start(t, w.Cluster)
 	through(proxy, w, file).Expect(2, "set the variable TOKEN")
-	through(proxy, w, file).With("TOKEN=wrong").Expect(3, "fails before any disruption", "status 503")
+	through(proxy, w, file).With("TOKEN=wrong").Expect(3, "times before any disruption", "status 503")
 	for _, write := range proxy.Writes() {
 		equal(t, "a write before a good baseline", write.Resource, "leases")
 	}

@@ -143,8 +143,8 @@ func TestChoose(t *testing.T) {
 	}
 	if got, want := strings.Join(reasons, "\n"), `cordoned: it is already cordoned
 down: it is not ready
-guarded: pod guarded/guarded0 is annotated karpenter.sh/do-not-disrupt=true; --ignore-opt-out lifts this
-guarded-a-while: pod guarded-a-while/guarded-a-while0 is annotated karpenter.sh/do-not-disrupt=30m; --ignore-opt-out lifts this
+guarded: pod guarded/guarded0 is annotated karpenter.sh/do-not-disrupt=true; use --ignore-opt-out to disrupt it anyway
+guarded-a-while: pod guarded-a-while/guarded-a-while0 is annotated karpenter.sh/do-not-disrupt=30m; use --ignore-opt-out to disrupt it anyway
 master: it is a control-plane node
 own: spotchaos itself runs on it`; got != want {
 		t.Errorf("skipped:\n%s\nwant:\n%s", got, want)
