@@ -89,7 +89,7 @@ func TestEachMethodCompletesUnderItsServiceAccount(t *testing.T) {
 			if res := drill.Result(); res.Verdict != result.Pass || res.Method != method || res.Summary.Recovered != 1 {
 				t.Errorf("%s (%s): %s", res.Verdict, res.Method, res.Reason)
 			}
-			if strings.Contains(drill.Err(), "going without") || strings.Contains(drill.Err(), "forbidden") ||
+			if strings.Contains(drill.Err(), "continuing without") || strings.Contains(drill.Err(), "forbidden") ||
 				r.Node(victim.Spec.NodeName).Spec.Unschedulable {
 				t.Error("the drill went without something, or kept its node")
 			}

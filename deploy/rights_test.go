@@ -97,7 +97,7 @@ func TestWithoutAnyOneRuleARunRefusesOrNamesWhatIsLost(t *testing.T) {
 						refused := drill.Code() == 3
 						return !slices.ContainsFunc(lost, func(right string) bool {
 							needed, optional := strings.Contains(drill.Err(), "\n  "+right+"\n"), strings.Contains(drill.Err(),
-								right+"; going without ")
+								right+"; continuing without ")
 							return !optional && (!needed || !refused)
 						})
 					})
@@ -123,7 +123,7 @@ func TestTheWatchRunsUnderItsServiceAccount(t *testing.T) {
 	r := install(t, "drain")
 	watch := r.Command("watch", "--metrics-address=127.0.0.1:0").With("KUBECONFIG=" + r.kubeconfig("watch")).Begin()
 	watch.AwaitLog("watching")
-	if strings.Contains(watch.Err(), "going without") {
+	if strings.Contains(watch.Err(), "continuing without") {
 		t.Error("the watch lacks a right")
 	}
 }

@@ -56,7 +56,7 @@ func TestCheckExitCodes(t *testing.T) {
 		{bare, "", fails, "bare-pod"},
 		{"{apiVersion: example.test/v1, kind: Widget, metadata: {name: w}}", "", nothingTested, "were not checked"},
 		{"# nothing", "", nothingTested, ""},
-		{bare, "-n shop", nothingTested, "no workload in shop"},
+		{bare, "-n shop", nothingTested, "no workload in namespace shop"},
 		{"kind: [", "", badInput, "(stdin)"},
 		{bare, "--provider ibm", badInput, "gke, eks, aks"},
 		{bare, "--discount 0.75", badInput, "such as 75"},

@@ -44,9 +44,9 @@ func TestNoNodeLeftInTheVolumesZone(t *testing.T) {
 	w.addClaim("")
 	w.Deploy(app{Name: "db", Kind: "StatefulSet", PodSpec: claimed, Container: mountData})
 	w.AddNode("b", zoneB)
-	w.foresees([]string{"--node", node}, "claim data is in zone a")
+	w.foresees([]string{"--node", node}, "PVC data is in zone a")
 	res := w.stuck("volume-zone", "db")
-	w.names(res, result.Error, "volume-zone", "claim data is in zone a")
+	w.names(res, result.Error, "volume-zone", "PVC data is in zone a")
 	w.omits(res, "no-room")
 }
 

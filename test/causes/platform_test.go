@@ -34,7 +34,7 @@ spec: {selector: {app: kube-dns}, ports: [{port: 53}]}`)
 
 	w.foresees([]string{"--node", node, "-n", w.Name}, "leaves out cluster DNS")
 	w.names(w.Drill(passes, "--node", node, "-n", w.Name), result.Warning, "dns-on-spot", "left out cluster DNS",
-		"a real preemption would not")
+		"a real preemption would stop")
 	w.names(w.Drill(fails, "--node", node), result.Error, "dns-on-spot", "Service kube-dns had no endpoint")
 }
 

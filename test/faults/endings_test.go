@@ -97,7 +97,7 @@ func TestClosedOutput(t *testing.T) {
 	s.Command("report", drill.RunDir()).Expect(0)
 }
 
-var remedy = regexp.MustCompile(`(?m)remove it with: (spotchaos cleanup.*)$`)
+var remedy = regexp.MustCompile(`(?m)To remove them, run: (spotchaos cleanup.*)$`)
 
 // runRemedy pastes into a shell the command that a run printed on leaving something behind.
 func (s *scene) runRemedy(drill *testcluster.Process) {

@@ -58,7 +58,7 @@ func (c *affectedWorkload) whyNotCreated(v *victim) *finding {
 		// https://kubernetes.io/docs/concepts/workloads/controllers/job/#pod-backoff-failure-policy
 		return found("The Job controller waits 10 s after a failed pod, and twice as long after each further one, up " +
 			"to 10 minutes.").
-			fixedBy(advise("No setting shortens this back-off. A podFailurePolicy saves the retries, but not the delay. " +
+			at(result.Info).fixedBy(advise("No setting shortens this back-off. A podFailurePolicy saves the retries, but not the delay. " +
 				"Allow for the delay, or keep the Job on on-demand nodes."))
 	case c.awaitedPredecessor(v) != "":
 		// https://kubernetes.io/docs/concepts/workloads/controllers/statefulset/#deployment-and-scaling-guarantees
@@ -86,12 +86,15 @@ func (c *affectedWorkload) awaitedPredecessor(v *victim) string {
 		return ""
 	}
 	from := c.tl.Pods[v.pod.UID].Deleted()
-	// A predecessor counts only once it has been Ready for minReadySeconds.
-	wait := timeline.Span{From: from - seconds(c.workload.MinReadySeconds), To: min(v.replacement.Created(), c.tl.Now)}
+	wait := timeline.Span{From: from, To: min(v.replacement.Created(), c.tl.Now)}
 	ready := map[string]timeline.Spans{}
 	for _, history := range c.tl.PodsOf(c.ref.UID) {
 		if name := history.Last().Name; ordinal(name) < ordinal(v.Name) {
-			ready[name] = ready[name].Plus(history.While((*snapshot.Pod).Serving)...)
+			for _, serving := range history.While((*snapshot.Pod).Serving) {
+				// A predecessor counts only once it has been Ready for minReadySeconds.
+				serving.From += seconds(c.workload.MinReadySeconds)
+				ready[name] = ready[name].Plus(serving)
+			}
 		}
 	}
 	var awaited []string

@@ -17,7 +17,7 @@ import (
 
 func TestMain(m *testing.M) { testcluster.Main(m) }
 
-var shop = filepath.Join(testcluster.Root(), "internal", "rehearse", "testdata", "shop.yaml")
+var shop = filepath.Join(testcluster.Root(), "internal", "migrate", "rehearse", "testdata", "shop.yaml")
 
 func rehearse(t *testing.T, flags string, more ...string) *testcluster.Process {
 	return testcluster.Command(t,
