@@ -29,6 +29,9 @@ func (d *drill) disrupt(ctx context.Context, s step) error {
 	if err := cmp.Or(d.checkWindow(), s.Request().Check(d.writer.DisruptedNodes())); err != nil {
 		return err
 	}
+	if err := d.awaitBaseline(ctx, s); err != nil {
+		return err
+	}
 	log := zerolog.Ctx(ctx)
 	for _, c := range s.Skipped {
 		log.Debug().Str("node", c.Name).Msg("skipped: " + c.Skipped)
@@ -71,7 +74,7 @@ func (d *drill) interrupt(ctx context.Context, s step) error {
 	if err := d.dryRunWrites(ctx, s, pick.Victims(s.Chosen)); err != nil {
 		return err
 	}
-	probe.WatchPorts(ctx, d.conn, s.Cluster, pick.Victims(s.Chosen), d.folder.Add)
+	probe.WatchPorts(ctx, d.conn, s.Cluster, pick.Victims(s.Chosen), time.Time{}, d.folder.Add)
 	d.recordStart(ctx, s, nil)
 	d.monitor.enter(StageDisrupting, "the command to end")
 	ctx, cancel := context.WithTimeoutCause(ctx, d.header.Timeout,
@@ -98,7 +101,7 @@ func runCommand(ctx context.Context, command method.Command, node string) error 
 
 // emulate cordons the nodes and stops their pods. Every check that can refuse the step comes before the cordon.
 func (d *drill) emulate(ctx context.Context, s step) error {
-	victims, err := d.choosePods(ctx, s)
+	victims, live, err := d.choosePods(ctx, s)
 	if err != nil {
 		return err
 	}
@@ -106,16 +109,13 @@ func (d *drill) emulate(ctx context.Context, s step) error {
 		return err
 	}
 	if s.method.EmulatesShutdown {
-		ports, stop := context.WithCancel(ctx)
-		// A port may close just before its pod exits, and the news of that takes a moment to arrive.
-		defer func() { time.AfterFunc(2*time.Second, stop) }()
-		probe.WatchPorts(ports, d.conn, s.Cluster, victims, d.folder.Add)
+		defer d.watchShutdown(ctx, s, victims, live)()
 	}
 	if err := d.writer.Cordon(ctx, s.Request()); err != nil {
 		return err
 	}
 	if d.othersArrived(s, victims) {
-		if victims, err = d.choosePods(ctx, s); err != nil {
+		if victims, _, err = d.choosePods(ctx, s); err != nil {
 			return err
 		}
 	}

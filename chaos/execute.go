@@ -108,6 +108,7 @@ func (d *drill) start(ctx context.Context) (step, error) {
 		err = state.CheckSwitch(ctx, d.conn, d.StateNamespace)
 	}
 	if err == nil {
+		d.header.InScope = first.WorkloadsInScope()
 		first.Cluster.KeepPodsOn(pick.Nodes(first.Chosen)) // the recording is about to hold them all
 		err = d.record()
 	}
@@ -123,6 +124,7 @@ func (d *drill) record() (err error) {
 		return func(at time.Time, entry record.Entry) {
 			d.folder.Add(at, entry)
 			d.writer.OnPodEvent(entry.Change)
+			d.probes.OnPodEvent(entry.Change)
 		}
 	})
 	return err
@@ -130,12 +132,14 @@ func (d *drill) record() (err error) {
 
 // measure runs the steps, and always restores the nodes afterwards.
 func (d *drill) measure(ctx context.Context, first step) (err error) {
-	defer func() { err = errors.Join(err, d.writer.Restore(ctx)) }()
+	defer func() { err = errors.Join(err, d.writer.Restore(ctx), d.writer.DeleteHelpers(ctx)) }()
 	d.monitor = d.startMonitor(ctx)
 	defer d.monitor.stop()
-	d.probes.Start(ctx, d.folder.Add)
 
-	cause := d.probes.AwaitBaseline(ctx)
+	cause := d.startProbes(ctx, first)
+	if cause == nil {
+		cause = d.awaitBaseline(ctx, first)
+	}
 	if cause == nil {
 		cause = d.runSteps(ctx, first)
 	}

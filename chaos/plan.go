@@ -91,6 +91,7 @@ func (r *run) describe(s step, refusal error) *result.Plan {
 		plan.Findings = append(plan.Findings, warning.Finding)
 	}
 	plan.Findings = append(plan.Findings, s.Findings...)
+	r.describeProbes(plan, s)
 	if refusal != nil {
 		plan.Refusal = refusal.Error()
 	}

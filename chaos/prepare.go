@@ -20,6 +20,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/kube"
 	"github.com/spotchaos/spotchaos/internal/cluster/observe"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/drill/helper"
 	"github.com/spotchaos/spotchaos/internal/drill/history"
 	"github.com/spotchaos/spotchaos/internal/drill/probe"
 	"github.com/spotchaos/spotchaos/internal/drill/rbac"
@@ -123,6 +124,9 @@ func (r *run) prepare(ctx context.Context) (err error) {
 	if waitsForKey && r.Continue == nil {
 		return errkind.BadInput("the scenario waits for a key, which needs a terminal; wait for a duration instead")
 	}
+	if r.scenario.ProbeFrom == scenarios.FromCluster && r.scenario.Helper.Image == "" {
+		return helper.ErrNoImage
+	}
 	if err := r.checkPermissions(ctx); err != nil {
 		return err
 	}
@@ -183,7 +187,8 @@ func (r *run) alsoWatched() []observe.Resource {
 
 func (r *run) checkPermissions(ctx context.Context) error {
 	return rbac.Require(ctx, r.conn, slices.Concat(
-		rbac.ToObserve(r.alsoWatched()...), rbac.ToWrite(r.scenario, r.StateNamespace), rbac.ToProbe(r.scenario.Probes)))
+		rbac.ToObserve(r.alsoWatched()...), rbac.ToWrite(r.scenario, r.StateNamespace),
+		rbac.ToProbe(r.scenario, r.helperSettings().Namespace)))
 }
 
 func (r *run) observe(ctx context.Context) (err error) {

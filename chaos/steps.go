@@ -47,7 +47,7 @@ func (d *drill) runSteps(ctx context.Context, first step) error {
 
 // disruptFirst looks at the cluster again if a baseline or a wait has passed since the plan.
 func (d *drill) disruptFirst(ctx context.Context, first step) error {
-	if len(d.header.Probes) == 0 && d.scenario.Steps[0].Take != nil {
+	if len(d.probes.Described()) == 0 && d.scenario.Steps[0].Take != nil {
 		return d.disrupt(ctx, first)
 	}
 	now, err := d.planStep(d.scenario.Takes()[0])

@@ -16,7 +16,7 @@ import (
 )
 
 // choosePods asks the drain library, and then checks that the user has consented to the loss of each pod.
-func (d *drill) choosePods(ctx context.Context, s step) ([]*snapshot.Pod, error) {
+func (d *drill) choosePods(ctx context.Context, s step) (victims []*snapshot.Pod, live []*corev1.Pod, err error) {
 	byNode := make([][]corev1.Pod, len(s.Chosen))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(16)
@@ -27,16 +27,15 @@ func (d *drill) choosePods(ctx context.Context, s step) ([]*snapshot.Pod, error)
 		})
 	}
 	if err := group.Wait(); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	var reducer snapshot.Reducer
-	var victims []*snapshot.Pod
 	for _, pod := range slices.Concat(byNode...) {
-		if change, _ := reducer.Reduce(&pod); s.InScope(pod.Namespace) {
-			victims = append(victims, change.Pod)
+		if change, _ := reducer.Reduce(&pod); s.InScope(pod.Namespace) && !change.Pod.IsHelper() {
+			victims, live = append(victims, change.Pod), append(live, &pod)
 		}
 	}
-	return victims, pick.Refusal(s.Objections(pick.Nodes(s.Chosen), victims))
+	return victims, live, pick.Refusal(s.Objections(pick.Nodes(s.Chosen), victims))
 }
 
 // othersArrived reports whether the watch shows a pod on the step's nodes that was bound after they were listed.

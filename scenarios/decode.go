@@ -143,6 +143,11 @@ func (d *decoder) decodeScalar(node *yamltree.Tree, into reflect.Value, path str
 		if node.Form != yamltree.Literal || (node.Text != "true" && node.Text != "false") {
 			d.fault(node, path, "%q is not true or false", node.Written)
 		}
+	case into.Kind() == reflect.Float64:
+		number, err := strconv.ParseFloat(node.Text, 64)
+		if into.SetFloat(number); err != nil {
+			d.fault(node, path, "%q is not a number", node.Written)
+		}
 	case !setInteger(node, into):
 		d.fault(node, path, "%q is not a whole number", node.Written)
 	}

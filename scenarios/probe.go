@@ -11,19 +11,54 @@ import (
 type Probe struct {
 	// Name labels the probe in results. Default its address, without credentials or query.
 	Name string `json:"name,omitempty"`
-	// URL is http://, https://, tcp://HOST:PORT, or service://NAME[.NAMESPACE][:PORT][/PATH] through the API server.
+	// URL is http://, https://, tcp://HOST:PORT, or service://NAME[.NAMESPACE][:PORT][/PATH].
 	URL     string   `json:"url,omitempty"`
 	Headers []Header `json:"headers,omitempty"`
 	// Status lists the HTTP statuses that count as good. Default 200 to 399.
 	Status []int `json:"status,omitempty"`
+	// Protocol is http1, http2 or grpc. With grpc the probe calls the gRPC health service, and the URL's path names
+	// the service to check. Default http1, or what the Service's port declares.
+	Protocol Protocol `json:"protocol,omitempty" jsonschema:"enum=http1,enum=http2,enum=grpc"`
+	// KeepAlive reuses connections, as most clients do. By default each request opens a new one.
+	KeepAlive bool `json:"keepAlive,omitempty"`
+	// Covers lists the Services behind the URL, as NAME.NAMESPACE. If the probe meets a real dead endpoint of theirs
+	// and loses no request, that is only a warning.
+	Covers []string `json:"covers,omitempty"`
 	// Command is a program and its arguments; it is good if it exits 0.
 	Command []string `json:"command,omitempty"`
 	// PromQL is good while its query returns anything.
 	PromQL *PromQL `json:"promql,omitempty"`
-	// Interval is the time between requests. Default 100ms, or 1s for a command or query.
+	// Interval is the time between requests. Default what probeRate gives, or 1s for a command or query.
 	Interval *Duration `json:"interval,omitempty"`
-	// Timeout fails a request that takes longer. Default 2s.
+	// Timeout fails a request that takes longer. Default probeTimeout.
 	Timeout *Duration `json:"timeout,omitempty"`
+}
+
+// Protocol is what a probe speaks.
+type Protocol string
+
+// The protocols.
+const (
+	HTTP1 Protocol = "http1"
+	HTTP2 Protocol = "http2"
+	GRPC  Protocol = "grpc"
+)
+
+// Origin is where requests are sent from.
+type Origin string
+
+// The origins of requests.
+const (
+	FromLocal   Origin = "local"
+	FromCluster Origin = "cluster"
+)
+
+// Helper says how helper pods are run.
+type Helper struct {
+	// Image is the spotchaos image. It is pulled only if the node does not have it.
+	Image string `json:"image,omitempty"`
+	// Namespace is where the pods run. Default the state namespace.
+	Namespace string `json:"namespace,omitempty"`
 }
 
 // Header is an HTTP header. Its value is never recorded.

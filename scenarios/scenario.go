@@ -25,13 +25,22 @@ type Scenario struct {
 	// Settle is how long everything must stay recovered. Default 2s.
 	Settle *Duration `json:"settle,omitempty"`
 	// Baseline is how long probes run before the first disruption. Default 2s.
-	Baseline   *Duration  `json:"baseline,omitempty"`
-	Probes     []Probe    `json:"probes,omitempty"`
-	Objectives Objectives `json:"objectives,omitzero"`
-	Waivers    []Waiver   `json:"waivers,omitempty"`
-	Abort      Abort      `json:"abort,omitzero"`
-	Guards     Guards     `json:"guards,omitzero"`
-	Schedule   Schedule   `json:"schedule,omitzero"`
+	Baseline *Duration `json:"baseline,omitempty"`
+	Probes   []Probe   `json:"probes,omitempty"`
+	// ProbeRate is the requests per second of each probe that has no interval. Default 10.
+	ProbeRate *float64 `json:"probeRate,omitempty"`
+	// ProbeTimeout is the timeout of each probe that has none. Default 2s.
+	ProbeTimeout *Duration `json:"probeTimeout,omitempty"`
+	// ProbeFrom is local to send requests from this computer, or cluster to send them from a helper pod. Default local.
+	ProbeFrom Origin `json:"probeFrom,omitempty" jsonschema:"enum=local,enum=cluster"`
+	// ProbeKeepAlive turns on keepAlive for every probe.
+	ProbeKeepAlive bool       `json:"probeKeepAlive,omitempty"`
+	Helper         Helper     `json:"helper,omitzero"`
+	Objectives     Objectives `json:"objectives,omitzero"`
+	Waivers        []Waiver   `json:"waivers,omitempty"`
+	Abort          Abort      `json:"abort,omitzero"`
+	Guards         Guards     `json:"guards,omitzero"`
+	Schedule       Schedule   `json:"schedule,omitzero"`
 }
 
 // Targets chooses nodes, and the pods on them. By default it is one spot node that has pods to disrupt.

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/net/http/httpguts"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 )
@@ -106,6 +105,7 @@ func (v *validator) scenario(s *Scenario) {
 	for i, probe := range s.Probes {
 		v.probe(probe, fmt.Sprintf("probes[%d]", i))
 	}
+	v.probeSettings(s)
 	v.objectives(s)
 	v.safety(s)
 }
@@ -192,46 +192,9 @@ func (v *validator) options(t *Take, method Method, path string) {
 	}
 }
 
-func (v *validator) probe(p Probe, path string) {
-	v.require(count(p.URL != "", len(p.Command) > 0, p.PromQL != nil) == 1, path,
-		"needs exactly one of url, command and promql")
-	_, isService := p.Service()
-	if p.URL != "" && !isService {
-		v.noError(checkAddress(p.URL, true), path+".url")
-	}
-	speaksHTTP := p.URL != "" && !strings.HasPrefix(p.URL, "tcp:")
-	v.require(speaksHTTP || len(p.Headers)+len(p.Status) == 0, path, "headers and status need an HTTP url")
-	for _, status := range p.Status {
-		v.within(100, 599, &status, path+".status")
-	}
-	v.headers(p.Headers, path)
-	v.promQL(p.PromQL, path+".promql")
-	v.atLeast(10*time.Millisecond, p.Interval, path+".interval")
-	v.atLeast(time.Millisecond, p.Timeout, path+".timeout")
-}
-
-func (v *validator) headers(headers []Header, path string) {
-	for i, h := range headers {
-		at := fmt.Sprintf("%s.headers[%d]", path, i)
-		v.require(httpguts.ValidHeaderFieldName(h.Name), at+".name",
-			"is not a header's name; put the value in value or fromEnv")
-		v.require(count(h.Value != "", h.FromEnv != "") == 1, at, "needs exactly one of value and fromEnv")
-		v.require(httpguts.ValidHeaderFieldValue(h.Value), at+".value", "has a character that is not allowed in a header")
-	}
-}
-
-func (v *validator) promQL(q *PromQL, path string) {
-	if q != nil {
-		v.noError(checkAddress(q.URL, false), path+".url")
-		v.require(q.Query != "", path+".query", "is missing")
-		v.headers(q.Headers, path)
-	}
-}
-
 func (v *validator) objectives(s *Scenario) {
 	v.limits(s.Objectives.Limits, "objectives")
 	v.within(0, anyCount, s.Objectives.MaxProbeErrors, "objectives.maxProbeErrors")
-	v.require(s.Objectives.MaxProbeErrors == nil || len(s.Probes) > 0, "objectives.maxProbeErrors", "needs a probe")
 	for i, w := range s.Objectives.Workloads {
 		path := fmt.Sprintf("objectives.workloads[%d]", i)
 		v.subject(w.Subject, path)

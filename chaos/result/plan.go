@@ -25,6 +25,10 @@ type Plan struct {
 	// Later describes the other steps, whose nodes are chosen when their turn comes.
 	Later   []string      `json:"later,omitempty"`
 	Skipped []SkippedNode `json:"skipped,omitempty"`
+	// Probes names the probes of the first step, including those that Services ask for.
+	Probes []string `json:"probes,omitempty"`
+	// HelperPods holds the manifest of each helper pod that the first step creates.
+	HelperPods []string `json:"helperPods,omitempty"`
 	// Findings are what can be predicted.
 	Findings []Finding `json:"findings"`
 	Caveats  []string  `json:"caveats,omitempty"`

@@ -62,6 +62,11 @@ type Result struct {
 	// Objectives lists what the run was held to, and how each objective fared.
 	Objectives []ObjectiveResult `json:"objectives,omitempty"`
 
+	// RequestsTested is set if any probe sent a request during the disruption.
+	RequestsTested bool `json:"requestsTested"`
+	// Coverage is nil for a watch, and for a recording of version 1.
+	Coverage *Coverage `json:"coverage,omitempty"`
+
 	Summary   Summary    `json:"summary"`
 	Misses    []Miss     `json:"misses"`
 	Nodes     []Node     `json:"nodes"`
@@ -82,6 +87,21 @@ type Result struct {
 	Leftovers []string `json:"leftovers,omitempty"`
 	// Command sums up a watch around a command.
 	Command *Command `json:"command,omitempty"`
+}
+
+// Coverage counts the workloads in a run's scope that run on spot nodes.
+type Coverage struct {
+	// Tested counts those that lost a ready pod.
+	Tested   int           `json:"tested"`
+	Total    int           `json:"total"`
+	Untested []WorkloadRef `json:"untested"`
+}
+
+// WorkloadRef names a workload.
+type WorkloadRef struct {
+	Namespace string `json:"namespace"`
+	// Workload is "Kind/name".
+	Workload string `json:"workload"`
 }
 
 // Cluster says where a run took place.

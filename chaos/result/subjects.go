@@ -96,24 +96,3 @@ type Budget struct {
 	BreachedSeconds *float64 `json:"breachedSeconds"`
 	BreachedNote    *Note    `json:"breachedNote,omitempty"`
 }
-
-// Probe is how one target answered from the first disruption on.
-type Probe struct {
-	// URL names the target, without credentials or query.
-	URL                  string   `json:"url"`
-	Sent                 int      `json:"sent"`
-	Failed               int      `json:"failed"`
-	LongestOutageSeconds *float64 `json:"longestOutageSeconds"`
-	// ErrorSpanSeconds runs from the first failed request to the last. It is nil if none failed.
-	ErrorSpanSeconds *float64 `json:"errorSpanSeconds"`
-	BaselineSent     int      `json:"baselineSent"`
-	BaselineFailed   int      `json:"baselineFailed"`
-	LatencyBefore    Spread   `json:"latencyBeforeSeconds"`
-	LatencyDuring    Spread   `json:"latencyDuringSeconds"`
-	// Outages run from a failed request until the next good one was sent.
-	Outages []Interval `json:"outages"`
-	// Failing is set if the latest request failed.
-	Failing bool `json:"failing,omitempty"`
-	// ViaAPIServer marks a probe that does not test the users' path.
-	ViaAPIServer bool `json:"viaApiServer,omitempty"`
-}

@@ -37,6 +37,7 @@ func commands() []*cli.Command {
 		versionCommand(),
 		completionCommand(),
 		completeCommand(),
+		helperCommand(),
 	}
 }
 

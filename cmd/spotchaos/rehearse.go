@@ -20,7 +20,7 @@ import (
 )
 
 func rehearseCommand() *cli.Command {
-	drill := []section{scopeSection(), pickSection(), methodSection(), objectiveSection()}
+	drill := []section{scopeSection(), pickSection(), methodSection(), objectiveSection(), probeSection()}
 	return &cli.Command{
 		Name:      "rehearse",
 		Usage:     "Run a drill or an upgrade in a local sandbox, on manifests or on a copy of a cluster",

@@ -19,7 +19,8 @@ import (
 
 func runCommand() *cli.Command {
 	sections := []section{
-		scopeSection(), pickSection(), methodSection(), objectiveSection(), safetySection(), scheduleSection(),
+		scopeSection(), pickSection(), methodSection(), objectiveSection(), probeSection(), helperSection(),
+		safetySection(), scheduleSection(),
 	}
 	return &cli.Command{
 		Name:      "run",

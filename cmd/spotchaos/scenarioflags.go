@@ -95,7 +95,7 @@ func objectiveSection() section {
 	limit := func(of func(*scenarios.Limits) **duration) field[*duration] {
 		return one(func(s *scenario) **duration { return of(&s.Objectives.Limits) })
 	}
-	return section{"Objectives and probes", []setting{
+	return section{"Objectives", []setting{
 		durationSetting("timeout", "Wait this `DURATION` for recovery, counted from the last disruption (default: 10m)",
 			one(func(s *scenario) **duration { return &s.Timeout })),
 		durationSetting("settle", "Finish when everything has stayed recovered for this `DURATION` (default: 2s)",
@@ -110,23 +110,7 @@ func objectiveSection() section {
 		durationSetting("max-dead-endpoint",
 			"Fail if a pod that no longer serves stays in a Service for more than this `DURATION` (default: 2s)",
 			limit(func(l *scenarios.Limits) **duration { return &l.MaxDeadEndpoint })),
-		{
-			listFlag("probe", "Send requests to this `URL`: "+
-				"http://, https://, tcp://HOST:PORT, or service://NAME.NAMESPACE[:PORT][/PATH]"), addProbes,
-		},
-		limitSetting("max-probe-errors",
-			"Allow each probe `N` failed requests (default: no more than before the disruption)",
-			one(func(s *scenario) **int { return &s.Objectives.MaxProbeErrors })),
 	}}
-}
-
-func addProbes(c *cli.Context, s *scenario) error {
-	for _, address := range c.StringSlice("probe") {
-		if address != "" {
-			s.Probes = append(s.Probes, scenarios.Probe{URL: address})
-		}
-	}
-	return nil
 }
 
 func safetySection() section {

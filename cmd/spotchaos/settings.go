@@ -142,6 +142,16 @@ func limitSetting(names, usage string, f field[*int]) setting {
 	})
 }
 
+func numberSetting(names, usage string, f field[*float64]) setting {
+	return newSetting(textFlag(names, "", usage), f, func(c *cli.Context, name string) (*float64, bool, error) {
+		number, err := strconv.ParseFloat(c.String(name), 64)
+		if err != nil && given(c, name) {
+			return nil, false, errkind.BadInput("--%s: %q is not a number", name, c.String(name))
+		}
+		return &number, given(c, name), nil
+	})
+}
+
 func seedSetting(names, usage string, f field[*int64]) setting {
 	return newSetting(textFlag(names, "", usage), f, func(c *cli.Context, name string) (*int64, bool, error) {
 		seed, err := strconv.ParseInt(c.String(name), 10, 64)
@@ -202,8 +212,8 @@ var (
 	// flagsByPath holds the fields whose flag is not simply their name with dashes.
 	flagsByPath = map[string]string{
 		"targets": "--node, --count, --percent", "targets.nodes": "--node", "targets.namespaces": "--namespace",
-		"probes.url": "--probe",
-		"abort.gap":  "--abort-gap", "abort.promql.url": "--prometheus-url", "abort.promql.query": "--abort-promql",
+		"probes.url": "--probe", "helper.image": "--helper-image", "helper.namespace": "--helper-namespace",
+		"abort.gap": "--abort-gap", "abort.promql.url": "--prometheus-url", "abort.promql.query": "--abort-promql",
 		"schedule.blackouts": "--blackout", "schedule.allow.workload": "--allow",
 	}
 )

@@ -2,14 +2,23 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/urfave/cli/v2"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/runfolder"
+	"github.com/spotchaos/spotchaos/internal/cluster/kube"
+	"github.com/spotchaos/spotchaos/internal/drill/helper"
+	"github.com/spotchaos/spotchaos/internal/drill/state"
 	"github.com/spotchaos/spotchaos/internal/drill/watch"
+	"github.com/spotchaos/spotchaos/internal/drill/writer"
 	"github.com/spotchaos/spotchaos/internal/errkind"
 	"github.com/spotchaos/spotchaos/internal/output/report"
 	"github.com/spotchaos/spotchaos/scenarios"
@@ -18,7 +27,7 @@ import (
 func watchCommand() *cli.Command {
 	selector := textSetting("selector l", "Watch only the nodes that match this label `SELECTOR` (default: all)",
 		one(func(s *scenario) *string { return &s.Targets.Selector }))
-	sections := []section{{"Which nodes", []setting{selector}}, objectiveSection()}
+	sections := []section{{"Which nodes", []setting{selector}}, objectiveSection(), probeSection(), helperSection()}
 	return &cli.Command{
 		Name:      "watch",
 		Usage:     "Measure real preemptions and upgrades without changing anything",
@@ -35,7 +44,7 @@ Examples:
 			outputFlag(report.Formats...),
 			textFlag("out", "", "The `FOLDER` for the results (default: ./spotchaos-runs)"),
 			textFlag("keep", "100", "Keep the folders of the last `N` losses"),
-			metricsFlag(),
+			metricsFlag(), stateFlag(),
 		}, webhookFlags(), flagsOf(sections...)),
 		Action: func(c *cli.Context) error {
 			limitHeapGrowth()
@@ -63,9 +72,25 @@ Examples:
 				}
 				return report.Write(c.App.Writer, format, res, stdoutStyle())
 			}
-			return cmp.Or(watch.Watch(c.Context, conn, s, opts), worst.err())
+			return cmp.Or(watchWithHelper(c, conn, s, opts), worst.err())
 		},
 	}
+}
+
+// watchWithHelper lends the watch a way to start its helper pod, so that the watch itself cannot write.
+func watchWithHelper(c *cli.Context, conn *kube.Connection, s *scenario, opts watch.Options) (err error) {
+	s.Helper.Namespace = cmp.Or(s.Helper.Namespace, stateNamespaceOf(c))
+	helpers := writer.NewHelpers(conn, state.Owner{Run: "watch-" + runfolder.NewID(time.Now()), By: state.Whoami()})
+	defer func() {
+		if left := helpers.DeleteAll(c.Context); len(left) > 0 {
+			err = errors.Join(err, errkind.Leftovers("this could not be removed: %s", strings.Join(left, "; ")))
+		}
+	}()
+	opts.StartHelper = func(ctx context.Context) (*corev1.Pod, error) {
+		helpers.DeleteAll(ctx) // An earlier helper no longer answers. `cleanup` finds it if this fails.
+		return helpers.Start(ctx, helper.LoadPod(s.Helper, nil))
+	}
+	return watch.Watch(c.Context, conn, s, opts)
 }
 
 func watchOptionsOf(c *cli.Context) (watch.Options, error) {

@@ -28,9 +28,8 @@ func planGKE(in Input) (Plan, error) {
 		Action: fmt.Sprintf("cordon, then stop every pod within %s, as a kubelet shutdown does "+
 			"(critical pods get %s more); PDBs are ignored", notice, critical),
 		Caveats: []string{
-			"On GKE, a stopping pod stays in its Services until it exits. Here it leaves them at once, so probes " +
-				"show fewer failures than users would see. Gaps are calculated as if it had stayed.",
-			"Dead endpoints are measured by connecting to the pods' ports. That does not show errors from an open port.",
+			"On GKE, a stopping pod stays in its Services until it exits. Here it leaves them at once, so users " +
+				"lose less. Gaps, dead endpoints and predicted requests are calculated as if it had stayed.",
 			"A pod that runs longer than the notice is reported as killed, although here it keeps its own grace " +
 				"period. DaemonSet pods keep running.",
 		},

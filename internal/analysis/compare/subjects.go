@@ -20,14 +20,15 @@ type grid struct {
 func subjects(runs []Run) []Subject {
 	g := grid{runs: len(runs), subjects: []Subject{}, index: map[string]int{}}
 	for i, run := range runs {
-		g.addWorkloads(i, run.Result)
 		for _, p := range run.Result.Probes {
-			failed := shown(report.FailedRequests(run.Result, p.Failed, p.Sent)).under(result.ObjectiveProbe)
-			failed.least = float64(p.Failed)
-			g.add(p.URL, "longest outage", i, measure(report.LongestOutage(p)).under(result.ObjectiveProbe))
+			lost, _ := p.Lost()
+			failed := shown(report.FailedRequests(p)).under(result.ObjectiveProbe)
+			failed.least = float64(lost)
 			g.add(p.URL, "failed requests", i, failed)
+			g.add(p.URL, "longest outage", i, measure(report.LongestOutage(p)).under(result.ObjectiveProbe))
 			g.add(p.URL, "first to last failure", i, shown(render.Time(report.ErrorSpan(p))))
 		}
+		g.addWorkloads(i, run.Result)
 		if command := run.Result.Command; command != nil {
 			g.add("command", "outage", i, measure(&command.OutageSeconds, nil))
 			g.add("command", "duration", i, shown(say.Seconds(command.DurationSeconds)))

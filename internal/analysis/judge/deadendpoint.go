@@ -29,7 +29,7 @@ func (e *evaluation) deadEndpoint(s *snapshot.Service, v *victim, endpoint spans
 	case !v.loss.Shutdown && (!v.loss.Observed || withdrawn):
 		return measured(0), never // an eviction or a delete withdraws the endpoint first
 	}
-	leaves := v.stop.finished
+	leaves := earlier(v.stop.finished, exactly(e.leftByItself(s, v)))
 	if v.loss.Observed {
 		leaves = e.leftService(v, endpoint)
 	}
@@ -39,6 +39,17 @@ func (e *evaluation) deadEndpoint(s *snapshot.Service, v *victim, endpoint spans
 		f = e.deadInShutdown(s, v, leaves)
 	}
 	return f, min(leaves.at, e.Now)
+}
+
+// leftByItself is when a victim of an emulated shutdown changed its labels to leave a Service, or deleted itself.
+// It would have left the Service at that time in the real event too.
+func (e *evaluation) leftByItself(s *snapshot.Service, v *victim) time.Duration {
+	left := v.history.FirstFrom(v.began, func(p *snapshot.Pod) bool { return !s.Selects(p.Labels) })
+	deleted := v.history.FirstFrom(v.began, func(p *snapshot.Pod) bool { return p.Deleting })
+	if deleted < e.firstAct(v.before.UID, v.loss.From, record.Sent, record.Delete, record.Remove) {
+		return min(left, deleted)
+	}
+	return left
 }
 
 const neverLeftReason = "it was not seen to leave the Service"

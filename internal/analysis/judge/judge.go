@@ -111,10 +111,11 @@ func (e *evaluation) result() *result.Result {
 		Workloads: lists.Map(e.workloads, (*workload).result),
 		Services:  lists.Map(e.services, (*service).result),
 		Budgets:   lists.Map(e.pdbs, (*pdb).result),
-		Probes:    lists.Map(e.probes, (*probe).result),
+		Probes:    lists.Map(e.probes, func(p *probe) result.Probe { return p.result(e.Now) }),
 		Findings:  []result.Finding{},
 		Spared:    e.spared(), Caveats: e.caveats(), Blind: e.watchGapIntervals(),
-		Leftovers: e.Leftovers, Command: e.command(), Drill: e.drill(),
+		Leftovers: e.Leftovers, Command: e.command(), Drill: e.drill(), Coverage: e.coverage(),
+		RequestsTested: slices.ContainsFunc(e.probes, func(p *probe) bool { return p.during.sent > p.during.unsure }),
 	}
 	if e.End != nil {
 		res.EndedBecause = e.End.Detail

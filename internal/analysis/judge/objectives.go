@@ -90,6 +90,7 @@ func (e *evaluation) misses() []result.Miss {
 			result.Miss{Objective: result.ObjectiveAbort, Message: e.End.Detail, Proven: true}, never,
 		})
 	}
+	misses = append(misses, e.probeMisses()...) // They come first, because they are what users see.
 	for _, w := range e.workloads {
 		if e.judges(w) {
 			misses = append(misses, e.workloadMisses(w)...)
@@ -99,9 +100,6 @@ func (e *evaluation) misses() []result.Miss {
 		if !e.namespaceDeleted(s.Namespace) {
 			misses = append(misses, e.serviceMisses(s)...)
 		}
-	}
-	for _, p := range e.probes {
-		misses = append(misses, e.probeMisses(p)...)
 	}
 	for i := range misses {
 		// With entries missing, a miss may be as false as a pass.
@@ -243,9 +241,8 @@ func whyBlocked(v *victim) string {
 // serviceMisses holds a Service to its own limits, or else to the strictest of the workloads behind it.
 func (e *evaluation) serviceMisses(s *service) []miss {
 	subject := "Service/" + s.Name
-	m := missList{namespace: s.Namespace, subject: subject, waived: e.waiverFor(s.Namespace, subject)}
+	m := missList{namespace: s.Namespace, subject: subject, waived: e.serviceWaiver(s)}
 	maxGap, maxDead := never, never
-	var waivers []string
 	for _, w := range s.workloads {
 		limits := e.limitsFor(s.Namespace, subject, e.limitsFor(s.Namespace, w.String(), e.Header.Objectives.Limits))
 		defaultGap, defaultDead := time.Duration(0), defaultMaxDeadEndpoint
@@ -253,10 +250,6 @@ func (e *evaluation) serviceMisses(s *service) []miss {
 			defaultGap, defaultDead = never, never // no client waits for its answers
 		}
 		maxGap, maxDead = min(maxGap, limits.MaxGap.Or(defaultGap)), min(maxDead, limits.MaxDeadEndpoint.Or(defaultDead))
-		waivers = append(waivers, e.waiverFor(s.Namespace, w.String()))
-	}
-	if !slices.Contains(waivers, "") {
-		m.waived = cmp.Or(m.waived, waivers[0])
 	}
 	gap := "had no ready endpoint for %s"
 	if s.port != "" {
@@ -273,8 +266,23 @@ func (e *evaluation) serviceMisses(s *service) []miss {
 				"add --probe with a URL that needs it, to see whether requests fail", pod.name, lengthPast(pod.gap, maxGap))
 		}
 	}
+	if failing := e.failingWhileReady(s); failing > maxDead && s.deadEndpoint.most <= maxDead {
+		m.add(result.ObjectiveDeadEndpoint, false, "kept a pod whose readiness endpoint reported failure for %s; "+
+			"add --probe service://%s.%s/PATH to see whether its requests fail too", short(failing), s.Name, s.Namespace)
+	}
+	m.waived = cmp.Or(m.waived, e.harmlessDeadEndpoint(s, maxDead))
 	m.limit(result.ObjectiveDeadEndpoint, s.deadEndpoint, maxDead, "kept a dead endpoint for %s")
 	return m.misses
+}
+
+// serviceWaiver is the Service's own waiver, or one of its workloads' if they all have one.
+func (e *evaluation) serviceWaiver(s *service) string {
+	own := e.waiverFor(s.Namespace, "Service/"+s.Name)
+	waivers := lists.Map(s.workloads, func(w *workload) string { return e.waiverFor(s.Namespace, w.String()) })
+	if slices.Contains(waivers, "") {
+		return own
+	}
+	return cmp.Or(own, waivers[0])
 }
 
 // roleOf is what the owner of a pod states about it, on the workload or on the pod.
@@ -284,22 +292,4 @@ func (e *evaluation) roleOf(v *victim) string {
 		ofWorkload = owner.Annotations[snapshot.RoleAnnotation]
 	}
 	return cmp.Or(ofWorkload, v.before.Annotations[snapshot.RoleAnnotation])
-}
-
-func (e *evaluation) probeMisses(p *probe) []miss {
-	m := missList{subject: p.Label}
-	allowed := p.allowed()
-	if limit := e.Header.Objectives.MaxProbeErrors; limit != nil {
-		allowed = *limit
-	}
-	switch during := p.during; {
-	case e.firstLoss() == never:
-	case during.failed > allowed:
-		m.add(result.ObjectiveProbe, true, "%d of %d requests failed; the limit is %d", during.failed, during.sent, allowed)
-	case during.failed+during.unsure > allowed:
-		m.add(result.ObjectiveProbe, false, "%d of %d requests could not be made", during.unsure, during.sent)
-	case during.sent == 0:
-		m.add(result.ObjectiveProbe, false, "no request was completed")
-	}
-	return m.misses
 }

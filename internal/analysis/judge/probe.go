@@ -9,37 +9,58 @@ import (
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/analysis/record"
 	"github.com/spotchaos/spotchaos/internal/analysis/timeline"
+	"github.com/spotchaos/spotchaos/internal/lists"
 )
 
-// probe is one target's samples, split at the first disruption.
+// probe is one target's requests, split at the disruption.
 type probe struct {
 	record.Probe
+	// service is the probe's own Service, if that lost an endpoint.
+	service        *service
+	from           time.Duration
 	before, during requestCounts
-	outages        []result.Interval
-	down           spans
-	failing        bool
-	// failures runs from the first failed request to the last.
-	failures span
+	// real holds the requests that failed during the disruption. predicted is nil unless the real event was emulated.
+	real      lostRequests
+	predicted *prediction
+	outages   []result.Interval
+	down      spans
+	failing   bool
 }
 
 type requestCounts struct {
+	all                  []timeline.Requests
 	sent, failed, unsure int
-	latencies            []measurement
 }
 
-func (c *requestCounts) add(sample record.Sample) {
-	c.sent++
+func (c *requestCounts) add(r timeline.Requests) {
+	c.all, c.sent = append(c.all, r), c.sent+r.Count
 	switch {
-	case sample.Unsure:
-		c.unsure++
-	case sample.Failure != "":
-		c.failed++
-	default:
-		c.latencies = append(c.latencies, measured(sample.Latency))
+	case r.Unsure:
+		c.unsure += r.Count
+	case r.Failed():
+		c.failed += r.Count
 	}
 }
 
-// firstLoss is when the first node was taken or a watched command began, or never.
+// latency gives nearest-rank percentiles of the good requests.
+func (c *requestCounts) latency() result.Spread {
+	good := lists.Where(c.all, func(r timeline.Requests) bool { return r.Failure == "" })
+	slices.SortFunc(good, func(a, b timeline.Requests) int { return cmp.Compare(a.Latency, b.Latency) })
+	s := result.Spread{Count: c.sent - c.failed - c.unsure}
+	percentile := func(p int) *float64 {
+		rank := (p*s.Count + 99) / 100
+		for _, r := range good {
+			if rank -= r.Count; rank <= 0 {
+				return new(seconds(r.Latency))
+			}
+		}
+		return nil
+	}
+	s.P50, s.P95, s.P99, s.Max = percentile(50), percentile(95), percentile(99), percentile(100)
+	return s
+}
+
+// firstLoss is when the first node was disrupted or a watched command began, or never.
 func (e *evaluation) firstLoss() time.Duration {
 	first := never
 	for _, l := range e.losses {
@@ -52,45 +73,62 @@ func (e *evaluation) firstLoss() time.Duration {
 }
 
 func (e *evaluation) measureProbes() {
+	services := map[string]*service{}
+	for _, s := range e.services {
+		services[s.Key()] = s
+	}
 	for i, described := range e.Header.Probes {
-		if !described.Aborts {
-			e.probes = append(e.probes, e.measureProbe(described, e.Samples[i]))
+		p := &probe{Probe: described, service: services[described.Service], from: e.firstLoss(), outages: []result.Interval{}}
+		if p.Aborts || p.Dropped || p.Interval <= 0 || (p.Annotated && p.service == nil) {
+			continue
 		}
+		if p.Annotated {
+			p.from = p.service.firstLoss() // It may have started only for a later step.
+		}
+		p.measure(bySendTime(e.Samples[i]), e.Now)
+		p.predicted = e.predict(p, e.Direct[i])
+		e.probes = append(e.probes, p)
 	}
 }
 
-func (e *evaluation) measureProbe(described record.Probe, samples []timeline.Timed[record.Sample]) *probe {
-	p := &probe{Probe: described, outages: []result.Interval{}, failures: span{From: never}}
-	samples = slices.SortedFunc(slices.Values(samples), func(a, b timeline.Timed[record.Sample]) int {
+func bySendTime(requests []timeline.Requests) []timeline.Requests {
+	return slices.SortedStableFunc(slices.Values(requests), func(a, b timeline.Requests) int {
 		return cmp.Compare(a.At, b.At)
 	})
-	from := e.firstLoss()
-	var outage *timeline.Timed[record.Sample]
+}
+
+func (p *probe) measure(requests []timeline.Requests, now time.Duration) {
+	var outage *timeline.Requests
 	closeOutage := func(at time.Duration) {
 		p.down = p.down.Plus(span{From: outage.At, To: at})
-		p.outages, outage = append(p.outages, interval(span{From: outage.At, To: at}, outage.Value.Failure)), nil
+		p.outages, outage = append(p.outages, interval(span{From: outage.At, To: at}, outage.Failure)), nil
 	}
-	for _, sample := range samples {
-		if sample.At < from {
-			p.before.add(sample.Value)
+	for _, r := range requests {
+		// A slow request that the disruption cut off was sent before it.
+		if cutOff := r.Failed() && r.Last+r.Latency >= p.from; r.Last < p.from && !cutOff {
+			p.before.add(r)
 			continue
 		}
-		p.during.add(sample.Value)
-		if sample.Value.Failure != "" && !sample.Value.Unsure {
-			p.failures = span{From: min(p.failures.From, sample.At), To: sample.At}
-		}
-		switch failed := sample.Value.Failure != ""; {
-		case sample.Value.Unsure:
-		case failed && outage == nil:
-			outage = &sample
-		case !failed && outage != nil:
-			closeOutage(sample.At)
+		p.during.add(r)
+		switch {
+		case r.Failed():
+			p.real = append(p.real, lostOf(r, 1))
+			outage = cmp.Or(outage, &r)
+		case !r.Unsure && outage != nil:
+			closeOutage(r.At)
 		}
 	}
 	if p.failing = outage != nil; p.failing {
-		closeOutage(min(samples[len(samples)-1].At+p.Interval, e.Now))
+		closeOutage(min(requests[len(requests)-1].Last+p.Interval, now))
 	}
-	return p
+}
+
+// lost returns the failures that the verdict uses, and the number of requests that they are among.
+func (p *probe) lost() (failures lostRequests, sent int) {
+	if p.predicted.known() {
+		return p.predicted.lost, max(p.during.sent+p.predicted.alsoSent, p.predicted.lost.count())
+	}
+	return p.real, p.during.sent
 }
 
 // allowed is the most failures that are no worse than the baseline. A baseline
@@ -104,15 +142,25 @@ func (p *probe) allowed() int {
 	return int(sent*rate + 3*math.Sqrt(sent*rate*(1-rate)))
 }
 
-func (p *probe) result() result.Probe {
+func (p *probe) result(now time.Duration) result.Probe {
+	lost, sent := p.lost()
 	out := result.Probe{
-		URL: p.Label, Sent: p.during.sent, Failed: p.during.failed, BaselineSent: p.before.sent,
-		BaselineFailed: p.before.failed,
-		LatencyBefore:  spread(p.before.latencies), LatencyDuring: spread(p.during.latencies),
+		URL: p.Label, Sent: p.during.sent, Failed: p.during.failed,
+		BaselineSent: p.before.sent, BaselineFailed: p.before.failed,
+		Failures: lost.byCause(), MainFailure: lost.mostCommon(),
+		LatencyBefore: p.before.latency(), LatencyDuring: p.during.latency(),
 		Outages: p.outages, Failing: p.failing, ViaAPIServer: p.ViaAPIServer,
+		Service: p.Service, Annotated: p.Annotated, FromCluster: p.FromCluster,
+		RatePerSecond: math.Round(1000/p.Interval.Seconds()) / 1000, Series: p.series(now),
 	}
-	if p.during.failed > 0 {
-		out.ErrorSpanSeconds = new(seconds(p.failures.To - p.failures.From))
+	if p.predicted.known() {
+		out.PredictedFailed, out.PredictedSent = new(lost.count()), &sent
+	}
+	if p.FromCluster {
+		out.ClockErrorSeconds = new(seconds(max(p.ClockError, time.Millisecond)))
+	}
+	if len(lost) > 0 {
+		out.ErrorSpanSeconds = new(seconds(lost.span()))
 	}
 	if p.during.sent > 0 {
 		var longest time.Duration
@@ -122,4 +170,37 @@ func (p *probe) result() result.Probe {
 		out.LongestOutageSeconds = new(seconds(longest))
 	}
 	return out
+}
+
+// series counts the requests from the start of the run, in at most maxIntervals intervals of whole seconds.
+func (p *probe) series(now time.Duration) (counts []result.RequestCount) {
+	const maxIntervals = 120
+	lost, _ := p.lost()
+	end := now
+	for _, l := range lost {
+		end = max(end, l.last)
+	}
+	length := (max(end/maxIntervals, p.Interval) + time.Second - 1).Truncate(time.Second)
+	for from := time.Duration(0); from <= end; from += length {
+		counts = append(counts, result.RequestCount{
+			FromAtSeconds: seconds(from), ToAtSeconds: seconds(min(from+length, end)),
+		})
+	}
+	for _, r := range slices.Concat(p.before.all, p.during.all) {
+		if i := int(r.At / length); r.At >= 0 && i < len(counts) {
+			counts[i].Sent += r.Count
+		}
+	}
+	for _, l := range lost {
+		first, last := max(l.at, 0)/length, max(l.last, 0)/length
+		for i := first; i <= last; i++ {
+			counts[i].Failed += l.weight / float64(last-first+1)
+		}
+	}
+	for i := range counts {
+		c := &counts[i]
+		c.Failed = math.Round(c.Failed*100) / 100
+		c.Sent = max(c.Sent, int(math.Ceil(c.Failed)))
+	}
+	return counts
 }

@@ -108,7 +108,7 @@ func (e *evaluation) abort() string {
 	}
 	for i, p := range e.Header.Probes {
 		for _, sample := range e.Samples[i] {
-			if p.Aborts && sample.Value.Failure != "" && !sample.Value.Unsure && sample.At >= e.firstLoss() {
+			if p.Aborts && sample.Failed() && sample.At >= e.firstLoss() {
 				return "the abort query returned a result: " + p.Label
 			}
 		}

@@ -189,6 +189,10 @@ func (s *service) lags(v *victim, endpoints map[types.UID]spans) bool {
 	return pod != nil && pod.Serving() && s.Selects(pod.Labels) && s.Reaches(pod.Spec.Spec) && !isEndpoint(pod.UID)
 }
 
+func (s *service) firstLoss() time.Duration {
+	return slices.Min(lists.Map(s.victims, func(v *victim) time.Duration { return v.loss.From }))
+}
+
 func (s *service) result() result.Service {
 	out := result.Service{
 		Namespace: s.Namespace, Name: s.Name, Workloads: namesOf(s.workloads), Availability: s.export(), Port: s.port,

@@ -108,13 +108,20 @@ func (e *evaluation) caveats() []string {
 				cloud.Name, cloud.Title))
 		}
 	}
-	for i, p := range e.Header.Probes {
-		if p.ViaAPIServer {
-			add("A probe through the API server skips load balancers and kube-proxy, so it does not test the path " +
-				"that users take.")
+	keptEndpoints := slices.ContainsFunc(e.losses, func(l *nodeLoss) bool { return l.Shutdown || l.Unnoticed })
+	for _, p := range e.probes {
+		if keptEndpoints && p.predicted == nil {
+			add("Probe " + p.Label + " has no prediction, and the real event may fail more of its requests. " +
+				"Only a service:// probe of a Service that loses a pod gets one.")
 		}
+		if p.ViaAPIServer {
+			add("A probe through the API server skips load balancers and kube-proxy. " +
+				"Use --probe-from cluster to send through the Service's real address.")
+		}
+	}
+	for i, p := range e.Header.Probes {
 		if p.Aborts && slices.ContainsFunc(e.Samples[i],
-			func(s timeline.Timed[record.Sample]) bool { return s.Value.Unsure }) {
+			func(r timeline.Requests) bool { return r.Unsure }) {
 			add("The abort query sometimes got no answer. At those times it could not have stopped the run.")
 		}
 	}

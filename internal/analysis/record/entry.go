@@ -11,8 +11,8 @@ import (
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
-// Version is the version of the format.
-const Version = 1
+// Version is the version of the format. Version 2 added buckets, direct requests and probes that join a run.
+const Version = 2
 
 // Entry has one of its optional parts. One with none is a tick of the clock.
 // Durations are in nanoseconds.
@@ -35,6 +35,12 @@ type Entry struct {
 	Act           *Act            `json:"act,omitempty"`
 	Sample        *Sample         `json:"sample,omitempty"`
 	Port          *Port           `json:"port,omitempty"`
+	Bucket        *Bucket         `json:"bucket,omitempty"`
+	// Probe adds a probe to those of the header, or replaces one.
+	Probe        *IndexedProbe `json:"probe,omitempty"`
+	ProbeProblem *ProbeProblem `json:"probeProblem,omitempty"`
+	// ReadinessFailed names a stopping pod whose open readiness endpoint has begun to report failure.
+	ReadinessFailed types.UID `json:"readinessFailed,omitempty"`
 	// AwaitSpot notes that the run waits for pods to move back to spot.
 	AwaitSpot bool     `json:"awaitSpot,omitempty"`
 	Command   *Command `json:"command,omitempty"`
@@ -67,6 +73,8 @@ type Header struct {
 	Selector string `json:"selector,omitempty"`
 	// Findings were made before the run, about the nodes that it passed over.
 	Findings []result.Finding `json:"findings,omitempty"`
+	// InScope lists the workloads in the run's scope that run on spot nodes.
+	InScope []result.WorkloadRef `json:"inScope,omitempty"`
 	// Caveats hold for the whole run.
 	Caveats []string `json:"caveats,omitempty"`
 }
@@ -76,24 +84,6 @@ type AbortLimits struct {
 	Gap         *scenarios.Duration `json:"gap,omitempty"`
 	Pending     *int                `json:"pending,omitempty"`
 	ProbeErrors *int                `json:"probeErrors,omitempty"`
-}
-
-// Probe describes the probe that Samples refer to by its index.
-type Probe struct {
-	Label        string        `json:"label"`
-	Interval     time.Duration `json:"interval"`
-	ViaAPIServer bool          `json:"viaApiServer,omitempty"`
-	// Aborts is set for an abort condition: it fails when the condition holds.
-	Aborts bool `json:"aborts,omitempty"`
-}
-
-// Sample is one request of a probe. Its entry is stamped with the time at which it was sent.
-type Sample struct {
-	Probe   int           `json:"probe"`
-	Latency time.Duration `json:"latency"`
-	Failure string        `json:"failure,omitempty"`
-	// Unsure is set if the request says nothing about its target, as when a query gets no answer.
-	Unsure bool `json:"unsure,omitempty"`
 }
 
 // Heartbeat dates the last sign of life of a node that has gone silent.
@@ -177,8 +167,9 @@ const (
 	Unmark   Verb = "unmark"
 	Deadline Verb = "deadline"
 	// Remove deletes a pod whose deadline or notice has passed.
-	Remove Verb = "remove"
-	Exec   Verb = "exec"
+	Remove       Verb = "remove"
+	Exec         Verb = "exec"
+	CreateHelper Verb = "create-helper"
 )
 
 // ActState is how far a write got.

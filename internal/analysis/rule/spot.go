@@ -123,11 +123,7 @@ func (a *app) offSpot() *patch.Patch {
 	if l, _ := a.spotRequirement(); label == nil || l != either || len(a.nodeTerms()) > 0 || a.customClass() != "" {
 		return nil
 	}
-	notSpot := corev1.NodeSelectorRequirement{Key: label.Key, Operator: corev1.NodeSelectorOpDoesNotExist}
-	if len(label.Values) > 0 {
-		notSpot.Operator, notSpot.Values = corev1.NodeSelectorOpNotIn, label.Values
-	}
-	terms := []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{notSpot}}}
+	terms := []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{label.Excluded()}}}
 	return a.patchPod(patch.Under("affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution",
 		patch.Set("nodeSelectorTerms", terms)))
 }

@@ -33,9 +33,12 @@ type Timeline struct {
 	Ports  map[types.UID][]Timed[record.Port]
 	// Heartbeats holds, for each time that a node was found dead, its last sign of life.
 	Heartbeats map[types.UID][]Timed[time.Duration]
-	// Samples are by probe, in the order in which they ended.
-	Samples   map[int][]Timed[record.Sample]
-	WatchGaps []WatchGap
+	// Samples are by probe, in the order in which they ended. Direct holds those that went straight to one pod.
+	Samples, Direct map[int][]Requests
+	ProbeProblems   []record.ProbeProblem
+	// ReadinessFailed is when a stopping pod's readiness endpoint began to report failure.
+	ReadinessFailed map[types.UID]time.Duration
+	WatchGaps       []WatchGap
 	// Damaged is set if entries are missing, so that nothing is sure.
 	Damaged    bool
 	AwaitsSpot bool
@@ -65,9 +68,9 @@ func New() *Timeline {
 		PDBs: map[types.UID]History[*snapshot.PDB]{}, Services: map[types.UID]History[*snapshot.Service]{},
 		Acts: map[types.UID][]Timed[record.Act]{}, Events: map[types.UID][]Timed[snapshot.Event]{},
 		Ports: map[types.UID][]Timed[record.Port]{}, Heartbeats: map[types.UID][]Timed[time.Duration]{},
-		Samples: map[int][]Timed[record.Sample]{},
-		index:   newIndex(),
-		lags:    lags{unseen: map[types.UID]write{}},
+		Samples: map[int][]Requests{}, Direct: map[int][]Requests{}, ReadinessFailed: map[types.UID]time.Duration{},
+		index: newIndex(),
+		lags:  lags{unseen: map[types.UID]write{}},
 	}
 }
 
@@ -113,7 +116,15 @@ func (tl *Timeline) Add(e *record.Entry) {
 	case e.Disruption != nil:
 		tl.Disruptions = append(tl.Disruptions, Timed[record.Disruption]{e.At, *e.Disruption})
 	case e.Sample != nil:
-		tl.Samples[e.Sample.Probe] = append(tl.Samples[e.Sample.Probe], Timed[record.Sample]{e.At, *e.Sample})
+		tl.addRequests(Requests{Sample: *e.Sample, Count: 1, At: e.At, Last: e.At})
+	case e.Bucket != nil:
+		tl.addBucket(e.At, e.Bucket)
+	case e.Probe != nil:
+		tl.setProbe(e.Probe)
+	case e.ProbeProblem != nil:
+		tl.ProbeProblems = append(tl.ProbeProblems, *e.ProbeProblem)
+	case e.ReadinessFailed != "":
+		tl.ReadinessFailed[e.ReadinessFailed] = e.At
 	case e.Port != nil:
 		tl.Ports[e.Port.Pod] = append(tl.Ports[e.Port.Pod], Timed[record.Port]{e.At, *e.Port})
 	case e.AwaitSpot:

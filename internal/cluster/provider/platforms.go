@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
@@ -73,6 +75,14 @@ const ComputeClassLabel = "cloud.google.com/compute-class"
 func (l Label) Matches(labels map[string]string) bool {
 	value, ok := labels[l.Key]
 	return ok && (len(l.Values) == 0 || slices.Contains(l.Values, value))
+}
+
+// Excluded is the node affinity requirement that rules out the nodes with this label.
+func (l Label) Excluded() corev1.NodeSelectorRequirement {
+	if len(l.Values) == 0 {
+		return corev1.NodeSelectorRequirement{Key: l.Key, Operator: corev1.NodeSelectorOpDoesNotExist}
+	}
+	return corev1.NodeSelectorRequirement{Key: l.Key, Operator: corev1.NodeSelectorOpNotIn, Values: l.Values}
 }
 
 func (l Label) String() string {

@@ -14,6 +14,11 @@ const (
 	OptOut = "spotchaos.io/opt-out"
 	// RoleAnnotation lets an owner state what a manifest cannot show, such as that a workload is a worker.
 	RoleAnnotation = "spotchaos.io/role"
+	// ProbeAnnotation, on a Service, lists the paths that are safe to GET.
+	ProbeAnnotation = "spotchaos.io/probe"
+	// HelperLabel is on every helper pod, and names its kind. HelperMark says which run created the pod.
+	HelperLabel = "spotchaos.io/helper"
+	HelperMark  = "spotchaos.io/helper-of"
 	// CordonMark is written with a cordon, and says which run must lift it.
 	CordonMark = "spotchaos.io/cordon"
 	// DeadlineMark is written with a pod's deadline, and says which run must remove the dead pod.

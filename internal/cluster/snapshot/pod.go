@@ -80,8 +80,11 @@ func (p *Pod) Serving() bool { return p.Ready && p.Active() }
 func (p *Pod) NodeAgent() bool {
 	_, mirror := p.Annotations[corev1.MirrorPodAnnotationKey]
 	ofDaemonSet := p.Owner != nil && p.Owner.Kind == KindDaemonSet
-	return mirror || ofDaemonSet || p.Annotations[DaemonSetPod] == "true"
+	return mirror || ofDaemonSet || p.Annotations[DaemonSetPod] == "true" || p.IsHelper()
 }
+
+// IsHelper reports whether spotchaos created the pod. Such a pod is never a victim or a workload.
+func (p *Pod) IsHelper() bool { return p.Annotations[HelperMark] != "" }
 
 // Exited reports whether the kubelet has seen all containers end.
 func (p *Pod) Exited() bool {

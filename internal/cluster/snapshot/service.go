@@ -43,12 +43,12 @@ func (s *Service) Reaches(spec *Spec) bool {
 // HasPort reports whether a pod is an endpoint for a Service's port. A pod that lacks a named target port is
 // listed in an EndpointSlice all the same, but gets no requests on that port.
 func (s *Spec) HasPort(port corev1.ServicePort) bool {
-	_, found := s.targetPort(port)
+	_, found := s.TargetPort(port)
 	return found
 }
 
-// targetPort follows FindPort in https://github.com/kubernetes/endpointslice/blob/master/utils.go.
-func (s *Spec) targetPort(port corev1.ServicePort) (number int32, found bool) {
+// TargetPort follows FindPort in https://github.com/kubernetes/endpointslice/blob/master/utils.go.
+func (s *Spec) TargetPort(port corev1.ServicePort) (number int32, found bool) {
 	if port.TargetPort.Type == intstr.Int || port.TargetPort.StrVal == "" {
 		return cmp.Or(port.TargetPort.IntVal, port.Port), true
 	}
@@ -69,7 +69,7 @@ func (s *Service) TargetPorts(spec *Spec) (ports []int32, allTCP bool) {
 	for _, port := range s.Ports {
 		if cmp.Or(port.Protocol, corev1.ProtocolTCP) != corev1.ProtocolTCP {
 			allTCP = false
-		} else if number, found := spec.targetPort(port); found {
+		} else if number, found := spec.TargetPort(port); found {
 			ports = append(ports, number)
 		}
 	}

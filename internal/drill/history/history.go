@@ -29,6 +29,7 @@ const (
 	maxBytes     = 512 << 10
 	maxWorkloads = 200
 	maxNodes     = 20
+	maxProbes    = 50
 )
 
 // History is past runs, oldest first.
@@ -50,7 +51,19 @@ type Run struct {
 	Nodes           []string       `json:"nodes"`
 	// Workloads holds those with the longest gaps, if there are too many.
 	Workloads []Workload `json:"workloads"`
+	// Probes holds those that lost the most requests, if there are too many.
+	Probes []Probe `json:"probes,omitempty"`
 }
+
+// Probe is how many requests of one probe failed in one run, or would have failed in the real preemption.
+type Probe struct {
+	URL             string `json:"url"`
+	Sent            int    `json:"sent"`
+	Failed          int    `json:"failed"`
+	PredictedFailed *int   `json:"predictedFailed"`
+}
+
+func (p Probe) lost() int { return ptr.Deref(p.PredictedFailed, p.Failed) }
 
 // Workload is how one workload fared in one run.
 type Workload struct {
@@ -123,6 +136,12 @@ func summarize(res *result.Result) Run {
 		return cmp.Compare(ptr.Deref(b.GapSeconds, 0), ptr.Deref(a.GapSeconds, 0))
 	})
 	run.Workloads = lists.First(run.Workloads, maxWorkloads)
+	for _, p := range res.Probes {
+		_, sent := p.Lost()
+		run.Probes = append(run.Probes, Probe{p.URL, sent, p.Failed, p.PredictedFailed})
+	}
+	slices.SortStableFunc(run.Probes, func(a, b Probe) int { return b.lost() - a.lost() })
+	run.Probes = lists.First(run.Probes, maxProbes)
 	return run
 }
 

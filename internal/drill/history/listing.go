@@ -2,6 +2,7 @@ package history
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -69,7 +70,7 @@ func (l Listing) WriteText(w io.Writer, style render.Style) error {
 	if len(l.Runs) == 0 {
 		return render.WriteLines(w, []string{"No drill has been run here yet."})
 	}
-	runs := render.Table{Header: []string{"run", "scenario", "method", "verdict", "nodes"}}
+	runs := render.Table{Header: []string{"run", "scenario", "method", "verdict", "failed requests", "nodes"}}
 	for _, run := range l.Runs {
 		verdict := string(run.Verdict)
 		switch {
@@ -78,7 +79,7 @@ func (l Listing) WriteText(w io.Writer, style render.Style) error {
 		case run.Ended != result.EndedSettled:
 			verdict += " (" + string(run.Ended) + ")"
 		}
-		runs.Add(run.RunID, run.Scenario, run.Method, verdict, say.Some(run.Nodes, 2))
+		runs.Add(run.RunID, run.Scenario, run.Method, verdict, failedRequests(run), say.Some(run.Nodes, 2))
 	}
 	trends := render.Table{Header: []string{"workload", "method", "recovery, latest last", "gap"}}
 	for _, trend := range l.Trends {
@@ -90,6 +91,19 @@ func (l Listing) WriteText(w io.Writer, style render.Style) error {
 		lines = slices.Concat(lines, []string{""}, trends.Lines(style))
 	}
 	return render.WriteLines(w, lines)
+}
+
+func failedRequests(run Run) string {
+	if len(run.Probes) == 0 {
+		return render.NotMeasured
+	}
+	failed, sent, mark := 0, 0, ""
+	for _, p := range run.Probes {
+		if failed, sent = failed+p.lost(), sent+p.Sent; p.PredictedFailed != nil {
+			mark = " (predicted)"
+		}
+	}
+	return fmt.Sprintf("%d of %d%s", failed, sent, mark)
 }
 
 // inconclusiveReasons explains the latest few inconclusive runs. The JSON has the reason of every run.

@@ -2,17 +2,21 @@
 package pick
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/cluster/provider"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/drill/guard"
 	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/internal/lists"
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
@@ -60,8 +64,7 @@ func (q Query) Candidates() ([]Candidate, error) {
 	for _, node := range matching {
 		id := provider.Identify(node)
 		if (len(q.Nodes) == 0 || slices.Contains(q.Nodes, node.Name)) &&
-			(!q.Landed || slices.Contains(q.LandedOn, node.Name)) &&
-			(q.Zone == "" || q.Zone == node.Zone()) && (q.Pool == "" || q.Pool == id.Pool) {
+			(!q.Landed || slices.Contains(q.LandedOn, node.Name)) && q.inPlace(node, id) {
 			candidates = append(candidates, q.candidate(node, id))
 		}
 	}
@@ -126,24 +129,38 @@ func (q Query) minNodeAge() time.Duration {
 	return q.Schedule.MinNodeAge.Or(0)
 }
 
-func (q Query) candidate(node *snapshot.Node, id provider.Identity) Candidate {
-	c := Candidate{Node: node, Identity: id}
+func (q Query) inPlace(node *snapshot.Node, id provider.Identity) bool {
+	return (q.Zone == "" || q.Zone == node.Zone()) && (q.Pool == "" || q.Pool == id.Pool)
+}
+
+// podsOn splits the pods that would have to leave a node into those in the scope and the others.
+func (q Query) podsOn(node *snapshot.Node) (victims, spared []*snapshot.Pod) {
 	selector, _ := labels.Parse(q.PodSelector)
 	for _, pod := range q.Cluster.PodsOn(node.Name) {
 		switch {
 		case !pod.Active() || pod.NodeAgent():
 		case q.InScope(pod.Namespace) && selector.Matches(labels.Set(pod.Labels)):
-			c.Victims = append(c.Victims, pod)
+			victims = append(victims, pod)
 		default:
-			c.Spared = append(c.Spared, pod)
+			spared = append(spared, pod)
 		}
 	}
+	return victims, spared
+}
+
+func (q Query) candidate(node *snapshot.Node, id provider.Identity) Candidate {
+	c := Candidate{Node: node, Identity: id}
+	c.Victims, c.Spared = q.podsOn(node)
 	optOut := guard.OptOut(q.Cluster, node)
 	switch age := q.Now.Sub(node.Created.Time()); {
 	case node.ControlPlane():
 		c.Skipped = "it is a control-plane node"
 	case node.Name == q.OwnNode:
 		c.Skipped = "spotchaos itself runs on it"
+	case slices.ContainsFunc(q.Cluster.PodsOn(node.Name), func(pod *snapshot.Pod) bool {
+		return pod.IsHelper() && pod.Active()
+	}):
+		c.Skipped = "a helper pod of spotchaos runs on it"
 	case !node.IsReady():
 		c.Skipped = "it is not ready"
 	case node.Annotations[snapshot.CordonMark] != "":
@@ -207,4 +224,20 @@ func (q Query) losesAll(c Candidate) []string {
 		}
 	}
 	return workloads
+}
+
+// WorkloadsInScope lists the workloads that a drill with these targets could test.
+func (q Query) WorkloadsInScope() []result.WorkloadRef {
+	workloads := map[result.WorkloadRef]bool{}
+	for _, node := range q.MatchingNodes() {
+		if id := provider.Identify(node); q.inPlace(node, id) {
+			victims, _ := q.podsOn(node)
+			for _, pod := range lists.Where(victims, func(pod *snapshot.Pod) bool { return !pod.Spec.Placeholder() }) {
+				workloads[result.WorkloadRef{Namespace: pod.Namespace, Workload: q.Cluster.OwnerOf(pod).String()}] = true
+			}
+		}
+	}
+	return slices.SortedFunc(maps.Keys(workloads), func(a, b result.WorkloadRef) int {
+		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Workload, b.Workload))
+	})
 }

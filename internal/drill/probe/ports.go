@@ -3,17 +3,10 @@ package probe
 import (
 	"context"
 	"io"
-	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/tools/portforward"
-	"k8s.io/client-go/transport/spdy"
-	"k8s.io/streaming/pkg/httpstream"
 
 	"github.com/spotchaos/spotchaos/internal/analysis/record"
 	"github.com/spotchaos/spotchaos/internal/cluster/kube"
@@ -32,14 +25,21 @@ const (
 	portBaseline = 10 * time.Second
 )
 
-// WatchPorts connects to the Service ports of some pods through pods/portforward, again and
-// again, and records when each first refuses. The runtime dials from inside the pod, so
-// this needs neither HTTP nor a route. It returns after a baseline, and goes on until ctx ends.
+// WatchPorts connects to the Service ports of some pods through pods/portforward, again and again, and records when
+// each first refuses. It returns after each port's first answer, and continues until ctx ends. lostAt is when the pods'
+// node was lost, or zero if that is still to come.
 func WatchPorts(
-	ctx context.Context, conn *kube.Connection, cluster *snapshot.Index, pods []*snapshot.Pod, sink record.Sink,
+	ctx context.Context, conn *kube.Connection, cluster *snapshot.Index, pods []*snapshot.Pod, lostAt time.Time,
+	sink record.Sink,
 ) {
 	var watches []portWatch
 	for _, pod := range pods {
+		var sibling *snapshot.Pod
+		for _, other := range cluster.PodsOf(cluster.OwnerOf(pod).UID) {
+			if !lostAt.IsZero() && other.Serving() && other.Node != pod.Node {
+				sibling = other
+			}
+		}
 		var ports []int32
 		for _, service := range cluster.ServicesFor(pod.Namespace, pod.Labels) {
 			targets, _ := service.TargetPorts(pod.Spec.Spec)
@@ -47,7 +47,7 @@ func WatchPorts(
 		}
 		for _, port := range slices.Compact(slices.Sorted(slices.Values(ports))) {
 			if pod.Serving() && len(watches) < maxPorts {
-				watches = append(watches, portWatch{conn: conn, pod: pod, port: port, sink: sink})
+				watches = append(watches, portWatch{conn: conn, pod: pod, port: port, sink: sink, lostAt: lostAt, sibling: sibling})
 			}
 		}
 	}
@@ -71,6 +71,9 @@ type portWatch struct {
 	pod  *snapshot.Pod
 	port int32
 	sink record.Sink
+	// lostAt is set if the pod's node was lost before the first connection. sibling is then a healthy pod like it.
+	lostAt  time.Time
+	sibling *snapshot.Pod
 }
 
 // connection is one connection. Its answer is a state, and the detail of an unknown one.
@@ -84,17 +87,17 @@ func (w portWatch) follow(ctx context.Context, interval time.Duration, answered 
 	defer answered()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	tunnel, err := w.dial()
+	tunnel, err := w.conn.OpenTunnel(w.pod.Namespace, w.pod.Name)
 	if err != nil {
 		w.record(time.Now(), record.Port{State: record.PortUnknown, Detail: "port-forward failed"})
 		return
 	}
 	defer tunnel.Close()
 
-	// Knocks overlap, since an accepted one takes a while to tell. They are read in order.
+	// Connections overlap, since an accepted one takes a while to tell. They are read in order.
 	connections := make(chan connection, int(acceptedAfter/portInterval)*2)
 	go func() {
-		for id := 0; ; id++ {
+		for {
 			k := connection{time.Now(), make(chan record.Port, 1)}
 			select {
 			case connections <- k:
@@ -103,7 +106,7 @@ func (w portWatch) follow(ctx context.Context, interval time.Duration, answered 
 				return
 			}
 			go func() {
-				answer := w.connect(tunnel, id)
+				answer := w.connect(tunnel)
 				answer.Took = time.Since(k.at)
 				k.answer <- answer
 			}()
@@ -113,13 +116,19 @@ func (w portWatch) follow(ctx context.Context, interval time.Duration, answered 
 	first := true
 	for k := range connections {
 		answer := <-k.answer
-		// A runtime may close the tunnel on a refusal, which then breaks an earlier knock that was slower.
+		// A runtime may close the tunnel on a refusal, which then breaks an earlier connection that was slower.
 		for later := len(connections); answer.State == record.PortUnknown && later > 0; later-- {
 			next := <-connections
 			if refusal := <-next.answer; refusal.State == record.PortClosed {
 				answer = refusal
 				answer.Took += next.at.Sub(k.at)
 			}
+		}
+		if first && answer.State == record.PortClosed && w.sibling != nil && w.reachesSibling() {
+			// It closed at some time since the loss began.
+			w.record(w.lostAt, record.Port{State: record.PortOpen})
+			w.record(w.lostAt, record.Port{State: record.PortClosed, Took: k.at.Sub(w.lostAt) + answer.Took})
+			return
 		}
 		if ctx.Err() == nil && (first || answer.State != record.PortOpen) {
 			w.record(k.at, answer)
@@ -137,58 +146,32 @@ func (w portWatch) record(at time.Time, port record.Port) {
 	w.sink(at, record.Entry{Port: &port})
 }
 
-// dial tries SPDY, which needs only the RBAC permissions to create, and then WebSockets, which pass more proxies.
-func (w portWatch) dial() (httpstream.Connection, error) {
-	address := w.conn.Client.CoreV1().RESTClient().Post().Namespace(w.pod.Namespace).Resource("pods").Name(w.pod.Name).
-		SubResource("portforward").URL()
-	transport, upgrader, err := spdy.RoundTripperFor(w.conn.Config)
+// connect opens one connection, sends nothing, and sees whether the runtime reports an error.
+func (w portWatch) connect(tunnel *kube.Tunnel) record.Port {
+	forwarded, err := tunnel.Forward(w.port)
 	if err != nil {
-		return nil, err
+		return record.Port{State: record.PortUnknown, Detail: "the port-forward broke"}
 	}
-	webSocket, err := portforward.NewSPDYOverWebsocketDialerForStreaming(address, w.conn.Config)
-	if err != nil {
-		return nil, err
-	}
-	direct := spdy.NewDialerForStreaming(upgrader, &http.Client{Transport: transport}, http.MethodPost, address)
-	tunnel, _, err := portforward.NewFallbackDialerForStreaming(direct, webSocket, func(error) bool { return true }).
-		Dial(portforward.PortForwardProtocolV1Name)
-	return tunnel, err
-}
-
-// connect speaks the protocol itself, because client-go's PortForwarder needs a local listener and hides the refusal.
-func (w portWatch) connect(tunnel httpstream.Connection, id int) record.Port {
-	broken := record.Port{State: record.PortUnknown, Detail: "the port-forward broke"}
-	var streams []httpstream.Stream
-	defer func() {
-		for _, stream := range streams {
-			_ = stream.Reset() // it may have ended already
-		}
-		tunnel.RemoveStreams(streams...)
-	}()
-	for _, kind := range []string{corev1.StreamTypeError, corev1.StreamTypeData} {
-		headers := http.Header{}
-		headers.Set(corev1.StreamType, kind)
-		headers.Set(corev1.PortHeader, strconv.Itoa(int(w.port)))
-		headers.Set(corev1.PortForwardRequestIDHeader, strconv.Itoa(id))
-		stream, err := tunnel.CreateStream(headers)
-		if err != nil {
-			return broken
-		}
-		streams = append(streams, stream)
-		_ = stream.Close() // we have nothing to send; a broken tunnel shows in the next knock
-	}
-	go func() { _, _ = io.Copy(io.Discard, streams[1]) }() // a greeting that nobody read would block the tunnel
-	runtimeError := make(chan string, 1)
-	go func() {
-		text, _ := io.ReadAll(streams[0])
-		runtimeError <- string(text)
-	}()
+	defer forwarded.Release()
+	_ = forwarded.Data.Close()                                 // A broken tunnel shows in the next connection.
+	go func() { _, _ = io.Copy(io.Discard, forwarded.Data) }() // A greeting that nobody reads would block the tunnel.
 	select {
-	case text := <-runtimeError:
+	case text := <-forwarded.Ended:
 		return portStateOf(text)
 	case <-time.After(acceptedAfter):
 		return record.Port{State: record.PortOpen}
 	}
+}
+
+// reachesSibling reports whether the same port of a healthy pod accepts a connection. If it does not, the server
+// may listen only on the pod's IP, which a port-forward cannot reach.
+func (w portWatch) reachesSibling() bool {
+	tunnel, err := w.conn.OpenTunnel(w.sibling.Namespace, w.sibling.Name)
+	if err != nil {
+		return false
+	}
+	defer tunnel.Close()
+	return w.connect(tunnel).State == record.PortOpen
 }
 
 // portStateOf reads a runtime's complaint. A reset comes after the connection was accepted.

@@ -3,156 +3,150 @@ package probe
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/spotchaos/spotchaos/internal/analysis/record"
 	"github.com/spotchaos/spotchaos/internal/cluster/kube"
-	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/internal/drill/load"
+	"github.com/spotchaos/spotchaos/internal/lists"
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
-const (
-	defaultTimeout  = 2 * time.Second
-	defaultBaseline = 2 * time.Second
-	requestInterval = 100 * time.Millisecond
-	// queryInterval suits what costs more than a request: a command or a query.
-	queryInterval = time.Second
-)
-
-// check makes one request. Its error goes into the recording, so it must hold no secret.
-type check func(context.Context) error
-
-// unsure is a failure that says nothing about the target.
-type unsure struct{ error }
-
-type target struct {
-	record.Probe
-	timeout time.Duration
-	check   check
-
-	// These count what has ended, under Set.mu.
-	ended, failed int
-	failure       string
-}
-
-// Set is a scenario's probes, and its abort query.
+// Set is a scenario's probes, those that Services ask for, and the abort query.
 type Set struct {
-	targets  []*target
-	baseline time.Duration
+	// LongRunning lowers the total rate of the probes from annotations, unless the user has chosen a rate.
+	LongRunning bool
 
-	mu       sync.Mutex
-	stop     context.CancelFunc
-	inFlight sync.WaitGroup
+	conn     *kube.Connection
+	scenario *scenarios.Scenario
+	// running counts the streams of requests that have not ended.
+	running sync.WaitGroup
+
+	// Start sets these. Requests are sent until sending ends, and cancelled when ctx does.
+	ctx, sending context.Context
+	stopSending  context.CancelFunc
+	sink         record.Sink
+	remote       *remote
+
+	mu      sync.Mutex
+	targets []*target
+	// problems holds what was already reported about annotations.
+	problems map[record.ProbeProblem]bool
+	// stopping holds, for each pod that gets direct requests, what ends them.
+	stopping map[types.UID][]context.CancelFunc
 }
 
 // New prepares the probes, and reads their secrets from the environment.
-func New(ctx context.Context, conn *kube.Connection, s *scenarios.Scenario) (*Set, error) {
-	set := &Set{baseline: s.Baseline.Or(defaultBaseline), stop: func() {}}
-	for i, p := range s.Probes {
-		t, err := newTarget(ctx, conn, p)
+func New(ctx context.Context, conn *kube.Connection, scenario *scenarios.Scenario) (*Set, error) {
+	s := &Set{
+		conn: conn, scenario: scenario, stopSending: func() {},
+		problems: map[record.ProbeProblem]bool{}, stopping: map[types.UID][]context.CancelFunc{},
+	}
+	for i, p := range scenario.Probes {
+		t, err := s.newTarget(ctx, p)
 		if err != nil {
 			return nil, fmt.Errorf("probe %d: %w", i+1, err)
 		}
-		set.targets = append(set.targets, t)
+		t.index, s.targets = i, append(s.targets, t)
 	}
-	if condition := s.Abort.PromQL; condition != nil {
+	if condition := scenario.Abort.PromQL; condition != nil {
 		check, err := promQL(condition, false)
 		if err != nil {
 			return nil, fmt.Errorf("the abort query: %w", err)
 		}
-		set.targets = append(set.targets, &target{
-			Probe:   record.Probe{Label: condition.Query, Interval: queryInterval, Aborts: true},
-			timeout: defaultTimeout, check: check,
+		s.targets = append(s.targets, &target{
+			Probe: record.Probe{Label: condition.Query, Interval: queryInterval, Aborts: true},
+			index: len(s.targets), timeout: defaultTimeout, check: check,
 		})
 	}
-	return set, nil
+	return s, nil
 }
 
 // Described is what a recording's header says of the probes.
-func (s *Set) Described() (probes []record.Probe) {
-	for _, t := range s.targets {
-		probes = append(probes, t.Probe)
-	}
-	return probes
-}
-
-// Start sends requests on a fixed schedule, however long the earlier ones take, so that an outage does not reduce
-// the number of samples. Requests that ctx cancels are not counted.
-func (s *Set) Start(ctx context.Context, sink record.Sink) {
-	sending, stop := context.WithCancel(ctx)
-	s.stop = stop
-	for i, t := range s.targets {
-		s.inFlight.Go(func() {
-			ticker := time.NewTicker(t.Interval)
-			defer ticker.Stop()
-			for sending.Err() == nil {
-				s.inFlight.Go(func() { s.send(ctx, i, sink) })
-				select {
-				case <-sending.Done():
-				case <-ticker.C:
-				}
-			}
-		})
-	}
-}
-
-func (s *Set) send(ctx context.Context, index int, sink record.Sink) {
-	t := s.targets[index]
-	request, cancel := context.WithTimeoutCause(ctx, t.timeout, fmt.Errorf("no answer within %s", t.timeout))
-	defer cancel()
-	sent := time.Now()
-	err := t.check(request)
-	sample := record.Sample{Probe: index, Latency: time.Since(sent), Unsure: errors.As(err, &unsure{})}
-	if ctx.Err() != nil {
-		return
-	}
+func (s *Set) Described() []record.Probe {
 	s.mu.Lock()
-	t.ended++
-	if err != nil {
-		sample.Failure = err.Error()
-		t.failed, t.failure = t.failed+1, sample.Failure
-	}
-	s.mu.Unlock()
-	sink(sent, record.Entry{Sample: &sample})
+	defer s.mu.Unlock()
+	return lists.Map(s.targets, func(t *target) record.Probe { return t.Probe })
 }
 
-// Stop sends no more, and waits for the requests that are under way: they may be the ones that fail.
-func (s *Set) Stop() {
-	s.stop()
-	s.inFlight.Wait()
-}
+// Launch starts a helper pod that sends requests.
+type Launch func(context.Context) (*corev1.Pod, error)
 
-// AwaitBaseline refuses a run if a quarter of some probe's requests fail before anything is disrupted.
-func (s *Set) AwaitBaseline(ctx context.Context) error {
-	for ends := time.Now().Add(s.baseline); len(s.targets) > 0; {
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(max(time.Until(ends), requestInterval)):
-		}
-		if complete, err := s.judgeBaseline(); complete {
+// Start begins to send requests. It calls launch only if the scenario sends them from the cluster.
+func (s *Set) Start(ctx context.Context, sink record.Sink, launch Launch) (err error) {
+	s.ctx, s.sink = ctx, sink
+	s.sending, s.stopSending = context.WithCancel(ctx)
+	if s.scenario.ProbeFrom == scenarios.FromCluster {
+		if s.remote, err = startRemote(ctx, s.conn, launch); err != nil {
 			return err
 		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, t := range s.targets {
+		s.start(t)
 	}
 	return nil
 }
 
-func (s *Set) judgeBaseline() (complete bool, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, t := range s.targets {
-		switch {
-		case t.ended == 0, t.failed > 0 && t.ended < 4: // one failure is not yet a rate
-			return false, nil
-		case t.Aborts && t.failed > 0:
-			return true, errkind.Refused("the abort query %s fails before any disruption: %s", t.Label, t.failure)
-		case t.failed*4 >= t.ended:
-			return true, errkind.Refused("probe %s failed %d of %d times before any disruption: %s; fix the target or the probe",
-				t.Label, t.failed, t.ended, t.failure)
-		}
+// start needs the mutex.
+func (s *Set) start(t *target) {
+	if t.FromCluster {
+		t.ClockError = 2 * s.remote.clockError
 	}
-	return true, nil
+	s.sink(time.Now(), record.Entry{Probe: &record.IndexedProbe{Index: t.index, Probe: t.Probe}})
+	t.startedAt, t.baselineKnown, t.ended, t.failed = time.Now(), false, 0, 0
+	t.stop = s.send(stream{
+		target: t, source: record.Source{Probe: t.index}, interval: t.Interval, request: t.request, check: t.check,
+	})
+}
+
+// stream is a series of requests: those of a probe, or its direct requests to one pod.
+type stream struct {
+	*target
+	source   record.Source
+	interval time.Duration
+	request  load.Request
+	check    load.Check
+}
+
+// shortestUnbucketed is the shortest interval at which each request gets a line of the recording.
+const shortestUnbucketed = 10 * time.Millisecond
+
+func (s *Set) send(st stream) context.CancelFunc {
+	sending, stop := context.WithCancel(s.sending)
+	emit := func(start time.Time, bucket record.Bucket) {
+		bucket.Source = st.source
+		s.countBucket(st, bucket)
+		s.sink(start, record.Entry{Bucket: &bucket})
+	}
+	schedule := load.Schedule{Interval: st.interval, Timeout: st.timeout, Check: st.check}
+	s.running.Go(func() {
+		switch {
+		case st.FromCluster:
+			s.remote.run(sending, load.Stream{Request: st.request, Interval: st.interval, Timeout: st.timeout}, emit)
+		case st.interval < shortestUnbucketed:
+			buckets := &load.Buckets{Emit: emit}
+			schedule.Run(s.ctx, sending, buckets)
+			buckets.Flush()
+		default:
+			schedule.Run(s.ctx, sending, load.EachSample(func(sent time.Time, sample record.Sample) {
+				sample.Source = st.source
+				s.count(st, sample, 1)
+				s.sink(sent, record.Entry{Sample: &sample})
+			}))
+		}
+	})
+	return stop
+}
+
+// Stop sends no more requests, and waits for those that are in flight, because they may be the ones that fail.
+func (s *Set) Stop() {
+	s.stopSending()
+	s.running.Wait()
 }

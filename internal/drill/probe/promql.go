@@ -6,13 +6,16 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 
+	"github.com/spotchaos/spotchaos/internal/analysis/record"
+	"github.com/spotchaos/spotchaos/internal/drill/load"
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
 // promQL succeeds while "the query returns something" equals wanted. A scalar counts as something unless it is 0.
-func promQL(q *scenarios.PromQL, wanted bool) (check, error) {
+func promQL(q *scenarios.PromQL, wanted bool) (load.Check, error) {
 	headers, err := headersOf(q.Headers)
 	if err != nil {
 		return nil, err
@@ -28,19 +31,19 @@ func promQL(q *scenarios.PromQL, wanted bool) (check, error) {
 
 	return func(ctx context.Context) error {
 		var body bytes.Buffer
-		status, err := fetch(ctx, freshConnections, address.String(), headers, &body)
+		status, err := load.Get(ctx, http.DefaultTransport, address.String(), headers, &body)
 		if err != nil {
-			return unsure{err}
+			return load.Unsure{Err: err}
 		}
 		switch holds, err := returnsAnything(body.Bytes()); {
 		case err != nil:
-			return unsure{fmt.Errorf("status %d: %w", status, err)}
+			return load.Unsure{Err: fmt.Errorf("status %d: %w", status, err)}
 		case holds == wanted:
 			return nil
 		case holds:
-			return errors.New("the condition holds")
+			return load.Failure{Cause: record.BadStatus, Text: "the condition holds"}
 		}
-		return errors.New("the query returns nothing")
+		return load.Failure{Cause: record.BadStatus, Text: "the query returns nothing"}
 	}, nil
 }
 

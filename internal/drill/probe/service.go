@@ -6,6 +6,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"net"
 	"net/http"
 	"slices"
 	"strconv"
@@ -15,82 +17,156 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
 
+	"github.com/spotchaos/spotchaos/internal/analysis/record"
 	"github.com/spotchaos/spotchaos/internal/cluster/kube"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/drill/load"
 	"github.com/spotchaos/spotchaos/internal/errkind"
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
-// throughAPIServer asks a Service by services/proxy, which picks one of its ready endpoints for each request.
-func throughAPIServer(
-	ctx context.Context, conn *kube.Connection, service scenarios.ServiceTarget, p scenarios.Probe,
-) (check, error) {
-	if slices.ContainsFunc(p.Headers, func(h scenarios.Header) bool {
-		name := strings.ToLower(h.Name)
-		return name == "authorization" || name == "host" || strings.HasPrefix(name, "impersonate-")
-	}) {
-		return nil, errkind.BadInput("the API server would take an Authorization, Host or Impersonate header for its " +
-			"own; probe an http:// address instead")
+// servicePort is what a service:// address leads to.
+type servicePort struct {
+	*snapshot.Service
+	port corev1.ServicePort
+	// address is the service:// address. path begins with a slash, and may have a query.
+	address, scheme, path string
+}
+
+func (p *servicePort) url(host string, port int32) string {
+	return p.scheme + "://" + net.JoinHostPort(host, strconv.Itoa(int(port))) + p.path
+}
+
+func (s *Set) setService(ctx context.Context, t *target, named scenarios.ServiceTarget) error {
+	path := "/" + strings.TrimPrefix(named.Path, "/")
+	if !snapshot.IsPlainPath(path) {
+		return errkind.BadInput(`the path of a service:// address cannot have a space, "#", "\", ".." or "//"`)
 	}
-	port, err := portOf(ctx, conn, service)
+	live, err := readService(ctx, s.conn, named)
 	if err != nil {
-		return nil, err
+		return err
+	}
+	change, _ := new(snapshot.Reducer).Reduce(live)
+	port, found := change.Service.Port(named.Port)
+	if !found {
+		return errkind.Refused("Service %s has no TCP port %q", change.Service.Key(), named.Port)
+	}
+	scheme, protocol := declaredProtocol(port)
+	t.service = &servicePort{change.Service, port, t.request.URL, scheme, path}
+	t.Service, t.request.Protocol, t.request.SkipVerify = change.Service.Key(), cmp.Or(t.request.Protocol, protocol), true
+
+	host := live.Spec.ClusterIP
+	if host == "" || host == corev1.ClusterIPNone {
+		host = live.Name + "." + live.Namespace + ".svc"
+		port.Port = cmp.Or(port.TargetPort.IntVal, port.Port) // No proxy maps the port of a headless Service.
+	}
+	if t.request.URL = t.service.url(host, port.Port); t.FromCluster {
+		return nil
+	}
+	t.ViaAPIServer = true
+	t.check, err = throughAPIServer(s.conn, t.service, t.request)
+	return err
+}
+
+func readService(ctx context.Context, conn *kube.Connection, named scenarios.ServiceTarget) (*corev1.Service, error) {
+	byName := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", named.Name).String()}
+	// A get would need one more permission.
+	services, err := conn.Client.CoreV1().Services(named.Namespace).List(ctx, byName)
+	if err != nil {
+		return nil, conn.Explain(err)
+	}
+	if len(services.Items) == 0 {
+		return nil, errkind.Refused("there is no Service %s in namespace %s; write service://NAME.NAMESPACE", named.Name,
+			named.Namespace)
+	}
+	return &services.Items[0], nil
+}
+
+// declaredProtocol reads a port's appProtocol, or else its name.
+// https://kubernetes.io/docs/concepts/services-networking/service/#application-protocol
+func declaredProtocol(port corev1.ServicePort) (scheme string, protocol scenarios.Protocol) {
+	switch declared := strings.ToLower(ptr.Deref(port.AppProtocol, port.Name)); declared {
+	case "https":
+		return "https", scenarios.HTTP1
+	case "kubernetes.io/h2c", "h2c":
+		return "http", scenarios.HTTP2
+	case "grpc":
+		return "http", scenarios.GRPC
+	}
+	return "http", scenarios.HTTP1
+}
+
+// throughAPIServer asks a Service by services/proxy, which picks one of its ready endpoints for each request.
+func throughAPIServer(conn *kube.Connection, service *servicePort, request load.Request) (load.Check, error) {
+	for name := range request.Header {
+		if name == "Authorization" || name == "Host" || strings.HasPrefix(name, "Impersonate-") {
+			return nil, errkind.BadInput("the API server would use an Authorization, Host or Impersonate header itself; " +
+				"use --probe-from cluster, or probe an http:// address")
+		}
+	}
+	if request.Protocol != scenarios.HTTP1 {
+		return nil, errkind.BadInput("the API server's proxy cannot speak %s to Service %s; use --probe-from cluster",
+			request.Protocol, service.Key())
 	}
 	transport, err := rest.TransportFor(conn.Config)
 	if err != nil {
 		return nil, err
 	}
-	base := conn.Client.CoreV1().RESTClient().Get().Namespace(service.Namespace).Resource("services").
-		Name(service.Name + ":" + port).SubResource("proxy").URL()
-	return askProxy(transport, base.String()+"/"+strings.TrimPrefix(service.Path, "/"), p)
+	name := fmt.Sprintf("%s:%s:%d", service.scheme, service.Name, service.port.Port)
+	base := conn.Client.CoreV1().RESTClient().Get().Namespace(service.Namespace).Resource("services").Name(name).
+		SubResource("proxy").URL()
+	request.URL = base.String() + service.path
+	return askProxy(transport, request), nil
 }
 
-func askProxy(transport http.RoundTripper, address string, p scenarios.Probe) (check, error) {
-	headers, err := headersOf(p.Headers)
+func askProxy(transport http.RoundTripper, request load.Request) load.Check {
 	return func(ctx context.Context) error {
 		var body bytes.Buffer
-		status, err := fetch(ctx, transport, address, headers, &body)
-		switch {
+		status, err := load.Get(ctx, transport, request.URL, request.Header, &body)
 		// A request that times out may hang on a dead pod. One that is cut off never got past the API server.
-		case errors.As(err, &noAnswer{}) && ctx.Err() == nil:
-			return unsure{err}
-		case status >= http.StatusInternalServerError && tunnelFailed(body.Bytes()):
-			return unsure{errors.New("the API server has no tunnel to the cluster's network (konnectivity)")}
+		if errors.As(err, new(load.NoAnswer)) && ctx.Err() == nil {
+			return load.Unsure{Err: err}
 		}
-		return cmp.Or(err, checkStatus(p, status))
-	}, err
+		if err != nil || request.CheckStatus(status) == nil {
+			return err
+		}
+		return cmp.Or(proxyFailure(body.Bytes()), request.CheckStatus(status))
+	}
 }
 
 // tunnelErrors are konnectivity's own. A pod that is down gives "connection refused" or a timeout instead.
 // https://github.com/kubernetes-sigs/apiserver-network-proxy/tree/master/konnectivity-client/pkg/client
 var tunnelErrors = []string{"No agent available", "tunnel closed", "tunnel is closed", "dial closed", "rpc error"}
 
-// tunnelFailed reports whether a response is the API server's Status, and blames the tunnel. A drill can cause
-// that, by disrupting a konnectivity agent, while the application is well.
-func tunnelFailed(body []byte) bool {
+// proxyFailure reads a response that the API server wrote itself. It is nil for one from the application.
+func proxyFailure(body []byte) error {
 	var status metav1.Status
 	if json.Unmarshal(body, &status) != nil || status.Kind != "Status" {
-		return false
+		return nil
 	}
-	return slices.ContainsFunc(tunnelErrors, func(text string) bool { return strings.Contains(status.Message, text) })
+	says := func(texts ...string) bool {
+		return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(status.Message, text) })
+	}
+	switch {
+	case says(tunnelErrors...): // A drill can disrupt a konnectivity agent while the application is well.
+		return load.Unsure{Err: errors.New("the API server has no tunnel to the cluster's network (konnectivity)")}
+	case status.Reason == metav1.StatusReasonForbidden && says("services/proxy"):
+		return load.Unsure{Err: errors.New("RBAC does not allow get services/proxy")}
+	case says("no endpoints available"):
+		return load.Failure{Cause: record.Refused, Text: "no ready endpoint"}
+	case says("connection refused", "no route to host"):
+		return errRefused
+	case says("timeout"):
+		return load.Failure{Cause: record.Timeout, Text: "the connection timed out"}
+	case says("error trying to reach service"):
+		return errReset
+	}
+	return nil
 }
 
-func portOf(ctx context.Context, conn *kube.Connection, target scenarios.ServiceTarget) (string, error) {
-	services, err := conn.Client.CoreV1().Services(target.Namespace).List(ctx,
-		metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", target.Name).String()})
-	if err != nil {
-		return "", conn.Explain(err)
-	}
-	if len(services.Items) == 0 {
-		return "", errkind.Refused("there is no Service %s in namespace %s; write service://NAME.NAMESPACE", target.Name,
-			target.Namespace)
-	}
-	ports := services.Items[0].Spec.Ports
-	i := slices.IndexFunc(ports, func(p corev1.ServicePort) bool {
-		return target.Port == "" || target.Port == p.Name || target.Port == strconv.Itoa(int(p.Port))
-	})
-	if i < 0 {
-		return "", errkind.Refused("Service %s/%s has no port %q", target.Namespace, target.Name, target.Port)
-	}
-	return strconv.Itoa(int(ports[i].Port)), nil
-}
+var (
+	errRefused = load.Failure{Cause: record.Refused, Text: "connection refused"}
+	errReset   = load.Failure{Cause: record.Reset, Text: "connection reset"}
+)

@@ -7,7 +7,7 @@ import (
 	"net/http/httptest"
 	"testing"
 
-	"github.com/spotchaos/spotchaos/scenarios"
+	"github.com/spotchaos/spotchaos/internal/drill/load"
 )
 
 func TestABrokenTunnelIsNotBlamedOnTheApplication(t *testing.T) {
@@ -26,11 +26,8 @@ func TestABrokenTunnelIsNotBlamedOnTheApplication(t *testing.T) {
 			_, _ = io.WriteString(w, body)
 		}))
 		t.Cleanup(server.Close)
-		ask, err := askProxy(server.Client().Transport, server.URL, scenarios.Probe{})
-		if err != nil {
-			t.Fatal(err)
-		}
-		if err := ask(t.Context()); err == nil || errors.As(err, &unsure{}) != wantUnsure {
+		ask := askProxy(server.Client().Transport, load.Request{URL: server.URL})
+		if err := ask(t.Context()); err == nil || errors.As(err, &load.Unsure{}) != wantUnsure {
 			t.Errorf("%s: got %#v, want a failure with unsure = %t", body, err, wantUnsure)
 		}
 	}

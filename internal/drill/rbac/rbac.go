@@ -61,15 +61,24 @@ func ToObserve(others ...observe.Resource) []Permission {
 	return list
 }
 
-// ToProbe lists the permissions for service:// probes.
-func ToProbe(probes []scenarios.Probe) []Permission {
+// ToProbe lists the permissions for a scenario's own probes. Without them, a probe from an annotation is only dropped.
+func ToProbe(s *scenarios.Scenario, helperNamespace string) []Permission {
 	var list permissions
-	for _, probe := range probes {
+	if s.ProbeFrom == scenarios.FromCluster {
+		list.addForHelpers(helperNamespace)
+		return list
+	}
+	for _, probe := range s.Probes {
 		if service, ok := probe.Service(); ok {
 			list.add(Permission{Resource: "services/proxy", Namespace: service.Namespace}, "get")
 		}
 	}
 	return list
+}
+
+func (list *permissions) addForHelpers(namespace string) {
+	list.add(Permission{Resource: "pods", Namespace: namespace}, "create", "get", "delete")
+	list.add(Permission{Resource: "pods/portforward", Namespace: namespace}, "create")
 }
 
 // ToWrite lists the permissions for a scenario's steps and for their undo.
@@ -142,18 +151,9 @@ func Require(ctx context.Context, conn *kube.Connection, wanted []Permission) er
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(16)
 	for i, r := range wanted {
-		resource, subresource, _ := strings.Cut(r.Resource, "/")
-		review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
-			ResourceAttributes: &authorizationv1.ResourceAttributes{
-				Verb: r.Verb, Group: r.Group, Resource: resource, Subresource: subresource, Name: r.Name, Namespace: r.Namespace,
-			},
-		}}
-		group.Go(func() error {
-			return kube.Retry(ctx, kube.WriteTimeout, func(ctx context.Context) error {
-				answer, err := conn.Client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
-				allowed[i] = err == nil && answer.Status.Allowed
-				return err
-			})
+		group.Go(func() (err error) {
+			allowed[i], err = review(ctx, conn, r)
+			return err
 		})
 	}
 	if err := group.Wait(); err != nil {
@@ -175,4 +175,25 @@ func Require(ctx context.Context, conn *kube.Connection, wanted []Permission) er
 			conn.Context, strings.Join(missing, "\n  "))
 	}
 	return nil
+}
+
+// Allows checks one optional permission, and logs nothing.
+func Allows(ctx context.Context, conn *kube.Connection, wanted Permission) bool {
+	allowed, err := review(ctx, conn, wanted)
+	return err == nil && allowed
+}
+
+func review(ctx context.Context, conn *kube.Connection, r Permission) (allowed bool, err error) {
+	resource, subresource, _ := strings.Cut(r.Resource, "/")
+	question := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
+		ResourceAttributes: &authorizationv1.ResourceAttributes{
+			Verb: r.Verb, Group: r.Group, Resource: resource, Subresource: subresource, Name: r.Name, Namespace: r.Namespace,
+		},
+	}}
+	err = kube.Retry(ctx, kube.WriteTimeout, func(ctx context.Context) error {
+		answer, err := conn.Client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, question, metav1.CreateOptions{})
+		allowed = err == nil && answer.Status.Allowed
+		return err
+	})
+	return allowed, err
 }

@@ -49,7 +49,7 @@ func (w *watcher) aroundCommand(ctx context.Context) error {
 			running, all.latest = false, now
 		default:
 		}
-		_ = w.processEntries(func(at time.Time, node *snapshot.Node) error { // this callback never fails
+		_ = w.processEntries(ctx, func(at time.Time, node *snapshot.Node) error { // this callback never fails
 			all.addLoss(ctx, at, node)
 			return nil
 		})

@@ -53,7 +53,7 @@ func (w *watcher) incidentFor(at time.Time, node *snapshot.Node) (*incident, err
 // open begins a recording with the recent past, in dir or else in a folder of its own.
 func (w *watcher) open(at time.Time, dir string) (*incident, error) {
 	header := w.header
-	header.RunID = runfolder.NewID(at)
+	header.RunID, header.Probes = runfolder.NewID(at), w.probes.Described()
 	folder, err := runfolder.Create(cmp.Or(dir, filepath.Join(w.Dir, "loss-"+header.RunID)), at, header, w.recent.base)
 	if err != nil {
 		return nil, err

@@ -19,6 +19,8 @@ type recent struct {
 	// openGaps holds the watches that were disconnected at base.
 	openGaps map[record.Watch]stamped
 	entries  []stamped
+	// requests counts the entries of probes. Their rate is limited, so they do not count against recentEntries.
+	requests int
 }
 
 func newRecent(base *snapshot.Cluster) *recent {
@@ -26,10 +28,11 @@ func newRecent(base *snapshot.Cluster) *recent {
 }
 
 func (r *recent) add(s stamped) {
-	r.entries = append(r.entries, s)
-	for len(r.entries) > recentEntries || s.at.Sub(r.entries[0].at) > recentSpan {
+	r.entries, r.requests = append(r.entries, s), r.requests+s.requests()
+	for len(r.entries)-r.requests > recentEntries || s.at.Sub(r.entries[0].at) > recentSpan {
 		old := r.entries[0]
 		r.entries[0], r.entries = stamped{}, r.entries[1:]
+		r.requests -= old.requests()
 		r.base.Apply(old.entry.Change)
 		if gapStart := old.entry.WatchGapStart; gapStart != nil {
 			r.openGaps[gapStart.Watch] = old
@@ -47,4 +50,11 @@ func (r *recent) replay(sink record.Sink) {
 	for _, s := range r.entries {
 		sink(s.at, s.entry)
 	}
+}
+
+func (s stamped) requests() int {
+	if s.entry.Sample != nil || s.entry.Bucket != nil {
+		return 1
+	}
+	return 0
 }

@@ -1,4 +1,4 @@
-// Package watch measures the losses of nodes that others cause. It changes nothing.
+// Package watch measures the losses of nodes that others cause. It changes nothing, but may ask for a helper pod.
 package watch
 
 import (
@@ -38,16 +38,24 @@ type Options struct {
 	// Dir is the folder of a command's result, or else the parent of those of the losses, of which Keep stay.
 	Dir  string
 	Keep int
+	// StartHelper starts the helper pod of a scenario that sends its requests from the cluster.
+	StartHelper probe.Launch
 	// Report gets each result. An error ends the watch.
 	Report func(*result.Result) error
 }
 
 type watcher struct {
 	Options
-	header    record.Header
-	detector  *lossDetector
-	recent    *recent
-	incidents []*incident
+	conn     *kube.Connection
+	observer *observe.Observer
+	probes   *probe.Set
+	selector labels.Selector
+	// mayForward is set if RBAC allows port-forwards, which show dead endpoints.
+	mayForward bool
+	header     record.Header
+	detector   *lossDetector
+	recent     *recent
+	incidents  []*incident
 
 	mu    sync.Mutex
 	inbox []stamped
@@ -64,29 +72,29 @@ func Watch(ctx context.Context, conn *kube.Connection, s *scenarios.Scenario, op
 	if err != nil {
 		return err
 	}
-	w := &watcher{Options: opts, header: runfolder.Header(s, conn)}
+	w := &watcher{Options: opts, conn: conn, selector: selector, header: runfolder.Header(s, conn)}
 	if err := w.checkOptions(); err != nil {
 		return err
 	}
 	also := []observe.Resource{observe.Events, observe.Heartbeats}
-	if err := rbac.Require(ctx, conn, slices.Concat(rbac.ToObserve(also...), rbac.ToProbe(s.Probes))); err != nil {
+	if err := rbac.Require(ctx, conn,
+		slices.Concat(rbac.ToObserve(also...), rbac.ToProbe(s, s.Helper.Namespace))); err != nil {
 		return err
 	}
 	withoutAbort := *s
 	withoutAbort.Abort = scenarios.Abort{}
-	probes, err := probe.New(ctx, conn, &withoutAbort)
-	if err != nil {
+	if w.probes, err = probe.New(ctx, conn, &withoutAbort); err != nil {
 		return err
 	}
-	observer, err := observe.Start(ctx, conn, also...)
-	if err != nil {
+	w.probes.LongRunning = len(opts.Command) == 0 && opts.Action == nil
+	w.mayForward = rbac.Allows(ctx, conn, rbac.Permission{Verb: "create", Resource: "pods/portforward"})
+	if w.observer, err = observe.Start(ctx, conn, also...); err != nil {
 		return err
 	}
-	defer observer.Stop()
-	w.header.Scenario, w.header.Method, w.header.Selector, w.header.Probes = cmp.Or(w.Name,
-		"watch"), "watch", s.Targets.Selector, probes.Described()
-	w.header.Caveats = w.Caveats
-	observer.Follow(func(_ time.Time, cluster *snapshot.Cluster) record.Sink {
+	defer w.observer.Stop()
+	w.header.Scenario, w.header.Method = cmp.Or(w.Name, "watch"), "watch"
+	w.header.Selector, w.header.Caveats = s.Targets.Selector, w.Caveats
+	w.observer.Follow(func(_ time.Time, cluster *snapshot.Cluster) record.Sink {
 		w.header.Cluster.Simulated = runfolder.Simulated(cluster)
 		w.detector, w.recent = newLossDetector(cluster.Clone(), selector), newRecent(cluster)
 		return w.receive
@@ -94,8 +102,10 @@ func Watch(ctx context.Context, conn *kube.Connection, s *scenarios.Scenario, op
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	probes.Start(ctx, w.receive)
-	if err := probes.AwaitBaseline(ctx); err != nil {
+	if err := w.probes.Start(ctx, w.receive, w.StartHelper); err != nil {
+		return err
+	}
+	if err := w.startAnnotated(ctx); err != nil {
 		return err
 	}
 	zerolog.Ctx(ctx).Info().Str("context", conn.Context).Str("server", conn.Server).Msg("watching")
@@ -112,7 +122,7 @@ func (w *watcher) receive(at time.Time, entry record.Entry) {
 }
 
 // processEntries passes new entries to the open incidents. It calls lost just before the first sign of each loss.
-func (w *watcher) processEntries(lost func(at time.Time, node *snapshot.Node) error) (err error) {
+func (w *watcher) processEntries(ctx context.Context, lost func(at time.Time, node *snapshot.Node) error) (err error) {
 	w.mu.Lock()
 	arrived := w.inbox
 	w.inbox = nil
@@ -120,6 +130,9 @@ func (w *watcher) processEntries(lost func(at time.Time, node *snapshot.Node) er
 	for _, s := range arrived {
 		if node := w.detector.read(s.entry); node != nil {
 			err = errors.Join(err, lost(s.at, node))
+			if now := s.entry.Node; w.mayForward && now != nil && now.ShuttingDown {
+				go w.watchPorts(ctx, s.at, node)
+			}
 		}
 		w.recent.add(s)
 		for _, open := range w.incidents {
@@ -138,7 +151,7 @@ func (w *watcher) stream(ctx context.Context) error {
 	}
 	for {
 		began := time.Now()
-		err := w.processEntries(func(at time.Time, node *snapshot.Node) error {
+		err := w.processEntries(ctx, func(at time.Time, node *snapshot.Node) error {
 			open, err := w.incidentFor(at, node)
 			if err == nil {
 				open.addLoss(ctx, at, node)

@@ -71,7 +71,9 @@ func CleanUp(ctx context.Context, conn *kube.Connection, owner state.Owner, ever
 		}
 		done.Undone, errs = append(done.Undone, undone...), append(errs, err)
 	}
-	return done, errors.Join(errs...)
+	undone, err := cleanUpAfterWatches(ctx, conn)
+	done.Undone = append(done.Undone, undone...)
+	return done, errors.Join(append(errs, err)...)
 }
 
 // cleanUpNamespace takes the lock of a state namespace. That proves that every run whose mark names the lock is dead.
@@ -120,6 +122,11 @@ func (w *Writer) undoDeadRuns(ctx context.Context) ([]string, error) {
 		}
 	}
 	group.Wait()
+	ctx = context.WithoutCancel(ctx)
+	helpers, err := findHelpers(ctx, w.conn, func(_ *corev1.Pod, mark state.Mark) bool { return dead(mark) })
+	if deleteHelpers(ctx, w.conn, &t, helpers); err != nil {
+		t.add("any helper pods", err)
+	}
 	if err := w.lock.check(); err != nil {
 		t.add("whatever else a dead run left", err)
 	}

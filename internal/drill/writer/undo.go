@@ -57,11 +57,15 @@ func (w *Writer) Restore(ctx context.Context) error {
 		group.Go(func() { w.restoreNode(ctx, &t, node, w.lock.Run, marksPods) })
 	}
 	group.Wait()
-	if len(t.left) > 0 {
-		slices.Sort(t.left)
-		w.journal.Now(record.Entry{Leftovers: t.left})
+	return w.recordLeftovers(t.left)
+}
+
+func (w *Writer) recordLeftovers(left []string) error {
+	if len(left) > 0 {
+		slices.Sort(left)
+		w.journal.Now(record.Entry{Leftovers: left})
 	}
-	return w.lock.leftovers(t.left)
+	return w.lock.leftovers(left)
 }
 
 // restoreNode undoes the changes to pods first. If that uses up the time, the uncordon gets extra time.

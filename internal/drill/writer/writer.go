@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/spotchaos/spotchaos/internal/analysis/record"
@@ -42,6 +43,7 @@ type Writer struct {
 	conn    *kube.Connection
 	lock    *lock
 	journal Journal
+	helpers *Helpers
 	// slots limits the concurrent writes to pods.
 	slots *semaphore.Weighted
 
@@ -71,7 +73,8 @@ func Open(ctx context.Context, conn *kube.Connection, owner state.Owner, lost fu
 
 func newWriter(conn *kube.Connection, l *lock) *Writer {
 	return &Writer{
-		conn: conn, lock: l, journal: noJournal{}, slots: semaphore.NewWeighted(maxConcurrentWrites),
+		conn: conn, lock: l, helpers: NewHelpers(conn, l.Owner), journal: noJournal{},
+		slots:    semaphore.NewWeighted(maxConcurrentWrites),
 		targets:  map[types.UID]*targetPod{},
 		cordoned: snapshot.Set[*snapshot.Node]{}, interrupted: snapshot.Set[*snapshot.Node]{},
 	}
@@ -85,6 +88,23 @@ type noJournal struct{}
 
 func (noJournal) Now(record.Entry) {}
 func (noJournal) Flush() error     { return errors.New("no recording is open") }
+
+// StartHelper creates a helper pod, and waits until it runs.
+func (w *Writer) StartHelper(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, error) {
+	act := record.Act{
+		Verb: record.CreateHelper, Namespace: pod.Namespace,
+		Object: snapshot.Ref{Kind: snapshot.KindPod, Name: pod.GenerateName},
+	}
+	if err := w.begin(ctx, act); err != nil {
+		return nil, err
+	}
+	return w.helpers.Start(ctx, pod)
+}
+
+// DeleteHelpers deletes the run's helper pods, even after ctx is cancelled.
+func (w *Writer) DeleteHelpers(ctx context.Context) error {
+	return w.recordLeftovers(w.helpers.DeleteAll(ctx))
+}
 
 // Close releases the lock, even after ctx is cancelled.
 func (w *Writer) Close(ctx context.Context) error { return w.lock.release(ctx) }

@@ -23,14 +23,12 @@ func (p *Plan) ConfineToSandbox(s *scenarios.Scenario) {
 		}
 		take.Force = true
 	}
+	s.ProbeFrom = scenarios.FromLocal // A simulated pod runs no program, so there can be no helper.
 	outside := len(s.Probes)
 	s.Probes = slices.DeleteFunc(s.Probes, func(probe scenarios.Probe) bool {
 		_, inside := probe.Service()
 		return !inside
 	})
-	if len(s.Probes) == 0 {
-		s.Objectives.MaxProbeErrors = nil
-	}
 	if outside -= len(s.Probes); s.Abort.PromQL != nil {
 		outside, s.Abort.PromQL = outside+1, nil
 	}

@@ -3,6 +3,7 @@ package live
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -35,7 +36,7 @@ func (f frame) lines(style render.Style, height int, hint string) []string {
 	}
 	var hidden []string
 	if f.res != nil {
-		sections := slices.DeleteFunc([]section{nodes(f.res), workloads(f.res), victims(f.res), probes(f.res)},
+		sections := slices.DeleteFunc([]section{probes(f.res), nodes(f.res), workloads(f.res), victims(f.res)},
 			func(s section) bool { return len(s.Rows) == 0 })
 		const headerAndGap = 2
 		for i, rows := range share(sections, height-len(lines)-1-headerAndGap*len(sections)) {
@@ -156,18 +157,32 @@ func victims(res *result.Result) section {
 }
 
 func probes(res *result.Result) section {
-	s := section{render.Table{Header: []string{"Probe", "Now", "Failed"}}, "probe"}
+	s := section{render.Table{Header: []string{"Probe", "Now", "Failed", "Share that failed"}}, "probe"}
 	for _, p := range res.Probes {
 		tone, now := render.Good, "ok"
-		switch {
+		switch failed, _ := p.Lost(); {
+		case failed > p.Failed && !p.Failing:
+			tone = render.Warn
 		case p.Failing:
 			tone, now = render.Bad, "FAILING"
 		case p.Sent+p.BaselineSent == 0:
 			tone, now = render.Plain, "no answer yet"
 		}
-		s.AddToned(tone, p.URL, now, fmt.Sprintf("%d of %d", p.Failed, p.Sent))
+		s.AddToned(tone, p.URL, now, report.FailedRequests(p), sparkline(p.Series))
 	}
 	return s.urgentFirst()
+}
+
+// sparkline has a cell for each of the latest intervals. A dot means that no request failed.
+func sparkline(series []result.RequestCount) string {
+	const cells = 24
+	heights := []rune("·▁▂▃▄▅▆▇█")
+	var line []rune
+	for _, c := range series[max(len(series)-cells, 0):] {
+		share := c.Failed / float64(max(c.Sent, 1))
+		line = append(line, heights[int(math.Ceil(min(share, 1)*float64(len(heights)-1)))])
+	}
+	return string(line)
 }
 
 func (s section) urgentFirst() section {

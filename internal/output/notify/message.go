@@ -54,7 +54,7 @@ func (e event) message() string {
 }
 
 func details(res *result.Result) []string {
-	lines := []string{report.WhatHappened(res), report.ObjectiveSummary(res)}
+	lines := []string{report.WhatHappened(res), report.Scope(res)}
 	alerts := report.Alerts(res)
 	for _, alert := range lists.First(alerts, named) {
 		lines = append(lines, "• "+alert.Label+": "+alert.Text)

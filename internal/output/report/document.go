@@ -61,9 +61,13 @@ func runDocument(res *result.Result) Document {
 	}
 	return Document{
 		Tone: render.VerdictTone(res.Verdict), Headline: Headline(res), Badge: badge, Reason: res.Reason,
-		Summary: summary(res),
+		Summary: joined(" ", summary(res), coverage(res)),
 		Alerts:  Alerts(res), Tiles: tiles(res), Objectives: objectiveList(res), Findings: res.Findings, Limits: limits(res),
 		Sections: []Section{
+			{
+				Title: "Requests", Table: probeTable(res),
+				Help: "A predicted number is what the real preemption would lose at the same request rate.",
+			},
 			{
 				Title: "Workloads", Table: workloadTable(res), Help: "Ready is the count at the end, out of the wanted " +
 					"replicas. Gap is the time with no ready replica. Degraded is the time with too few.",
@@ -74,7 +78,6 @@ func runDocument(res *result.Result) Document {
 			},
 			{Title: "Named pods", Table: namedPodTable(res), Help: "Clients of a headless Service may need one particular pod."},
 			{Title: "Failed survivors", Table: survivorTable(res), Help: "These pods were not disrupted, and failed anyway."},
-			{Title: "Probes", Table: probeTable(res)},
 			{Title: "PodDisruptionBudgets", Table: pdbTable(res)},
 			{Title: "Percentiles", Table: spreadTable(allSpreads(res))},
 			{Title: "Nodes", Table: nodeTable(res), Folded: true},

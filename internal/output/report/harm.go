@@ -117,8 +117,6 @@ func pdbHarm(b result.Budget) []float64 {
 	}
 }
 
-func probeHarm(p result.Probe) []float64 { return []float64{float64(p.Failed)} }
-
 func podHarm(p result.Pod) []float64 {
 	return []float64{oneIf(missing(p)), result.LowerBound(p.RecoverySeconds, p.RecoveryNote)}
 }

@@ -42,7 +42,7 @@ func runSuite(res *result.Result) JUnitSuite {
 			render.Time(s.GapSeconds, s.GapNote), render.Time(s.DeadEndpointSeconds, s.DeadEndpointNote))
 	}
 	for _, p := range res.Probes {
-		subject("probe", p.URL).Detail += probeSummary(res, p) + "\n"
+		subject("probe", p.URL).Detail += probeSummary(p) + "\n"
 	}
 	for _, miss := range res.Misses {
 		switch c := subject(string(miss.Objective), missSubject(miss)); {

@@ -68,6 +68,11 @@ func MeasurementMetrics(res *result.Result) prometheus.Gatherer {
 	m.gauge("duration_seconds", "How long the run measured.").set(res.DurationSeconds)
 	m.gauge("victims", "Pods that the verdict covers.").set(float64(res.Summary.Victims))
 	m.gauge("victims_recovered", "Victims whose replacement became ready.").set(float64(res.Summary.Recovered))
+	m.gauge("requests_tested", "1 if any request was sent during the disruption.").set(oneIf(res.RequestsTested))
+	if c := res.Coverage; c != nil {
+		m.gauge("workloads_tested", "Workloads that lost a ready pod.").set(float64(c.Tested))
+		m.gauge("workloads_in_scope", "Workloads in the run's scope that run on spot nodes.").set(float64(c.Total))
+	}
 	nodes := m.gauge("nodes_lost", "Nodes that were disrupted or lost.", "cause")
 	for _, node := range res.Nodes {
 		nodes.add(1, cmp.Or(node.Cause, "drill"))
@@ -150,12 +155,24 @@ func (m metrics) pdbs(res *result.Result) {
 func (m metrics) probes(res *result.Result) {
 	sent := m.gauge("probe_requests", "Requests sent from the first disruption on.", "probe")
 	failed := m.gauge("probe_failed_requests", "Requests that failed from the first disruption on.", "probe")
+	predicted := m.gauge("probe_predicted_failed_requests",
+		"Requests that would have failed in the real preemption.", "probe")
+	lost := m.gauge("probe_lost_requests", "Failed requests that the verdict uses: predicted, or else real.",
+		"probe", "cause")
 	outage := m.gauge("probe_longest_outage_seconds", "The longest stretch of failed requests.", "probe")
 	span := m.gauge("probe_error_span_seconds", "Time from the first failed request to the last.", "probe")
 	// Probes that differ only in their query share a name, so the worst is set last.
 	for _, p := range slices.Backward(lists.First(worstFirst(res.Probes, probeHarm), maxSubjects)) {
 		sent.add(float64(p.Sent), p.URL)
 		failed.add(float64(p.Failed), p.URL)
+		if p.PredictedFailed != nil {
+			predicted.add(float64(*p.PredictedFailed), p.URL)
+		}
+		for cause, count := range map[string]int{
+			"refused": p.Failures.Refused, "reset": p.Failures.Reset, "timeout": p.Failures.Timeout, "status": p.Failures.Status,
+		} {
+			lost.add(float64(count), p.URL, cause)
+		}
 		seconds, note := LongestOutage(p)
 		outage.setTime(seconds, note, p.URL)
 		span.setTime(p.ErrorSpanSeconds, nil, p.URL)

@@ -1,12 +1,14 @@
 package report
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/lists"
 	"github.com/spotchaos/spotchaos/internal/output/render"
+	"github.com/spotchaos/spotchaos/internal/say"
 )
 
 var objectiveTones = map[result.ObjectiveStatus]render.Tone{
@@ -28,8 +30,31 @@ func objectiveLines(res *result.Result) []string {
 	return lists.Map(objectiveList(res), func(a Alert) string { return a.Label + ": " + a.Text })
 }
 
-// ObjectiveSummary names the objectives that held, and those that were not tested. Alerts has the others.
-func ObjectiveSummary(res *result.Result) string {
+// Scope says what a verdict covers: the objectives, the requests and the workloads.
+func Scope(res *result.Result) string {
+	const named = 3
+	return joined(" ", objectiveSummary(res), coverage(res), untested(res, named), unprobed(res))
+}
+
+func coverage(res *result.Result) string {
+	if res.Coverage == nil || len(res.Nodes) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("Tested %d of %s.", res.Coverage.Tested, say.Count(res.Coverage.Total, "workload"))
+}
+
+func untested(res *result.Result, few int) string {
+	if res.Coverage == nil || len(res.Coverage.Untested) == 0 || len(res.Nodes) == 0 {
+		return ""
+	}
+	names := lists.Map(res.Coverage.Untested, func(w result.WorkloadRef) string {
+		return say.Subject(w.Namespace, w.Workload)
+	})
+	return "Not disrupted: " + say.Some(names, few) + "."
+}
+
+// objectiveSummary names the objectives that held, and those that were not tested. Alerts has the others.
+func objectiveSummary(res *result.Result) string {
 	names := func(status result.ObjectiveStatus) string {
 		var names []string
 		for _, o := range res.Objectives {

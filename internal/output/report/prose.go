@@ -122,7 +122,7 @@ func unprobed(res *result.Result) string {
 	if len(res.Pods) == 0 || slices.ContainsFunc(res.Probes, func(p result.Probe) bool { return p.Sent > 0 }) {
 		return ""
 	}
-	return "No requests were sent; --probe URL would show if any fail."
+	return "No requests were tested; add --probe, or the Service annotation spotchaos.io/probe."
 }
 
 func watchGaps(res *result.Result) string {
@@ -157,7 +157,7 @@ func simulation(res *result.Result) string {
 func limits(res *result.Result) []string {
 	const sparedNamed = 20
 	all := slices.Concat(
-		[]string{simulation(res), unprobed(res)}, res.Caveats,
+		[]string{simulation(res), unprobed(res), untested(res, sparedNamed)}, res.Caveats,
 		[]string{spared(res, sparedNamed), watchGaps(res)}, changes(res),
 	)
 	return slices.DeleteFunc(all, func(limit string) bool { return limit == "" })

@@ -8,7 +8,6 @@ import (
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/lists"
-	"github.com/spotchaos/spotchaos/internal/method"
 	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
@@ -52,90 +51,6 @@ func pdbTable(res *result.Result) render.Table {
 			render.Time(b.BreachedSeconds, b.BreachedNote))
 	}
 	return table
-}
-
-func probeTable(res *result.Result) render.Table {
-	table := render.Table{Header: []string{
-		"Probe", "Failed", "Share", "First to last failure", "Longest outage", "Failed before", "p95 latency", "p95 before",
-	}}
-	missed := missedSubjects(res)
-	for _, p := range worstFirst(res.Probes, probeHarm) {
-		table.AddToned(harmTone(missed[p.URL], p.Failed > 0), probeName(p),
-			FailedRequests(res, p.Failed, p.Sent), failedShare(p), render.Time(ErrorSpan(p)), render.Time(LongestOutage(p)),
-			fmt.Sprintf("%d of %d", p.BaselineFailed, p.BaselineSent),
-			render.Time(p.LatencyDuring.P95, nil), render.Time(p.LatencyBefore.P95, nil))
-	}
-	return table
-}
-
-// probeSummary gives the share and the span too, since the longest outage is short where only some requests fail.
-func probeSummary(res *result.Result, p result.Probe) string {
-	failed := FailedRequests(res, p.Failed, p.Sent) + " failed"
-	if p.Failed > 0 {
-		failed += say.InBrackets(failedShare(p))
-	}
-	if p.Failed > 1 && p.ErrorSpanSeconds != nil {
-		failed += " over " + render.Time(ErrorSpan(p))
-	}
-	return failed + ", longest outage " + render.Time(LongestOutage(p))
-}
-
-// FailingProbes has a line for each probe that lost a request, the worst first.
-func FailingProbes(res *result.Result) (lines []string) {
-	for _, p := range worstFirst(res.Probes, probeHarm) {
-		if p.Failed > 0 {
-			lines = append(lines, probeName(p)+": "+probeSummary(res, p))
-		}
-	}
-	return lines
-}
-
-// failedShare never rounds some requests to none, or to all.
-func failedShare(p result.Probe) string {
-	if p.Sent == 0 {
-		return render.NotMeasured
-	}
-	switch percent := 100 * float64(p.Failed) / float64(p.Sent); {
-	case percent > 0 && percent < 1:
-		return "under 1%"
-	case percent > 99 && percent < 100:
-		return "over 99%"
-	default:
-		return fmt.Sprintf("%.0f%%", percent)
-	}
-}
-
-// FailedRequests is a lower bound under gke, which withdraws endpoints sooner than the real event does.
-func FailedRequests(res *result.Result, failed, sent int) string {
-	text := fmt.Sprintf("%d of %d", failed, sent)
-	if slices.ContainsFunc(res.Nodes, emulatesShutdown) {
-		return render.MarkAtLeast + text
-	}
-	return text
-}
-
-func emulatesShutdown(n result.Node) bool { return method.Named(n.Method).EmulatesShutdown }
-
-func probeName(p result.Probe) string {
-	if p.ViaAPIServer {
-		return p.URL + " (via the API server)"
-	}
-	return p.URL
-}
-
-// LongestOutage is a probe's measurement, which is a lower bound if the run ended in an outage.
-func LongestOutage(p result.Probe) (*float64, *result.Note) {
-	return whileFailing(p, p.LongestOutageSeconds)
-}
-
-// ErrorSpan runs from a probe's first failed request to its last. It too can be a lower bound.
-func ErrorSpan(p result.Probe) (*float64, *result.Note) { return whileFailing(p, p.ErrorSpanSeconds) }
-
-func whileFailing(p result.Probe, seconds *float64) (*float64, *result.Note) {
-	if p.Failing && result.LowerBound(seconds, nil) > 0 {
-		return nil, &result.Note{AtLeastSeconds: seconds}
-	}
-	return seconds, nil
 }
 
 // spread is one row of percentiles. Unfinished is what a percentile reads when

@@ -122,15 +122,15 @@ func (t *textReport) verdict(allowed textLimits) {
 	t.say(render.Plain, "", summary(res))
 	// A pass has to say what was tested. Other verdicts need the room for their causes.
 	if res.Verdict == result.Pass || !allowed.hideRemarks {
-		t.say(render.Plain, "", ObjectiveSummary(res))
+		t.say(render.Plain, "", Scope(res))
 	}
 	for _, alert := range shown(t, Alerts(res), len(res.Leftovers)+allowed.misses, "problem") {
 		t.say(alert.Tone, alert.Label+": ", alert.Text)
 	}
 }
 
-// measurements prints workloads and Services in the same columns, then a line for
-// each PDB, probe and spread. It returns the legend of the marks used.
+// measurements prints a line for each probe, workloads and Services in the same columns, and then a line for
+// each PDB and spread. It returns the legend of the marks used.
 func (t *textReport) measurements(allowed textLimits) string {
 	table := render.Table{
 		Header: t.workloads.Header, Rows: slices.Clone(shown(t, t.workloads.Rows, allowed.workloads, "workload")),
@@ -143,17 +143,18 @@ func (t *textReport) measurements(allowed textLimits) string {
 		table.AddToned(render.Faint, lists.Map(t.services.Header, strings.ToUpper)...)
 		table.Rows = append(table.Rows, services...)
 	}
-	t.lines = append(append(t.lines, ""), table.Lines(t.style)...)
+	t.lines = append(t.lines, "")
+	probes := render.Table{Rows: shown(t, t.probes.Rows, allowed.probes, "probe")}
+	for i, p := range lists.First(worstFirst(t.res.Probes, probeHarm), len(probes.Rows)) {
+		t.say(probes.Rows[i].Tone, "Probe ", p.URL+": "+probeSummary(p))
+	}
+	t.lines = append(t.lines, table.Lines(t.style)...)
 
 	pdbs := render.Table{
 		Rows: shown(t, t.pdbs.Rows, worthShowing(t.pdbs, allowed.pdbs, allowed.hideUnaffectedPDBs), "PDB"),
 	}
 	for _, row := range pdbs.Rows {
 		t.say(row.Tone, "PDB ", fmt.Sprintf("%s: blocked %s, breached %s", row.Cells[0], row.Cells[1], row.Cells[2]))
-	}
-	probes := render.Table{Rows: shown(t, t.probes.Rows, allowed.probes, "probe")}
-	for i, p := range lists.First(worstFirst(t.res.Probes, probeHarm), len(probes.Rows)) {
-		t.say(probes.Rows[i].Tone, "Probe ", probeName(p)+": "+probeSummary(t.res, p))
 	}
 	spreads := spreadTable(podSpreads(t.res)).Top(allowed.spreads)
 	var percentiles render.Table
@@ -195,7 +196,7 @@ func (t *textReport) footer(allowed textLimits, legend string) {
 		caveats = clipped
 		t.leftOut = append(t.leftOut, "all caveats")
 	}
-	notes := append([]string{sentence(legend), watchGaps(res), unprobed(res)},
+	notes := append([]string{sentence(legend), watchGaps(res), t.unprobed(allowed)},
 		shown(t, caveats, allowed.caveats, "caveat")...)
 	if allowed.joinNotes {
 		notes = []string{joined(" ", notes...)}
@@ -218,6 +219,14 @@ func (t *textReport) footer(allowed textLimits, legend string) {
 		simulated = "simulated kubelets"
 	}
 	t.aside(sentence(joined(", ", identity(res), simulated)))
+}
+
+// unprobed is empty if the scope under the verdict has already said it.
+func (t *textReport) unprobed(allowed textLimits) string {
+	if t.res.Verdict == result.Pass || !allowed.hideRemarks {
+		return ""
+	}
+	return unprobed(t.res)
 }
 
 func firstSentence(text string) string {

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/output/render"
@@ -24,7 +25,7 @@ func tiles(res *result.Result) []Tile {
 	if len(res.Workloads) > 0 {
 		all = append(all, slowestTile(res))
 	}
-	return append(append(all, serviceTiles(res)...), requestTile(res))
+	return slices.Concat([]Tile{requestTile(res)}, all, serviceTiles(res))
 }
 
 // slowestTile is of a workload, which takes longer than any of its pods when they are disrupted one after another.
@@ -57,27 +58,4 @@ func serviceTiles(res *result.Result) []Tile {
 		return []Tile{gap}
 	}
 	return []Tile{gap, dead}
-}
-
-func requestTile(res *result.Result) Tile {
-	var total result.Probe
-	missed, anyMissed := missedSubjects(res), false
-	for _, p := range res.Probes {
-		total.Sent, total.Failed = total.Sent+p.Sent, total.Failed+p.Failed
-		anyMissed = anyMissed || missed[p.URL]
-	}
-	if total.Sent == 0 {
-		return Tile{Tone: render.Faint, Label: "Failed requests", Value: "not probed"}
-	}
-	tile := Tile{
-		Tone: harmTone(anyMissed, total.Failed > 0), Label: "Failed requests",
-		Value: FailedRequests(res, total.Failed, total.Sent),
-	}
-	if total.Failed > 0 {
-		tile.Note = failedShare(total)
-	}
-	if only := res.Probes[0]; len(res.Probes) == 1 && only.Failed > 1 && only.ErrorSpanSeconds != nil {
-		tile.Note += ", over " + render.Time(ErrorSpan(only))
-	}
-	return tile
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/method"
 	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
@@ -60,7 +61,8 @@ func newBar(kind string, from, to float64, text string) bar {
 func barKinds() []barKind {
 	kinds := []barKind{
 		{"taken", "node lost"}, {"full", "all ready"}, {"short", "some ready"}, {"gap", "none ready"},
-		{"failed", "failed requests"}, {"dead", "dead endpoint"}, {"blind", "watch gap"}, {"blocked", "eviction refused"},
+		{"requests", "requests"}, {"lost", "share that failed"}, {"failed", "failed requests"},
+		{"dead", "dead endpoint"}, {"blind", "watch gap"}, {"blocked", "eviction refused"},
 	}
 	for _, phase := range []result.PhaseName{
 		result.PhaseDetection, result.PhaseToleration, result.PhaseOldPod, result.PhaseCreating, result.PhaseNode,
@@ -83,12 +85,8 @@ func newTimeline(res *result.Result) *timeline {
 		chart.Lanes = append(chart.Lanes, lane{Name: "Watch", Tone: render.Warn, Bars: intervalBars("blind", res.Blind)})
 	}
 	missed := missedSubjects(res)
-	for _, p := range res.Probes {
-		chart.Lanes = append(chart.Lanes, lane{
-			Name: render.Safe(probeName(p)), Tone: harmTone(missed[p.URL], p.Failed > 0),
-			Figure: fmt.Sprint(p.Failed, " failed"),
-			Detail: probeSummary(res, p), Bars: intervalBars("failed", p.Outages),
-		})
+	for _, p := range worstFirst(res.Probes, probeHarm) {
+		chart.Lanes = append(chart.Lanes, requestLane(missed, p))
 	}
 	chart.Lanes = append(chart.Lanes, workloadLanes(res)...)
 
@@ -300,7 +298,7 @@ func podLane(res *result.Result, p result.Pod) lane {
 		l.Bars[len(l.Bars)-1].Unfinished = missing(p)
 	}
 	// Only under gke is it known when a dead endpoint ends: at the pod's exit.
-	if dead := result.LowerBound(p.DeadEndpointSeconds, nil); dead > 0 && emulatesShutdown(node) &&
+	if dead := result.LowerBound(p.DeadEndpointSeconds, nil); dead > 0 && method.Named(node.Method).EmulatesShutdown &&
 		p.ShutdownSeconds != nil {
 		exit := disrupted + *p.ShutdownSeconds
 		l.Bars = append(l.Bars, withNote([]bar{newBar("dead", exit-dead, exit, "")}, qualifier(p.DeadEndpointNote))...)

@@ -26,6 +26,10 @@ type Container struct {
 	// Stop and ClosePort run from SIGTERM until it exits with ExitCode, and until it stops listening.
 	Stop, ClosePort time.Duration
 	ExitCode        int32
+	// AnswerErrors runs from SIGTERM until it answers every request with 503.
+	AnswerErrors time.Duration
+	// Latency is how long a request takes.
+	Latency time.Duration
 }
 
 // OfPod returns the behavior of each container by name, and what is wrong with the annotations.
@@ -62,15 +66,17 @@ type podSettings struct {
 
 func (s *podSettings) setters() map[string]setter {
 	return map[string]setter{
-		"pull":       s.setPull,
-		"init":       durationOrNever(&s.init),
-		"start":      durationOrNever(&s.Start),
-		"start-cpu":  duration(&s.startCPU),
-		"run":        durationOrNever(&s.Run),
-		"crash":      durationOrNever(&s.Crash),
-		"stop":       durationOrNever(&s.Stop),
-		"close-port": durationOrNever(&s.ClosePort),
-		"exit-code":  number(&s.ExitCode, 255),
+		"pull":          s.setPull,
+		"init":          durationOrNever(&s.init),
+		"start":         durationOrNever(&s.Start),
+		"start-cpu":     duration(&s.startCPU),
+		"run":           durationOrNever(&s.Run),
+		"crash":         durationOrNever(&s.Crash),
+		"stop":          durationOrNever(&s.Stop),
+		"close-port":    durationOrNever(&s.ClosePort),
+		"answer-errors": durationOrNever(&s.AnswerErrors),
+		"latency":       duration(&s.Latency),
+		"exit-code":     number(&s.ExitCode, 255),
 	}
 }
 
@@ -87,7 +93,9 @@ func (s *podSettings) setPull(value string) error {
 }
 
 func ofContainer(pod *corev1.Pod, c *corev1.Container, isInit bool) Container {
-	s := podSettings{Container: Container{Run: Never, Crash: Never, ClosePort: Never, PreStop: preStop(c)}}
+	s := podSettings{
+		Container: Container{Run: Never, Crash: Never, ClosePort: Never, AnswerErrors: Never, PreStop: preStop(c)},
+	}
 	if pod.Spec.RestartPolicy != corev1.RestartPolicyAlways {
 		s.ExitCode = 143 // a batch program seldom handles SIGTERM
 	}

@@ -19,7 +19,16 @@ func (w *worker) Listener(port int32) (network.Listener, bool) {
 	if p == nil || !p.listensAt(time.Since(p.startedAt)) {
 		return network.Listener{}, false
 	}
-	return network.Listener{Handler: http.HandlerFunc(w.serveApp), Open: p.portOpen}, true
+	serve := func(response http.ResponseWriter, request *http.Request) {
+		if p.answersErrors.Load() {
+			http.Error(response, "shutting down", http.StatusServiceUnavailable)
+		} else if p.latency == 0 || sleep(p.alive, p.latency) {
+			w.serveApp(response, request)
+		} else {
+			panic(http.ErrAbortHandler) // The process has exited with this request in flight.
+		}
+	}
+	return network.Listener{Handler: http.HandlerFunc(serve), Open: p.portOpen, Alive: p.alive}, true
 }
 
 // containerAt finds a port's container. Manifests need not declare ports, so the first container

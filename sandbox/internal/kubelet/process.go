@@ -3,6 +3,7 @@ package kubelet
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/spotchaos/spotchaos/sandbox/internal/behavior"
@@ -24,6 +25,9 @@ type process struct {
 	alive, portOpen context.Context
 	die, closePort  context.CancelFunc
 
+	latency       time.Duration
+	answersErrors atomic.Bool
+
 	// exited is closed once exitCode and exitedAt are set.
 	exited   chan struct{}
 	exitOnce sync.Once
@@ -32,7 +36,7 @@ type process struct {
 }
 
 func startProcess(power context.Context, b behavior.Container) *process {
-	p := &process{startedAt: time.Now(), startUp: b.Start, exited: make(chan struct{})}
+	p := &process{startedAt: time.Now(), startUp: b.Start, latency: b.Latency, exited: make(chan struct{})}
 	p.alive, p.die = context.WithCancel(power)
 	p.portOpen, p.closePort = context.WithCancel(p.alive)
 	if b.Crash <= b.Run {
@@ -61,6 +65,7 @@ func (p *process) kill(b behavior.Container, grace time.Duration, after []*proce
 	}
 
 	p.after(b.ClosePort, p.closePort)
+	p.after(b.AnswerErrors, func() { p.answersErrors.Store(true) })
 	if patience := max(time.Until(deadline), minimumGrace); b.Stop < patience {
 		p.after(b.Stop, func() { p.exit(b.ExitCode) })
 	} else {

@@ -1,0 +1,65 @@
+package result
+
+// Probe is how one target answered from the first disruption on.
+type Probe struct {
+	// URL names the target, without credentials or query.
+	URL    string `json:"url"`
+	Sent   int    `json:"sent"`
+	Failed int    `json:"failed"`
+	// PredictedFailed is how many requests would have failed in the real event, at the same rate, out of PredictedSent.
+	// They are nil unless the method emulates that event. If they are set, the verdict uses them, and Failures,
+	// MainFailure and ErrorSpanSeconds describe the predicted failures.
+	PredictedFailed *int     `json:"predictedFailed"`
+	PredictedSent   *int     `json:"predictedSent,omitempty"`
+	Failures        Failures `json:"failures"`
+	// MainFailure is the most common failure, such as "503" or "connection refused".
+	MainFailure          string   `json:"mainFailure,omitempty"`
+	LongestOutageSeconds *float64 `json:"longestOutageSeconds"`
+	// ErrorSpanSeconds runs from the first failed request to the last. It is nil if none failed.
+	ErrorSpanSeconds *float64 `json:"errorSpanSeconds"`
+	BaselineSent     int      `json:"baselineSent"`
+	BaselineFailed   int      `json:"baselineFailed"`
+	LatencyBefore    Spread   `json:"latencyBeforeSeconds"`
+	LatencyDuring    Spread   `json:"latencyDuringSeconds"`
+	// Outages run from a failed request until the next good one was sent.
+	Outages []Interval `json:"outages"`
+	// Failing is set if the latest request failed.
+	Failing bool `json:"failing,omitempty"`
+	// ViaAPIServer marks a probe that does not test the users' path.
+	ViaAPIServer bool `json:"viaApiServer,omitempty"`
+	// Service is "namespace/name" for a service:// probe.
+	Service string `json:"service,omitempty"`
+	// Annotated is set if the Service's annotation asked for the probe.
+	Annotated bool `json:"annotated,omitempty"`
+	// RatePerSecond is the rate at which requests were sent.
+	RatePerSecond float64 `json:"ratePerSecond,omitempty"`
+	// FromCluster is set if a helper pod sent the requests. ClockErrorSeconds is the most by which its times can be off.
+	FromCluster       bool     `json:"fromCluster,omitempty"`
+	ClockErrorSeconds *float64 `json:"clockErrorSeconds,omitempty"`
+	// Series counts the requests over time, for a chart.
+	Series []RequestCount `json:"series,omitempty"`
+}
+
+// Lost returns the numbers that the verdict uses: the predicted ones if there are any, or else the real ones.
+func (p Probe) Lost() (failed, sent int) {
+	if p.PredictedFailed != nil && p.PredictedSent != nil {
+		return *p.PredictedFailed, *p.PredictedSent
+	}
+	return p.Failed, p.Sent
+}
+
+// Failures counts failed requests by their cause.
+type Failures struct {
+	Refused int `json:"refused"`
+	Reset   int `json:"reset"`
+	Timeout int `json:"timeout"`
+	Status  int `json:"status"`
+}
+
+// RequestCount is the requests that were sent in one interval. Failed is predicted if the probe has a prediction.
+type RequestCount struct {
+	FromAtSeconds float64 `json:"fromAtSeconds"`
+	ToAtSeconds   float64 `json:"toAtSeconds"`
+	Sent          int     `json:"sent"`
+	Failed        float64 `json:"failed"`
+}

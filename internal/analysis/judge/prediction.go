@@ -1,0 +1,183 @@
+package judge
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spotchaos/spotchaos/internal/analysis/record"
+	"github.com/spotchaos/spotchaos/internal/analysis/timeline"
+	"github.com/spotchaos/spotchaos/internal/cluster/provider"
+	"github.com/spotchaos/spotchaos/internal/lists"
+)
+
+// prediction is what a probe would have lost in the real event, which the drill only emulated.
+type prediction struct {
+	lost lostRequests
+	// unsure counts the requests whose fate is not known.
+	unsure float64
+	// alsoSent counts the requests of a time that was modelled, and not waited for.
+	alsoSent int
+	// impossible says why there is no prediction.
+	impossible string
+}
+
+func (p *prediction) known() bool { return p != nil && p.impossible == "" }
+
+const (
+	// kubeProxyDelay is how long a pod still gets requests after its exit was reported.
+	// docs/internals/accuracy.md has the measurement.
+	kubeProxyDelay = 250 * time.Millisecond
+	// simulatedReportDelay is how long a busy computer can delay the report of a simulated pod's exit. A simulated
+	// cluster has no delay of its own, so the requests of that time are left out.
+	simulatedReportDelay = 500 * time.Millisecond
+)
+
+// predict returns nil unless a cloud's preemption was emulated, and the probe can show what that would cost.
+func (e *evaluation) predict(p *probe, direct []timeline.Requests) *prediction {
+	emulated := func(l *nodeLoss) bool { _, isCloud := provider.CloudNamed(l.Method); return isCloud }
+	keepsEndpoints := func(l *nodeLoss) bool { return l.Shutdown || l.Unnoticed }
+	switch {
+	case !slices.ContainsFunc(e.losses, emulated):
+		return nil
+	case !slices.ContainsFunc(e.losses, keepsEndpoints):
+		return &prediction{lost: p.real} // The drill did what the real event does.
+	case p.service == nil:
+		return nil
+	}
+	m := e.newShutdownModel(p)
+	for _, l := range p.real {
+		if l.weight *= m.shareOfOthers(l.at); l.weight > 0 {
+			m.lost = append(m.lost, l)
+		}
+	}
+	for _, v := range m.stopping {
+		m.addDirect(v, bySendTime(lists.Where(direct, func(r timeline.Requests) bool { return r.Pod == v.before.UID })))
+	}
+	m.addDeadNodes()
+	return &m.prediction
+}
+
+// shutdownModel puts a Service's victims back among its endpoints, for as long as they would really have stayed.
+type shutdownModel struct {
+	*evaluation
+	prediction
+	probe *probe
+	// stopping holds the victims of an emulated shutdown, and leaves says when each would have left the Service.
+	stopping []*victim
+	leaves   map[*victim]time.Duration
+	// stayed counts them over time, and others counts the other ready endpoints.
+	stayed, others stepCounts
+}
+
+func (e *evaluation) newShutdownModel(p *probe) *shutdownModel {
+	m := &shutdownModel{evaluation: e, probe: p, leaves: map[*victim]time.Duration{}}
+	var stayed, others []spans
+	for _, member := range p.service.members {
+		var v *victim
+		if pod := member.pod.Last(); pod != nil {
+			v = e.victimOf[pod.UID]
+		}
+		if v == nil || !v.loss.Shutdown || !v.disrupted.happened() || !member.seen.Contains(v.began) {
+			others = append(others, member.seen)
+			continue
+		}
+		leaves := min(v.stop.finished.at, e.leftByItself(p.service.Service, v), e.Now)
+		m.stopping, m.leaves[v] = append(m.stopping, v), leaves
+		stayed = append(stayed, spans{{From: always, To: leaves}})
+	}
+	m.stayed, m.others = overlap(stayed), overlap(others)
+	return m
+}
+
+// shareOfOthers is the share of a Service's requests that would not have gone to a stopping pod.
+func (m *shutdownModel) shareOfOthers(at time.Duration) float64 {
+	stayed, others := m.stayed.at(at), m.others.at(at)
+	if stayed == 0 {
+		return 1
+	}
+	if at < m.probe.from {
+		return 0 // It was in flight on a victim, and the direct requests count those.
+	}
+	return float64(others) / float64(stayed+others)
+}
+
+// shareOf is the share of a Service's requests that would have gone to one stopping pod.
+func (m *shutdownModel) shareOf(v *victim, at time.Duration) float64 {
+	at = min(at, m.leaves[v]-1)
+	return 1 / float64(max(m.stayed.at(at)+m.others.at(at), 1))
+}
+
+// addDirect scales the failures of the requests that went straight to one stopping pod.
+func (m *shutdownModel) addDirect(v *victim, direct []timeline.Requests) {
+	worked := func(r timeline.Requests) bool { return r.Failure == "" && r.At < v.disrupted.at }
+	if !slices.ContainsFunc(direct, worked) {
+		// Where a Service's ports lead to different pods, this pod may not have the probe's port.
+		if len(direct) > 0 || m.probe.service.port == "" {
+			m.impossible = whyNoDirect(v, direct, m.probe.FromCluster)
+		}
+		return
+	}
+	leaves, exited := m.leaves[v], v.stop.finished.at
+	closed := false
+	for _, r := range direct {
+		inFlightAtKill := v.stop.inferred && r.At < exited && exited < r.At+r.Latency
+		endsAfterExit := exited-promptReport < r.At+r.Latency
+		switch {
+		case r.At >= leaves || r.Last+r.Latency < v.disrupted.at:
+			continue
+		case r.Unsure && (closed || endsAfterExit): // A port-forward cannot reach a pod that has stopped.
+			r.Unsure, r.Cause = false, record.Refused
+		case r.Failure == "" && inFlightAtKill:
+			r.Failure, r.Cause = "killed", record.Reset
+		}
+		closed = r.Failed() && r.Cause == record.Refused
+		lost := lostOf(r, m.shareOf(v, r.At)*float64(r.Interval)/float64(m.probe.Interval))
+		switch {
+		case m.Header.Cluster.Simulated && r.Cause != record.BadStatus && r.At > exited-simulatedReportDelay:
+		case r.Unsure:
+			m.unsure += lost.weight
+		case r.Failed():
+			m.lost = append(m.lost, lost)
+		}
+	}
+	if leaves == exited && !m.Header.Cluster.Simulated {
+		m.addModelled(span{From: exited, To: exited + kubeProxyDelay}, m.shareOf(v, exited), record.Refused)
+	}
+}
+
+func whyNoDirect(v *victim, direct []timeline.Requests, fromCluster bool) string {
+	switch {
+	case len(direct) == 0:
+		return "no request was sent straight to pod " + v.before.Name
+	case fromCluster:
+		return fmt.Sprintf("the helper pod could not reach pod %s at its IP (%s)", v.before.Name, direct[0].Failure)
+	case direct[0].Unsure:
+		return fmt.Sprintf("a port-forward to pod %s failed; allow create pods/portforward, or use --probe-from cluster",
+			v.before.Name)
+	}
+	return fmt.Sprintf("pod %s did not answer through a port-forward (%s); "+
+		"if it listens only on its pod IP, use --probe-from cluster", v.before.Name, direct[0].Failure)
+}
+
+func (m *shutdownModel) addModelled(during span, share float64, cause record.Cause) {
+	weight := share * float64(during.To-during.From) / float64(m.probe.Interval)
+	m.lost = append(m.lost, lostRequest{at: during.From, last: during.To, weight: weight, cause: cause})
+}
+
+// addDeadNodes adds the requests that go to dead pods until Kubernetes notices. If no endpoint is left then,
+// all requests also fail until the pods' tolerations end.
+func (m *shutdownModel) addDeadNodes() {
+	s := m.probe.service
+	dead := lists.Where(s.victims, func(v *victim) bool { return v.loss.Unnoticed && v.disrupted.happened() })
+	if len(dead) == 0 {
+		return
+	}
+	from, modelled := dead[0].disrupted.at, provider.Detection
+	m.addModelled(span{From: from, To: from + modelled}, min(float64(len(dead))/float64(s.before), 1), record.Timeout)
+	if len(dead) >= s.before {
+		modelled = slices.Min(lists.Map(dead, (*victim).unnoticed))
+		m.addModelled(span{From: from + provider.Detection, To: from + modelled}, 1, record.Refused)
+	}
+	m.alsoSent = int(modelled / m.probe.Interval)
+}

@@ -1,0 +1,98 @@
+package judge
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/utils/ptr"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/say"
+)
+
+// probeMisses gives the misses of all probes, the largest loss first.
+func (e *evaluation) probeMisses() (misses []miss) {
+	byLoss := func(a, b *probe) int {
+		lostA, _ := a.lost()
+		lostB, _ := b.lost()
+		return lostB.count() - lostA.count()
+	}
+	for _, p := range slices.SortedStableFunc(slices.Values(e.probes), byLoss) {
+		if p.from < never {
+			misses = append(misses, e.missesOfProbe(p)...)
+		}
+	}
+	return misses
+}
+
+func (e *evaluation) missesOfProbe(p *probe) []miss {
+	m := missList{subject: p.Label}
+	if p.service != nil {
+		m.waived = e.serviceWaiver(p.service)
+	}
+	allowed := ptr.Deref(e.Header.Objectives.MaxProbeErrors, p.allowed())
+	lost, sent := p.lost()
+	failed, unsure := lost.count(), p.during.unsure
+	if p.predicted.known() {
+		unsure += roundUp(p.predicted.unsure)
+	}
+	switch {
+	case failed > allowed:
+		m.add(result.ObjectiveProbe, true, "%s", describeLoss(lost, sent, failed != p.during.failed, allowed))
+	case p.predicted != nil && !p.predicted.known():
+		m.add(result.ObjectiveProbe, false, "the failed requests could not be predicted, because %s", p.predicted.impossible)
+	case failed+unsure > allowed:
+		m.add(result.ObjectiveProbe, false, "%d of %d requests could not be made", min(unsure, sent), sent)
+	case sent == 0:
+		m.add(result.ObjectiveProbe, false, "no request was completed")
+	}
+	return m.misses
+}
+
+// describeLoss gives, for example, "64 of 240 requests would fail over 10s (503)".
+func describeLoss(lost lostRequests, sent int, predicted bool, allowed int) string {
+	verb := "failed"
+	if predicted {
+		verb = "would fail"
+	}
+	text := fmt.Sprintf("%d of %d requests %s", lost.count(), sent, verb)
+	if lost.count() > 1 && lost.span() > 0 {
+		text += " over " + short(lost.span())
+	}
+	text += say.InBrackets(lost.mostCommon())
+	if allowed > 0 {
+		text += fmt.Sprintf("; the limit is %d", allowed)
+	}
+	return text
+}
+
+// harmlessDeadEndpoint says why a Service's dead endpoint is only a warning, or is empty. That needs a probe that
+// covers the Service, and a real loss: an emulation withdraws the endpoint, so that no request meets it.
+func (e *evaluation) harmlessDeadEndpoint(s *service, limit time.Duration) string {
+	// With this many requests for each endpoint, the chance that none met the dead one is under 1%.
+	const enough = 5
+	if slices.ContainsFunc(s.victims, func(v *victim) bool { return !v.loss.Observed }) {
+		return ""
+	}
+	dead := max(s.deadEndpoint.least, limit)
+	covering := lists.Where(e.probes, func(p *probe) bool { return slices.Contains(p.Covers, s.Key()) })
+	lostSome := func(p *probe) bool { return p.during.failed+p.during.unsure > 0 }
+	metIt := func(p *probe) bool { return min(int(dead/p.Interval), p.during.sent) >= enough*s.before }
+	if i := slices.IndexFunc(covering, metIt); i >= 0 && !slices.ContainsFunc(covering, lostSome) {
+		return fmt.Sprintf("probe %s covers it, and lost no request", covering[i].Label)
+	}
+	return ""
+}
+
+// failingWhileReady is the longest time in which a victim's readiness endpoint reported failure, while a real shutdown
+// would have kept the pod in the Service.
+func (e *evaluation) failingWhileReady(s *service) (longest time.Duration) {
+	for _, v := range s.victims {
+		if at, failed := e.ReadinessFailed[v.before.UID]; failed && v.disrupted.happened() {
+			longest = max(longest, min(v.stop.finished.at, e.leftByItself(s.Service, v), e.Now)-max(at, v.disrupted.at))
+		}
+	}
+	return longest
+}

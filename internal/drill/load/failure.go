@@ -1,0 +1,35 @@
+package load
+
+import (
+	"errors"
+	"net"
+
+	"github.com/spotchaos/spotchaos/internal/analysis/record"
+)
+
+// Failure is a failed request whose cause is known.
+type Failure struct {
+	Cause record.Cause
+	Text  string
+}
+
+func (f Failure) Error() string { return f.Text }
+
+// Unsure is a failure that says nothing about the target, such as a broken tunnel to it.
+type Unsure struct{ Err error }
+
+func (u Unsure) Error() string { return u.Err.Error() }
+
+// causeOf sorts any error of a Check into the four causes.
+func causeOf(err error) record.Cause {
+	if failure, known := errors.AsType[Failure](err); known {
+		return failure.Cause
+	}
+	if network, found := errors.AsType[*net.OpError](err); found && network.Op == "dial" && !network.Timeout() {
+		return record.Refused
+	}
+	if timeout, found := errors.AsType[net.Error](err); found && timeout.Timeout() {
+		return record.Timeout
+	}
+	return record.Reset
+}

@@ -1,0 +1,54 @@
+package load
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/spotchaos/spotchaos/internal/analysis/record"
+)
+
+// askHealth calls grpc.health.v1.Health/Check. The URL's path names the gRPC service, and may be empty.
+// https://github.com/grpc/grpc/blob/master/doc/health-checking.md
+func (r Request) askHealth(ctx context.Context, via http.RoundTripper) error {
+	address, err := url.Parse(r.URL)
+	if err != nil {
+		return errors.New("the address cannot be used")
+	}
+	// Both messages have only the field 1. A frame is a byte for compression, the length, and the message.
+	message := protowire.AppendString(protowire.AppendTag(nil, 1, protowire.BytesType),
+		strings.TrimPrefix(address.Path, "/"))
+	frame := append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message))), message...)
+	const serving = "\x00\x00\x00\x00\x02\x08\x01"
+
+	address.Path, address.RawQuery = "/grpc.health.v1.Health/Check", ""
+	header := http.Header{"Content-Type": {"application/grpc"}, "Te": {"trailers"}}
+	maps.Copy(header, r.Header)
+	response, err := roundTrip(ctx, via, http.MethodPost, address.String(), header, bytes.NewReader(frame))
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	answer, err := io.ReadAll(io.LimitReader(response.Body, maxBody))
+	switch code := cmp.Or(response.Trailer.Get("Grpc-Status"), response.Header.Get("Grpc-Status")); {
+	case err != nil:
+		return err
+	case response.StatusCode != http.StatusOK:
+		return Failure{record.BadStatus, fmt.Sprintf("status %d", response.StatusCode)}
+	case code != "0":
+		return Failure{record.BadStatus, fmt.Sprintf("gRPC status %.3s", cmp.Or(code, "?"))}
+	case string(answer) != serving:
+		return Failure{record.BadStatus, "gRPC health is not SERVING"}
+	}
+	return nil
+}

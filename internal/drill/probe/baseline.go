@@ -1,0 +1,87 @@
+package probe
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spotchaos/spotchaos/internal/analysis/record"
+	"github.com/spotchaos/spotchaos/internal/errkind"
+)
+
+const defaultBaseline = 2 * time.Second
+
+func (s *Set) count(st stream, sample record.Sample, n int) {
+	if st.source.Pod != "" {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	st.ended += n
+	if sample.Failure != "" {
+		st.failed, st.last = st.failed+n, sample
+	} else {
+		st.slowest = max(st.slowest, sample.Latency)
+	}
+}
+
+func (s *Set) countBucket(st stream, bucket record.Bucket) {
+	for step, n := range bucket.Latencies {
+		s.count(st, record.Sample{Latency: record.LatencyOf(step)}, n)
+	}
+	for _, f := range bucket.Failures {
+		s.count(st, record.Sample{Failure: f.Text, Cause: f.Cause}, f.Count)
+	}
+}
+
+// AwaitBaseline waits until every probe has run for the baseline's length. It refuses the run if a quarter of a probe's
+// requests have failed. A probe from an annotation is only dropped then, because one team must not block another's
+// drill.
+func (s *Set) AwaitBaseline(ctx context.Context) error {
+	for {
+		if complete, err := s.CheckBaselines(); complete || err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(defaultInterval / 2):
+		}
+	}
+}
+
+// CheckBaselines judges the baselines that have ended since the last call, and reports whether all have.
+func (s *Set) CheckBaselines() (complete bool, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	complete = true
+	for _, t := range s.targets {
+		// One failure is not yet a rate.
+		tooFew := t.ended == 0 || (t.failed > 0 && t.ended < 4)
+		switch {
+		case t.baselineKnown:
+			continue
+		case tooFew || time.Since(t.startedAt) < s.scenario.Baseline.Or(defaultBaseline):
+			complete = false
+			continue
+		case t.Aborts && t.failed > 0:
+			return true, errkind.Refused("the abort query %s fails before any disruption: %s", t.Label, t.last.Failure)
+		case t.failed*4 >= t.ended && t.Annotated:
+			s.drop(t)
+			s.reportProblem(t.service.Service, t.baselineFailure())
+		case t.failed*4 >= t.ended:
+			return true, errkind.Refused("%s", t.baselineFailure())
+		}
+		t.baselineKnown = true
+	}
+	return complete, nil
+}
+
+func (t *target) baselineFailure() string {
+	advice := "fix the target or the probe"
+	if t.last.Cause == record.Timeout {
+		advice = "if this path is meant to be slow, raise --probe-timeout"
+	}
+	return fmt.Sprintf("probe %s failed %d of %d times before any disruption: %s; %s", t.Label, t.failed, t.ended,
+		t.last.Failure, advice)
+}

@@ -1,0 +1,140 @@
+package probe
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/spotchaos/spotchaos/internal/analysis/record"
+	"github.com/spotchaos/spotchaos/internal/drill/load"
+	"github.com/spotchaos/spotchaos/internal/drill/shell"
+	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/scenarios"
+)
+
+const (
+	defaultTimeout  = 2 * time.Second
+	defaultInterval = 100 * time.Millisecond
+	// queryInterval is for a command or a query, which costs more than a request.
+	queryInterval = time.Second
+)
+
+// target is one probe.
+type target struct {
+	record.Probe
+	index   int
+	timeout time.Duration
+	// request is what the helper pod sends, and check is what this process runs. A command or a query has no request.
+	request load.Request
+	check   load.Check
+	// service is set for a service:// probe.
+	service *servicePort
+
+	// These are guarded by Set.mu. stop is nil until the probe has started.
+	stop          context.CancelFunc
+	startedAt     time.Time
+	baselineKnown bool
+	// retired is set once a watch no longer needs the probe.
+	retired       bool
+	ended, failed int
+	last          record.Sample
+	slowest       time.Duration
+}
+
+func (s *Set) newTarget(ctx context.Context, p scenarios.Probe) (*target, error) {
+	t := &target{
+		Probe:   record.Probe{Label: Label(p), Interval: s.interval()},
+		timeout: cmp.Or(p.Timeout, s.scenario.ProbeTimeout).Or(defaultTimeout),
+	}
+	var err error
+	switch {
+	case len(p.Command) > 0:
+		t.Interval, t.check = queryInterval, command(p.Command)
+	case p.PromQL != nil:
+		t.Interval = queryInterval
+		t.check, err = promQL(p.PromQL, true)
+	default:
+		err = s.setRequest(ctx, t, p)
+	}
+	for _, name := range p.Covers {
+		covered, _ := scenarios.Probe{URL: "service://" + name}.Service()
+		t.Covers = append(t.Covers, covered.Namespace+"/"+covered.Name)
+	}
+	t.Interval = p.Interval.Or(t.Interval)
+	return t, err
+}
+
+// Label is a probe's name in plans and results. It holds no secret.
+func Label(p scenarios.Probe) string {
+	switch {
+	case p.Name != "":
+		return p.Name
+	case len(p.Command) > 0:
+		return "command " + filepath.Base(p.Command[0])
+	case p.PromQL != nil:
+		return "promql " + p.PromQL.Query
+	}
+	return withoutSecrets(p.URL)
+}
+
+func (s *Set) interval() time.Duration {
+	if rate := s.scenario.ProbeRate; rate != nil {
+		return time.Duration(float64(time.Second) / *rate)
+	}
+	return defaultInterval
+}
+
+func (s *Set) setRequest(ctx context.Context, t *target, p scenarios.Probe) error {
+	header, err := headersOf(p.Headers)
+	if err != nil {
+		return err
+	}
+	t.FromCluster = s.scenario.ProbeFrom == scenarios.FromCluster
+	t.request = load.Request{
+		URL: p.URL, Protocol: p.Protocol, KeepAlive: p.KeepAlive || s.scenario.ProbeKeepAlive, Header: header,
+		Status: p.Status,
+	}
+	if service, isService := p.Service(); isService {
+		return s.setService(ctx, t, service)
+	}
+	t.check = t.request.Check(nil)
+	return nil
+}
+
+func withoutSecrets(address string) string {
+	address, _, _ = strings.Cut(address, "?")
+	if u, err := url.Parse(address); err == nil {
+		u.User, u.Fragment = nil, ""
+		return u.String()
+	}
+	return address
+}
+
+func command(argv []string) load.Check {
+	return func(ctx context.Context) error {
+		if failure, failed := errors.AsType[*shell.Error](shell.Run(ctx, argv, nil)); failed {
+			return load.Failure{Cause: record.BadStatus, Text: failure.Cause.Error()}
+		}
+		return nil
+	}
+}
+
+func headersOf(headers []scenarios.Header) (http.Header, error) {
+	all := http.Header{"User-Agent": {"spotchaos"}}
+	for _, h := range headers {
+		value := cmp.Or(h.Value, strings.TrimSpace(os.Getenv(h.FromEnv)))
+		if value == "" || !httpguts.ValidHeaderFieldValue(value) {
+			return nil, errkind.BadInput("header %s: set the variable %s to one line of text", h.Name, h.FromEnv)
+		}
+		all.Set(h.Name, value)
+	}
+	return all, nil
+}

@@ -1,0 +1,71 @@
+package scenarios
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"unicode"
+
+	"golang.org/x/net/http/httpguts"
+	"k8s.io/apimachinery/pkg/util/validation"
+)
+
+const minProbeRate, maxProbeRate = 0.1, 10_000
+
+func (v *validator) probeSettings(s *Scenario) {
+	if rate := s.ProbeRate; rate != nil {
+		v.require(*rate >= minProbeRate && *rate <= maxProbeRate, "probeRate",
+			"%g is out of range; use %g to %d requests per second", *rate, minProbeRate, maxProbeRate)
+	}
+	v.atLeast(time.Millisecond, s.ProbeTimeout, "probeTimeout")
+	oneOf(v, s.ProbeFrom, "probeFrom", FromLocal, FromCluster)
+	if namespace := s.Helper.Namespace; namespace != "" {
+		v.require(len(validation.IsDNS1123Label(namespace)) == 0, "helper.namespace",
+			"%q is not a namespace's name", namespace)
+	}
+	v.require(!strings.ContainsFunc(s.Helper.Image, unicode.IsSpace), "helper.image", "%q is not an image's name",
+		s.Helper.Image)
+}
+
+func (v *validator) probe(p Probe, path string) {
+	v.require(count(p.URL != "", len(p.Command) > 0, p.PromQL != nil) == 1, path,
+		"needs exactly one of url, command and promql")
+	_, isService := p.Service()
+	if p.URL != "" && !isService {
+		v.noError(checkAddress(p.URL, true), path+".url")
+	}
+	speaksHTTP := p.URL != "" && !strings.HasPrefix(p.URL, "tcp:")
+	v.require(speaksHTTP || len(p.Headers)+len(p.Status) == 0, path, "headers and status need an HTTP url")
+	for _, status := range p.Status {
+		v.within(100, 599, &status, path+".status")
+	}
+	v.require(speaksHTTP || (p.Protocol == "" && !p.KeepAlive), path, "protocol and keepAlive need an HTTP url")
+	oneOf(v, p.Protocol, path+".protocol", HTTP1, HTTP2, GRPC)
+	for _, name := range p.Covers {
+		service, valid := Probe{URL: "service://" + name}.Service()
+		v.require(valid && service.Port+service.Path == "", path+".covers", "%q is not a Service as NAME.NAMESPACE", name)
+	}
+	v.headers(p.Headers, path)
+	v.promQL(p.PromQL, path+".promql")
+	v.atLeast(10*time.Millisecond, p.Interval, path+".interval")
+	v.atLeast(time.Millisecond, p.Timeout, path+".timeout")
+}
+
+func (v *validator) headers(headers []Header, path string) {
+	for i, h := range headers {
+		at := fmt.Sprintf("%s.headers[%d]", path, i)
+		v.require(httpguts.ValidHeaderFieldName(h.Name), at+".name",
+			"is not a header's name; put the value in value or fromEnv")
+		v.require(count(h.Value != "", h.FromEnv != "") == 1, at, "needs exactly one of value and fromEnv")
+		v.require(httpguts.ValidHeaderFieldValue(h.Value), at+".value", "has a character that is not allowed in a header")
+	}
+}
+
+func (v *validator) promQL(q *PromQL, path string) {
+	if q != nil {
+		v.noError(checkAddress(q.URL, false), path+".url")
+		v.require(q.Query != "", path+".query", "is missing")
+		v.headers(q.Headers, path)
+	}
+}
