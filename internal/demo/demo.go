@@ -2,12 +2,15 @@
 package demo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -23,22 +26,34 @@ import (
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
-// drill is one drill, and the Services that it is meant to catch out.
+// drill is one drill, and the Services that it is meant to fail for.
 type drill struct {
+	folder         string
 	method         scenarios.Method
 	explanation    string
 	expectedMisses []string
+	// afterFixes is set if the shop is fixed first.
+	afterFixes bool
 }
 
 var drills = []drill{
-	{scenarios.Drain, "A normal drain. PDBs are respected, so pods move one at a time, and everything looks fine.", nil},
 	{
-		scenarios.Abrupt, "The node is lost at once. storefront survives, but checkout has both replicas on that node.",
-		[]string{"Service/checkout"},
+		folder: "drain", method: scenarios.Drain,
+		explanation: "A normal drain. PDBs are respected, so pods move one at a time, and no request fails.",
 	},
 	{
-		scenarios.GKE, "This is what GKE really does. search passed the drain, but now it gets traffic after it has " +
-			"closed its port.", []string{"Service/checkout", "Service/search"},
+		folder: "abrupt", method: scenarios.Abrupt, expectedMisses: []string{"checkout"},
+		explanation: "The node is lost at once. storefront survives, but checkout has both replicas on that node.",
+	},
+	{
+		folder: "gke", method: scenarios.GKE, expectedMisses: []string{"checkout", "search"},
+		explanation: "This is what GKE really does. search passed the drain, but now it still gets requests while it " +
+			"stops, and answers them with 503.",
+	},
+	{
+		folder: "fixed", method: scenarios.GKE, afterFixes: true,
+		explanation: "The same drill after two fixes: checkout's replicas are spread over the nodes, and search " +
+			"serves until it exits.",
 	},
 }
 
@@ -48,7 +63,7 @@ const timeout = 5 * time.Minute
 // Run keeps each drill's folder under dir. It is an error if a drill does not come out as meant.
 func Run(ctx context.Context, out io.Writer, style render.Style, dir string) (err error) {
 	for _, a := range drills {
-		if err := runfolder.CheckFree(filepath.Join(dir, string(a.method))); err != nil {
+		if err := runfolder.CheckFree(filepath.Join(dir, a.folder)); err != nil {
 			return err
 		}
 	}
@@ -113,22 +128,26 @@ func (a drill) run(ctx context.Context, s shop, kubeconfig, dir string) (*result
 		return nil, err
 	}
 	scenario.Targets.Pick = scenarios.PickBusiest
-	if err := s.awaitStable(ctx); err != nil {
+	scenario.Baseline = new(scenarios.Duration(time.Second))
+	if a.afterFixes {
+		err = s.fix(ctx)
+	}
+	if err := cmp.Or(err, s.awaitStable(ctx)); err != nil {
 		return nil, err
 	}
 	quiet := zerolog.Ctx(ctx).Level(zerolog.WarnLevel).WithContext(ctx)
 	res, err := chaos.Run(quiet, scenario,
-		chaos.Options{Kubeconfig: kubeconfig, Dir: filepath.Join(dir, string(a.method))})
+		chaos.Options{Kubeconfig: kubeconfig, Dir: filepath.Join(dir, a.folder)})
 	if err != nil {
 		return res, err
 	}
 	var missed []string
 	for _, miss := range res.Misses {
-		missed = append(missed, miss.Subject)
+		missed = append(missed, strings.TrimSuffix(path.Base(miss.Subject), ".shop")) // a Service, or its probe
 	}
 	slices.Sort(missed)
 	if !slices.Equal(slices.Compact(missed), a.expectedMisses) || res.Verdict == result.Inconclusive {
-		return res, fmt.Errorf("the %s drill was expected to fail for %v, but its result is: %s", a.method,
+		return res, fmt.Errorf("the %s drill was expected to fail for %v, but its result is: %s", a.folder,
 			a.expectedMisses, res.Reason)
 	}
 	return res, nil

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/dynamic"
 
@@ -84,6 +86,31 @@ func (s shop) apply(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+// fixes holds a merge patch for each Deployment that fails a drill.
+var fixes = map[string]string{
+	"checkout": `{"spec": {"template": {"spec": {"topologySpreadConstraints": [{
+		"maxSkew": 1, "topologyKey": "kubernetes.io/hostname", "whenUnsatisfiable": "DoNotSchedule",
+		"nodeTaintsPolicy": "Honor", "matchLabelKeys": ["pod-template-hash"],
+		"labelSelector": {"matchLabels": {"app": "checkout"}}}]}}}}`,
+	"search": `{"spec": {"template": {"metadata": {"annotations": {"sandbox.spotchaos.io/answer-errors": null}}}}}`,
+}
+
+// fix applies the fixes, and waits until no pod is older than them.
+func (s shop) fix(ctx context.Context) error {
+	old := s.observer.Snapshot().Pods
+	for name, patch := range fixes {
+		_, err := s.conn.Client.AppsV1().Deployments("shop").Patch(ctx, name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
+		if err != nil {
+			return fmt.Errorf("fixing %s: %w", name, err)
+		}
+	}
+	return s.observer.Await(ctx, func(cluster *snapshot.Cluster) bool {
+		return !slices.ContainsFunc(cluster.Pods.Sorted(), func(pod *snapshot.Pod) bool {
+			return fixes[pod.Labels["app"]] != "" && old[pod.UID] != nil
+		})
+	})
 }
 
 // awaitStable waits until every replica is a ready endpoint, and nothing is left of the last drill.

@@ -7,7 +7,7 @@ apiVersion: v1
 kind: ServiceAccount
 metadata: {name: default, namespace: shop}
 ---
-# Sound: its replicas never share a node, and it serves until it exits.
+# Safe: its replicas never share a node, and it serves until it exits.
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: storefront, namespace: shop}
@@ -30,7 +30,7 @@ spec:
           readinessProbe: {httpGet: {path: /, port: 8080}, periodSeconds: 1}
           lifecycle: {preStop: {sleep: {seconds: 1}}}
 ---
-# Fragile: nothing keeps its replicas apart. Its budget gets it through a drain, and through nothing else.
+# Fragile: nothing keeps its replicas apart. Its PDB gets it through a drain, and through nothing else.
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: checkout, namespace: shop}
@@ -49,7 +49,7 @@ spec:
           ports: [{containerPort: 8080}]
           readinessProbe: {httpGet: {path: /, port: 8080}, periodSeconds: 1}
 ---
-# Sound in every drain: on SIGTERM it closes its port and finishes its work. GKE sends it traffic all that while.
+# Safe in every drain: on SIGTERM it answers 503 while it finishes its work. GKE sends it requests all that time.
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: search, namespace: shop}
@@ -59,7 +59,7 @@ spec:
   template:
     metadata:
       labels: {app: search}
-      annotations: {sandbox.spotchaos.io/start: 500ms, sandbox.spotchaos.io/close-port: 0s, sandbox.spotchaos.io/stop: 4s}
+      annotations: {sandbox.spotchaos.io/start: 500ms, sandbox.spotchaos.io/answer-errors: 0s, sandbox.spotchaos.io/stop: 4s}
     spec:
       affinity:
         podAntiAffinity:
@@ -83,7 +83,7 @@ spec: {minAvailable: 1, selector: {matchLabels: {app: storefront}}}
 ---
 apiVersion: v1
 kind: Service
-metadata: {name: checkout, namespace: shop}
+metadata: {name: checkout, namespace: shop, annotations: {spotchaos.io/probe: /}}
 spec: {selector: {app: checkout}, ports: [{port: 80, targetPort: 8080}]}
 ---
 apiVersion: policy/v1
@@ -93,7 +93,7 @@ spec: {minAvailable: 1, selector: {matchLabels: {app: checkout}}}
 ---
 apiVersion: v1
 kind: Service
-metadata: {name: search, namespace: shop}
+metadata: {name: search, namespace: shop, annotations: {spotchaos.io/probe: /}}
 spec: {selector: {app: search}, ports: [{port: 80, targetPort: 8080}]}
 ---
 apiVersion: policy/v1

@@ -4,9 +4,7 @@ package lab
 
 import (
 	"encoding/json"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -18,10 +16,7 @@ func TestTheImageRunsAsTheChartsCronJob(t *testing.T) {
 	s := onTheLab(t)
 	s.Apply(manifest(t, "web"))
 	s.AwaitReady("web", 2)
-	system := s.addLabNode("system-", "")
-	command(t, "./lab", "load", system, filepath.Join(os.Getenv("PROGRAMS"), "image.tar"))
-	// The system node is for spotchaos alone, and goes with this test.
-	s.PatchNode(system, `{"metadata":{"labels":{"test.spotchaos.io/world":null}}}`)
+	s.withSystemNode()
 	helm := func(args ...string) {
 		command(t, append([]string{"helm", "--kubeconfig", s.Kubeconfig, "--namespace", "spotchaos"}, args...)...)
 	}
@@ -36,8 +31,6 @@ func TestTheImageRunsAsTheChartsCronJob(t *testing.T) {
 			t.Logf("%s", logs)
 		}
 		helm("uninstall", "spotchaos")
-		command(t, "./lab", "poweroff", system)
-		s.kubectl("delete", "node", system)
 	}()
 	runs := func() []history.Run {
 		var listing history.Listing

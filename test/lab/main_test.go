@@ -8,11 +8,12 @@ import (
 	"flag"
 	"fmt"
 	"math"
+	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -36,8 +37,6 @@ type stage struct {
 	nodes []string
 }
 
-var lastAddress atomic.Int32
-
 func command(t testing.TB, argv ...string) {
 	t.Helper()
 	if output, err := exec.Command(argv[0], argv[1:]...).CombinedOutput(); err != nil {
@@ -46,9 +45,47 @@ func command(t testing.TB, argv ...string) {
 }
 
 func (s *stage) addLabNode(name, labels string) string {
-	n := fmt.Sprint(lastAddress.Add(1))
+	n := s.freeAddress()
 	command(s.T, "./lab", "node", name+n, n, labels+s.Selector())
+	command(s.T, "./lab", "load", name+n, filepath.Join(os.Getenv("PROGRAMS"), "image.tar"))
 	return name + n
+}
+
+// freeAddress is the lowest node number that is not in use.
+func (s *stage) freeAddress() string {
+	for n := 1; ; n++ {
+		if _, err := net.InterfaceByName(fmt.Sprint("veth", n)); err != nil {
+			return fmt.Sprint(n)
+		}
+	}
+}
+
+const helperImage = "lab.test/spotchaos:1"
+
+// withSystemNode adds an on-demand node for one test. No drill may choose it.
+func (s *stage) withSystemNode() {
+	system := s.addLabNode("system-", "role=system,")
+	s.PatchNode(system, `{"metadata":{"labels":{"test.spotchaos.io/world":null}}}`)
+	s.T.Cleanup(func() { s.lose("poweroff", system) })
+}
+
+// lose ends a node as a cloud does, with "preempt" or "poweroff".
+func (s *stage) lose(how, node string) {
+	command(s.T, "./lab", how, node)
+	s.kubectl("delete", "node", node)
+}
+
+func (s *stage) helpers() []corev1.Pod {
+	pods, err := s.Client.CoreV1().Pods("").List(s.T.Context(), metav1.ListOptions{LabelSelector: "spotchaos.io/helper"})
+	must(s.T, err)
+	return pods.Items
+}
+
+func (s *stage) expectNoHelper() {
+	s.T.Helper()
+	for _, pod := range s.helpers() {
+		s.T.Errorf("the helper pod %s is left", pod.Name)
+	}
 }
 
 // onTheLab keeps the nodes of earlier tests that still live, and leaves no workload behind.
@@ -66,7 +103,7 @@ func onTheLab(t *testing.T) *stage {
 		s.nodes = append(s.nodes, s.addLabNode("spot-", "cloud.google.com/gke-spot=true,"))
 	}
 	t.Cleanup(func() {
-		s.kubectl("delete", "deployment,statefulset,job,pdb", "--all")
+		s.kubectl("delete", "deployment,statefulset,daemonset,job,pdb,configmap,role,rolebinding", "--all")
 		s.kubectl("delete", "service", "--field-selector", "metadata.name!=kubernetes")
 		s.kubectl("delete", "pod", "--all", "--force", "--grace-period=0")
 	})

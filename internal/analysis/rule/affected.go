@@ -30,7 +30,8 @@ type affectedWorkload struct {
 type victim struct {
 	*result.Pod
 	// pod is its state before the disruption.
-	pod *snapshot.Pod
+	pod     *snapshot.Pod
+	history timeline.History[*snapshot.Pod]
 	// at is when it was disrupted, or else when that was first tried. Nothing had touched it at before.
 	at, before time.Duration
 	lost       result.Node
@@ -44,12 +45,12 @@ func newVictim(tl *timeline.Timeline, pod *result.Pod, taken time.Duration) *vic
 		v.at = tl.Offset(*pod.DisruptedAt)
 	}
 	v.before = min(v.at, taken) - time.Millisecond // a result's times may be rounded
-	history := tl.Pods[types.UID(pod.UID)]
-	if v.pod = stateAt(history, v.before); v.pod == nil {
+	v.history = tl.Pods[types.UID(pod.UID)]
+	if v.pod = stateAt(v.history, v.before); v.pod == nil {
 		return nil
 	}
 	if pod.RestartedInPlace {
-		v.replacement = history
+		v.replacement = v.history
 	} else if pod.Replacement != nil {
 		v.replacement = tl.Pods[types.UID(pod.Replacement.UID)]
 	}

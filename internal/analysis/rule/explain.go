@@ -36,7 +36,7 @@ func Explain(tl *timeline.Timeline, res *result.Result) []result.Finding {
 
 // fallbackCauses is the precedence between causes. Most rules have direct evidence, and are independent of each other.
 // These have none, so each may only claim the misses that the other rules, and those before it here, left unexplained.
-var fallbackCauses = []*Rule{namedPodDown, noPreStop, unknownCause}
+var fallbackCauses = []*Rule{namedPodDown, lostInShutdown, noPreStop, unknownCause}
 
 func (run *runContext) unexplained(findings []finding) (misses []*result.Miss) {
 	explained := sets.New[*result.Miss]()
@@ -219,10 +219,21 @@ func (f *finding) explaining(misses ...*result.Miss) *finding {
 
 func isProbeMiss(miss *result.Miss) bool { return miss.Objective == result.ObjectiveProbe }
 
-// blameForProbes is for a finding that causes failed requests. A probe does not say which workload failed them, so
-// it decides the severity only of a finding that has no miss of its own.
-func (run *runContext) blameForProbes(f *finding) *finding {
-	f.probeMisses = lists.Where(run.unexplained(nil), isProbeMiss)
+// probeMissesOf keeps the misses of the probes whose requests can have reached a workload. A probe of a Service that
+// lost no pod, or of any other address, may reach every workload.
+func (c *affectedWorkload) probeMissesOf(misses []*result.Miss) []*result.Miss {
+	own := func(s result.Service) string { return s.Namespace + "/" + s.Name }
+	return lists.Where(misses, func(miss *result.Miss) bool {
+		return isProbeMiss(miss) && slices.ContainsFunc(c.res.Probes, func(p result.Probe) bool {
+			isIts := func(s result.Service) bool { return own(s) == p.Service }
+			return p.URL == miss.Subject && (slices.ContainsFunc(c.serviceResults, isIts) || !slices.ContainsFunc(c.res.Services, isIts))
+		})
+	})
+}
+
+// blameForProbes is for a finding that causes failed requests. They decide its severity only if it has no miss of its own.
+func (c *affectedWorkload) blameForProbes(f *finding) *finding {
+	f.probeMisses = c.probeMissesOf(c.unexplained(nil))
 	if len(f.misses) == 0 {
 		f.misses = slices.Clone(f.probeMisses)
 	}

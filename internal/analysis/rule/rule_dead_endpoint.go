@@ -13,7 +13,7 @@ var _ = register(&Rule{
 	Name: "dead-endpoint", Severity: result.Error, Topic: Survive, rank: 190,
 	Doc: "In a node's shutdown, as on GKE, a pod stays a ready endpoint until it exits. " +
 		"If it closes its port on SIGTERM and then takes its time, " +
-		"requests fail for that long. A preStop hook does not help, and a drain does not show it.",
+		"requests fail for that long. A preStop sleep does not help, and a drain does not show it.",
 	explain: eachAffected(func(c *affectedWorkload) *finding {
 		dead := lists.Where(c.victims, func(v *victim) bool {
 			return result.LowerBound(v.DeadEndpointSeconds, v.DeadEndpointNote) > 0 && v.spent(result.PhaseDetection) == 0
@@ -30,8 +30,7 @@ var _ = register(&Rule{
 			worst.Name, render.Time(worst.DeadEndpointSeconds, worst.DeadEndpointNote))
 		f.pods, f.cost, f.severity = len(dead), result.LowerBound(worst.DeadEndpointSeconds,
 			worst.DeadEndpointNote), result.Info
-		f.fix = advise("Make the program serve until just before it exits, or exit as soon as it has closed its port. " +
-			"Have clients retry refused connections.")
+		f.fix = leaveOrRetry("Make the program close its port last, just before it exits.")
 		if c.blame(f, result.ObjectiveDeadEndpoint); len(f.misses) == 0 && f.cost < notableFault {
 			return nil
 		}

@@ -15,6 +15,8 @@ var noPreStop = register(&Rule{
 	Doc: "An evicted pod gets SIGTERM while its Service still sends it requests, so without a preStop pause some " +
 		"of them fail. " +
 		"Every container that a Service reaches needs one, and any hook will do. " +
+		"The pause helps only in drains, such as upgrades and preemptions on EKS and AKS. It saves no request " +
+		"in a node's shutdown on GKE; see `lost-in-shutdown`. " +
 		"A report names it only when a probe failed during an eviction and nothing else explains that.",
 	check: eachCandidate(func(c *candidate) *finding {
 		if !c.lacksPreStop() || c.operated() != nil {
@@ -24,12 +26,12 @@ var noPreStop = register(&Rule{
 		if unhooked := c.unhooked(); len(unhooked) < len(c.reached(anyPort)) {
 			who = "The container " + some(unhooked) + " of " + c.name
 		}
-		return found("%s has no preStop hook, so it may stop while requests still come to it.", who).
+		return found("%s has no preStop hook, so in a drain it may stop while requests still come to it.", who).
 			fixedBy(pauseFirst(c.app))
 	}),
 	explainRest: func(run *runContext, unexplained []*result.Miss) []finding {
-		failures := lists.Where(unexplained, isProbeMiss)
 		return ask(run.affected, func(c *affectedWorkload) *finding {
+			failures := c.probeMissesOf(unexplained)
 			evicted := lists.Where(c.victims, func(v *victim) bool { return v.disrupted() && respectsPDBs(v.lost.Method) })
 			if len(failures) == 0 || len(evicted) == 0 || !c.lacksPreStop() {
 				return nil
@@ -67,5 +69,5 @@ func pauseFirst(a *app) fix {
 		text += fmt.Sprintf(", and raise terminationGracePeriodSeconds by as much, to %.0f", (grace + pause).Seconds())
 		more = gracePeriod(grace + pause)
 	}
-	return fix{text + ".", a.patchContainers(a.unhooked(), preStopSleep(pause, nil), more)}
+	return fix{text + ". This helps in drains, and not in a node's shutdown on GKE.", a.patchContainers(a.unhooked(), preStopSleep(pause, nil), more)}
 }

@@ -43,6 +43,9 @@ func WritePlan(w io.Writer, plan *result.Plan, style render.Style) error {
 	if len(plan.Limits) > 0 {
 		field(render.Plain, "Only", strings.Join(plan.Limits, " and "))
 	}
+	if len(plan.Probes) > 0 {
+		field(render.Plain, "Probes", say.Some(plan.Probes, planRows))
+	}
 	for _, step := range plan.Later {
 		field(render.Plain, "Then", step)
 	}
@@ -55,6 +58,12 @@ func WritePlan(w io.Writer, plan *result.Plan, style render.Style) error {
 		if node.Command != "" {
 			lines = append(append(lines, "", "For "+render.Safe(node.Name)+" this runs, and cannot be undone:"),
 				"  "+render.Safe(node.Command))
+		}
+	}
+	for _, manifest := range plan.HelperPods {
+		lines = append(lines, "", "This helper pod is created, and deleted when the run ends:")
+		for _, line := range render.SafeLines(strings.TrimSpace(manifest)) {
+			lines = append(lines, "  "+line)
 		}
 	}
 	table(plannedPods("victim", plan.Victims))

@@ -20,7 +20,7 @@ func (m *machine) Listener(port int32) (network.Listener, bool) {
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, "this kubelet is simulated: it has no logs, exec or metrics", http.StatusNotImplemented)
 	})
-	return network.Listener{Handler: mux, Open: m.power}, port == kubeletPort
+	return network.Listener{Handler: mux, Open: m.power, Alive: m.power}, port == kubeletPort
 }
 
 func (m *machine) servePortForward(response http.ResponseWriter, request *http.Request) {

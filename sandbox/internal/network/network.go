@@ -28,8 +28,9 @@ type Host interface {
 // A Listener answers HTTP, with or without TLS.
 type Listener struct {
 	Handler http.Handler
-	// Open ends when the port closes, and its connections end with it.
-	Open context.Context
+	// Open ends when the port closes, and its idle connections end with it. A request in flight may continue
+	// until Alive ends.
+	Open, Alive context.Context
 }
 
 // A Network hands out addresses and routes connections to them.

@@ -19,11 +19,14 @@ func (n *Network) Serve(conn net.Conn, listener Listener) {
 	open, closed := context.WithCancel(listener.Open)
 	served := &servedConn{Conn: conn, reader: bufio.NewReader(conn), closed: closed}
 	defer served.Close()
-	go n.serveHTTP(served, listener.Handler)
-	<-open.Done()
+	server := &http.Server{Handler: listener.Handler, ErrorLog: klog.NewStandardLogger("INFO")}
+	go n.serveHTTP(served, server)
+	if <-open.Done(); listener.Open.Err() != nil {
+		_ = server.Shutdown(listener.Alive)
+	}
 }
 
-func (n *Network) serveHTTP(served *servedConn, handler http.Handler) {
+func (n *Network) serveHTTP(served *servedConn, server *http.Server) {
 	first, err := served.reader.Peek(1)
 	if err != nil {
 		_ = served.Close()
@@ -35,7 +38,6 @@ func (n *Network) serveHTTP(served *servedConn, handler http.Handler) {
 			return n.authority.Issue(cmp.Or(hello.ServerName, "sandbox"))
 		}})
 	}
-	server := http.Server{Handler: handler, ErrorLog: klog.NewStandardLogger("INFO")}
 	_ = server.Serve(&oneConn{conn: conn, addr: conn.LocalAddr()})
 }
 

@@ -1,0 +1,197 @@
+//go:build lab
+
+package lab
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+)
+
+// loss is what one server lost in one shutdown, at 10 quick and 2 slow requests a second.
+type loss struct {
+	real      float64
+	predicted int
+	passed    bool
+}
+
+// compareWithPreemption drills some servers with gke, and then really preempts a node under them.
+func compareWithPreemption(t *testing.T, apps ...server) map[string]loss {
+	s := onTheLab(t)
+	s.serve(apps...)
+	scenario := "apiVersion: spotchaos.io/v1\nkind: Scenario\nname: requests\nprobeTimeout: 5s\nbaseline: 4s\n" +
+		"steps: [{take: {method: gke}}]\nprobes:\n"
+	for _, app := range apps {
+		scenario += fmt.Sprintf("- {url: service://%s}\n- {url: service://%[1]s/slow, interval: 500ms}\n", app.name)
+	}
+	file := filepath.Join(t.TempDir(), "scenario.yaml")
+	must(t, os.WriteFile(file, []byte(scenario), 0o600))
+	run := s.Command("run", file, "--node", s.nodes[0], "--yes", "-o", "json").Begin()
+	run.Code() // The verdict is checked for each server.
+	res := run.Result()
+	s.awaitServing(apps...)
+
+	// kube-proxy picks endpoints at random, so the generator sends more requests and its count is scaled down.
+	const times = 4
+	stops := map[string][]func() int{}
+	for _, app := range apps {
+		address := "http://" + s.addressOf(app.name)
+		stops[app.name] = []func() int{generate(address, 10*times), generate(address+"/slow", 2*times)}
+	}
+	await(t, "slow requests to be in flight", func() bool { return get("http://" + s.addressOf(apps[0].name) + "/slow") })
+	s.lose("preempt", s.nodes[2])
+
+	losses := map[string]loss{}
+	for _, app := range apps {
+		l := loss{real: float64(stops[app.name][0]()+stops[app.name][1]()) / times}
+		l.passed = !slices.ContainsFunc(res.Misses, func(m result.Miss) bool {
+			return strings.TrimSuffix(m.Subject, "/slow") == "service://"+app.name
+		})
+		for _, p := range res.Probes {
+			if p.Service == "default/"+app.name && app.backend == "" {
+				if p.PredictedFailed == nil {
+					t.Fatalf("%s has no prediction: %+v", p.URL, res.Misses)
+				}
+				l.predicted += *p.PredictedFailed
+			}
+		}
+		losses[app.name] = l
+		if app.backend == "" {
+			fmt.Printf("| `%s` | %.0f | %d |\n", app.name, l.real, l.predicted)
+			within(t, app.name+": predicted failures", float64(l.predicted), l.real, 0.25, 6)
+		} else {
+			fmt.Printf("| `%s` | %.1f | |\n", app.name, l.real)
+		}
+		if l.passed && l.real >= 1 && app.backend == "" {
+			t.Errorf("%s passed, and lost %.0f requests", app.name, l.real)
+		}
+	}
+	return losses
+}
+
+// The next tests print the rows of the tables in docs/guides/lose-no-requests.md and docs/internals/accuracy.md.
+
+func TestPredictionsForFiveWaysToStop(t *testing.T) {
+	compareWithPreemption(t,
+		server{name: "graceful", command: nodeJS, mode: "graceful", preStop: 5},
+		server{name: "lame-duck", command: nodeJS, mode: "lame-duck"},
+		server{name: "unavailable", command: nodeJS, mode: "unavailable"},
+		server{name: "flush", command: nodeJS, mode: "flush"},
+		server{name: "exit", command: nodeJS, mode: "exit", preStop: 5})
+}
+
+func TestPredictionsForOtherServers(t *testing.T) {
+	compareWithPreemption(t,
+		server{name: "nginx", command: nginx}, server{name: "java", command: java}, server{name: "go", command: golang},
+		server{name: "graceful-no-prestop", command: nodeJS, mode: "graceful"},
+		server{name: "flush-first", command: nodeJS, mode: "flush-first"})
+}
+
+func TestAPodThatLeavesItsServiceLosesAlmostNothing(t *testing.T) {
+	// This stands in for the image's STOPSIGNAL SIGQUIT, on which nginx finishes its requests.
+	gracefulNginx := []string{"sh", "-c", strings.Join(nginx, " ") + ` & trap 'kill -QUIT $!; wait' TERM; wait`}
+	losses := compareWithPreemption(t,
+		server{name: "flush-leaves", command: nodeJS, mode: "flush", leaves: true},
+		server{name: "nginx-leaves", command: gracefulNginx, leaves: true},
+		server{name: "java-leaves", command: java, leaves: true}, server{name: "go-leaves", command: golang, leaves: true},
+		server{name: "flush", command: nodeJS, mode: "flush"})
+	for name, l := range losses {
+		if tenth := losses["flush"].real / 10; name != "flush" && (l.real >= tenth || float64(l.predicted) >= tenth) {
+			t.Errorf("%s: %+v, which is not under a tenth of what flush loses", name, l)
+		}
+	}
+}
+
+func TestRealLossesAreMeasuredFromTheCluster(t *testing.T) {
+	s := onTheLab(t)
+	s.withSystemNode()
+	apps := []server{
+		{name: "flush", command: nodeJS, mode: "flush", onPodIP: true}, {name: "behind", command: nodeJS, mode: "flush"},
+		{name: "haproxy", command: []string{"/usr/sbin/haproxy", "-db", "-f", "/app/haproxy.cfg"}, backend: "behind"},
+		{name: "nginx", command: []string{"/usr/sbin/nginx", "-e", "stderr", "-c", "/app/nginx-proxy.conf"}, backend: "behind"},
+	}
+	s.serve(apps...)
+	s.kubectl("annotate", "service", "flush", "spotchaos.io/probe=/")
+	const rate = 100
+	fromCluster := []string{"--probe-from", "cluster", "--helper-image", helperImage, "--probe-rate", fmt.Sprint(rate)}
+
+	// A port-forward cannot reach a server that listens only on its pod IP, and the helper pod can.
+	predicted := s.Drill(1, append(fromCluster, "--method", "gke", "--node", s.nodes[0])...).Probes[0].PredictedFailed
+	s.awaitServing(apps...)
+
+	file := filepath.Join(t.TempDir(), "scenario.yaml")
+	must(t, os.WriteFile(file, []byte("apiVersion: spotchaos.io/v1\nkind: Scenario\nname: proxy\nsteps: [{take: {}}]\n"+
+		"probes: [{url: service://haproxy, covers: [behind.default], interval: 100ms}]\n"), 0o600))
+	watching := s.Command(append([]string{"watch", "-o", "json"}, fromCluster...)...).Begin()
+	watching.AwaitLog("watching")
+	direct, haproxy, nginx := generate("http://"+s.addressOf("flush"), 3*rate), generate("http://"+s.addressOf("haproxy"), 40),
+		generate("http://"+s.addressOf("nginx"), 40)
+	lab, err := filepath.Abs("lab")
+	must(t, err)
+	exec := s.Drill(1, slices.Concat([]string{file, "--node", s.nodes[2], "--exec", lab + ` preempt "$SPOTCHAOS_NODE_NAME"`}, fromCluster)...)
+	watching.AwaitLog("measured")
+	must(t, watching.Process.Signal(os.Interrupt))
+	watch := watching.Expect(1).Result()
+	s.kubectl("delete", "node", s.nodes[2])
+
+	truth := float64(direct()) / 3
+	within(t, "predicted from the cluster", float64(*predicted), truth, 0.25, 0)
+	within(t, "failures under exec", float64(exec.Probes[1].Failed), truth, 0.1, 0)
+	within(t, "failures under watch", float64(watch.Probes[0].Failed), truth, 0.1, 0)
+	within(t, "failures behind HAProxy, at 10 a second", float64(haproxy())/4, 0, 0, 1)
+	within(t, "failures behind nginx, at 10 a second", float64(nginx())/4, 0, 0, 2)
+	behind := func(s result.Service) bool { return s.Name == "behind" }
+	near(t, "dead endpoint under watch", watch.Services[slices.IndexFunc(watch.Services, behind)].DeadEndpointSeconds, 10, 1.5)
+	if !slices.ContainsFunc(exec.Misses, func(m result.Miss) bool { return m.Subject == "Service/behind" && m.Waived != "" }) {
+		t.Errorf("the dead endpoint behind the proxy is not a warning: %+v", exec.Misses)
+	}
+	s.expectNoHelper()
+}
+
+func TestTheHelperSpeaksEachProtocolAndEndsByItself(t *testing.T) {
+	s := onTheLab(t)
+	s.withSystemNode()
+	s.serve(server{name: "go", command: golang, preStop: 2})
+	s.Apply(manifest(t, "grpc"))
+	s.AwaitReady("grpc", 2)
+	s.kubectl("create", "namespace", "restricted")
+	defer s.kubectl("delete", "namespace", "restricted", "--wait=false")
+	s.kubectl("label", "namespace", "restricted", "pod-security.kubernetes.io/enforce=restricted")
+	file := filepath.Join(t.TempDir(), "scenario.yaml")
+	must(t, os.WriteFile(file, []byte(`
+apiVersion: spotchaos.io/v1
+kind: Scenario
+name: protocols
+probeFrom: cluster
+helper: {image: `+helperImage+`, namespace: restricted}
+targets: {podSelector: app=go}
+steps: [{take: {}}]
+probes:
+  - {name: http1, url: service://go}
+  - {name: http2, url: service://go, protocol: http2}
+  - {name: kept-alive, url: service://go, keepAlive: true}
+  - {name: grpc, url: service://grpc, protocol: grpc}`), 0o600))
+	for _, p := range s.Drill(0, file).Probes {
+		if p.Sent < 10 || p.ClockErrorSeconds == nil || *p.ClockErrorSeconds > 0.1 {
+			t.Errorf("%+v", p)
+		}
+	}
+	s.expectNoHelper()
+
+	if refusal := s.Command("run", file, "--yes", "--helper-image", "lab.test/missing:1").Expect(3).Err(); !strings.Contains(refusal, "ErrImagePull") {
+		t.Errorf("a missing image gives: %s", refusal)
+	}
+	killed := s.Command("watch", "--scenario", file).Begin()
+	killed.AwaitLog("watching")
+	killed.Kill()
+	await(t, "the helper to end", func() bool { return s.helpers()[0].Status.Phase != corev1.PodRunning })
+	s.Command("cleanup").Expect(0)
+	s.expectNoHelper()
+}
