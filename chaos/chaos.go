@@ -100,7 +100,7 @@ func DryRun(ctx context.Context, scenario *scenarios.Scenario, opts Options) (*r
 		return nil, err
 	}
 	obstacle = errors.Join(obstacle, state.CheckOtherRuns(ctx, r.conn, r.lockOwner(), r.nodes()))
-	step, err := r.planStep(scenario.Takes()[0])
+	step, err := r.planStep(ctx, scenario.Takes()[0])
 	if len(step.Chosen) == 0 {
 		return nil, err
 	}

@@ -42,8 +42,11 @@ func (d *drill) disrupt(ctx context.Context, s step) error {
 		log.Info().Str("node", c.Name).Str("method", string(s.method.Name)).Int("pods", len(c.Victims)).
 			Msg("disrupting a node")
 	}
-	if s.plan.Commands != nil {
+	switch {
+	case s.plan.Commands != nil:
 		return d.interrupt(ctx, s)
+	case s.method.Writes(s.Take).NodeHelper != "":
+		return d.loseNodes(ctx, s)
 	}
 	return d.emulate(ctx, s)
 }
@@ -53,6 +56,7 @@ func (d *drill) recordStart(ctx context.Context, s step, victims []*snapshot.Pod
 	disruption := record.Disruption{
 		Step: d.disruptions, Method: string(s.method.Name), Caveats: s.plan.Caveats,
 		Observed: s.method.Real, Shutdown: s.method.EmulatesShutdown, Unnoticed: s.plan.ModelsDeadNode,
+		ByHelper: s.method.Writes(s.Take).NodeHelper != "", OfflineFor: s.plan.OfflineFor,
 		Nodes:   lists.Map(s.Chosen, func(c pick.Candidate) types.UID { return c.UID }),
 		Victims: lists.Map(victims, func(pod *snapshot.Pod) types.UID { return pod.UID }),
 	}
@@ -153,6 +157,9 @@ func (d *drill) dryRunWrites(ctx context.Context, s step, victims []*snapshot.Po
 			return !scope.InScope(pod.Namespace)
 		})
 		if err := d.writer.DryRun(ctx, take, pick.Nodes(s.Chosen), toDrainPods(s.Cluster, pods)); err != nil {
+			return err
+		}
+		if err := d.dryRunHelper(ctx, take, s); err != nil {
 			return err
 		}
 	}

@@ -103,7 +103,7 @@ func (d *drill) start(ctx context.Context) (step, error) {
 	if err != nil {
 		return step{}, err
 	}
-	first, err := d.confirmFirstStep()
+	first, err := d.confirmFirstStep(ctx)
 	if err == nil {
 		err = state.CheckSwitch(ctx, d.conn, d.StateNamespace)
 	}

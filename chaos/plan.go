@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/drill/helper"
 	"github.com/spotchaos/spotchaos/internal/drill/pick"
 	"github.com/spotchaos/spotchaos/internal/method"
 	"github.com/spotchaos/spotchaos/internal/say"
@@ -26,7 +28,7 @@ type step struct {
 }
 
 // planStep chooses nodes from the cluster as it is now. landedOn is where the previous step's replacements are.
-func (r *run) planStep(take *scenarios.Take, landedOn ...string) (step, error) {
+func (r *run) planStep(ctx context.Context, take *scenarios.Take, landedOn ...string) (step, error) {
 	cluster := snapshot.NewIndex(r.observer.Snapshot())
 	query := pick.Query{
 		Cluster: cluster, Targets: r.scenario.TargetsOf(take), Take: *take, Guards: r.scenario.Guards,
@@ -45,9 +47,12 @@ func (r *run) planStep(take *scenarios.Take, landedOn ...string) (step, error) {
 		return step{Choice: choice}, err
 	}
 	s := step{Choice: choice, method: method.Of(take)}
+	if err == nil && method.WritesOf(take).NodeHelper == method.ShutdownHelper {
+		err = r.readShutdownPeriods(ctx, choice.Chosen)
+	}
 	var planErr error
 	s.plan, planErr = s.method.Plan(choice.MethodInput(choice.Chosen))
-	return s, cmp.Or(err, planErr, choice.Request().Check(0))
+	return s, cmp.Or(err, planErr, choice.Request().Check(0), r.checkHelperImage())
 }
 
 // ownNode finds the node that spotchaos runs on. In a pod, the host name is the pod's name.
@@ -82,6 +87,9 @@ func (r *run) describe(s step, refusal error) *result.Plan {
 			Name: c.Name, UID: string(c.UID), Platform: c.Platform, Pool: c.Pool, Zone: c.Zone(),
 			Command: s.plan.Commands[c.UID].Shown,
 		})
+		if loss := r.nodeLossOf(&s.Take, s.plan.OfflineFor); loss.Kind != "" && loss.Settings.Image != helper.SandboxImage {
+			plan.HelperPods = append(plan.HelperPods, helper.Manifest(loss.Pod(s.Cluster, c.Node)))
+		}
 		plan.Victims, plan.Spared = append(plan.Victims, planned(c.Victims)...), append(plan.Spared, planned(c.Spared)...)
 	}
 	for _, c := range s.Skipped {
@@ -106,6 +114,8 @@ func describeLater(take *scenarios.Take, targets scenarios.Targets) string {
 		nodes = "node " + strings.Join(targets.Nodes, ", ")
 	case targets.Percent > 0:
 		nodes = fmt.Sprintf("%d%% of the nodes", targets.Percent)
+	case targets.Whole == scenarios.WholeMachineType:
+		nodes = "all nodes of one machine type in one zone"
 	case targets.Whole != "":
 		nodes = "a whole " + string(targets.Whole)
 	}
@@ -118,6 +128,9 @@ func describeLater(take *scenarios.Take, targets scenarios.Targets) string {
 	if method.Of(take).Irreversible {
 		return fmt.Sprintf("really interrupt %s, which cannot be undone, with %s", nodes,
 			cmp.Or(take.Exec, "the cloud's preset"))
+	}
+	if method.Of(take).Real {
+		return fmt.Sprintf("really disrupt %s with a helper pod (%s), so that real users lose requests", nodes, take.Method)
 	}
 	return fmt.Sprintf("disrupt %s (%s)", nodes, method.Of(take).Name)
 }

@@ -40,6 +40,8 @@ type run struct {
 	history  history.History
 	observer *observe.Observer
 	probes   *probe.Set
+	// token is a secret that node helpers ask for.
+	token string
 	// confirmed is the plan that the user has agreed to.
 	confirmed *result.Plan
 	// first is the step of that plan. On a large cluster it is reused for as long as planning it took.
@@ -67,7 +69,7 @@ func connect(ctx context.Context, s *scenarios.Scenario, opts Options) (*run, er
 	if err != nil {
 		return nil, err
 	}
-	r := &run{Options: opts, scenario: s, conn: conn, header: runfolder.Header(s, conn)}
+	r := &run{Options: opts, scenario: s, conn: conn, header: runfolder.Header(s, conn), token: helper.NewToken()}
 	r.header.RunID, r.header.Method, r.header.Abort = id, methodsOf(s), abortLimits(s.Abort, opts.Scheduled)
 	r.header.Caveats = opts.Caveats
 	r.header.Seed = rand.Int64N(1_000_000) // short enough to type again
@@ -124,9 +126,6 @@ func (r *run) prepare(ctx context.Context) (err error) {
 	if waitsForKey && r.Continue == nil {
 		return errkind.BadInput("the scenario waits for a key, which needs a terminal; wait for a duration instead")
 	}
-	if r.scenario.ProbeFrom == scenarios.FromCluster && r.scenario.Helper.Image == "" {
-		return helper.ErrNoImage
-	}
 	if err := r.checkPermissions(ctx); err != nil {
 		return err
 	}
@@ -154,7 +153,7 @@ func (r *run) prepare(ctx context.Context) (err error) {
 	if err := state.CheckOtherRuns(ctx, r.conn, r.lockOwner(), r.nodes()); err != nil {
 		return err
 	}
-	_, err = r.confirmFirstStep()
+	_, err = r.confirmFirstStep(ctx)
 	return err
 }
 
@@ -202,14 +201,14 @@ func (r *run) observe(ctx context.Context) (err error) {
 const slowPlan = 250 * time.Millisecond
 
 // confirmFirstStep plans the first step and asks the user. It repeats that until the confirmed plan is still current.
-func (r *run) confirmFirstStep() (step, error) {
+func (r *run) confirmFirstStep(ctx context.Context) (step, error) {
 	for {
 		began := time.Now()
 		if began.Before(r.firstFreshUntil) {
 			return r.first, nil
 		}
 		r.first = step{} // Free the old copy of the cluster first.
-		first, err := r.planStep(r.scenario.Takes()[0])
+		first, err := r.planStep(ctx, r.scenario.Takes()[0])
 		r.header.Findings = first.Findings
 		if err != nil {
 			return first, err

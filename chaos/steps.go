@@ -50,7 +50,7 @@ func (d *drill) disruptFirst(ctx context.Context, first step) error {
 	if len(d.probes.Described()) == 0 && d.scenario.Steps[0].Take != nil {
 		return d.disrupt(ctx, first)
 	}
-	now, err := d.planStep(d.scenario.Takes()[0])
+	now, err := d.planStep(ctx, d.scenario.Takes()[0])
 	if err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func (d *drill) disruptNext(ctx context.Context, take *scenarios.Take) error {
 			landedOn = append(landedOn, pod.Replacement.Node)
 		}
 	}
-	next, err := d.planStep(take, landedOn...)
+	next, err := d.planStep(ctx, take, landedOn...)
 	if err != nil {
 		return fmt.Errorf("step %d: %w", d.disruptions+1, err)
 	}

@@ -20,7 +20,8 @@ var update = flag.Bool("update", false, "rewrite schema.json")
 const head = "apiVersion: spotchaos.io/v1\nkind: Scenario\n"
 
 func TestEveryBuiltInLoadsUnderItsOwnName(t *testing.T) {
-	if got := strings.Join(scenarios.Names(), " "); got != "abrupt aks cascade drain eks exec gke pool stock-out zone" {
+	if got := strings.Join(scenarios.Names(),
+		" "); got != "abrupt aks cascade drain eks exec gke machine-type node-offline node-shutdown pool stock-out zone" {
 		t.Errorf("the built-in scenarios are %s", got)
 	}
 	for _, name := range scenarios.Names() {

@@ -14,6 +14,10 @@ const (
 	EKS Method = "eks"
 	// AKS drains the node during a notice of 30s, and deletes what is left.
 	AKS Method = "aks"
+	// NodeShutdown has the node's kubelet run its real graceful shutdown, and then brings the node back.
+	NodeShutdown Method = "node-shutdown"
+	// NodeOffline really cuts the node off from the network for 90s.
+	NodeOffline Method = "node-offline"
 	// Exec runs the cloud's CLI, or your own command, to really interrupt the machine.
 	Exec Method = "exec"
 )
@@ -24,5 +28,7 @@ var methods = []methodRules{
 	{name: GKE, options: []string{"notice", "criticalNotice"}, wholeNode: false},
 	{name: EKS, options: []string{"notice", "noDrain"}, wholeNode: false},
 	{name: AKS, options: []string{"notice", "noDrain"}, wholeNode: false},
+	{name: NodeShutdown, options: []string(nil), wholeNode: true},
+	{name: NodeOffline, options: []string{"offlineFor"}, wholeNode: true},
 	{name: Exec, options: []string{"exec"}, wholeNode: true},
 }

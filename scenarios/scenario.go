@@ -55,8 +55,8 @@ type Targets struct {
 	Count int `json:"count,omitempty" jsonschema:"minimum=1"`
 	// Percent is the share of the matching nodes to disrupt, rounded up.
 	Percent int `json:"percent,omitempty" jsonschema:"minimum=1,maximum=100"`
-	// Whole takes every matching node of one zone, of one pool, or of the cluster.
-	Whole Whole `json:"whole,omitempty" jsonschema:"enum=zone,enum=pool,enum=cluster"`
+	// Whole takes every matching node of one zone, of one pool, of one machine type in one zone, or of the cluster.
+	Whole Whole `json:"whole,omitempty" jsonschema:"enum=zone,enum=pool,enum=machineType,enum=cluster"`
 	// Landed chooses among the nodes on which the previous step's replacements landed.
 	Landed bool `json:"landed,omitempty"`
 	// Pick orders the matching nodes. Default random, or least-tested in a scheduled run.
@@ -77,6 +77,8 @@ const (
 	WholeZone    Whole = "zone"
 	WholePool    Whole = "pool"
 	WholeCluster Whole = "cluster"
+	// WholeMachineType is one machine type in one zone, which is how clouds take back their capacity.
+	WholeMachineType Whole = "machineType"
 )
 
 // Pick is an order of preference among nodes.
@@ -113,6 +115,8 @@ type Take struct {
 	Notice *Duration `json:"notice,omitempty"`
 	// CriticalNotice is the time that critical pods then get from gke. Default 15s.
 	CriticalNotice *Duration `json:"criticalNotice,omitempty"`
+	// OfflineFor is how long node-offline cuts the node off, from 5s to 15m. Default 90s.
+	OfflineFor *Duration `json:"offlineFor,omitempty"`
 	// NoDrain makes eks or aks lose the machine with no drain.
 	NoDrain bool `json:"noDrain,omitempty"`
 	// DisableEviction makes drain delete the pods, which ignores their PDBs.

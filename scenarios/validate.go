@@ -115,7 +115,7 @@ func (v *validator) targets(t Targets, path string) {
 	v.selector(t.PodSelector, path+".podSelector")
 	v.within(0, anyCount, &t.Count, path+".count")
 	v.within(0, 100, &t.Percent, path+".percent")
-	oneOf(v, t.Whole, path+".whole", WholeZone, WholePool, WholeCluster)
+	oneOf(v, t.Whole, path+".whole", WholeZone, WholePool, WholeMachineType, WholeCluster)
 	oneOf(v, t.Pick, path+".pick", PickRandom, PickBusiest, PickOldest, PickLeastTested)
 	v.require(count(len(t.Nodes) > 0, t.Count > 0, t.Percent > 0, t.Whole != "") <= 1, path,
 		"nodes, count, percent and whole each set the number of nodes; give only one")
@@ -161,6 +161,9 @@ func (v *validator) take(s *Scenario, t *Take, path string) {
 	v.atLeast(time.Millisecond, t.DrainTimeout, path+".drainTimeout")
 	v.atLeast(time.Second, t.Notice, path+".notice")
 	v.atLeast(time.Second, t.CriticalNotice, path+".criticalNotice")
+	offline := t.OfflineFor.Or(time.Minute)
+	v.require(5*time.Second <= offline && offline <= 15*time.Minute, path+".offlineFor",
+		"%v is not from 5s to 15m", offline)
 	wholeNode := slices.ContainsFunc(methods, func(m methodRules) bool { return m.name == method && m.wholeNode })
 	if targets := s.TargetsOf(t); wholeNode {
 		v.require(len(targets.Namespaces) == 0 && targets.PodSelector == "", path+".method",

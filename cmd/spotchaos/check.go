@@ -11,6 +11,7 @@ import (
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/cluster/manifest"
+	"github.com/spotchaos/spotchaos/internal/cluster/observe"
 	"github.com/spotchaos/spotchaos/internal/errkind"
 	"github.com/spotchaos/spotchaos/internal/migrate/check"
 )
@@ -49,6 +50,9 @@ func runCheck(c *cli.Context) error {
 	in, err := inputOf(c)
 	if err != nil && !errors.Is(err, manifest.ErrNoObjects) {
 		return err
+	}
+	if in.Live != nil {
+		observe.ReadShutdownPeriods(c.Context, in.Live, in.Cluster)
 	}
 	answer := check.Run(in.Set, options)
 	if err := answer.Write(c.App.Writer,

@@ -64,6 +64,8 @@ func methodSection() section {
 			inTakes(func(t *take) **duration { return &t.Notice })),
 		durationSetting("critical-notice", "For gke: the extra `DURATION` that critical pods get (default: 15s)",
 			inTakes(func(t *take) **duration { return &t.CriticalNotice })),
+		durationSetting("offline-for", "For node-offline: cut the node off for this `DURATION`, at most 15m (default: 90s)",
+			inTakes(func(t *take) **duration { return &t.OfflineFor })),
 		boolSetting("no-drain", "For eks and aks: lose the machine without a drain",
 			inTakes(func(t *take) *bool { return &t.NoDrain })),
 		textSetting("exec", "The shell `COMMAND` that interrupts a node, instead of the cloud's CLI; "+

@@ -107,13 +107,13 @@ func watchOptionsOf(c *cli.Context) (watch.Options, error) {
 	}, errors.Join(lengthErr, keepErr)
 }
 
-// worstVerdict sums up the losses of a watch. A drill of our own, or a loss that disrupted no pod, says nothing
+// worstVerdict sums up the losses of a watch. An emulation of our own, or a loss that disrupted no pod, says nothing
 // either way.
 type worstVerdict struct{ results, tested, failed, unsure int }
 
 func (w *worstVerdict) add(res *result.Result) (results int) {
 	w.results++
-	if res.Drill == "" && (res.Summary.Victims > 0 || len(res.Misses) > 0) {
+	if res.Verdict != result.Skipped && (res.Summary.Victims > 0 || len(res.Misses) > 0) {
 		w.tested++
 		switch res.Verdict {
 		case result.Fail:

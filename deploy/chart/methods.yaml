@@ -24,3 +24,10 @@ gke:
     deletes: true
     portForwards: true
     setsDeadlines: true
+node-offline:
+  default:
+    nodeHelper: offline
+node-shutdown:
+  default:
+    nodeHelper: shutdown
+    portForwards: true

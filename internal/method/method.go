@@ -29,6 +29,8 @@ type Method struct {
 	SkipsDrain func(Input) bool
 	// EmulatesShutdown is set if the real event keeps a pod in its Services until it exits, and the method does not.
 	EmulatesShutdown bool
+	// PredictedAs, if set, is the emulated method whose warnings hold for this one.
+	PredictedAs *Method
 	// Real is set if the node really goes. All of its pods are then disrupted, and the node's heartbeats are watched.
 	Real bool
 	// Irreversible is set if spotchaos cannot bring the node back. The chart does not offer such a method.
@@ -45,7 +47,21 @@ type Writes struct {
 	Deadline bool `json:"setsDeadlines,omitempty"`
 	// PortForward changes nothing. It is used to see when a pod stops serving.
 	PortForward bool `json:"portForwards,omitempty"`
+	// NodeHelper is the kind of helper pod that runs on the node. The restore then deletes the pods that have
+	// finished there.
+	NodeHelper HelperKind `json:"nodeHelper,omitempty"`
 }
+
+// HelperKind is what a helper pod does. It is the value of its label, and its argument.
+type HelperKind string
+
+// The kinds of helper pod.
+const (
+	LoadHelper           HelperKind = "load"
+	ShutdownHelper       HelperKind = "shutdown"
+	OfflineHelper        HelperKind = "offline"
+	RestartKubeletHelper HelperKind = "restart-kubelet"
+)
 
 var table []*Method
 
@@ -87,5 +103,5 @@ func ActsLike(in Input) *Method {
 	if m.RespectsPDBs() && skipsDrain {
 		return Abrupt
 	}
-	return m
+	return cmp.Or(m.PredictedAs, m)
 }

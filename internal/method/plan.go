@@ -25,10 +25,12 @@ type Plan struct {
 	Action string
 	// Caveats say how the step differs from the real event.
 	Caveats []string
-	// Stop says how the pods are stopped. It is empty if Commands do that.
+	// Stop says how the pods are stopped. It is empty if Commands or a helper pod do that.
 	Stop Stop
 	// Commands holds the command for each node, by its UID.
 	Commands map[types.UID]Command
+	// OfflineFor is how long the nodes are cut off.
+	OfflineFor time.Duration
 	// ModelsDeadNode is set if the report must add the time in which a dead node goes unnoticed.
 	ModelsDeadNode bool
 }

@@ -3,6 +3,7 @@
 package lab
 
 import (
+	"context"
 	"io"
 	"math"
 	"net/http"
@@ -27,14 +28,14 @@ func get(address string) bool {
 }
 
 // generate sends requests on new connections. The function that it returns stops that, and counts the failures.
-func generate(address string, perSecond int) (stop func() (failed int)) {
+func (s *stage) generate(address string, perSecond int) (stop func() (failed int)) {
 	var failures atomic.Int32
 	var requests sync.WaitGroup
-	stopped := make(chan struct{})
+	sending, stopSending := context.WithCancel(s.T.Context())
 	requests.Go(func() {
 		for next := time.Now(); ; next = next.Add(time.Second / time.Duration(perSecond)) {
 			select {
-			case <-stopped:
+			case <-sending.Done():
 				return
 			case <-time.After(time.Until(next)):
 			}
@@ -46,7 +47,7 @@ func generate(address string, perSecond int) (stop func() (failed int)) {
 		}
 	})
 	return func() int {
-		close(stopped)
+		stopSending()
 		requests.Wait()
 		return int(failures.Load())
 	}

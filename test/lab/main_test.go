@@ -97,7 +97,11 @@ func onTheLab(t *testing.T) *stage {
 		metav1.ListOptions{LabelSelector: "cloud.google.com/gke-spot"})
 	must(t, err)
 	for _, node := range spot.Items {
-		s.nodes = append(s.nodes, node.Name)
+		if _, err := os.Stat("/run/netns/lab-" + node.Name); err == nil {
+			s.nodes = append(s.nodes, node.Name)
+		} else {
+			s.kubectl("delete", "node", node.Name)
+		}
 	}
 	for len(s.nodes) < 3 {
 		s.nodes = append(s.nodes, s.addLabNode("spot-", "cloud.google.com/gke-spot=true,"))

@@ -43,7 +43,7 @@ func compareWithPreemption(t *testing.T, apps ...server) map[string]loss {
 	stops := map[string][]func() int{}
 	for _, app := range apps {
 		address := "http://" + s.addressOf(app.name)
-		stops[app.name] = []func() int{generate(address, 10*times), generate(address+"/slow", 2*times)}
+		stops[app.name] = []func() int{s.generate(address, 10*times), s.generate(address+"/slow", 2*times)}
 	}
 	await(t, "slow requests to be in flight", func() bool { return get("http://" + s.addressOf(apps[0].name) + "/slow") })
 	s.lose("preempt", s.nodes[2])
@@ -115,7 +115,10 @@ func TestRealLossesAreMeasuredFromTheCluster(t *testing.T) {
 	apps := []server{
 		{name: "flush", command: nodeJS, mode: "flush", onPodIP: true}, {name: "behind", command: nodeJS, mode: "flush"},
 		{name: "haproxy", command: []string{"/usr/sbin/haproxy", "-db", "-f", "/app/haproxy.cfg"}, backend: "behind"},
-		{name: "nginx", command: []string{"/usr/sbin/nginx", "-e", "stderr", "-c", "/app/nginx-proxy.conf"}, backend: "behind"},
+		{
+			name: "nginx", command: []string{"/usr/sbin/nginx", "-e", "stderr", "-c", "/app/nginx-proxy.conf"},
+			backend: "behind",
+		},
 	}
 	s.serve(apps...)
 	s.kubectl("annotate", "service", "flush", "spotchaos.io/probe=/")
@@ -131,11 +134,14 @@ func TestRealLossesAreMeasuredFromTheCluster(t *testing.T) {
 		"probes: [{url: service://haproxy, covers: [behind.default], interval: 100ms}]\n"), 0o600))
 	watching := s.Command(append([]string{"watch", "-o", "json"}, fromCluster...)...).Begin()
 	watching.AwaitLog("watching")
-	direct, haproxy, nginx := generate("http://"+s.addressOf("flush"), 3*rate), generate("http://"+s.addressOf("haproxy"), 40),
-		generate("http://"+s.addressOf("nginx"), 40)
+	direct, haproxy, nginx := s.generate("http://"+s.addressOf("flush"),
+		3*rate), s.generate("http://"+s.addressOf("haproxy"), 40),
+		s.generate("http://"+s.addressOf("nginx"), 40)
 	lab, err := filepath.Abs("lab")
 	must(t, err)
-	exec := s.Drill(1, slices.Concat([]string{file, "--node", s.nodes[2], "--exec", lab + ` preempt "$SPOTCHAOS_NODE_NAME"`}, fromCluster)...)
+	exec := s.Drill(1, slices.Concat([]string{
+		file, "--node", s.nodes[2], "--exec", lab + ` preempt "$SPOTCHAOS_NODE_NAME"`,
+	}, fromCluster)...)
 	watching.AwaitLog("measured")
 	must(t, watching.Process.Signal(os.Interrupt))
 	watch := watching.Expect(1).Result()
@@ -148,8 +154,11 @@ func TestRealLossesAreMeasuredFromTheCluster(t *testing.T) {
 	within(t, "failures behind HAProxy, at 10 a second", float64(haproxy())/4, 0, 0, 1)
 	within(t, "failures behind nginx, at 10 a second", float64(nginx())/4, 0, 0, 2)
 	behind := func(s result.Service) bool { return s.Name == "behind" }
-	near(t, "dead endpoint under watch", watch.Services[slices.IndexFunc(watch.Services, behind)].DeadEndpointSeconds, 10, 1.5)
-	if !slices.ContainsFunc(exec.Misses, func(m result.Miss) bool { return m.Subject == "Service/behind" && m.Waived != "" }) {
+	near(t, "dead endpoint under watch",
+		watch.Services[slices.IndexFunc(watch.Services, behind)].DeadEndpointSeconds, 10, 1.5)
+	if !slices.ContainsFunc(exec.Misses, func(m result.Miss) bool {
+		return m.Subject == "Service/behind" && m.Waived != ""
+	}) {
 		t.Errorf("the dead endpoint behind the proxy is not a warning: %+v", exec.Misses)
 	}
 	s.expectNoHelper()
@@ -185,7 +194,8 @@ probes:
 	}
 	s.expectNoHelper()
 
-	if refusal := s.Command("run", file, "--yes", "--helper-image", "lab.test/missing:1").Expect(3).Err(); !strings.Contains(refusal, "ErrImagePull") {
+	if refusal := s.Command("run", file, "--yes", "--helper-image", "lab.test/missing:1").Expect(3).
+		Err(); !strings.Contains(refusal, "ErrImagePull") {
 		t.Errorf("a missing image gives: %s", refusal)
 	}
 	killed := s.Command("watch", "--scenario", file).Begin()

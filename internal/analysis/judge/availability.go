@@ -155,12 +155,15 @@ func (e *evaluation) timeBelow(g *group, threshold stepCounts) measurement {
 	}
 	for _, v := range g.victims {
 		f.modelled = f.modelled || (v.loss.Shutdown && f.value > 0)
-		if v.diedWithNode() && f.value > 0 {
+		if v.diedWithNode() && f.value > 0 && !v.loss.ByHelper {
 			f.least = max(f.least-heartbeatInterval, min(f.least, time.Nanosecond))
 		}
 	}
 	if f.value > 0 && slices.ContainsFunc(g.victims, func(v *victim) bool { return v.loss.Unnoticed }) {
 		f = e.plusUnnoticed(f, g.victims...)
+	}
+	if f.value > 0 {
+		f = plusRestOfOutage(f, g.victims...)
 	}
 	return f
 }

@@ -35,6 +35,9 @@ func (e *evaluation) deadEndpoint(s *snapshot.Service, v *victim, endpoint spans
 	}
 	if v.diedWithNode() && v.loss.stops == v.loss.dead {
 		f = e.between(v.loss.dead, leaves, neverLeftReason)
+		if rest := v.loss.restOfDetection(); rest > 0 {
+			f = f.plus(rest, restOfDetectionReason)
+		}
 	} else {
 		f = e.deadInShutdown(s, v, leaves)
 	}

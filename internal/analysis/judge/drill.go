@@ -27,13 +27,14 @@ var drillEvent = regexp.MustCompile(`^spotchaos run (\S+)`)
 // drillOf reads the mark that comes with our cordon. Method exec sets no cordon, and leaves only an Event.
 func (e *evaluation) drillOf(l *nodeLoss) (id string) {
 	if text := l.node.Annotations[snapshot.CordonMark]; text != "" {
-		if l.stops.happened() {
-			return "" // no drill that cordons a node stops its machine
-		}
 		var mark struct {
-			Run string `json:"run"`
+			Run      string    `json:"run"`
+			Recovery *struct{} `json:"recovery"`
 		}
 		_ = json.Unmarshal([]byte(text), &mark) // a mark that cannot be read is still ours
+		if l.stops.happened() && mark.Recovery == nil {
+			return "" // The cloud took the machine during a drill that only emulates that.
+		}
 		return cmp.Or(mark.Run, "unknown")
 	}
 	// The Event is sent beside the command, and so may come a little after the first sign.

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/analysis/record"
 	"github.com/spotchaos/spotchaos/internal/analysis/timeline"
@@ -26,6 +24,8 @@ type nodeLoss struct {
 	// last heartbeat, and detected is when the cluster noticed.
 	stops, dead moment
 	detected    time.Duration
+	// undetected is set if our outage ended before the cluster had noticed it. detected is then its end.
+	undetected bool
 	// clockAgrees remembers the answer of nodeClockAgrees.
 	clockAgrees *bool
 }
@@ -52,6 +52,9 @@ func (e *evaluation) findLosses() {
 			} else {
 				l.To = e.firstAct(uid, l.From, record.Done, record.Uncordon)
 				l.restored = l.To < never
+			}
+			if l.ByHelper {
+				e.observeOwnLoss(l, disruption.At)
 			}
 			if next := e.successor(l); next != nil && next.Created() < l.To {
 				l.To, l.restored = next.Created(), false
@@ -81,11 +84,10 @@ func (e *evaluation) observeLoss(l *nodeLoss) {
 		return never
 	}
 	isShuttingDown := func(n *snapshot.Node) bool { return n.ShuttingDown }
-	isUnknown := func(n *snapshot.Node) bool { return n.Ready == corev1.ConditionUnknown }
 	isRebooted := func(n *snapshot.Node) bool { return n.BootID != l.node.BootID }
 
-	left := min(first(isShuttingDown), first(isUnknown), first(isRebooted), first(provider.BeingEmptied))
-	if provider.BeingEmptied(l.node) {
+	left := min(first(isShuttingDown), first(isUnreachable), first(isRebooted), first(provider.BeingEmptied))
+	if provider.BeingEmptied(l.node) && !l.ByHelper {
 		left = l.From // a drain is noticed by its first eviction, which follows the cordon
 	}
 	if back := l.history.FirstFrom(left, provider.InService); back < l.history.Deleted() {
@@ -93,7 +95,7 @@ func (e *evaluation) observeLoss(l *nodeLoss) {
 	}
 
 	shutdown := e.seen(record.Nodes, first(isShuttingDown), time.Time{})
-	silent, deleted := min(first(isUnknown), first(isRebooted)), l.history.Deleted()
+	silent, deleted := min(first(isUnreachable), first(isRebooted)), l.history.Deleted()
 	if deleted > l.To {
 		deleted = never
 	}
@@ -132,7 +134,7 @@ func (e *evaluation) nodeResult(l *nodeLoss) result.Node {
 	if l.To < never {
 		node.BackAtSeconds = new(seconds(l.To))
 	}
-	if l.Observed {
+	if l.Observed && !l.ByHelper {
 		cause, evidence := e.cause(l)
 		node.Cause, node.Evidence = string(cause), evidence
 	}
@@ -150,7 +152,7 @@ func (e *evaluation) nodeStatus(l *nodeLoss) string {
 		return "replaced"
 	case l.history.Deleted() < never, gone >= 0:
 		return "removed"
-	case !l.Observed:
+	case !l.Observed, l.ByHelper:
 		return "held"
 	case l.To < never:
 		return "returned"

@@ -156,6 +156,10 @@ func (e *evaluation) restartedInPlace(v *victim) bool {
 	if !v.loss.Observed || v.loss.detected == never {
 		return false
 	}
+	if v.loss.undetected && v.history.At(never) != nil && v.history.Last().Serving() {
+		v.inPlace, v.outcome, v.recovered = true, result.Recovered, exactly(v.loss.detected)
+		return true
+	}
 	again := v.history.FirstFrom(v.loss.detected, func(p *snapshot.Pod) bool {
 		return p.Serving() && (p.ReadySince != v.before.ReadySince || p.Restarts() > v.before.Restarts())
 	})

@@ -54,6 +54,9 @@ func (e *evaluation) phases(v *victim) []result.Phase {
 		s.until(v.loss.detected, result.PhaseDetection)
 		s.until(min(inactiveAt(v.history), v.loss.To), result.PhaseToleration)
 	}
+	if v.inPlace && v.loss.OfflineFor > 0 {
+		s.add(result.PhaseToleration, v.restOfOutage())
+	}
 	if v.inPlace {
 		s.until(v.loss.To, result.PhaseNode)
 		e.splitStart(&s, v.history)

@@ -69,7 +69,7 @@ func (e *evaluation) sinceDisruption(v *victim, from, to moment) measurement {
 	if v.loss.Unnoticed && from.happened() {
 		return e.plusUnnoticed(f, v)
 	}
-	return f
+	return plusRestOfOutage(f, v)
 }
 
 // podMeasurements are a victim's measurements, each by its definition in docs/measurements.md.

@@ -22,7 +22,7 @@ func (e *evaluation) verdict(res *result.Result) (result.Verdict, string) {
 	switch {
 	case res.Ended == result.EndedSkipped:
 		return result.Skipped, res.EndedBecause
-	case res.Drill != "":
+	case res.Drill != "" && slices.ContainsFunc(e.losses, func(l *nodeLoss) bool { return !l.stops.happened() }):
 		// A watch cannot know what a drill models, so only the drill's own verdict is right.
 		return result.Skipped, fmt.Sprintf("this was the drill %s, not a real loss; see that run for the verdict", res.Drill)
 	case worst != nil && worst.Proven:

@@ -139,8 +139,11 @@ type Disruption struct {
 	// Shutdown is set if the method stands for a kubelet's shutdown, in which a pod stays ready until it exits.
 	Shutdown bool `json:"shutdown,omitempty"`
 	// Unnoticed is set if the method models a machine that dies with no notice.
-	Unnoticed bool     `json:"unnoticed,omitempty"`
-	Caveats   []string `json:"caveats,omitempty"`
+	Unnoticed bool `json:"unnoticed,omitempty"`
+	// ByHelper is set if a helper pod really disrupts the nodes. OfflineFor is how long it cuts them off, if it does.
+	ByHelper   bool          `json:"byHelper,omitempty"`
+	OfflineFor time.Duration `json:"offlineFor,omitempty"`
+	Caveats    []string      `json:"caveats,omitempty"`
 }
 
 // Act is a step in one write to the cluster.
@@ -170,6 +173,9 @@ const (
 	Remove       Verb = "remove"
 	Exec         Verb = "exec"
 	CreateHelper Verb = "create-helper"
+	// LoseNode is the command to a node's helper pod. ConfirmLoss follows once its effect was seen, and an outage is over.
+	LoseNode    Verb = "lose-node"
+	ConfirmLoss Verb = "confirm-loss"
 )
 
 // ActState is how far a write got.

@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -23,6 +24,15 @@ type Node struct {
 	OSImage          string `json:"osImage,omitempty"`
 	// Simulated is set for the sandbox's kubelets.
 	Simulated bool `json:"simulated,omitempty"`
+	// Shutdown is nil unless the kubelet's configuration was read.
+	Shutdown *ShutdownPeriods `json:"shutdown,omitempty"`
+}
+
+// ShutdownPeriods are the times that a kubelet gives its pods when the machine shuts down.
+type ShutdownPeriods struct {
+	// Total is 0 if graceful node shutdown is off. Critical is the last part of it, which is for critical pods.
+	Total    time.Duration `json:"total"`
+	Critical time.Duration `json:"critical,omitempty"`
 }
 
 // IsReady reports whether the kubelet says that it can run pods.

@@ -78,9 +78,14 @@ func (p *Pod) Serving() bool { return p.Ready && p.Active() }
 // NodeAgent reports whether the pod belongs to its node: a DaemonSet's pod, a mirror pod, or one that tells the
 // autoscaler to treat it as a DaemonSet's, as the balloon pods of GKE Autopilot do.
 func (p *Pod) NodeAgent() bool {
-	_, mirror := p.Annotations[corev1.MirrorPodAnnotationKey]
 	ofDaemonSet := p.Owner != nil && p.Owner.Kind == KindDaemonSet
-	return mirror || ofDaemonSet || p.Annotations[DaemonSetPod] == "true" || p.IsHelper()
+	return p.Static() || ofDaemonSet || p.Annotations[DaemonSetPod] == "true" || p.IsHelper()
+}
+
+// Static reports whether the pod mirrors a static pod, which only its kubelet controls.
+func (p *Pod) Static() bool {
+	_, mirror := p.Annotations[corev1.MirrorPodAnnotationKey]
+	return mirror
 }
 
 // IsHelper reports whether spotchaos created the pod. Such a pod is never a victim or a workload.

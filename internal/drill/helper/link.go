@@ -81,3 +81,7 @@ func (l *Link) Close() {
 	_ = l.conn.Close()
 	go l.tunnel.Close() // It can wait for a node that is offline.
 }
+
+// ErrOtherVersion refuses a helper that could misread a command.
+var ErrOtherVersion = errkind.Refused(
+	"the helper image is from another version of spotchaos; use the same version with --helper-image")

@@ -13,22 +13,15 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/provider"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/internal/method"
 	"github.com/spotchaos/spotchaos/scenarios"
-)
-
-// Kind is what a helper pod does. It is the value of its label, and its argument.
-type Kind string
-
-// The kinds of helper pod.
-const (
-	Load Kind = "load"
 )
 
 // Container is the name of a helper pod's only container.
 const Container = "helper"
 
 // newPod has no capability and no service account token, and is never restarted.
-func newPod(kind Kind, settings scenarios.Helper, args ...string) *corev1.Pod {
+func newPod(kind method.HelperKind, settings scenarios.Helper, args ...string) *corev1.Pod {
 	return &corev1.Pod{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"},
 		ObjectMeta: metav1.ObjectMeta{
@@ -64,7 +57,7 @@ func newPod(kind Kind, settings scenarios.Helper, args ...string) *corev1.Pod {
 
 // LoadPod sends requests. It meets the restricted Pod Security level, avoids some nodes, and prefers an on-demand one.
 func LoadPod(settings scenarios.Helper, avoid []*snapshot.Node) *corev1.Pod {
-	pod := newPod(Load, settings)
+	pod := newPod(method.LoadHelper, settings)
 	pod.Annotations = map[string]string{snapshot.SafeToEvict: "false"}
 	pod.Spec.NodeSelector = map[string]string{corev1.LabelOSStable: "linux"}
 	var notSpot, notAvoided corev1.NodeSelectorTerm

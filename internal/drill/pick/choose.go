@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/analysis/rule"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
@@ -91,6 +93,11 @@ func groupOf(whole scenarios.Whole, c Candidate) string {
 		return c.Zone()
 	case scenarios.WholePool:
 		return c.Pool
+	case scenarios.WholeMachineType:
+		if machineType := c.Labels[corev1.LabelInstanceTypeStable]; machineType != "" {
+			return machineType + " in " + c.Zone()
+		}
+		return ""
 	}
 	return string(whole)
 }

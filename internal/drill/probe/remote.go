@@ -14,7 +14,6 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/kube"
 	"github.com/spotchaos/spotchaos/internal/drill/helper"
 	"github.com/spotchaos/spotchaos/internal/drill/load"
-	"github.com/spotchaos/spotchaos/internal/errkind"
 )
 
 // remote has a helper pod send requests. If that pod is lost, it starts another.
@@ -73,8 +72,7 @@ func (r *remote) connect() (link *helper.Link, clockError time.Duration, err err
 				return err
 			}
 			if reply.Version != load.AgentVersion {
-				return errkind.Refused(
-					"the helper image is from another version of spotchaos; use the same version with --helper-image")
+				return helper.ErrOtherVersion
 			}
 			if half := time.Since(sent) / 2; i == 0 || half < clockError {
 				clockError, origin = half, sent.Add(half-reply.At)

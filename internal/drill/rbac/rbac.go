@@ -2,6 +2,7 @@
 package rbac
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -109,6 +110,13 @@ func ToWrite(s *scenarios.Scenario, stateNamespace string) []Permission {
 		if method.WritesOf(take).Cordon {
 			list.add(Permission{Resource: "nodes"}, "get", "patch")
 			list.add(Permission{Group: "apps", Resource: "daemonsets"}, "get")
+		}
+		if kind := method.WritesOf(take).NodeHelper; kind != "" {
+			list.addForHelpers(cmp.Or(s.Helper.Namespace, stateNamespace))
+			if kind == method.ShutdownHelper {
+				list.add(Permission{Resource: "nodes/proxy"}, "get")
+				list.add(Permission{Resource: "pods"}, "delete")
+			}
 		}
 		namespaces := s.TargetsOf(take).Namespaces
 		if len(namespaces) == 0 {

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/spotchaos/spotchaos/scenarios"
 )
 
 // Mark is the value of our annotations. It has all that another computer needs to undo a change.
@@ -16,24 +18,51 @@ type Mark struct {
 	Lock string    `json:"lock"`
 	By   string    `json:"by"`
 	At   time.Time `json:"at"`
+	// Recovery is set on the cordon of a node that is really disrupted. Such a mark has version 2, so that an older
+	// spotchaos does not uncordon the node too early.
+	Recovery *Recovery `json:"recovery,omitempty"`
 }
 
-const MarkVersion = 1
+// Recovery is what must happen before a node can be uncordoned.
+type Recovery struct {
+	// Helper has the image and the namespace of HelperPod, which disrupts the node.
+	Helper    scenarios.Helper `json:"helper"`
+	HelperPod string           `json:"helperPod"`
+	// Since is the time of the cordon, on the API server's clock.
+	Since          time.Time `json:"since"`
+	OfflineSeconds float64   `json:"offlineSeconds,omitempty"`
+	// Agents names the DaemonSets and the static pods that were Ready on the node, as "namespace/name".
+	Agents []string `json:"agents,omitempty"`
+}
 
+// ParseMark reads the value of one of our annotations.
 func ParseMark(value string) (Mark, error) {
 	var m Mark
 	if err := json.Unmarshal([]byte(value), &m); err != nil || m.Version < 1 {
 		return m, errors.New("its mark cannot be read")
 	}
-	if m.Version > MarkVersion {
+	if m.Version > versionFor(m.Recovery) {
 		return m, fmt.Errorf("its mark is from a newer spotchaos (version %d)", m.Version)
 	}
 	return m, nil
 }
 
 // NewMark returns the mark for a change that this run makes now.
-func (o Owner) NewMark() string {
-	mark := Mark{Version: MarkVersion, Run: o.Run, Lock: o.Namespace, By: o.By, At: time.Now().UTC().Truncate(time.Second)}
+func (o Owner) NewMark() string { return o.NewMarkWith(nil) }
+
+func versionFor(recovery *Recovery) int {
+	if recovery == nil {
+		return 1
+	}
+	return 2
+}
+
+// NewMarkWith is NewMark for a cordon. recovery may be nil.
+func (o Owner) NewMarkWith(recovery *Recovery) string {
+	mark := Mark{
+		Version: versionFor(recovery), Run: o.Run, Lock: o.Namespace, By: o.By, At: time.Now().UTC().Truncate(time.Second),
+		Recovery: recovery,
+	}
 	encoded, _ := json.Marshal(mark) // Plain fields cannot fail.
 	return string(encoded)
 }

@@ -118,7 +118,7 @@ func (w *Writer) undoDeadRuns(ctx context.Context) ([]string, error) {
 	var group sync.WaitGroup
 	for _, node := range nodes {
 		if m, err := state.ParseMark(node.Annotations[snapshot.CordonMark]); err == nil && dead(m) {
-			group.Go(func() { w.restoreNode(ctx, &t, node, m.Run, false) })
+			group.Go(func() { w.restoreNode(ctx, &t, node, m, false) })
 		}
 	}
 	group.Wait()

@@ -99,10 +99,19 @@ func (w *Writer) podWrites(kinds method.Writes, pod drain.Pod) (writes []dryRunW
 		func(ctx context.Context) error { return w.setCondition(ctx, pod, dryRunAll) })
 	add(kinds.Delete, "remove the DisruptionTarget condition from", leaveOut,
 		func(ctx context.Context) error { return w.removeCondition(ctx, pod, "", dryRunAll) })
-	add(kinds.Delete, "delete", leaveOut,
+	add(kinds.Delete || kinds.NodeHelper == method.ShutdownHelper, "delete", leaveOut,
 		func(ctx context.Context) error { return w.delete(ctx, pod, time.Second, dryRunAll) })
 	add(kinds.Deadline && pod.ReplacedEarly, "set a deadline on",
 		"--method abrupt needs no deadline, and --method exec has the cloud preempt the node.",
 		func(ctx context.Context) error { return w.setDeadline(ctx, pod, dryRunAll) })
 	return writes
+}
+
+// DryRunHelper shows whether admission, such as Pod Security, allows a helper pod.
+func (w *Writer) DryRunHelper(ctx context.Context, pod *corev1.Pod) error {
+	advice := "This pod needs a namespace with the Pod Security level privileged; name one with --helper-namespace."
+	return dryRunWrite{"create the helper pod in namespace " + pod.Namespace, advice, func(ctx context.Context) error {
+		_, err := w.conn.Client.CoreV1().Pods(pod.Namespace).Create(ctx, pod, metav1.CreateOptions{DryRun: dryRunAll})
+		return err
+	}}.try(ctx)
 }

@@ -102,7 +102,10 @@ func (w *Writer) cordon(ctx context.Context, target *snapshot.Node) error {
 	if err := w.lock.check(); err != nil {
 		return kube.Final(err)
 	}
-	err = w.patchNode(ctx, node, new(w.lock.NewMark()), true, nil)
+	w.mu.Lock()
+	mark := w.lock.NewMarkWith(w.recoveries[node.UID])
+	w.mu.Unlock()
+	err = w.patchNode(ctx, node, &mark, true, nil)
 	if kube.MayStillApply(err) {
 		w.unanswered.Store(node.UID, node.ResourceVersion)
 	}

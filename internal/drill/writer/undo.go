@@ -3,6 +3,7 @@ package writer
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -47,6 +48,8 @@ func (w *Writer) Restore(ctx context.Context) error {
 	defer cancel()
 	w.mu.Lock()
 	nodes, marksPods := w.cordoned.Sorted(), w.marksPods
+	recoveries := maps.Clone(w.recoveries)
+	clear(w.recoveries)
 	clear(w.cordoned)
 	clear(w.targets)
 	w.mu.Unlock()
@@ -54,7 +57,9 @@ func (w *Writer) Restore(ctx context.Context) error {
 	var t undoLog
 	var group sync.WaitGroup
 	for _, node := range nodes {
-		group.Go(func() { w.restoreNode(ctx, &t, node, w.lock.Run, marksPods) })
+		group.Go(func() {
+			w.restoreNode(ctx, &t, node, state.Mark{Run: w.lock.Run, Recovery: recoveries[node.UID]}, marksPods)
+		})
 	}
 	group.Wait()
 	return w.recordLeftovers(t.left)
@@ -69,10 +74,18 @@ func (w *Writer) recordLeftovers(left []string) error {
 }
 
 // restoreNode undoes the changes to pods first. If that uses up the time, the uncordon gets extra time.
-func (w *Writer) restoreNode(ctx context.Context, t *undoLog, node *snapshot.Node, run string, withPods bool) {
+func (w *Writer) restoreNode(ctx context.Context, t *undoLog, node *snapshot.Node, mark state.Mark, withPods bool) {
+	run := mark.Run
 	if withPods {
 		w.undoPodChanges(ctx, t, fields.OneTermEqualSelector("spec.nodeName", node.Name),
 			func(m state.Mark) bool { return m.Run == run })
+	}
+	if mark.Recovery != nil {
+		if err := w.awaitRecovery(ctx, t, node.Name, mark.Recovery); err != nil {
+			t.add("the cordon on node "+node.Name, err)
+			return
+		}
+		ctx = context.WithoutCancel(ctx) // The uncordon has a timeout of its own.
 	}
 	if ctx.Err() != nil {
 		var cancel context.CancelFunc

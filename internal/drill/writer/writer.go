@@ -50,7 +50,9 @@ type Writer struct {
 	mu sync.Mutex
 	// cordoned holds the nodes that may have our cordon. interrupted holds those that a command was run for.
 	cordoned, interrupted snapshot.Set[*snapshot.Node]
-	targets               map[types.UID]*targetPod
+	// recoveries holds, by node UID, what must happen before that node is uncordoned.
+	recoveries map[types.UID]*state.Recovery
+	targets    map[types.UID]*targetPod
 	// marksPods is set once a pod may have one of our marks.
 	marksPods bool
 	// unanswered holds, by node UID, the resourceVersion of a cordon that got no answer and may still be applied.
@@ -74,8 +76,8 @@ func Open(ctx context.Context, conn *kube.Connection, owner state.Owner, lost fu
 func newWriter(conn *kube.Connection, l *lock) *Writer {
 	return &Writer{
 		conn: conn, lock: l, helpers: NewHelpers(conn, l.Owner), journal: noJournal{},
-		slots:    semaphore.NewWeighted(maxConcurrentWrites),
-		targets:  map[types.UID]*targetPod{},
+		slots:   semaphore.NewWeighted(maxConcurrentWrites),
+		targets: map[types.UID]*targetPod{}, recoveries: map[types.UID]*state.Recovery{},
 		cordoned: snapshot.Set[*snapshot.Node]{}, interrupted: snapshot.Set[*snapshot.Node]{},
 	}
 }

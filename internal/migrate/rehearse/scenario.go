@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/spotchaos/spotchaos/internal/drill/helper"
 	"github.com/spotchaos/spotchaos/internal/errkind"
 	"github.com/spotchaos/spotchaos/internal/method"
 	"github.com/spotchaos/spotchaos/internal/say"
@@ -23,7 +24,8 @@ func (p *Plan) ConfineToSandbox(s *scenarios.Scenario) {
 		}
 		take.Force = true
 	}
-	s.ProbeFrom = scenarios.FromLocal // A simulated pod runs no program, so there can be no helper.
+	// A simulated pod runs no program, so there can be no helper pod.
+	s.ProbeFrom, s.Helper = scenarios.FromLocal, scenarios.Helper{Image: helper.SandboxImage}
 	outside := len(s.Probes)
 	s.Probes = slices.DeleteFunc(s.Probes, func(probe scenarios.Probe) bool {
 		_, inside := probe.Service()

@@ -48,7 +48,7 @@ func runSuite(res *result.Result) JUnitSuite {
 		switch c := subject(string(miss.Objective), missSubject(miss)); {
 		case miss.Waived != "":
 			c.Detail += render.Safe("waived: "+miss.Message+" ("+miss.Waived+")") + "\n"
-		case res.Drill != "":
+		case res.Verdict == result.Skipped:
 			c.Detail += render.Safe(miss.Message) + "\n" // the drill has a report of its own
 		case miss.Proven:
 			c.Failure = joined("; ", c.Failure, miss.Message)

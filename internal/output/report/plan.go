@@ -60,7 +60,7 @@ func WritePlan(w io.Writer, plan *result.Plan, style render.Style) error {
 				"  "+render.Safe(node.Command))
 		}
 	}
-	for _, manifest := range plan.HelperPods {
+	for _, manifest := range distinctHelpers(plan.HelperPods) {
 		lines = append(lines, "", "This helper pod is created, and deleted when the run ends:")
 		for _, line := range render.SafeLines(strings.TrimSpace(manifest)) {
 			lines = append(lines, "  "+line)
@@ -112,4 +112,12 @@ func plannedPods(heading string, pods []result.PlannedPod) render.Table {
 		t.Add(workload, say.Some(names[workload], 2))
 	}
 	return t
+}
+
+// distinctHelpers keeps the first and the last manifest. Those in between differ from the first only in their node.
+func distinctHelpers(manifests []string) []string {
+	if len(manifests) <= 2 {
+		return manifests
+	}
+	return []string{manifests[0], manifests[len(manifests)-1]}
 }

@@ -16,10 +16,10 @@ import (
 // watched reports whether a run only observed losses, and caused none.
 func watched(res *result.Result) bool { return res.Method == "watch" }
 
-// Headline is the verdict with its method, as in "FAIL (abrupt)". A drill that a watch saw has no verdict here.
+// Headline is the verdict with its method, as in "FAIL (abrupt)". An emulation that a watch saw has no verdict here.
 func Headline(res *result.Result) string {
 	verdict := strings.ToUpper(string(res.Verdict))
-	if res.Drill != "" {
+	if res.Drill != "" && res.Verdict == result.Skipped {
 		verdict = "DRILL"
 	}
 	if res.Method == "" {

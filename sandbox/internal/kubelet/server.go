@@ -16,11 +16,21 @@ import (
 func (m *machine) Listener(port int32) (network.Listener, bool) {
 	mux := http.NewServeMux()
 	mux.HandleFunc("/portForward/{namespace}/{name}", m.servePortForward)
+	mux.HandleFunc("/configz", m.serveConfig)
 	mux.HandleFunc("/healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "ok") })
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, "this kubelet is simulated: it has no logs, exec or metrics", http.StatusNotImplemented)
 	})
 	return network.Listener{Handler: mux, Open: m.power, Alive: m.power}, port == kubeletPort
+}
+
+// serveConfig gives the part of a kubelet's configuration that is simulated.
+func (m *machine) serveConfig(response http.ResponseWriter, _ *http.Request) {
+	m.mu.Lock()
+	b := m.behavior
+	m.mu.Unlock()
+	fmt.Fprintf(response, `{"kubeletconfig":{"shutdownGracePeriod":%q,"shutdownGracePeriodCriticalPods":%q}}`,
+		b.ShutdownGrace, b.ShutdownGraceCritical)
 }
 
 func (m *machine) servePortForward(response http.ResponseWriter, request *http.Request) {

@@ -1,0 +1,122 @@
+package chaos
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/spotchaos/spotchaos/internal/cluster/observe"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/drill/guard"
+	"github.com/spotchaos/spotchaos/internal/drill/helper"
+	"github.com/spotchaos/spotchaos/internal/drill/pick"
+	"github.com/spotchaos/spotchaos/internal/drill/probe"
+	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/method"
+	"github.com/spotchaos/spotchaos/scenarios"
+)
+
+// readShutdownPeriods adds to the chosen nodes what their kubelets would do.
+func (r *run) readShutdownPeriods(ctx context.Context, chosen []pick.Candidate) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for i := range chosen {
+		group.Go(func() error {
+			node, err := observe.WithShutdownPeriods(ctx, r.conn, chosen[i].Node)
+			if err != nil {
+				return errkind.Refused("%w; --method gke emulates the shutdown, and does not need it", err)
+			}
+			chosen[i].Node = node
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+// nodeLossOf has no Kind if the step needs no helper pod on its nodes.
+func (r *run) nodeLossOf(take *scenarios.Take, offlineFor time.Duration) helper.NodeLoss {
+	return helper.NodeLoss{
+		Kind: method.WritesOf(take).NodeHelper, Settings: r.helperSettings(), OfflineFor: offlineFor, Token: r.token,
+	}
+}
+
+// checkHelperImage refuses a scenario that needs a helper pod, and has no image for it.
+func (r *run) checkHelperImage() error {
+	if r.scenario.Helper.Image != "" {
+		return nil
+	}
+	for _, take := range r.scenario.Takes() {
+		if method.WritesOf(take).NodeHelper != "" {
+			return withEmulation(helper.ErrNoImage, method.Of(take))
+		}
+	}
+	if r.scenario.ProbeFrom == scenarios.FromCluster {
+		return helper.ErrNoImage
+	}
+	return nil
+}
+
+// withEmulation adds to a refusal the method that needs no helper pod.
+func withEmulation(err error, m *method.Method) error {
+	if !errors.Is(err, errkind.ErrRefused) {
+		return err
+	}
+	return fmt.Errorf("%w\n--method %s emulates this loss, and needs no helper pod", err, m.PredictedAs.Name)
+}
+
+// dryRunHelper does nothing for a step that needs no helper pod on its nodes.
+func (d *drill) dryRunHelper(ctx context.Context, take *scenarios.Take, s step) error {
+	loss := d.nodeLossOf(take, 0)
+	if loss.Kind == "" || loss.Settings.Image == helper.SandboxImage {
+		return nil
+	}
+	return withEmulation(d.writer.DryRunHelper(ctx, loss.Pod(s.Cluster, s.Chosen[0].Node)), method.Of(take))
+}
+
+// loseNodes has a helper pod really disrupt each node. Every check that can refuse the step comes before the cordon.
+func (d *drill) loseNodes(ctx context.Context, s step) error {
+	victims := pick.Victims(s.Chosen)
+	if err := d.dryRunWrites(ctx, s, victims); err != nil {
+		return err
+	}
+	d.monitor.enter(StageDisrupting, "the helper pods to start")
+	loss, err := d.writer.PrepareNodeLoss(ctx, s.Request(), d.nodeLossOf(&s.Take, s.plan.OfflineFor))
+	defer loss.Close()
+	if err != nil {
+		return withEmulation(err, s.method)
+	}
+	if s.method.Writes(s.Take).PortForward {
+		probe.WatchPorts(ctx, d.conn, s.Cluster, victims, time.Time{}, d.folder.Add)
+	}
+	if err := d.writer.Cordon(ctx, s.Request()); err != nil {
+		return err
+	}
+	// An image pull takes time, in which a pod may have arrived that is opted out, or needs consent.
+	if err := d.checkArrivals(s); err != nil {
+		return err
+	}
+	d.recordStart(ctx, s, nil)
+	d.monitor.enter(StageDisrupting, "")
+	if s.plan.OfflineFor > 0 {
+		d.monitor.enter(StageDisrupting, "the node to come back, "+s.plan.OfflineFor.String()+" after it was cut off")
+	}
+	return loss.Act(ctx)
+}
+
+func (d *drill) checkArrivals(s step) error {
+	now := s.Query
+	now.Cluster = snapshot.NewIndex(d.observer.Snapshot())
+	var pods []*snapshot.Pod
+	for _, c := range s.Chosen {
+		if optOut := guard.OptOut(now.Cluster, c.Node); optOut != "" && !now.Guards.IgnoreOptOut {
+			return errkind.Refused("node %s is no longer disrupted, because %s", c.Name, optOut)
+		}
+		pods = append(pods, lists.Where(now.Cluster.PodsOn(c.Name), func(pod *snapshot.Pod) bool {
+			return pod.Active() && !pod.NodeAgent()
+		})...)
+	}
+	return pick.Refusal(now.Objections(pick.Nodes(s.Chosen), pods))
+}

@@ -1,0 +1,59 @@
+package method
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/spotchaos/spotchaos/internal/cluster/provider"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/scenarios"
+)
+
+// NodeShutdown has the node's own kubelet run its graceful shutdown, and then cancels it. The kubelet handles the
+// two signals in order, so it first stops all pods:
+// https://github.com/kubernetes/kubernetes/blob/master/pkg/kubelet/nodeshutdown/nodeshutdown_manager_linux.go
+var NodeShutdown = register(&Method{
+	Name: "node-shutdown", Constant: "NodeShutdown", Order: 60,
+	Summary: "Has the node's kubelet run its real graceful shutdown, and then brings the node back.",
+	Writes: func(scenarios.Take) Writes {
+		return Writes{Cordon: true, PortForward: true, NodeHelper: ShutdownHelper}
+	},
+	PredictedAs: GKE, Real: true,
+	Plan: planNodeShutdown,
+})
+
+func planNodeShutdown(in Input) (Plan, error) {
+	plan := Plan{
+		Action: "cordon, then have the kubelet really shut down; REAL USERS WILL LOSE REQUESTS, and PDBs are ignored",
+	}
+	for _, node := range in.Nodes {
+		periods := node.Shutdown
+		if periods == nil {
+			continue // The caller reports why they could not be read.
+		}
+		if periods.Total == 0 {
+			return plan, errkind.Refused("graceful node shutdown is off on node %s, so a preemption would give its pods "+
+				"no SIGTERM; use --method node-offline or --method abrupt to test that", node.Name)
+		}
+		caveat := fmt.Sprintf("The kubelet gives its pods %s in total, of which the last %s are for critical pods.",
+			periods.Total, periods.Critical)
+		if !slices.Contains(plan.Caveats, caveat) {
+			plan.addCaveat("%s", caveat)
+		}
+	}
+	plan.addCaveat("DaemonSet pods and static pods are stopped too, and started again afterwards. For static pods, " +
+		"the kubelet is restarted. The machine stays on, so its volumes detach sooner than after a preemption.")
+	return plan, checkHelperCanRun(in.Nodes, GKE)
+}
+
+// checkHelperCanRun refuses nodes on which no pod can get the rights of a node helper.
+func checkHelperCanRun(nodes []*snapshot.Node, emulated *Method) error {
+	for _, node := range nodes {
+		if reason := provider.WhyNoHostAccess(node); reason != "" {
+			return errkind.Refused("no helper pod can act on node %s, because %s; use --method %s, which emulates the loss",
+				node.Name, reason, emulated.Name)
+		}
+	}
+	return nil
+}
