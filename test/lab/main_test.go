@@ -37,11 +37,18 @@ type stage struct {
 	nodes []string
 }
 
+func output(t testing.TB, argv ...string) string {
+	t.Helper()
+	printed, err := exec.Command(argv[0], argv[1:]...).CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", strings.Join(argv, " "), err, printed)
+	}
+	return string(printed)
+}
+
 func command(t testing.TB, argv ...string) {
 	t.Helper()
-	if output, err := exec.Command(argv[0], argv[1:]...).CombinedOutput(); err != nil {
-		t.Fatalf("%s: %v\n%s", strings.Join(argv, " "), err, output)
-	}
+	output(t, argv...)
 }
 
 func (s *stage) addLabNode(name, labels string) string {

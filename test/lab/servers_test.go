@@ -26,6 +26,8 @@ type server struct {
 	backend string
 	// onPodIP is set if it does not listen on loopback.
 	onPodIP bool
+	// tolerates is how many seconds it stays on an unreachable node, if not the default.
+	tolerates int64
 }
 
 var (
@@ -107,6 +109,12 @@ func (app server) podSpec() corev1.PodSpec {
 	}
 	if app.backend != "" {
 		spec.NodeSelector = map[string]string{"role": "system"}
+	}
+	if app.tolerates > 0 {
+		spec.Tolerations = []corev1.Toleration{{
+			Key: corev1.TaintNodeUnreachable, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute,
+			TolerationSeconds: &app.tolerates,
+		}}
 	}
 	javaConfig, _ := filepath.Glob("/etc/java-*")
 	for i, path := range append(javaConfig, "/usr", "/lib", "/lib64", os.Getenv("PROGRAMS")) {
