@@ -74,6 +74,7 @@ test-faults: build
 KUBECTL ?= kubectl
 bench: build
 	GOFLAGS=-buildvcs=false go build -trimpath $(STAMP) -o dist/bench/ ./cmd/spotchaos ./test/bench/informers
+	GOFLAGS= GOBIN=$(CURDIR)/dist/bench go install github.com/tsenart/vegeta/v12@v12.13.0
 	cd test/bench && $(GO_TEST) -tags bench -run 'TestBench/($(ROWS))' -kubectl '$(KUBECTL)' -kubeconfig '$(abspath $(DRAIN_KUBECONFIG))'
 
 # Archives, checksums and a krew manifest in dist/. scripts/release lists its settings.

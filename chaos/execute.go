@@ -31,8 +31,7 @@ type drill struct {
 	monitor *monitor
 	// publishing tracks the Events and history updates. No disruption or restore waits for them.
 	publishing sync.WaitGroup
-	// disruptions counts the steps that have disrupted nodes. disruptedAt is when the latest began.
-	disruptions int
+	// disruptedAt is when the latest disruption began.
 	disruptedAt time.Time
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/drill/helper"
 	"github.com/spotchaos/spotchaos/internal/drill/pick"
+	"github.com/spotchaos/spotchaos/internal/lists"
 	"github.com/spotchaos/spotchaos/internal/method"
 	"github.com/spotchaos/spotchaos/internal/say"
 	"github.com/spotchaos/spotchaos/scenarios"
@@ -35,6 +36,9 @@ func (r *run) planStep(ctx context.Context, take *scenarios.Take, landedOn ...st
 		OwnNode: cmp.Or(r.OwnNode, ownNode(cluster)), LandedOn: landedOn, Schedule: r.scenario.Schedule,
 		Scheduled: r.Scheduled,
 		RunSeed:   r.header.Seed, Now: r.conn.ServerNow(), LastTested: r.history.LastTested(),
+	}
+	if r.confirmed != nil && r.disruptions == 0 {
+		query.Preferred = lists.Map(r.confirmed.Nodes, func(node result.PlannedNode) string { return node.Name })
 	}
 	if query.Seed != nil {
 		query.RunSeed = *query.Seed

@@ -42,6 +42,8 @@ type run struct {
 	probes   *probe.Set
 	// token is a secret that node helpers ask for.
 	token string
+	// disruptions counts the steps that have disrupted nodes.
+	disruptions int
 	// confirmed is the plan that the user has agreed to.
 	confirmed *result.Plan
 	// first is the step of that plan. On a large cluster it is reused for as long as planning it took.

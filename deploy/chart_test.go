@@ -7,7 +7,13 @@ import (
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/spotchaos/spotchaos/internal/drill/helper"
+	"github.com/spotchaos/spotchaos/internal/method"
 	"github.com/spotchaos/spotchaos/internal/testutil/testcluster"
+	"github.com/spotchaos/spotchaos/scenarios"
 )
 
 func TestTheManifestsAreGeneratedFromTheChart(t *testing.T) {
@@ -27,6 +33,7 @@ func TestPermissionsFollowTheScenario(t *testing.T) {
 	for _, scenario := range []string{
 		`{targets: {namespaces: [shop, blog]}, probes: [{url: "service://web.shop:80/a.b"}, {url: "service://web/x.y"}, {url: "http://localhost"}, {command: ["true"]}]}`,
 		`{steps: [{take: {}}, {wait: {for: recovery}}, {take: {method: gke}}]}`,
+		`{probeFrom: cluster}`,
 		`{steps: [{take: {method: aks, noDrain: true}}]}`,
 		`{steps: [{take: {disableEviction: true, targets: {namespaces: [shop]}}}]}`,
 	} {
@@ -34,9 +41,61 @@ func TestPermissionsFollowTheScenario(t *testing.T) {
 	}
 }
 
+func TestThePolicyAllowsOnlyTheHelperPods(t *testing.T) {
+	w := testcluster.NewWorld(t)
+	helm := func(args ...string) {
+		tool(t, "", "helm", append(args, "--kubeconfig", w.Kubeconfig, "--namespace", w.Name)...)
+	}
+	helm("install", w.Name, "chart", "--set",
+		"suspend=true,helperPods.allowNodeLoss=true,scenario.probeFrom=cluster,image.tag=v1",
+		"--set", "scenario.steps[0].take.method=node-shutdown,scenario.steps[1].take.method=node-offline")
+	defer helm("uninstall", w.Name)
+	r, settings := release{World: w, t: t}, scenarios.Helper{Image: "spotchaos:v1", Namespace: w.Name}
+	drill, cleanup := testcluster.Attach(t, r.kubeconfig("drill")), testcluster.Attach(t, r.kubeconfig("cleanup"))
+	create := func(as *testcluster.Cluster, pod *corev1.Pod) error {
+		_, err := as.Client.CoreV1().Pods(w.Name).Create(t.Context(), pod,
+			metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		return err
+	}
+	refused := func(err error) bool {
+		return err != nil && strings.Contains(err.Error(), "denied request: spotchaos may")
+	}
+	onNode := func(kind method.HelperKind) *corev1.Pod { return helper.NodePod(kind, settings, "n1", helper.Task{}) }
+	testcluster.Await(t, "the policy to take effect", func() bool {
+		return refused(create(cleanup, onNode(method.ShutdownHelper)))
+	})
+
+	testcluster.Must(t, create(cleanup, onNode(method.RestartKubeletHelper)))
+	for _, pod := range []*corev1.Pod{
+		helper.LoadPod(settings, nil), onNode(method.ShutdownHelper), onNode(method.OfflineHelper),
+	} {
+		testcluster.Must(t, create(drill, pod))
+	}
+	for name, edit := range map[string]func(*corev1.PodSpec, *corev1.Container){
+		"another image":   func(_ *corev1.PodSpec, c *corev1.Container) { c.Image = "other:1" },
+		"another command": func(_ *corev1.PodSpec, c *corev1.Container) { c.Command = []string{"sh"} },
+		"other arguments": func(_ *corev1.PodSpec, c *corev1.Container) { c.Args = []string{"run"} },
+		"a variable":      func(_ *corev1.PodSpec, c *corev1.Container) { c.Env = []corev1.EnvVar{{Name: "A", Value: "b"}} },
+		"a capability": func(_ *corev1.PodSpec, c *corev1.Container) {
+			c.SecurityContext.Capabilities.Add = []corev1.Capability{"NET_ADMIN"}
+		},
+		"a token":              func(s *corev1.PodSpec, _ *corev1.Container) { s.AutomountServiceAccountToken = nil },
+		"another path":         func(s *corev1.PodSpec, _ *corev1.Container) { s.Volumes[0].HostPath.Path = "/" },
+		"the host's network":   func(s *corev1.PodSpec, _ *corev1.Container) { s.HostNetwork = true },
+		"the host's processes": func(s *corev1.PodSpec, _ *corev1.Container) { s.HostPID = true },
+		"restarts":             func(s *corev1.PodSpec, _ *corev1.Container) { s.RestartPolicy = corev1.RestartPolicyAlways },
+	} {
+		pod := onNode(method.ShutdownHelper)
+		if edit(&pod.Spec, &pod.Spec.Containers[0]); !refused(create(drill, pod)) {
+			t.Errorf("a helper pod with %s: %v", name, create(drill, pod))
+		}
+	}
+}
+
 func TestBadValuesAreRefused(t *testing.T) {
 	for value, want := range map[string]string{
-		"method=exec": "'drain', 'abrupt'", "arm=true": "'arm' not allowed", "armed=no": "want boolean",
+		"method=exec": "cannot be scheduled", "method=node-offline": "helperPods.allowNodeLoss",
+		"arm=true": "'arm' not allowed", "armed=no": "want boolean",
 		"image.tag=1": "want string", "scenario.steps[0].take.method=exec": "cannot be scheduled",
 	} {
 		if output, err := exec.Command("helm", "template", "chart", "--set", value).CombinedOutput(); err == nil ||

@@ -13,6 +13,18 @@ method: drain
 # With steps, those replace the method. Permissions follow from its methods, namespaces and probes.
 scenario: {}
 
+# Lets the drill send requests to the Services that have the annotation spotchaos.io/probe.
+# It allows get services/proxy in the drill's namespaces.
+annotatedProbes: true
+
+# Helper pods run the chart's image. They are created only for probeFrom: cluster, and for the two methods below.
+helperPods:
+  # The release's namespace, if empty.
+  namespace: ""
+  # Allows the methods node-shutdown and node-offline, which make real users lose requests. Their helper pods need
+  # a namespace with the Pod Security level privileged, and node-shutdown needs get nodes/proxy.
+  allowNodeLoss: false
+
 # Also fail the Job when the drill fails or is refused, and not only for a fault of the tool or leftovers.
 failOnVerdict: false
 # The Job is stopped, and gives its nodes back, after this long.
@@ -36,9 +48,14 @@ notifications:
 cleanup:
   schedule: "*/2 * * * *"
 
-# Measures real preemptions, and serves their metrics. It can only read.
+# Measures real preemptions, and serves their metrics. By default it can only read.
 watch:
   enabled: false
+  # Where it sends requests to annotated Services from: "" for nowhere, local for its own pod through the API server,
+  # or cluster for a helper pod.
+  probeFrom: ""
+  # Allows create pods/portforward, with which it measures dead endpoints.
+  portForward: false
   port: 9090
   extraArgs: []
 

@@ -55,3 +55,23 @@ tests:
         eval_time: 2h
         exp_samples:
           - {labels: '{alertname="SpotchaosDrillFailed"}', value: 1}
+
+  - name: lost requests alert for a real loss, and for a failed drill
+    interval: 5m
+    input_series:
+      - series: spotchaos_run_timestamp_seconds{method="watch"}
+        values: 0x30
+      - series: spotchaos_probe_failed_requests{method="watch",probe="real"}
+        values: 64x30
+      - series: spotchaos_drill_passed{cluster="prod",scenario="gke",method="gke"}
+        values: 0x30
+      - series: spotchaos_probe_predicted_failed_requests{cluster="prod",scenario="gke",method="gke",probe="predicted"}
+        values: 64x30
+      - series: spotchaos_probe_predicted_failed_requests{cluster="passed",scenario="gke",method="gke",probe="allowed"}
+        values: 3x30
+    promql_expr_test:
+      - expr: group by (alertname, probe) (ALERTS{alertstate="firing",probe!=""})
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{alertname="SpotchaosRealRequestsLost",probe="real"}', value: 1}
+          - {labels: '{alertname="SpotchaosRequestsWouldFail",probe="predicted"}', value: 1}

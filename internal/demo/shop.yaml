@@ -48,6 +48,7 @@ spec:
           image: shop.example/checkout:1
           ports: [{containerPort: 8080}]
           readinessProbe: {httpGet: {path: /, port: 8080}, periodSeconds: 1}
+          lifecycle: {preStop: {sleep: {seconds: 1}}}
 ---
 # Safe in every drain: on SIGTERM it answers 503 while it finishes its work. GKE sends it requests all that time.
 apiVersion: apps/v1
@@ -70,6 +71,7 @@ spec:
           image: shop.example/search:1
           ports: [{containerPort: 8080}]
           readinessProbe: {httpGet: {path: /, port: 8080}, periodSeconds: 1}
+          lifecycle: {preStop: {sleep: {seconds: 1}}}
 ---
 apiVersion: v1
 kind: Service

@@ -33,7 +33,8 @@ func TestBench(t *testing.T) {
 		name    string
 		measure func(*testing.T) []row
 	}{
-		{"start", measureStart}, {"watch", measureWatch}, {"drain", measureDrain}, {"idle", measureIdle},
+		{"start", measureStart}, {"watch", measureWatch}, {"load", measureLoad}, {"drain", measureDrain},
+		{"idle", measureIdle},
 		{"victims", measureVictims},
 	} {
 		t.Run(part.name, func(t *testing.T) {

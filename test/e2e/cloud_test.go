@@ -20,7 +20,7 @@ func TestGKEFindsTheDeadEndpointThatADrainHides(t *testing.T) {
 	equal(t, "exit", pod.Exit, result.ExitClean)
 	within(t, "dead endpoint", only(t, res.Services).DeadEndpointSeconds, 2, *pod.ShutdownSeconds)
 	within(t, "no replacement before the exit", pod.RescheduleSeconds, *pod.ShutdownSeconds, unbounded)
-	mentions(t, "caveats", res.Caveats, "fewer failures")
+	mentions(t, "caveats", res.Caveats, "as if it had stayed")
 	equal(t, "pods left", len(w.Pods("app=web")), 2)
 
 	w.AwaitReady("web", 2)

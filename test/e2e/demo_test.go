@@ -14,7 +14,9 @@ func TestDemoRunsAsMeantWithoutTheUsersKubeconfig(t *testing.T) {
 	must(t, os.WriteFile(unreadable, []byte("{not a kubeconfig"), 0o600))
 	scratch := t.TempDir()
 	testcluster.Command(t, "demo").With("KUBECONFIG="+unreadable, "TMPDIR="+scratch).
-		Expect(0, "simulated kubelets", "PASS (drain)", "FAIL (abrupt)", "FAIL (gke)", "dead-endpoint", "finished as expected")
+		Expect(0, "simulated kubelets", "PASS (drain)", "FAIL (abrupt)", "FAIL (gke)", "requests would fail",
+			"(503)", "PASS (gke)",
+			"finished as expected")
 	left, err := os.ReadDir(scratch)
 	must(t, err)
 	equal(t, "temporary files left", len(left), 0)

@@ -48,7 +48,7 @@ func TestDrainOfASoundAppPassesAndCanBeJudgedAgain(t *testing.T) {
 	within(t, "breach", only(t, res.Budgets).BreachedSeconds, 0, 0)
 	equal(t, "fate", only(t, res.Nodes).Fate, "restored")
 	mentions(t, "caveats", res.Caveats, "--method gke")
-	mentions(t, "caveats", res.Caveats, "does not test the path that users take")
+	mentions(t, "caveats", res.Caveats, "skips load balancers and kube-proxy")
 
 	saved, err := os.ReadFile(filepath.Join(run.RunDir(), "result.json"))
 	must(t, err)

@@ -121,6 +121,9 @@ func TestWatchReportsEachLossAndChangesNothing(t *testing.T) {
 	w, n1 := apart(t, app{Name: "web", Behaviour: "stop=never"})
 	w.Annotate(n1, "sandbox.spotchaos.io/shutdown-grace", "6s")
 	proxy := faultproxy.Start(t, w.Cluster)
+	proxy.Always(func(r faultproxy.Request) bool {
+		return r.Resource == "selfsubjectaccessreviews" && strings.Contains(string(r.Body), "portforward")
+	}, faultproxy.Answer(403))
 	watch := w.Command("watch", "-o", "json", "--keep", "1").With(proxy.Env()).Begin()
 	watch.AwaitLog("watching")
 	w.Annotate(n1, "sandbox.spotchaos.io/action", "preempt")
@@ -130,7 +133,7 @@ func TestWatchReportsEachLossAndChangesNothing(t *testing.T) {
 	await(t, "a second result", func() bool { return strings.Count(watch.Err(), "measured") == 2 })
 	must(t, watch.Process.Signal(os.Interrupt))
 
-	// watch cannot see when a port closes, so it cannot rule out that the pod was dead before it was killed.
+	// Without port-forwards, watch cannot rule out that the pod was dead before it was killed.
 	results := json.NewDecoder(strings.NewReader(watch.Expect(3).Out()))
 	var preempted, scaledDown result.Result
 	must(t, errors.Join(results.Decode(&preempted), results.Decode(&scaledDown)))

@@ -47,3 +47,19 @@ groups:
         annotations:
           summary: A real node loss left {{ $labels.namespace }}/{{ $labels.service }} with no ready endpoint.
           description: The log of "spotchaos watch" names the node and the cause.
+      - alert: SpotchaosRealRequestsLost
+        expr: |
+          spotchaos_probe_failed_requests{method="watch"} > 0
+            and on (job, instance) time() - spotchaos_run_timestamp_seconds{method="watch"} < 1800
+        labels:
+          severity: warning
+        annotations:
+          summary: A real node loss failed {{ $value }} requests of the probe {{ $labels.probe }}.
+          description: Users lost the same share of their requests. The log of "spotchaos watch" names the cause and the fix.
+      - alert: SpotchaosRequestsWouldFail
+        expr: spotchaos_probe_predicted_failed_requests > 0 and on (cluster, scenario) spotchaos_drill_passed == 0
+        labels:
+          severity: warning
+        annotations:
+          summary: A preemption on {{ $labels.cluster }} would fail {{ $value }} requests of the probe {{ $labels.probe }}.
+          description: The latest drill predicts this. The Job's log names the cause and the fix.

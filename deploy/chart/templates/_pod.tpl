@@ -51,9 +51,17 @@ annotations:
 {{- end }}
 {{- end }}
 
+{{- define "spotchaos.image" -}}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end }}
+
+{{- define "spotchaos.helperNamespace" -}}
+{{ .Values.helperPods.namespace | default .Release.Namespace }}
+{{- end }}
+
 {{/* What every container has but its arguments. It ends in env, for the caller to go on. */}}
 {{- define "spotchaos.container" -}}
-image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+image: {{ include "spotchaos.image" . | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 securityContext:
   allowPrivilegeEscalation: false

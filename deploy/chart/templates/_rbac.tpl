@@ -85,6 +85,25 @@ metadata:
 - {apiGroups: [""], resources: [services/proxy], verbs: [get]}
 {{- end }}
 
+{{- define "spotchaos.rules.helpers" }}
+- {apiGroups: [""], resources: [pods], verbs: [create, get, delete]}
+{{- include "spotchaos.rules.portForward" . }}
+{{- end }}
+
+{{- define "spotchaos.rules.portForward" }}
+- {apiGroups: [""], resources: [pods/portforward], verbs: [create, get]}
+{{- end }}
+
+{{- define "spotchaos.rules.deletePods" }}
+- {apiGroups: [""], resources: [pods], verbs: [delete]}
+{{- end }}
+
+{{/* node-shutdown reads the kubelet's shutdown periods, and deletes the pods that the shutdown has stopped. */}}
+{{- define "spotchaos.rules.shutdown" }}
+- {apiGroups: [""], resources: [nodes/proxy], verbs: [get]}
+{{- include "spotchaos.rules.deletePods" . }}
+{{- end }}
+
 {{- define "spotchaos.rules.uncordon" }}
 - {apiGroups: [""], resources: [nodes], verbs: [list, get, patch]}
 - {apiGroups: [""], resources: [pods], verbs: [list]}
@@ -103,7 +122,7 @@ metadata:
 - {apiGroups: [""], resources: [pods], verbs: [patch]}
 {{- end }}
 {{- if .portForwards }}
-- {apiGroups: [""], resources: [pods/portforward], verbs: [create, get]}
+{{- include "spotchaos.rules.portForward" . }}
 {{- end }}
 {{- end }}
 

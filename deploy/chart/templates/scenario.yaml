@@ -9,18 +9,34 @@ data:
 
 {{- $needs := include "spotchaos.needs" . | fromYaml }}
 {{- range $namespace := $needs.namespaces | default (list "") }}
-  {{- include "spotchaos.grant" (list $ "drill" "pods" $namespace (include "spotchaos.rules.disrupt" $needs)) }}
+  {{- with include "spotchaos.rules.disrupt" $needs }}
+    {{- include "spotchaos.grant" (list $ "drill" "pods" $namespace .) }}
+  {{- end }}
   {{- if $needs.deletes }}
     {{- include "spotchaos.grant" (list $ "cleanup" "pods" $namespace (include "spotchaos.rules.unmark" $needs)) }}
   {{- end }}
 {{- end }}
 
-{{- $probed := list }}
-{{- range .Values.scenario.probes }}
-  {{- with regexFind "^service://[a-z0-9.-]+" (.url | default "") }}
-    {{- $probed = append $probed ((split "." .)._1 | default "default") }}
-  {{- end }}
+{{- $helperNamespace := include "spotchaos.helperNamespace" . }}
+{{- if $needs.helpers }}
+  {{- include "spotchaos.grant" (list . "drill" "helpers" $helperNamespace (include "spotchaos.rules.helpers" .)) }}
 {{- end }}
-{{- range $namespace := uniq $probed }}
-  {{- include "spotchaos.grant" (list $ "drill" "probe" $namespace (include "spotchaos.rules.probe" $)) }}
+{{- if has "shutdown" $needs.helpers }}
+  {{- include "spotchaos.grant" (list . "drill" "shutdown" "" (include "spotchaos.rules.shutdown" .)) }}
+  {{- include "spotchaos.grant" (list . "cleanup" "shutdown" "" (include "spotchaos.rules.deletePods" .)) }}
+  {{- include "spotchaos.grant" (list . "cleanup" "helpers" $helperNamespace (include "spotchaos.rules.helpers" .)) }}
+{{- else if $needs.helpers }}
+  {{- include "spotchaos.grant" (list . "cleanup" "helpers" $helperNamespace (include "spotchaos.rules.deletePods" .)) }}
+{{- end }}
+
+{{- if not (has "load" $needs.helpers) }}
+  {{- $probed := ternary ($needs.namespaces | default (list "")) list .Values.annotatedProbes }}
+  {{- range .Values.scenario.probes }}
+    {{- with regexFind "^service://[a-z0-9.-]+" (.url | default "") }}
+      {{- $probed = append $probed ((split "." .)._1 | default "default") }}
+    {{- end }}
+  {{- end }}
+  {{- range $namespace := ternary (list "") (uniq $probed) (has "" $probed) }}
+    {{- include "spotchaos.grant" (list $ "drill" "probe" $namespace (include "spotchaos.rules.probe" $)) }}
+  {{- end }}
 {{- end }}

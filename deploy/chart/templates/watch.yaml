@@ -2,6 +2,16 @@
 {{ include "spotchaos.account" (list . "watch") }}
 {{- include "spotchaos.grant" (list . "watch" "read" "" (include "spotchaos.rules.read" .)) }}
 {{- include "spotchaos.grant" (list . "watch" "heartbeats" "kube-node-lease" (include "spotchaos.rules.heartbeats" .)) }}
+{{- $helperNamespace := include "spotchaos.helperNamespace" . }}
+{{- if .Values.watch.portForward }}
+{{- include "spotchaos.grant" (list . "watch" "ports" "" (include "spotchaos.rules.portForward" .)) }}
+{{- end }}
+{{- if eq .Values.watch.probeFrom "local" }}
+{{- include "spotchaos.grant" (list . "watch" "probe" "" (include "spotchaos.rules.probe" .)) }}
+{{- else if eq .Values.watch.probeFrom "cluster" }}
+{{- include "spotchaos.grant" (list . "watch" "helpers" $helperNamespace (include "spotchaos.rules.helpers" .)) }}
+{{- include "spotchaos.grant" (list . "cleanup" "watch-helpers" $helperNamespace (include "spotchaos.rules.deletePods" .)) }}
+{{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -26,6 +36,11 @@ spec:
           args:
             - watch
             - --metrics-address=:{{ int .Values.watch.port }}
+            {{- if eq .Values.watch.probeFrom "cluster" }}
+            - --probe-from=cluster
+            - {{ printf "--helper-image=%s" (include "spotchaos.image" .) | quote }}
+            - {{ printf "--helper-namespace=%s" $helperNamespace | quote }}
+            {{- end }}
             {{- range .Values.watch.extraArgs }}
             - {{ quote . }}
             {{- end }}

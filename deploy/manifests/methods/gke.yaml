@@ -42,6 +42,16 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: spotchaos
+    app.kubernetes.io/name: spotchaos
+  name: spotchaos-drill-probe
+rules:
+  - {apiGroups: [""], resources: [services/proxy], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   labels:
@@ -62,3 +72,14 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: spotchaos-cleanup-pods}
 subjects:
   - {kind: ServiceAccount, name: spotchaos-cleanup, namespace: "spotchaos"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: spotchaos
+    app.kubernetes.io/name: spotchaos
+  name: spotchaos-drill-probe
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: spotchaos-drill-probe}
+subjects:
+  - {kind: ServiceAccount, name: spotchaos-drill, namespace: "spotchaos"}

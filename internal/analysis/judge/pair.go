@@ -163,6 +163,10 @@ func (e *evaluation) restartedInPlace(v *victim) bool {
 	again := v.history.FirstFrom(v.loss.detected, func(p *snapshot.Pod) bool {
 		return p.Serving() && (p.ReadySince != v.before.ReadySince || p.Restarts() > v.before.Restarts())
 	})
+	// A kubelet that was only cut off reports the pod as it was, with the old time of its Ready condition.
+	if unready := v.history.FirstFrom(v.began, func(p *snapshot.Pod) bool { return !p.Ready }); unready < never {
+		again = min(again, v.history.FirstFrom(unready, (*snapshot.Pod).Serving))
+	}
 	if again < never {
 		v.inPlace, v.outcome, v.recovered = true, result.Recovered, e.readySeen(v.history, again).after(v.disrupted)
 	}

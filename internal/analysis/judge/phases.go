@@ -52,10 +52,13 @@ func (e *evaluation) phases(v *victim) []result.Phase {
 	m := e.milestonesOf(v)
 	if v.diedWithNode() && v.loss.stops == v.loss.dead {
 		s.until(v.loss.detected, result.PhaseDetection)
+		if v.inPlace {
+			s.add(result.PhaseDetection, v.loss.restOfDetection())
+		}
 		s.until(min(inactiveAt(v.history), v.loss.To), result.PhaseToleration)
 	}
 	if v.inPlace && v.loss.OfflineFor > 0 {
-		s.add(result.PhaseToleration, v.restOfOutage())
+		s.add(result.PhaseToleration, v.restOfOutage()-v.loss.restOfDetection())
 	}
 	if v.inPlace {
 		s.until(v.loss.To, result.PhaseNode)

@@ -4,6 +4,7 @@ import (
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/lists"
 	"github.com/spotchaos/spotchaos/internal/output/render"
+	"github.com/spotchaos/spotchaos/scenarios"
 )
 
 var _ = register(&Rule{
@@ -11,7 +12,7 @@ var _ = register(&Rule{
 	Doc: "If a new machine registers with a dead node's name before that node's pods are deleted, the pods start " +
 		"again there and are never replaced. They were still down until the machine came up.",
 	explain: eachAffected(func(c *affectedWorkload) *finding {
-		back := lists.Where(c.victims, func(v *victim) bool { return v.RestartedInPlace })
+		back := lists.Where(c.victims, (*victim).restartedOnNewMachine)
 		if len(back) == 0 {
 			return nil
 		}
@@ -26,3 +27,8 @@ var _ = register(&Rule{
 		return c.blame(f.sharing(v.Node), result.ObjectiveRecovery, result.ObjectiveDeadEndpoint)
 	}),
 })
+
+// restartedOnNewMachine is false for a pod whose node was only cut off. Its containers never stopped.
+func (v *victim) restartedOnNewMachine() bool {
+	return v.RestartedInPlace && v.lost.Method != string(scenarios.NodeOffline)
+}

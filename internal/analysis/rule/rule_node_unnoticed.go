@@ -19,7 +19,7 @@ var _ = register(&Rule{
 		"By default, its pods then tolerate the dead node for another 300 s. The workload can change only the second wait.",
 	explain: eachAffected(func(c *affectedWorkload) *finding {
 		d := c.delayed(notableFault, func(v *victim) bool {
-			return !v.RestartedInPlace
+			return !v.restartedOnNewMachine()
 		}, result.PhaseDetection, result.PhaseToleration)
 		if d == nil {
 			return nil

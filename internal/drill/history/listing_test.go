@@ -20,7 +20,7 @@ func TestARunningDrillIsToldFromAKilledOne(t *testing.T) {
 	}
 	text := strings.Join(strings.Fields(out.String()), " ")
 	for _, want := range []string{
-		"killed inconclusive (cut-off) alive running", "blind was inconclusive: no pod was disrupted", "spotchaos cleanup",
+		"killed inconclusive (cut-off) - alive running", "blind was inconclusive: no pod was disrupted", "spotchaos cleanup",
 	} {
 		if !strings.Contains(text, want) {
 			t.Errorf("%q is missing from:\n%s", want, &out)

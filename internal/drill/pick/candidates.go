@@ -32,7 +32,9 @@ type Query struct {
 	// OwnNode is the node that spotchaos itself runs on, if any.
 	OwnNode string
 	// LandedOn is the nodes that Targets.Landed means.
-	LandedOn   []string
+	LandedOn []string
+	// Preferred names the nodes of an earlier plan. They are chosen again if they still can be.
+	Preferred  []string
 	RunSeed    int64
 	Now        time.Time
 	LastTested map[string]time.Time

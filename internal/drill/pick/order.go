@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -37,6 +38,9 @@ func (q Query) order(candidates []Candidate) {
 			r.since = c.Created.Time()
 		case scenarios.PickLeastTested:
 			r.since = q.longestUntested(c)
+		}
+		if slices.Contains(q.Preferred, c.Name) && len(c.Victims) > 0 {
+			r.impact = math.MaxInt
 		}
 		ranks[c.Node] = r
 	}

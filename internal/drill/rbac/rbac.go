@@ -80,6 +80,10 @@ func ToProbe(s *scenarios.Scenario, helperNamespace string) []Permission {
 func (list *permissions) addForHelpers(namespace string) {
 	list.add(Permission{Resource: "pods", Namespace: namespace}, "create", "get", "delete")
 	list.add(Permission{Resource: "pods/portforward", Namespace: namespace}, "create")
+	list.add(Permission{
+		Resource: "pods/portforward", Namespace: namespace,
+		Feature: "helper pods, if a proxy on the way allows only WebSockets",
+	}, "get")
 }
 
 // ToWrite lists the permissions for a scenario's steps and for their undo.

@@ -62,21 +62,25 @@ func TestAPercentileOnAPodThatNeverRecoveredHasNoNumber(t *testing.T) {
 }
 
 func TestARunWithNoProbeSaysThatRequestsWereNotTested(t *testing.T) {
-	const warning = "No requests were sent"
+	const warning = "No requests were tested"
 	wantAll(t, renderAs(t, "text", reporttest.Passing(), render.Style{}), warning)
 	if text := renderAs(t, "text", reporttest.Failing(), render.Style{}); strings.Contains(text, warning) {
 		t.Errorf("this run did send requests:\n%s", text)
 	}
 }
 
-func TestFailedRequestsUnderGKEAreALowerBound(t *testing.T) {
+func TestAPredictionIsMarkedAsOne(t *testing.T) {
 	res := reporttest.Passing()
-	res.Nodes[0].Method, res.Probes = "gke", []result.Probe{
-		{URL: "service://web.shop", Sent: 300, LongestOutageSeconds: new(0.0)},
+	res.Nodes[0].Method, res.Probes = "gke", []result.Probe{{
+		URL: "service://web.shop", Sent: 240, PredictedFailed: new(64), PredictedSent: new(240),
+		Failures: result.Failures{Status: 62, Refused: 2}, ErrorSpanSeconds: new(10.0), LongestOutageSeconds: new(0.0),
+	}}
+	wantAll(t, renderAs(t, "text", res, render.Style{}), "64 of 240 would fail (27%) over 10.0s: 62 bad status")
+	for _, format := range []string{"markdown", "html"} {
+		wantAll(t, renderAs(t, format, res, render.Style{}), "64 of 240 (predicted)", "62 bad status, 2 refused")
 	}
-	for _, format := range []string{"text", "markdown", "html"} {
-		wantAll(t, renderAs(t, format, res, render.Style{}), "≥0 of 300", "≥ lower bound")
-	}
+	wantAll(t, renderAs(t, "prometheus", res, render.Style{}),
+		`predicted_failed_requests{method="drain",probe="service://web.shop"} 64`)
 }
 
 func TestTextKeepsWhatMustNotBeLeftOut(t *testing.T) {

@@ -22,6 +22,8 @@ type App struct {
 	MinAvailable int
 	// Apart keeps the replicas on different nodes.
 	Apart bool
+	// ReadyOverHTTP makes its readiness probe a GET, and not a TCP connection.
+	ReadyOverHTTP bool
 	// Spec, PodSpec and Container are more fields of each, in YAML's flow style without the outer braces.
 	Spec, PodSpec, Container string
 }
@@ -40,7 +42,7 @@ spec: {
       {{if .Apart}}affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [
         {topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: {{.Name}}}}}]}},{{end}}
       containers: [{name: main, image: "example.test/{{.Name}}:1", ports: [{containerPort: 8080}],
-        readinessProbe: {tcpSocket: {port: 8080}, periodSeconds: 1}, {{.Container}}}],
+        readinessProbe: { {{if .ReadyOverHTTP}}httpGet{{else}}tcpSocket{{end}}: {port: 8080}, periodSeconds: 1}, {{.Container}}}],
       {{.PodSpec}}}},
   {{.Spec}}}
 {{if .Service}}---
