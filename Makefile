@@ -53,7 +53,7 @@ fuzz:
 test-scheduler: build
 	$(GO_TEST) ./internal/migrate/capacity -v -run TestAgainstTheRealScheduler -clusters 500
 
-# Real kubelets; needs Linux and root. See docs/testing.md.
+# Real kubelets; needs Linux and root. See docs/internals/testing.md.
 test-lab: build
 	test/lab/suite
 
@@ -66,11 +66,11 @@ image:
 	done
 	go -C deploy/image run . -tag $(IMAGE) -push=$(or $(PUSH),false) -out $(CURDIR)/dist/spotchaos-image.tar $(ARCHES:%=$(CURDIR)/dist/linux-%/spotchaos)
 
-# Every fault at every write, where `make test-long` takes a sample. See docs/testing-faults.md.
+# Every fault at every write, where `make test-long` takes a sample. See docs/internals/fault-tests.md.
 test-faults: build
 	cd test/faults && $(GO_TEST) -v -run TestFaultAtEachWrite -all-faults
 
-# Prints the table of docs/benchmarks.md. What is measured is built as a release is.
+# Prints the table of docs/internals/benchmarks.md. What is measured is built as a release is.
 KUBECTL ?= kubectl
 bench: build
 	GOFLAGS=-buildvcs=false go build -trimpath $(STAMP) -o dist/bench/ ./cmd/spotchaos ./test/bench/informers

@@ -165,7 +165,7 @@ func TestTheOperatorGetsTheSameRules(t *testing.T) {
 }
 
 func TestTheValuesInTheManualWork(t *testing.T) {
-	_, example, _ := strings.Cut(readFile(t, "../docs/scheduling.md"), "```yaml\n")
+	_, example, _ := strings.Cut(readFile(t, "../docs/guides/scheduling.md"), "```yaml\n")
 	example, _, _ = strings.Cut(example, "```")
 	manifests := helmTemplate(t, example)
 	checkLeastRights(t, manifests, "default")

@@ -199,7 +199,7 @@ const (
 
 // Finding is one cause of harm, with its fix.
 type Finding struct {
-	// Rule is a stable name; docs/rules.md lists them.
+	// Rule is a stable name; docs/reference/rules.md lists them.
 	Rule      string   `json:"rule"`
 	Severity  Severity `json:"severity"`
 	Namespace string   `json:"namespace"`

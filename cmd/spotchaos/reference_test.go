@@ -12,7 +12,7 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the generated files")
 
-const referencePath = "../../docs/flags.md"
+const referencePath = "../../docs/reference/flags.md"
 
 const referenceHead = `# Commands and flags
 
@@ -75,6 +75,6 @@ func TestTheFlagReferenceIsCurrent(t *testing.T) {
 		}
 	}
 	if current, err := os.ReadFile(referencePath); err != nil || string(current) != reference() {
-		t.Errorf("docs/flags.md is out of date; run `make generate` (%v)", err)
+		t.Errorf("docs/reference/flags.md is out of date; run `make generate` (%v)", err)
 	}
 }

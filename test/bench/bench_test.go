@@ -1,6 +1,6 @@
 //go:build bench && linux
 
-// Package bench_test measures the program beside its baselines, and prints the table of docs/benchmarks.md. `make
+// Package bench_test measures the program beside its baselines, and prints the table of docs/internals/benchmarks.md. `make
 // bench` runs it.
 package bench_test
 

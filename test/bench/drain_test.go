@@ -176,7 +176,7 @@ func measureDrain(t *testing.T) []row {
 	return []row{{
 		"110 pods on a node of " + place + ", cordon to last eviction",
 		fmt.Sprintf("`kubectl drain`: %.1f s; bare evictions: %.2f s", theirs, floor),
-		fmt.Sprintf("%.2f s: %.2f times the floor, %.0f times faster than kubectl", ours, ours/floor, theirs/ours),
-		"within 1.5 times the floor", ours <= 1.5*floor,
+		fmt.Sprintf("%.2f s: %.2f times the bare evictions", ours, ours/floor),
+		"within 1.5 times the bare evictions", ours <= 1.5*floor,
 	}}
 }

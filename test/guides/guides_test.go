@@ -35,12 +35,25 @@ func TestReadme(t *testing.T) {
 	}
 }
 
+func TestFirstDrill(t *testing.T) {
+	r := newReader(t).withCluster().withShop("spot", spot, "storefront.yaml")
+	r.follow("docs/get-started/first-drill.md",
+		step{begins: "spotchaos nodes", says: "spot-1"},
+		step{begins: "spotchaos run --method gke --dry-run", says: "storefront"},
+		step{begins: "spotchaos run --method gke --probe", says: "would fail"},
+	)
+	r.follow("docs/guides/lose-no-requests.md",
+		step{begins: "kubectl annotate", first: "kubectl rollout status deployment storefront -n shop"},
+		step{begins: "spotchaos run --method gke", says: "service://storefront.shop/healthz"},
+	)
+}
+
 func TestGameDay(t *testing.T) {
 	r := newReader(t).withCluster().withShop("spot", spot, "storefront.yaml", "checkout.yaml")
 	r.own = strings.NewReplacer("https://shop.example/healthz", "service://storefront.shop/healthz",
 		"spot-2", checkoutNode,
 		"--out drain", "--out drain --node "+checkoutNode, "--out before", "--out before --node "+checkoutNode)
-	r.follow("docs/game-day.md",
+	r.follow("docs/guides/game-day.md",
 		step{begins: "spotchaos demo", testedBy: "test/e2e"},
 		step{begins: "spotchaos check", exit: 1, says: "lone-replica"},
 		step{begins: "spotchaos nodes", says: "checkout"},
@@ -59,7 +72,7 @@ func TestGameDay(t *testing.T) {
 		step{begins: "spotchaos compare before after -o markdown", says: "| "},
 		step{begins: "spotchaos report before", exit: 1, says: "lone-replica"},
 	)
-	r.follow("docs/reports.md",
+	r.follow("docs/reference/reports.md",
 		step{begins: "spotchaos compare before after", says: "lone-replica"},
 		step{begins: "spotchaos compare drain before after -o html"},
 	)
@@ -68,7 +81,7 @@ func TestGameDay(t *testing.T) {
 func TestMigration(t *testing.T) {
 	r := newReader(t).withCluster().withShop("default-pool", "", "storefront.yaml")
 	r.own = strings.NewReplacer("rehearse gke -f k8s/", "rehearse gke -f k8s/ --percent 50 --pick busiest")
-	r.follow("docs/migration.md",
+	r.follow("docs/guides/migration.md",
 		step{begins: "spotchaos check", exit: 1},
 		step{begins: "spotchaos size", says: "best"},
 		step{begins: "spotchaos capacity", says: "FITS"},
@@ -81,7 +94,7 @@ func TestMigration(t *testing.T) {
 	r.own = strings.NewReplacer("rehearse gke -f k8s/", "rehearse gke -f k8s/ --dry-run", "rehearse zone",
 		"rehearse zone --dry-run",
 		"--as-spot", "--dry-run --as-spot", "--upgrade", "--boot 1s --upgrade") // the guide has just run those in full
-	r.follow("docs/rehearse.md",
+	r.follow("docs/reference/rehearse.md",
 		step{begins: "spotchaos rehearse gke", says: "spot-"},
 		step{begins: "spotchaos rehearse zone", says: "spot-"},
 		step{begins: "spotchaos rehearse --as-spot", says: "default-pool-"},
@@ -90,7 +103,7 @@ func TestMigration(t *testing.T) {
 		step{begins: "spotchaos rehearse --pool default-pool --upgrade blue-green", says: "PASS"},
 		step{begins: "spotchaos compare", says: "storefront"},
 	)
-	r.follow("docs/manifests.md",
+	r.follow("docs/reference/manifests.md",
 		step{begins: "spotchaos check -f k8s/", exit: 1, says: "checkout"},
 		step{begins: "spotchaos check -f overlays/prod", says: "storefront",
 			first: "mkdir -p overlays/prod && cp k8s/storefront.yaml overlays/prod && echo 'resources: " +
@@ -108,11 +121,11 @@ func TestMigration(t *testing.T) {
 
 func TestPagesThatNeedNoCluster(t *testing.T) {
 	r := newReader(t)
-	r.follow("docs/check.md",
+	r.follow("docs/reference/check.md",
 		step{begins: "spotchaos check -f k8s/ -o json", exit: 1},
 		step{begins: "spotchaos check -f k8s/ --baseline", says: "PASS"},
 	)
-	r.follow("docs/capacity.md",
+	r.follow("docs/reference/capacity.md",
 		step{begins: "spotchaos capacity", exit: 1},
 		step{begins: "spotchaos capacity", says: "FITS"},
 		step{begins: "spotchaos size"},
@@ -120,7 +133,7 @@ func TestPagesThatNeedNoCluster(t *testing.T) {
 }
 
 func TestScheduling(t *testing.T) {
-	newReader(t).withCluster().follow("docs/scheduling.md",
+	newReader(t).withCluster().follow("docs/guides/scheduling.md",
 		step{begins: "make image", testedBy: "deploy/image and the lab"},
 		step{begins: "helm install", says: "deployed"},
 		step{begins: "kubectl -n spotchaos create job", says: "created"},
@@ -135,7 +148,7 @@ func TestScheduling(t *testing.T) {
 }
 
 func TestSandbox(t *testing.T) {
-	newReader(t).withCluster().follow("docs/sandbox.md",
+	newReader(t).withCluster().follow("docs/reference/sandbox.md",
 		step{begins: "spotchaos-sandbox up", testedBy: "withCluster"},
 		step{begins: "export KUBECONFIG", testedBy: "withCluster"},
 		step{begins: "kubectl -n kube-system create configmap"},

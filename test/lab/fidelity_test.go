@@ -103,7 +103,7 @@ func (s *stage) preempt() (truth map[string]fate, exec, watch *result.Result) {
 	return truth, exec, watch
 }
 
-// TestFidelity prints the table of docs/methods.md.
+// TestFidelity prints the table of docs/internals/accuracy.md.
 func TestFidelity(t *testing.T) {
 	var simulated *result.Result
 	t.Run("sandbox", func(t *testing.T) {

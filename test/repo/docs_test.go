@@ -11,9 +11,9 @@ import (
 )
 
 func pages(t *testing.T) map[string]string {
-	paths, _ := filepath.Glob("../../docs/*.md")
+	paths, _ := filepath.Glob("../../docs/*/*.md")
 	pages := map[string]string{}
-	for _, path := range append(paths, "../../README.md") {
+	for _, path := range append(paths, "../../README.md", "../../CONTRIBUTING.md", "../../docs/architecture.md") {
 		content, err := os.ReadFile(path)
 		if err != nil {
 			t.Fatal(err)

@@ -72,7 +72,7 @@ func (e *evaluation) sinceDisruption(v *victim, from, to moment) measurement {
 	return plusRestOfOutage(f, v)
 }
 
-// podMeasurements are a victim's measurements, each by its definition in docs/measurements.md.
+// podMeasurements are a victim's measurements, each by its definition in docs/reference/measurements.md.
 type podMeasurements struct{ blocked, reschedule, unscheduled, pending, recovery measurement }
 
 func (e *evaluation) measurePod(v *victim) podMeasurements {

@@ -11,19 +11,19 @@ import (
 	"github.com/spotchaos/spotchaos/internal/analysis/rule"
 )
 
-var update = flag.Bool("update", false, "rewrite docs/rules.md")
+var update = flag.Bool("update", false, "rewrite docs/reference/rules.md")
 
 const preface = `# Rules
 
 <!-- Generated from internal/analysis/rule by: go test ./internal/analysis/rule -run Reference -update -->
 
 Every finding names one of these rules. The names are stable, so waivers, baselines and scripts can hold them.
-A rule speaks in up to three places, with the same fix in each:
+A rule can report in up to three places, with the same fix in each:
 
 | Place | When | Reads |
 |---|---|---|
 | check | ` + "`check`" + `, before a migration | manifests, or a cluster |
-| plan | ` + "`run`" + `, before anything is taken | the cluster, and the pods about to go |
+| plan | ` + "`run`" + `, before any disruption | the cluster, and the pods that will be disrupted |
 | report | after ` + "`run`, `watch` or `rehearse`" + ` | the recording |
 
 The severity given here is the usual one. In a report, the cause of a missed objective is always an error, or a warning
@@ -49,14 +49,14 @@ func reference() string {
 }
 
 func TestReferenceIsCurrent(t *testing.T) {
-	path := filepath.Join("..", "..", "..", "docs", "rules.md")
+	path := filepath.Join("..", "..", "..", "docs", "reference", "rules.md")
 	if *update {
 		if err := os.WriteFile(path, []byte(reference()), 0o644); err != nil {
 			t.Fatal(err)
 		}
 	}
 	if page, err := os.ReadFile(path); err != nil || string(page) != reference() {
-		t.Errorf("docs/rules.md is not current (%v); run this test with -update", err)
+		t.Errorf("docs/reference/rules.md is not current (%v); run this test with -update", err)
 	}
 }
 

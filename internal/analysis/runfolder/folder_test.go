@@ -68,6 +68,23 @@ func TestVersion1GivesTheMeasurementsThatWereStoredWithIt(t *testing.T) {
 	}
 }
 
+func TestVersion2GivesThePredictionThatWasStoredWithIt(t *testing.T) {
+	folder := filepath.Join("testdata", "v2")
+	var stored result.Result
+	content, err := os.ReadFile(filepath.Join(folder, runfolder.ResultName))
+	if err = errors.Join(err, json.Unmarshal(content, &stored)); err != nil {
+		t.Fatal(err)
+	}
+	judged, err := runfolder.Load(folder)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if *judged.Probes[0].PredictedFailed != 50 || !reflect.DeepEqual(judged.Probes, stored.Probes) ||
+		!reflect.DeepEqual(judged.Coverage, stored.Coverage) {
+		t.Errorf("judged anew: %+v", judged.Probes)
+	}
+}
+
 func TestVersion1SnapshotOpensWhole(t *testing.T) {
 	stored := sample(t, runfolder.SnapshotName)
 	cluster, err := snapshot.Read(bytes.NewReader(stored))

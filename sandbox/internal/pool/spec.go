@@ -33,7 +33,7 @@ const (
 	blueGreen strategy = "blue-green"
 )
 
-// A spec is a pool's ConfigMap, parsed. docs/sandbox.md explains each key.
+// A spec is a pool's ConfigMap, parsed. docs/reference/sandbox.md explains each key.
 type spec struct {
 	labels, annotations map[string]string
 	taints              []corev1.Taint
