@@ -27,6 +27,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/drill/state"
 	"github.com/spotchaos/spotchaos/internal/drill/writer"
 	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/internal/lists"
 	"github.com/spotchaos/spotchaos/internal/method"
 	"github.com/spotchaos/spotchaos/scenarios"
 )
@@ -74,6 +75,12 @@ func connect(ctx context.Context, s *scenarios.Scenario, opts Options) (*run, er
 	r := &run{Options: opts, scenario: s, conn: conn, header: runfolder.Header(s, conn), token: helper.NewToken()}
 	r.header.RunID, r.header.Method, r.header.Abort = id, methodsOf(s), abortLimits(s.Abort, opts.Scheduled)
 	r.header.Caveats = opts.Caveats
+	if s.Timeout == nil {
+		// Some pods can recover only after an outage has ended.
+		r.header.Timeout += slices.Max(lists.Map(s.Takes(), func(take *scenarios.Take) time.Duration {
+			return take.OfflineFor.Or(0)
+		}))
+	}
 	r.header.Seed = rand.Int64N(1_000_000) // short enough to type again
 	if seed := s.TargetsOf(s.Takes()[0]).Seed; seed != nil {
 		r.header.Seed = *seed

@@ -101,7 +101,8 @@ var fixes = map[string]string{
 func (s shop) fix(ctx context.Context) error {
 	old := s.observer.Snapshot().Pods
 	for name, patch := range fixes {
-		_, err := s.conn.Client.AppsV1().Deployments("shop").Patch(ctx, name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
+		_, err := s.conn.Client.AppsV1().Deployments("shop").Patch(ctx, name, types.MergePatchType, []byte(patch),
+			metav1.PatchOptions{})
 		if err != nil {
 			return fmt.Errorf("fixing %s: %w", name, err)
 		}

@@ -30,7 +30,8 @@ func planGKE(in Input) (Plan, error) {
 		Caveats: []string{
 			"On GKE, a stopping pod stays in its Services until it exits. Here it leaves them at once, so users " +
 				"lose less. Gaps, dead endpoints and predicted requests are calculated as if it had stayed.",
-			"A pod that runs longer than the notice is reported as killed, although here it keeps its own grace " +
+			"A pod that runs longer than the notice is reported as killed, although here a Deployment's pod keeps " +
+				"its own grace " +
 				"period. DaemonSet pods keep running.",
 		},
 	}, nil

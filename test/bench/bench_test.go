@@ -1,7 +1,7 @@
 //go:build bench && linux
 
-// Package bench_test measures the program beside its baselines, and prints the table of docs/internals/benchmarks.md. `make
-// bench` runs it.
+// Package bench_test measures the program beside its baselines, and prints the table of
+// docs/internals/benchmarks.md. `make bench` runs it.
 package bench_test
 
 import (

@@ -110,7 +110,7 @@ func measureTiming(t *testing.T, dir string) row {
 	timing := row{
 		"Timing error with 3,000 victims", "a separate watch",
 		fmt.Sprintf("p50 %.0f ms, p99 %.0f ms", percentile(all, 50), percentile(all, 99)),
-		"p99 under 50 ms, or marked approximate", len(unmarked) == 0 || percentile(unmarked, 99) < 50,
+		"p99 under 50 ms", percentile(all, 99) < 50,
 	}
 	if marked := len(all) - len(unmarked); marked > 0 {
 		timing.measured += fmt.Sprintf("; %d marked approximate", marked)

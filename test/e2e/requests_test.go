@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -63,6 +64,15 @@ func TestGKEPredictsTheSlowRequestsThatAnExitCutsOff(t *testing.T) {
 	if p.Failures.Reset == 0 {
 		t.Errorf("no request was reset: %+v", p.Failures)
 	}
+}
+
+func TestEachRoundOfADeadNodeIsPredictedByItself(t *testing.T) {
+	w, _ := apart(t, app{Name: "web", Container: pause})
+	file := filepath.Join(t.TempDir(), "scenario.yaml")
+	must(t, os.WriteFile(file, []byte("{apiVersion: spotchaos.io/v1, kind: Scenario, name: twice, repeat: 2, "+
+		"steps: [{take: {method: aks, noDrain: true}}]}"), 0o600))
+	res := w.Drill(0, file, "--probe", "service://web."+w.Name, "--max-probe-errors", "600", "--max-dead-endpoint", "60")
+	equal(t, "timeouts", only(t, res.Probes).Failures.Timeout, 500)
 }
 
 func TestAPassStatesItsScope(t *testing.T) {

@@ -25,7 +25,8 @@ func really(method, node string, more ...string) []string {
 func (s *stage) withAgents() {
 	s.Apply(manifest(s.T, "agent"))
 	s.AwaitReady("agent", len(s.nodes))
-	s.kubectl("-n", "kube-system", "wait", "pod", "--for", "condition=Ready", "--field-selector", "spec.nodeName="+s.nodes[0])
+	s.kubectl("-n", "kube-system", "wait", "pod", "--for", "condition=Ready", "--field-selector",
+		"spec.nodeName="+s.nodes[0])
 }
 
 // expectWhole checks that a node has its agents, takes new pods, and has nothing of ours left.
@@ -42,12 +43,14 @@ func (s *stage) expectWhole(name string) {
 		if isAgent := pod.Labels["app"] == "agent" || pod.Name == "static-"+name; isAgent && podutils.IsPodReady(&pod) {
 			agents++
 		}
-		if finished := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed; finished && pod.DeletionTimestamp == nil {
+		if finished := pod.Status.Phase == corev1.PodSucceeded ||
+			pod.Status.Phase == corev1.PodFailed; finished && pod.DeletionTimestamp == nil {
 			s.T.Errorf("the finished pod %s is left", pod.Name)
 		}
 	}
 	// The node's own processes show that these statuses are true.
-	onNode := output(s.T, "./lab", "enter", name, "sh", "-c", "nft list tables; pgrep -fc '^sh -c trap exit TERM; sleep inf'")
+	onNode := output(s.T, "./lab", "enter", name, "sh", "-c",
+		"nft list tables; pgrep -fc '^sh -c trap exit TERM; sleep inf'")
 	if agents != 2 || strings.Contains(onNode, "spotchaos") || !strings.HasSuffix(onNode, "\n2\n") {
 		s.T.Errorf("%d of 2 agents are Ready, and the node has:\n%s", agents, onNode)
 	}
@@ -65,7 +68,8 @@ func TestNodeShutdownMatchesAPreemption(t *testing.T) {
 	address := "http://" + s.addressOf(app.name)
 	res := s.Drill(1, really("node-shutdown", s.nodes[0], "--probe", address, "--probe-rate", "100")...)
 	s.expectWhole(s.nodes[0])
-	if f := res.Findings[0]; f.Rule != "dead-endpoint" || res.Nodes[0].Fate != "restored" || res.Pods[0].Exit != result.ExitClean {
+	if f := res.Findings[0]; f.Rule != "dead-endpoint" || res.Nodes[0].Fate != "restored" ||
+		res.Pods[0].Exit != result.ExitClean {
 		t.Errorf("first finding %+v, node %+v, pod %+v", f, res.Nodes[0], res.Pods[0])
 	}
 
@@ -90,18 +94,21 @@ func TestNodeOfflineMatchesAPowerOff(t *testing.T) {
 	s.serve(waits, evicted)
 	address := "http://" + s.addressOf(waits.name)
 	w := s.startWitness()
-	drill := s.StartDrill(really("node-offline", s.nodes[0], "--offline-for", "75", "--probe", address, "--probe-rate", "20")...)
+	drill := s.StartDrill(really("node-offline", s.nodes[0], "--offline-for", "75", "--probe", address,
+		"--probe-rate", "20")...)
 	await(t, "the node to be noticed", func() bool { return !w.at(s.nodes[0], "not ready").IsZero() })
 	heartbeat := s.lastHeartbeat(s.nodes[0])
 	<-drill.Exited()
 	res := drill.Expect(1).Result()
 	s.expectWhole(s.nodes[0])
 	replaced, returned := res.Pods[0], res.Pods[1]
-	if replaced.Replacement == nil || replaced.RecoveryNote.Modelled || !returned.RestartedInPlace || !returned.RecoveryNote.Modelled {
+	if replaced.Replacement == nil || replaced.RecoveryNote.Modelled || !returned.RestartedInPlace ||
+		!returned.RecoveryNote.Modelled {
 		t.Fatalf("%+v\n%+v", replaced, returned)
 	}
 	detection := returned.Phases[0].Seconds
-	near(t, "detection, against the witness", &detection, seconds(*returned.DisruptedAt, w.at(s.nodes[0], "not ready")), 0.1)
+	near(t, "detection, against the witness", &detection,
+		seconds(*returned.DisruptedAt, w.at(s.nodes[0], "not ready")), 0.1)
 	near(t, "modelled recovery", returned.RecoverySeconds, detection+300, 0.5)
 
 	// Kubernetes counts from the last heartbeat, so the power is cut at the same time after one.
@@ -134,7 +141,8 @@ func TestANodeComesBackTenTimesInARow(t *testing.T) {
 		s.withQuickApp()
 		if round%2 == 0 {
 			s.Drill(0, really("node-shutdown", s.nodes[0])...)
-		} else if res := s.Drill(1, really("node-offline", s.nodes[0], "--offline-for", "5")...); !res.Services[0].DeadEndpointNote.Modelled {
+		} else if res := s.Drill(1,
+			really("node-offline", s.nodes[0], "--offline-for", "5")...); !res.Services[0].DeadEndpointNote.Modelled {
 			t.Errorf("an outage that nobody noticed gives %+v", res.Services[0])
 		}
 		s.expectWhole(s.nodes[0])
@@ -150,7 +158,9 @@ func TestCleanupBringsANodeBackAfterAKillAtEachStep(t *testing.T) {
 		return func(*testcluster.Process) { await(t, "the step", holds) }
 	}
 	hasHelper := func(kind string) bool {
-		return slices.ContainsFunc(s.helpers(), func(pod corev1.Pod) bool { return pod.Labels["spotchaos.io/helper"] == kind })
+		return slices.ContainsFunc(s.helpers(), func(pod corev1.Pod) bool {
+			return pod.Labels["spotchaos.io/helper"] == kind
+		})
 	}
 	isCutOff := func() bool {
 		return strings.Contains(output(t, "./lab", "enter", node, "nft", "list", "ruleset", "netdev"), "expires")
@@ -186,7 +196,9 @@ func TestTheKernelEndsAnOutageWhateverHappensToTheHelper(t *testing.T) {
 	node := s.nodes[0]
 	for _, signal := range []string{"-STOP", "-KILL"} {
 		s.withQuickApp()
-		pod := "http://" + s.Pods("app=quick")[slices.IndexFunc(s.Pods("app=quick"), func(p corev1.Pod) bool { return p.Spec.NodeName == node })].Status.PodIP + ":8080"
+		pod := "http://" + s.Pods("app=quick")[slices.IndexFunc(s.Pods("app=quick"), func(p corev1.Pod) bool {
+			return p.Spec.NodeName == node
+		})].Status.PodIP + ":8080"
 		drill := s.StartDrill(really("node-offline", node, "--offline-for", "12", "--lock-duration", "2")...)
 		await(t, "the outage", func() bool { return !get(pod) })
 		drill.Kill()
@@ -212,7 +224,8 @@ func TestANodeThatCannotBeBroughtBackIsRefused(t *testing.T) {
 	refusal.Code()
 	command(t, "./lab", "enter", node, "mv", socket+".away", socket)
 	refusal.Expect(3, "is not a socket file", "--method gke")
-	s.StartDrill("--method", "node-offline", "--node", node, "--helper-image", "lab.test/busybox:1").Expect(3, "did not start", "--method abrupt")
+	s.StartDrill("--method", "node-offline", "--node", node, "--helper-image", "lab.test/busybox:1").Expect(3,
+		"did not start", "--method abrupt")
 	s.expectWhole(node)
 }
 

@@ -33,7 +33,10 @@ type server struct {
 var (
 	nodeJS = []string{"/usr/bin/node", "/app/server.js"}
 	nginx  = []string{"/usr/sbin/nginx", "-e", "stderr", "-c", "/app/nginx.conf"}
-	java   = []string{"sh", "-c", "exec /usr/lib/jvm/default-java/bin/java -Xshare:auto -XX:TieredStopAtLevel=1 -XX:+UseSerialGC /app/Server.java"}
+	java   = []string{
+		"sh", "-c", "exec /usr/lib/jvm/default-java/bin/java -Xshare:auto -XX:TieredStopAtLevel=1 -XX:+UseSerialGC " +
+			"/app/Server.java",
+	}
 	golang = []string{"/programs/go"}
 )
 
@@ -46,7 +49,9 @@ func (s *stage) addressOf(name string) string {
 
 func (s *stage) deploy(app server) {
 	ctx, named := s.T.Context(), metav1.ObjectMeta{Name: app.name}
-	files, paths := map[string]string{}, []string{"Server.java", "server.js", "nginx.conf", "nginx-proxy.conf", "haproxy.cfg", "leave.sh"}
+	files, paths := map[string]string{}, []string{
+		"Server.java", "server.js", "nginx.conf", "nginx-proxy.conf", "haproxy.cfg", "leave.sh",
+	}
 	for _, name := range paths {
 		content, err := os.ReadFile(filepath.Join("servers", name))
 		must(s.T, err)
@@ -55,7 +60,8 @@ func (s *stage) deploy(app server) {
 		}
 	}
 	files["passwd"], files["group"] = "root:x:0:0::/:/bin/sh\n", "root:x:0:\n"
-	_, err := s.Client.CoreV1().ConfigMaps(s.Name).Create(ctx, &corev1.ConfigMap{ObjectMeta: named, Data: files}, metav1.CreateOptions{})
+	_, err := s.Client.CoreV1().ConfigMaps(s.Name).Create(ctx, &corev1.ConfigMap{ObjectMeta: named, Data: files},
+		metav1.CreateOptions{})
 	must(s.T, err)
 
 	own, serving := map[string]string{"app": app.name}, map[string]string{"app": app.name, "serving": "true"}
@@ -63,10 +69,11 @@ func (s *stage) deploy(app server) {
 	if app.backend != "" {
 		replicas = 1
 	}
-	_, err = s.Client.AppsV1().Deployments(s.Name).Create(ctx, &appsv1.Deployment{ObjectMeta: named, Spec: appsv1.DeploymentSpec{
-		Replicas: &replicas, Selector: &metav1.LabelSelector{MatchLabels: own},
-		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: serving}, Spec: app.podSpec()},
-	}}, metav1.CreateOptions{})
+	_, err = s.Client.AppsV1().Deployments(s.Name).Create(ctx,
+		&appsv1.Deployment{ObjectMeta: named, Spec: appsv1.DeploymentSpec{
+			Replicas: &replicas, Selector: &metav1.LabelSelector{MatchLabels: own},
+			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: serving}, Spec: app.podSpec()},
+		}}, metav1.CreateOptions{})
 	must(s.T, err)
 	_, err = s.Client.CoreV1().Services(s.Name).Create(ctx, &corev1.Service{ObjectMeta: named, Spec: corev1.ServiceSpec{
 		Selector: serving, Ports: []corev1.ServicePort{{Port: 80, TargetPort: intstr.FromInt32(8080)}},
@@ -89,18 +96,23 @@ func (app server) podSpec() corev1.PodSpec {
 	}
 	switch {
 	case app.leaves:
-		c.Lifecycle = &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Exec: &corev1.ExecAction{Command: []string{"sh", "/app/leave.sh"}}}}
+		c.Lifecycle = &corev1.Lifecycle{
+			PreStop: &corev1.LifecycleHandler{Exec: &corev1.ExecAction{Command: []string{"sh", "/app/leave.sh"}}},
+		}
 	case app.preStop > 0:
 		c.Lifecycle = &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: app.preStop}}}
 	}
 	if app.onPodIP {
-		c.Env = append(c.Env, corev1.EnvVar{Name: "ADDRESS", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.podIP"}}})
+		c.Env = append(c.Env, corev1.EnvVar{
+			Name: "ADDRESS", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.podIP"}},
+		})
 	}
 	spec := corev1.PodSpec{
 		NodeSelector: map[string]string{"cloud.google.com/gke-spot": "true"},
 		Affinity: &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
 			RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{
-				TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": app.name}},
+				TopologyKey:   corev1.LabelHostname,
+				LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": app.name}},
 			}},
 		}},
 		Volumes: []corev1.Volume{{Name: "app", VolumeSource: corev1.VolumeSource{
@@ -123,7 +135,9 @@ func (app server) podSpec() corev1.PodSpec {
 			mount.MountPath = "/programs"
 		}
 		c.VolumeMounts = append(c.VolumeMounts, mount)
-		spec.Volumes = append(spec.Volumes, corev1.Volume{Name: mount.Name, VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: path}}})
+		spec.Volumes = append(spec.Volumes, corev1.Volume{
+			Name: mount.Name, VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: path}},
+		})
 	}
 	spec.Containers = []corev1.Container{c}
 	return spec

@@ -259,9 +259,10 @@ func (e *evaluation) serviceMisses(s *service) []miss {
 	if s.lagging && len(m.misses) == 0 {
 		m.add(result.ObjectiveGap, false, "its endpoints were not seen to follow its pods")
 	}
+	probed := slices.ContainsFunc(e.probes, func(p *probe) bool { return !p.Annotated || p.service == s })
 	for _, pod := range s.namedPods {
 		// Only requests can show whether clients need this one pod. Where a probe sent some, the probe decides.
-		if pod.primary && pod.gap.most > maxGap && len(e.probes) == 0 && len(m.misses) == 0 {
+		if pod.primary && pod.gap.most > maxGap && !probed && len(m.misses) == 0 {
 			m.add(result.ObjectiveGap, false, "had no ready pod named %s for %s, and that pod seems to be the primary; "+
 				"add --probe with a URL that needs it, to see whether requests fail", pod.name, lengthPast(pod.gap, maxGap))
 		}

@@ -54,7 +54,9 @@ func (e *evaluation) predict(p *probe, direct []timeline.Requests) *prediction {
 	for _, v := range m.stopping {
 		m.addDirect(v, bySendTime(lists.Where(direct, func(r timeline.Requests) bool { return r.Pod == v.before.UID })))
 	}
-	m.addDeadNodes()
+	for _, disruption := range e.Disruptions {
+		m.addDeadNodes(disruption.Value.Step)
+	}
 	return &m.prediction
 }
 
@@ -84,7 +86,8 @@ func (e *evaluation) newShutdownModel(p *probe) *shutdownModel {
 		}
 		leaves := min(v.stop.finished.at, e.leftByItself(p.service.Service, v), e.Now)
 		m.stopping, m.leaves[v] = append(m.stopping, v), leaves
-		stayed = append(stayed, spans{{From: always, To: leaves}})
+		stayed = append(stayed, timeline.Union(span{From: v.disrupted.at, To: leaves}))
+		others = append(others, member.seen.Within(span{From: always, To: v.disrupted.at}))
 	}
 	m.stayed, m.others = overlap(stayed), overlap(others)
 	return m
@@ -93,11 +96,11 @@ func (e *evaluation) newShutdownModel(p *probe) *shutdownModel {
 // shareOfOthers is the share of a Service's requests that would not have gone to a stopping pod.
 func (m *shutdownModel) shareOfOthers(at time.Duration) float64 {
 	stayed, others := m.stayed.at(at), m.others.at(at)
-	if stayed == 0 {
-		return 1
-	}
-	if at < m.probe.from {
+	switch {
+	case at < m.probe.from && len(m.stopping) > 0:
 		return 0 // It was in flight on a victim, and the direct requests count those.
+	case stayed == 0:
+		return 1
 	}
 	return float64(others) / float64(stayed+others)
 }
@@ -167,17 +170,19 @@ func (m *shutdownModel) addModelled(during span, share float64, cause record.Cau
 
 // addDeadNodes adds the requests that go to dead pods until Kubernetes notices. If no endpoint is left then,
 // all requests also fail until the pods' tolerations end.
-func (m *shutdownModel) addDeadNodes() {
-	s := m.probe.service
-	dead := lists.Where(s.victims, func(v *victim) bool { return v.loss.Unnoticed && v.disrupted.happened() })
+func (m *shutdownModel) addDeadNodes(step int) {
+	dead := lists.Where(m.probe.service.victims, func(v *victim) bool {
+		return v.loss.Step == step && v.loss.Unnoticed && v.disrupted.happened()
+	})
 	if len(dead) == 0 {
 		return
 	}
 	from, modelled := dead[0].disrupted.at, provider.Detection
-	m.addModelled(span{From: from, To: from + modelled}, min(float64(len(dead))/float64(s.before), 1), record.Timeout)
-	if len(dead) >= s.before {
+	endpoints := max(m.others.at(dead[0].began), len(dead))
+	m.addModelled(span{From: from, To: from + modelled}, float64(len(dead))/float64(endpoints), record.Timeout)
+	if len(dead) == endpoints {
 		modelled = slices.Min(lists.Map(dead, (*victim).unnoticed))
 		m.addModelled(span{From: from + provider.Detection, To: from + modelled}, 1, record.Refused)
 	}
-	m.alsoSent = int(modelled / m.probe.Interval)
+	m.alsoSent += int(modelled / m.probe.Interval)
 }

@@ -85,7 +85,15 @@ func (e *evaluation) measureProbes() {
 		if p.Annotated {
 			p.from = p.service.firstLoss() // It may have started only for a later step.
 		}
-		p.measure(bySendTime(e.Samples[i]), e.Now)
+		requests := bySendTime(e.Samples[i])
+		if e.Header.Method == "watch" && p.from < never {
+			// The failures of an earlier loss must not raise what this one is allowed.
+			const watchBaseline = 15 * time.Second
+			requests = slices.DeleteFunc(requests, func(r timeline.Requests) bool {
+				return r.At+r.Latency < p.from-watchBaseline
+			})
+		}
+		p.measure(requests, e.Now)
 		p.predicted = e.predict(p, e.Direct[i])
 		e.probes = append(e.probes, p)
 	}

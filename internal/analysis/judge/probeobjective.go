@@ -43,6 +43,9 @@ func (e *evaluation) missesOfProbe(p *probe) []miss {
 		m.add(result.ObjectiveProbe, true, "%s", describeLoss(lost, sent, failed != p.during.failed, allowed))
 	case p.predicted != nil && !p.predicted.known():
 		m.add(result.ObjectiveProbe, false, "the failed requests could not be predicted, because %s", p.predicted.impossible)
+	case failed > p.during.failed && e.Header.Objectives.MaxProbeErrors == nil:
+		m.add(result.ObjectiveProbe, false, "%s, but some requests also failed before the disruption",
+			describeLoss(lost, sent, true, 0))
 	case failed+unsure > allowed:
 		m.add(result.ObjectiveProbe, false, "%d of %d requests could not be made", min(unsure, sent), sent)
 	case sent == 0:

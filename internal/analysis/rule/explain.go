@@ -226,12 +226,14 @@ func (c *affectedWorkload) probeMissesOf(misses []*result.Miss) []*result.Miss {
 	return lists.Where(misses, func(miss *result.Miss) bool {
 		return isProbeMiss(miss) && slices.ContainsFunc(c.res.Probes, func(p result.Probe) bool {
 			isIts := func(s result.Service) bool { return own(s) == p.Service }
-			return p.URL == miss.Subject && (slices.ContainsFunc(c.serviceResults, isIts) || !slices.ContainsFunc(c.res.Services, isIts))
+			return p.URL == miss.Subject &&
+				(slices.ContainsFunc(c.serviceResults, isIts) || !slices.ContainsFunc(c.res.Services, isIts))
 		})
 	})
 }
 
-// blameForProbes is for a finding that causes failed requests. They decide its severity only if it has no miss of its own.
+// blameForProbes is for a finding that causes failed requests. They decide its severity only if it has no miss of
+// its own.
 func (c *affectedWorkload) blameForProbes(f *finding) *finding {
 	f.probeMisses = c.probeMissesOf(c.unexplained(nil))
 	if len(f.misses) == 0 {

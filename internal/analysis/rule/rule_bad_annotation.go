@@ -17,7 +17,8 @@ var BadAnnotation = register(&Rule{
 		"A drill continues without such a probe.",
 	explain: func(run *runContext) (findings []finding) {
 		for _, p := range run.tl.ProbeProblems {
-			findings = append(findings, *badProbe(p.Service, p.Message).on(subject{p.Namespace, snapshot.Ref{Kind: kindService, Name: p.Service}}))
+			findings = append(findings,
+				*badProbe(p.Service, p.Message).on(subject{p.Namespace, snapshot.Ref{Kind: kindService, Name: p.Service}}))
 		}
 		return findings
 	},

@@ -58,7 +58,8 @@ func (c *affectedWorkload) whyNotCreated(v *victim) *finding {
 		// https://kubernetes.io/docs/concepts/workloads/controllers/job/#pod-backoff-failure-policy
 		return found("The Job controller waits 10 s after a failed pod, and twice as long after each further one, up " +
 			"to 10 minutes.").
-			at(result.Info).fixedBy(advise("No setting shortens this back-off. A podFailurePolicy saves the retries, but not the delay. " +
+			at(result.Info).fixedBy(advise(
+			"No setting shortens this back-off. A podFailurePolicy saves the retries, but not the delay. " +
 				"Allow for the delay, or keep the Job on on-demand nodes."))
 	case c.awaitedPredecessor(v) != "":
 		// https://kubernetes.io/docs/concepts/workloads/controllers/statefulset/#deployment-and-scaling-guarantees

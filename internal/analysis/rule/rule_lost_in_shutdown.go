@@ -24,10 +24,13 @@ var lostInShutdown = register(&Rule{
 			if lost := lists.Where(c.probeMissesOf(unexplained), func(m *result.Miss) bool { return m.Proven }); len(lost) > 0 {
 				return found("%s still got requests while it stopped, because in a node's shutdown a pod leaves its Service "+
 					"only when it exits.", c.name).hitting(len(stopped)).because(lost[0].Subject + ": " + lost[0].Message).
-					fixedBy(leaveOrRetry("Make the program answer normally until it exits, which leaves only the requests in flight.")).
+					fixedBy(leaveOrRetry(
+						"Make the program answer normally until it exits, which leaves only the requests in flight.")).
 					explaining(lost...)
 			}
-			unsure := lists.Where(c.missed(result.ObjectiveDeadEndpoint), func(m *result.Miss) bool { return slices.Contains(unexplained, m) })
+			unsure := lists.Where(c.missed(result.ObjectiveDeadEndpoint), func(m *result.Miss) bool {
+				return slices.Contains(unexplained, m)
+			})
 			failedReadiness := func(v *victim) bool { _, failed := run.tl.ReadinessFailed[v.pod.UID]; return failed }
 			if len(unsure) == 0 || !slices.ContainsFunc(stopped, failedReadiness) {
 				return nil

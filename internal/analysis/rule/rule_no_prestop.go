@@ -69,5 +69,8 @@ func pauseFirst(a *app) fix {
 		text += fmt.Sprintf(", and raise terminationGracePeriodSeconds by as much, to %.0f", (grace + pause).Seconds())
 		more = gracePeriod(grace + pause)
 	}
-	return fix{text + ". This helps in drains, and not in a node's shutdown on GKE.", a.patchContainers(a.unhooked(), preStopSleep(pause, nil), more)}
+	return fix{
+		text + ". This helps in drains, and not in a node's shutdown on GKE.",
+		a.patchContainers(a.unhooked(), preStopSleep(pause, nil), more),
+	}
 }

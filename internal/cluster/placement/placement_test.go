@@ -148,7 +148,8 @@ func TestAVolumeKeepsItsPodInItsZone(t *testing.T) {
 				ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "data-db-0"},
 				Spec:       corev1.PersistentVolumeClaimSpec{VolumeName: "pv"},
 			})
-			p := expect(t, w.lose("n1"), placement.No, "the volume of its PVC data-db-0 is in zone a, so it cannot be attached to n2")
+			p := expect(t, w.lose("n1"), placement.No,
+				"the volume of its PVC data-db-0 is in zone a, so it cannot be attached to n2")
 			if r := p.Reasons[0]; r.Kind != placement.Volume || r.Subject != "data-db-0" || r.Zone != "a" {
 				t.Errorf("reason: %+v", r)
 			}

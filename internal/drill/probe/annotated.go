@@ -3,6 +3,7 @@ package probe
 import (
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
@@ -61,8 +62,7 @@ func Annotated(cluster *snapshot.Index, pods []*snapshot.Pod) (wanted []Wanted, 
 // AddAnnotated starts the probes that the Services of some pods ask for, unless they already run.
 func (s *Set) AddAnnotated(cluster *snapshot.Index, pods []*snapshot.Pod) {
 	wanted, faults := Annotated(cluster, pods)
-	interval := max(s.interval(), time.Second/maxAnnotatedRate,
-		time.Duration(len(wanted))*time.Second/s.totalAnnotatedRate())
+	interval := s.annotatedInterval(len(wanted))
 	added := make([]*target, len(wanted))
 	var group errgroup.Group
 	group.SetLimit(16)
@@ -90,7 +90,8 @@ func (s *Set) AddAnnotated(cluster *snapshot.Index, pods []*snapshot.Pod) {
 	}
 }
 
-func (s *Set) totalAnnotatedRate() time.Duration {
+// annotatedInterval is the time between the requests of each of so many probes.
+func (s *Set) annotatedInterval(probes int) time.Duration {
 	rate := time.Duration(maxAnnotatedRateLocal)
 	if s.remote != nil {
 		rate = maxAnnotatedRateCluster
@@ -98,7 +99,7 @@ func (s *Set) totalAnnotatedRate() time.Duration {
 	if s.LongRunning && s.scenario.ProbeRate == nil {
 		rate /= 5
 	}
-	return rate
+	return max(s.interval(), time.Second/maxAnnotatedRate, time.Duration(probes)*time.Second/rate)
 }
 
 func (s *Set) has(w Wanted) bool {
@@ -113,10 +114,15 @@ func (t *target) sameRequest(other *target) bool {
 	return other.service != nil && !other.retired && other.request.URL == t.request.URL
 }
 
-// add reuses the index of a retired probe of the same Service, so that a long watch stays flat in memory.
+// forgetAfter is longer than any recording of a watch needs a probe that has stopped.
+const forgetAfter = 15 * time.Minute
+
+// add reuses the index of a retired probe, so that a long watch stays flat in memory.
 func (s *Set) add(t *target) {
-	t.Annotated = true
-	t.index = slices.IndexFunc(s.targets, func(old *target) bool { return old.retired && old.Label == t.Label })
+	t.Annotated, t.lastWanted = true, time.Now()
+	t.index = slices.IndexFunc(s.targets, func(old *target) bool {
+		return old.retired && (old.request.URL == t.request.URL || time.Since(old.lastWanted) > 2*forgetAfter)
+	})
 	if t.index < 0 {
 		t.index, s.targets = len(s.targets), append(s.targets, nil)
 	}
@@ -124,21 +130,32 @@ func (s *Set) add(t *target) {
 	s.start(t)
 }
 
-// KeepAnnotated is AddAnnotated for a watch. It also stops the probes that are no longer asked for, and gives those
-// that failed their baseline another try after some time.
+// KeepAnnotated is AddAnnotated for a watch. It first stops the probes that are out of date, so that those which are
+// still wanted start again.
 func (s *Set) KeepAnnotated(cluster *snapshot.Index, pods []*snapshot.Pod) {
 	const retryAfter = 10 * time.Minute
+	wanted, _ := Annotated(cluster, pods)
 	s.mu.Lock()
 	for _, t := range lists.Where(s.targets, func(t *target) bool { return t.Annotated && !t.retired }) {
-		now := cluster.Services[t.service.UID]
-		changed := now == nil || now.Annotations[snapshot.ProbeAnnotation] != t.service.Annotations[snapshot.ProbeAnnotation]
-		if changed || (t.Dropped && time.Since(t.startedAt) > retryAfter) {
-			s.drop(t)
-			t.retired = true
+		if slices.ContainsFunc(wanted, func(w Wanted) bool { return w.URL == t.service.address }) {
+			t.lastWanted = time.Now()
+		}
+		// During a loss a Service may have no pod for a while, and its probe must then continue.
+		unwanted := time.Since(t.lastWanted) > forgetAfter
+		tooFast := t.Interval < s.annotatedInterval(len(wanted))*4/5
+		retry := t.Dropped && time.Since(t.startedAt) > retryAfter
+		if unwanted || tooFast || retry || hasChanged(t.service.Service, cluster.Services[t.service.UID]) {
+			t.stop()
+			t.retired, t.baselineKnown = true, true
 		}
 	}
 	s.mu.Unlock()
 	s.AddAnnotated(cluster, pods)
+}
+
+func hasChanged(was, now *snapshot.Service) bool {
+	return now == nil || now.Annotations[snapshot.ProbeAnnotation] != was.Annotations[snapshot.ProbeAnnotation] ||
+		!maps.Equal(now.Selector, was.Selector) || !reflect.DeepEqual(now.Ports, was.Ports)
 }
 
 // drop stops a probe, and keeps it out of the result. It needs the mutex.

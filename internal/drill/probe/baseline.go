@@ -56,12 +56,13 @@ func (s *Set) CheckBaselines() (complete bool, err error) {
 	defer s.mu.Unlock()
 	complete = true
 	for _, t := range s.targets {
-		// One failure is not yet a rate.
-		tooFew := t.ended == 0 || (t.failed > 0 && t.ended < 4)
+		// Slow requests have to end too, and one failure is not yet a rate.
+		length := s.scenario.Baseline.Or(defaultBaseline)
+		tooFew := t.ended < max(int(length/t.Interval), 1) || (t.failed > 0 && t.ended < 4)
 		switch {
 		case t.baselineKnown:
 			continue
-		case tooFew || time.Since(t.startedAt) < s.scenario.Baseline.Or(defaultBaseline):
+		case tooFew || time.Since(t.startedAt) < length:
 			complete = false
 			continue
 		case t.Aborts && t.failed > 0:

@@ -22,6 +22,9 @@ import (
 // maxTunnelRate limits the direct requests per second through the API server. Each can need a port-forward of its own.
 const maxTunnelRate = 60
 
+// maxDirectRate limits the direct requests per second of one probe to one pod, which is still serving users.
+const maxDirectRate = 100
+
 // SendDirect sends the requests of each service:// probe straight to each of the pods behind its Service, until that
 // pod ends. It returns once slow requests are in flight. The function that it returns stops them all.
 func (s *Set) SendDirect(ctx context.Context, pods []*corev1.Pod) (stop func()) {
@@ -30,9 +33,11 @@ func (s *Set) SendDirect(ctx context.Context, pods []*corev1.Pod) (stop func()) 
 	var slowest time.Duration
 	var stops []context.CancelFunc
 	for _, st := range streams {
-		if !st.FromCluster {
-			st.interval = max(st.interval, time.Duration(len(streams))*time.Second/maxTunnelRate)
+		total := time.Duration(maxTunnelRate)
+		if st.FromCluster {
+			total = maxAnnotatedRateCluster
 		}
+		st.interval = max(st.interval, time.Second/maxDirectRate, time.Duration(len(streams))*time.Second/total)
 		st.source.Interval, slowest = st.interval, max(slowest, st.slowest+2*st.interval)
 		stops = append(stops, s.send(st))
 		s.stopping[st.source.Pod] = append(s.stopping[st.source.Pod], stops[len(stops)-1])

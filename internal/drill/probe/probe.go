@@ -71,7 +71,11 @@ func New(ctx context.Context, conn *kube.Connection, scenario *scenarios.Scenari
 func (s *Set) Described() []record.Probe {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return lists.Map(s.targets, func(t *target) record.Probe { return t.Probe })
+	return lists.Map(s.targets, func(t *target) record.Probe {
+		described := t.Probe
+		described.Dropped = t.Dropped || t.retired
+		return described
+	})
 }
 
 // Launch starts a helper pod that sends requests.

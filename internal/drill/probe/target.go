@@ -44,6 +44,7 @@ type target struct {
 	baselineKnown bool
 	// retired is set once a watch no longer needs the probe.
 	retired       bool
+	lastWanted    time.Time
 	ended, failed int
 	last          record.Sample
 	slowest       time.Duration

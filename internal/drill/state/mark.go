@@ -33,6 +33,9 @@ type Recovery struct {
 	OfflineSeconds float64   `json:"offlineSeconds,omitempty"`
 	// Agents names the DaemonSets and the static pods that were Ready on the node, as "namespace/name".
 	Agents []string `json:"agents,omitempty"`
+	// StaticPods names those of them that only a restart of the kubelet starts again, unless BootID has changed.
+	StaticPods []string `json:"staticPods,omitempty"`
+	BootID     string   `json:"bootID,omitempty"`
 }
 
 // ParseMark reads the value of one of our annotations.

@@ -18,6 +18,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/drill/guard"
 	"github.com/spotchaos/spotchaos/internal/drill/helper"
 	"github.com/spotchaos/spotchaos/internal/drill/state"
+	"github.com/spotchaos/spotchaos/internal/lists"
 	"github.com/spotchaos/spotchaos/internal/method"
 )
 
@@ -69,12 +70,16 @@ func (l *NodeLoss) prepare(ctx context.Context, cluster *snapshot.Index, node *s
 	if err != nil {
 		return nil, err
 	}
+	recovery := &state.Recovery{
+		Helper: l.Settings, HelperPod: pod.Name, Since: l.w.conn.ServerNow().UTC().Truncate(time.Second),
+		OfflineSeconds: l.OfflineFor.Seconds(), Agents: readyAgents(cluster.PodsOn(node.Name)), BootID: node.BootID,
+	}
+	if l.Kind == method.ShutdownHelper {
+		recovery.StaticPods = readyAgents(lists.Where(cluster.PodsOn(node.Name), (*snapshot.Pod).Static))
+	}
 	l.w.mu.Lock()
 	defer l.w.mu.Unlock()
-	l.w.recoveries[node.UID] = &state.Recovery{
-		Helper: l.Settings, HelperPod: pod.Name, Since: l.w.conn.ServerNow().UTC().Truncate(time.Second),
-		OfflineSeconds: l.OfflineFor.Seconds(), Agents: readyAgents(cluster.PodsOn(node.Name)),
-	}
+	l.w.recoveries[node.UID] = recovery
 	return helperOnNode{l, pod, link}, nil
 }
 
@@ -139,8 +144,15 @@ func (h helperOnNode) confirm(ctx context.Context) error {
 	}
 	ended, err := h.w.awaitHelperEnd(ctx, h.pod, h.OfflineFor+returnTimeout)
 	switch {
-	case err != nil || ended == nil:
+	case err != nil:
 		return err
+	case ended == nil:
+		node, err := h.w.conn.Client.CoreV1().Nodes().Get(ctx, h.pod.Spec.NodeName, metav1.GetOptions{})
+		if err == nil && h.w.isOurs(node.Annotations[snapshot.CordonMark]) {
+			return fmt.Errorf("the helper pod on node %s was deleted, so its effect is not known", node.Name)
+		}
+	case h.Kind == method.OfflineHelper && ended.Status.Phase != corev1.PodSucceeded:
+		return noEffect("it failed, or its command did not arrive")
 	case h.Kind == method.OfflineHelper && time.Since(began) < h.OfflineFor-replyWithin:
 		return noEffect("it ended before the outage should have")
 	case h.Kind == method.ShutdownHelper && !stoppedByShutdown(ended, time.Time{}):

@@ -112,6 +112,9 @@ func (r *nodeRecovery) advance(ctx context.Context) (missing string, err error) 
 	if err != nil {
 		return "", err
 	}
+	if !strings.Contains(liveNode.Annotations[snapshot.CordonMark], r.HelperPod) {
+		return "", nil // It was never cordoned, or another machine now has its name.
+	}
 	onNode := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", r.name).String()}
 	live, err := r.conn.Client.CoreV1().Pods(metav1.NamespaceAll).List(ctx, onNode)
 	if err != nil {
@@ -157,17 +160,19 @@ func (r *nodeRecovery) mayStillAct(pods []*snapshot.Pod) bool {
 
 func (r *nodeRecovery) missingAgent(ctx context.Context, node *snapshot.Node, pods []*snapshot.Pod) (string, error) {
 	ready := readyAgents(pods)
-	for _, name := range r.Agents {
-		i := slices.IndexFunc(pods, func(pod *snapshot.Pod) bool { return agentName(pod) == name })
-		switch {
-		case slices.Contains(ready, name), i < 0 && time.Since(r.readySince) > missingAgentTimeout:
-			continue
-		case i >= 0 && pods[i].Static() && r.OfflineSeconds == 0 && !r.restartedKubelet:
-			if err := r.restartKubelet(ctx, node); err != nil {
-				return "", err
-			}
+	isDown := func(name string) bool { return !slices.Contains(ready, name) }
+	// This comes first, because a DaemonSet pod may need a static kube-proxy to become Ready.
+	if slices.ContainsFunc(r.StaticPods, isDown) && !r.restartedKubelet && node.BootID == r.BootID {
+		if err := r.restartKubelet(ctx, node); err != nil {
+			return "", err
 		}
-		return name + " to be Ready", nil
+		r.readySince = time.Now()
+	}
+	for _, name := range lists.Where(r.Agents, isDown) {
+		exists := slices.ContainsFunc(pods, func(pod *snapshot.Pod) bool { return agentName(pod) == name })
+		if exists || time.Since(r.readySince) < missingAgentTimeout {
+			return name + " to be Ready", nil
+		}
 	}
 	return "", nil
 }

@@ -124,7 +124,7 @@ func (t *textReport) verdict(allowed textLimits) {
 	if res.Verdict == result.Pass || !allowed.hideRemarks {
 		t.say(render.Plain, "", Scope(res))
 	}
-	for _, alert := range shown(t, Alerts(res), len(res.Leftovers)+allowed.misses, "problem") {
+	for _, alert := range shown(t, Alerts(res), len(res.Leftovers)+allowed.misses, "alert") {
 		t.say(alert.Tone, alert.Label+": ", alert.Text)
 	}
 }
@@ -209,7 +209,7 @@ func (t *textReport) footer(allowed textLimits, legend string) {
 		t.aside(note)
 	}
 	if slices.ContainsFunc(res.Findings, func(f result.Finding) bool { return f.FixYAML != "" }) {
-		t.leftOut = append(t.leftOut, "YAML")
+		t.leftOut = append(t.leftOut, "fixes as YAML")
 	}
 	if len(t.leftOut) > 0 {
 		t.aside("More in " + PageName + ": " + strings.Join(t.leftOut, ", ") + ".")

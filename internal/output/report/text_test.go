@@ -91,7 +91,7 @@ func TestTextKeepsWhatMustNotBeLeftOut(t *testing.T) {
 	res.Blind = []result.Interval{{FromAtSeconds: 3, ToAtSeconds: 8}}
 	wantAll(t, renderAs(t, "text", res, render.Style{Width: 120}), "simulated kubelets",
 		"LEFT BEHIND: the cordon on gke-spot-001",
-		"kube-system/Deployment/coredns", "disconnected for 5.0s", "seed 42", "More in report.html: 29 problems")
+		"kube-system/Deployment/coredns", "disconnected for 5.0s", "seed 42", "More in report.html: 29 alerts")
 }
 
 func TestTheFirstFindingExplainsTheHeadline(t *testing.T) {

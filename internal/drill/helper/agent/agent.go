@@ -58,6 +58,8 @@ func Run(ctx context.Context, kind method.HelperKind, argument string) error {
 	})
 }
 
+var errNoCommand = errors.New("the run ended before it gave the command, so nothing was done")
+
 var actions = map[method.HelperKind]func(helper.Task) (action, error){
 	method.ShutdownHelper: newShutdown, method.RestartKubeletHelper: newKubeletRestart, method.OfflineHelper: newOutage,
 }
@@ -86,7 +88,7 @@ func serve(ctx context.Context, listener *net.TCPListener, task helper.Task, pre
 	}
 	var command helper.NodeCommand
 	if commanded := commands.Decode(&command) == nil && command.Act; !commanded || !keepOpen() {
-		return nil // The run has ended, or has died.
+		return errNoCommand
 	}
 	if err := reply(prepared.act()); err != nil {
 		return err

@@ -50,7 +50,11 @@ func TestANodeHelperActsOnceAndOnlyOnItsRunsCommand(t *testing.T) {
 			err = serve(t.Context(), listener, helper.Task{TokenSHA256: helper.Hash("right")}, func() (action, error) {
 				return countedAction{&acts}, c.problem
 			})
-			if !errors.Is(err, c.problem) || acts.Load() != c.acts {
+			want := c.problem
+			if want == nil && c.acts == 0 {
+				want = errNoCommand
+			}
+			if !errors.Is(err, want) || acts.Load() != c.acts {
 				t.Errorf("it acted %d times, and ended with %v", acts.Load(), err)
 			}
 			if conn, err := net.Dial("tcp", listener.Addr().String()); err == nil {
