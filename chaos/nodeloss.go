@@ -84,10 +84,10 @@ func (d *drill) loseNodes(ctx context.Context, s step) error {
 	}
 	d.monitor.enter(StageDisrupting, "the helper pods to start")
 	loss, err := d.writer.PrepareNodeLoss(ctx, s.Request(), d.nodeLossOf(&s.Take, s.plan.OfflineFor))
-	defer loss.Close()
 	if err != nil {
 		return withEmulation(err, s.method)
 	}
+	defer loss.Close()
 	if s.method.Writes(s.Take).PortForward {
 		probe.WatchPorts(ctx, d.conn, s.Cluster, victims, time.Time{}, d.folder.Add)
 	}

@@ -120,7 +120,9 @@ func TestNodeOfflineMatchesAPowerOff(t *testing.T) {
 	cut := time.Now()
 	command(t, "./lab", "poweroff", node)
 	await(t, "the node to be noticed", func() bool { return !w.at(node, "not ready").IsZero() })
-	await(t, "its endpoint to go", func() bool { return get(address) && get(address) && get(address) && get(address) })
+	await(t, "its endpoint to go", func() bool {
+		return !slices.ContainsFunc(slices.Repeat([]string{address}, 8), func(address string) bool { return !get(address) })
+	})
 	truth := seconds(cut, w.at(node, "not ready"))
 	near(t, "detection", &detection, truth, truth/10)
 	within(t, "failed requests", float64(res.Probes[0].Failed), float64(failed())/2, 0.1, 0)

@@ -148,15 +148,12 @@ func (a *app) container(name string) *corev1.Container {
 	return a.main()
 }
 
-// preStop gives the container whose hook sleeps longest.
-func (a *app) preStop() (longest *corev1.Container, sleep time.Duration) {
-	longest = a.main()
+// preStop is the longest sleep of any container's hook.
+func (a *app) preStop() (sleep time.Duration) {
 	for _, c := range a.spec.LongRunning() {
-		if snapshot.PreStop(&c) > sleep {
-			longest, sleep = &c, snapshot.PreStop(&c)
-		}
+		sleep = max(sleep, snapshot.PreStop(&c))
 	}
-	return longest, sleep
+	return sleep
 }
 
 // disks names the claims that follow a pod from node to node, one node at a time.

@@ -58,7 +58,7 @@ func (a *app) unhooked() (names []string) {
 }
 
 func pauseFirst(a *app) fix {
-	_, longest := a.preStop()
+	longest := a.preStop()
 	pause := cmp.Or(longest, 5*time.Second) // the containers of a pod should stop together
 	text := fmt.Sprintf("Add a lifecycle.preStop sleep of %.0f seconds", pause.Seconds())
 	var more patch.Fields

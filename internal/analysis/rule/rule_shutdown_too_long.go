@@ -28,7 +28,7 @@ var _ = register(&Rule{
 			return nil
 		}
 		notice, grace := c.notice(), c.spec.Grace()
-		_, sleep := c.preStop()
+		sleep := c.preStop()
 		switch {
 		case sleep >= notice:
 			return found("The preStop hook of %s sleeps %s, and %s gives it %s: it is killed before it gets SIGTERM.",
@@ -71,7 +71,7 @@ var _ = register(&Rule{
 				victimNames(killed), span(own)).
 				fixedBy(allowLonger(c.app, notice))
 		}
-		if _, sleep := c.preStop(); sleep > 0 {
+		if sleep := c.preStop(); sleep > 0 {
 			f.because("Its preStop hook sleeps " + span(sleep))
 		}
 		if len(v.KilledContainers) > 0 {
@@ -90,7 +90,7 @@ func allowLonger(a *app, grace time.Duration) fix {
 
 // stopSooner cuts a long preStop sleep down, to leave the program most of the notice.
 func stopSooner(a *app, notice time.Duration) fix {
-	_, sleep := a.preStop()
+	sleep := a.preStop()
 	short := shortSleep(notice)
 	if sleep <= short {
 		return advise("Make the program exit within %s of SIGTERM.%s", span(max(notice-sleep, time.Second)),

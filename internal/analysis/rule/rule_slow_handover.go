@@ -13,7 +13,7 @@ var _ = register(&Rule{
 		}
 		f := found("No replacement was created for %s, while %s waited for %s to end.", d, c.name, d.worst.Name)
 		f.fix = advise("Make the program exit sooner after SIGTERM.")
-		if _, sleep := c.preStop(); sleep.Seconds() >= d.seconds/2 {
+		if sleep := c.preStop(); sleep.Seconds() >= d.seconds/2 {
 			f.fix = advise("Shorten the sleep of %s in lifecycle.preStop.", span(sleep))
 		}
 		if d.worst.spent(result.PhaseDetection) > 0 {

@@ -144,7 +144,7 @@ var tunnelErrors = []string{"No agent available", "tunnel closed", "tunnel is cl
 func proxyFailure(body []byte) error {
 	var status metav1.Status
 	if json.Unmarshal(body, &status) != nil || status.Kind != "Status" {
-		return nil
+		return nil //nolint:nilerr // Any other body is the application's.
 	}
 	says := func(texts ...string) bool {
 		return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(status.Message, text) })

@@ -55,7 +55,11 @@ func (w *Writer) PrepareNodeLoss(ctx context.Context, request guard.Request, pla
 			return err
 		})
 	}
-	return loss, group.Wait()
+	if err := group.Wait(); err != nil {
+		loss.Close()
+		return nil, err
+	}
+	return loss, nil
 }
 
 func (l *NodeLoss) prepare(ctx context.Context, cluster *snapshot.Index, node *snapshot.Node) (nodeActor, error) {

@@ -169,7 +169,7 @@ func (w *Writer) uncordon(ctx context.Context, name string, uid types.UID, run s
 				errors.New("the mark is still to be removed"))
 		}
 		if m, unreadable := state.ParseMark(node.Annotations[snapshot.CordonMark]); unreadable != nil || m.Run != run {
-			return nil
+			return nil //nolint:nilerr // A cordon with no readable mark is not ours.
 		}
 		removed = removedCordon
 		if node.Spec.Unschedulable && cordonedBySomeoneElse(node) {

@@ -42,7 +42,8 @@ spec: {
       {{if .Apart}}affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [
         {topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: {{.Name}}}}}]}},{{end}}
       containers: [{name: main, image: "example.test/{{.Name}}:1", ports: [{containerPort: 8080}],
-        readinessProbe: { {{if .ReadyOverHTTP}}httpGet{{else}}tcpSocket{{end}}: {port: 8080}, periodSeconds: 1}, {{.Container}}}],
+        readinessProbe: { {{if .ReadyOverHTTP}}httpGet{{else}}tcpSocket{{end}}: {port: 8080}, periodSeconds: 1},
+        {{.Container}}}],
       {{.PodSpec}}}},
   {{.Spec}}}
 {{if .Service}}---
