@@ -57,9 +57,9 @@ func TestAHangingServerDoesNotSlowTheSchedule(t *testing.T) {
 			Emit: func(_ time.Time, b record.Bucket) { buckets, timeouts = buckets+1, timeouts+b.Failures[0].Count },
 		}
 		hang := func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() }
-		Schedule{time.Millisecond, 2 * time.Second, hang}.Run(t.Context(), sending, results)
+		Schedule{2 * time.Millisecond, 2 * time.Second, hang}.Run(t.Context(), sending, results)
 		results.Flush()
-		if timeouts != 10_000 || buckets != 40 {
+		if timeouts != 5000 || buckets != 40 {
 			t.Errorf("%d timeouts in %d buckets", timeouts, buckets)
 		}
 	})

@@ -23,6 +23,8 @@ const (
 	maxInFlight = 8192
 	// maxCatchUp is how far a sender may be behind. After a longer pause, a burst would harm the target.
 	maxCatchUp = time.Second
+	// shortestSleep sends a few requests at each wake-up of a high rate, which saves CPU.
+	shortestSleep = 2 * time.Millisecond
 )
 
 var errTooManyInFlight = Unsure{errors.New("too many requests were waiting for an answer")}
@@ -42,7 +44,7 @@ func (s Schedule) Run(ctx, sending context.Context, results Results) {
 	timedOut := Failure{record.Timeout, fmt.Sprintf("no answer within %s", s.Timeout)}
 	timer := time.NewTimer(0)
 	defer timer.Stop()
-	for next := time.Now(); ; timer.Reset(time.Until(next)) {
+	for next := time.Now(); ; timer.Reset(max(time.Until(next), shortestSleep)) {
 		select {
 		case <-sending.Done():
 			return
