@@ -65,6 +65,11 @@ func checkLeastRights(t *testing.T, manifests, stateNamespace string) {
 		for _, role := range rolesOf(t, manifests, account) {
 			granted = append(granted, rightsIn(role.Namespace, role.Rules...)...)
 		}
+		// A right in all namespaces includes the same right in one of them.
+		needed = slices.DeleteFunc(slices.Clone(needed), func(p rbac.Permission) bool {
+			return p.Resource == "services/proxy" && p.Namespace != "" &&
+				slices.Contains(needed, rbac.Permission{Verb: p.Verb, Resource: p.Resource})
+		})
 		if diff := cmp.Diff(spelled(needed), spelled(granted)); diff != "" {
 			t.Errorf("%s, for %s (-needed +granted):\n%s", account, s.Name, diff)
 		}

@@ -135,6 +135,17 @@ metadata:
   labels:
     app.kubernetes.io/instance: spotchaos
     app.kubernetes.io/name: spotchaos
+  name: spotchaos-drill-cluster-stop
+  namespace: default
+rules:
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [spotchaos-stop], verbs: [list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: spotchaos
+    app.kubernetes.io/name: spotchaos
   name: spotchaos-drill-events
   namespace: default
 rules:
@@ -161,6 +172,18 @@ metadata:
   name: spotchaos-drill-state
   namespace: default
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: spotchaos-drill-state}
+subjects:
+  - {kind: ServiceAccount, name: spotchaos-drill, namespace: "spotchaos"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: spotchaos
+    app.kubernetes.io/name: spotchaos
+  name: spotchaos-drill-cluster-stop
+  namespace: default
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: spotchaos-drill-cluster-stop}
 subjects:
   - {kind: ServiceAccount, name: spotchaos-drill, namespace: "spotchaos"}
 ---

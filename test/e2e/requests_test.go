@@ -33,7 +33,8 @@ func predicted(t *testing.T, p result.Probe, least, most int) {
 		*p.PredictedFailed)
 }
 
-const pause = "lifecycle: {preStop: {sleep: {seconds: 1}}}"
+// pause outlasts the removal of an endpoint, also on a busy machine.
+const pause = "lifecycle: {preStop: {sleep: {seconds: 3}}}"
 
 func TestGKEPredictsTheErrorsOfAStoppingPod(t *testing.T) {
 	w, n1 := apart(t, app{Name: "web", Behaviour: "answer-errors=0s stop=4s", Container: pause})

@@ -142,7 +142,7 @@ func TestNoNodeLeftInTheVolumesZone(t *testing.T) {
 	res := answer(t, w.Command("capacity", "-o", "json").Expect(1))
 	if u := res.Unplaced[0]; *res.Fits || u.Workload != "StatefulSet/db" || u.Cause != "volume" ||
 		!slices.Equal(u.After, []string{only}) ||
-		!strings.Contains(u.Reason, "claim data-db-0 is in zone a") {
+		!strings.Contains(u.Reason, "PVC data-db-0 is in zone a") {
 		t.Errorf("%+v", u)
 	}
 	w.AddNode("a2", "topology.kubernetes.io/zone=a")

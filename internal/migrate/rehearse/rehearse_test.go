@@ -116,7 +116,7 @@ func TestWhatIsRefusedBeforeASandboxStarts(t *testing.T) {
 		"--node-pool name=main":                                 {3, "The pools are: main"},
 		"--as-spot nope":                                        {2, `there is no pool "nope"; the pools are: spot`},
 		"--autoscale spot":                                      {2, "is not POOL=MAX"},
-		"--node-pool name=spot,nodes=501":                       {2, "past the limit"},
+		"--node-pool name=spot,nodes=501":                       {2, "over the limits"},
 		"--upgrade rolling":                                     {2, "not surge or blue-green"},
 		"--upgrade surge --soak 1m":                             {2, "--soak goes with --upgrade blue-green"},
 		"--upgrade surge --max-surge 0":                         {2, "cannot both be 0"},

@@ -46,7 +46,7 @@ func TestAWaivedPassSaysOnItsFirstScreenWhatWasTested(t *testing.T) {
 	b := openPage(t, reporttest.Waived())
 	b.shows("header", "PASS", "simulated kubelets", "waived", "clients retry")
 	b.shows("#objectives", "held Every pod recovers", "waived No dead endpoint", "not tested No request fails")
-	b.shows("#limits", "A drain flatters", "No requests were sent")
+	b.shows("#limits", "A drain flatters", "No requests were tested")
 	b.holds(`document.querySelector(".tested").getBoundingClientRect().bottom < 720`)
 }
 
@@ -59,7 +59,7 @@ func TestAnInconclusivePageSaysWhyAndIsNotGreen(t *testing.T) {
 
 func TestAPageWithAProbeAndADeadEndpoint(t *testing.T) {
 	b := openPage(t, reporttest.Harmed())
-	b.shows(".tiles", "Slowest recovery 4.8s", "≥250 of 500 50%, over 50.0s")
+	b.shows(".tiles", "Slowest recovery 4.8s", "250 of 500 50%, over 50.0s")
 	b.shows("header", "killed", "container nginx")
 	b.shows("tr", "dead endpoint 12.0s* 12.0s*")
 

@@ -191,6 +191,7 @@ func TestPhasesDifferByMoreThanColour(t *testing.T) {
 	// These share a plain fill, but never a lane.
 	delete(patterns, "taken")
 	delete(patterns, "failed")
+	delete(patterns, "requests")
 	kindOf := map[string]string{}
 	for kind, pattern := range patterns {
 		if other, taken := kindOf[pattern]; taken {

@@ -20,7 +20,7 @@
       <failure message="had no ready endpoint for 12.4s">had no ready endpoint for 12.4s&#xA;gap 12.4s, dead endpoint 0s</failure>
     </testcase>
     <testcase classname="spotchaos.probe" name="http://shop.example/cart" time="0.000">
-      <system-out>124 of 300 failed (41%); longest outage 12.4s; p95 44ms, before 18ms</system-out>
+      <system-out>124 of 300 failed (41%): 124 refused; longest outage 12.4s; p95 44ms, before 18ms</system-out>
     </testcase>
   </testsuite>
 </testsuites>
