@@ -54,6 +54,9 @@ type Options struct {
 	// Scheduled turns on the guards and abort limits for an unattended run. Outside its time window, such a run is
 	// skipped, while any other run is refused.
 	Scheduled bool
+	// CoverAll repeats the scenario's first disruption on other nodes until every workload has been tested, and then
+	// on each zone. It continues after a miss, and so is refused unless the cluster is a sandbox.
+	CoverAll bool
 	// Caveats are what a reader of the result should know about the cluster. They are recorded with it.
 	Caveats []string
 	// Variables names the environment variables that shaped the scenario or these options. The plan lists them.

@@ -217,4 +217,6 @@ type Finding struct {
 	// File and Line locate a finding in manifests.
 	File string `json:"file,omitempty"`
 	Line int    `json:"line,omitempty"`
+	// Environment is the overlay, cluster folder or release of the manifests that the finding is about.
+	Environment string `json:"environment,omitempty"`
 }

@@ -3,10 +3,12 @@ package main
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/rs/zerolog"
 	"github.com/urfave/cli/v2"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
@@ -23,6 +25,7 @@ func checkCommand() *cli.Command {
 		Description: `Examples:
   spotchaos check
   spotchaos check -f k8s/ --provider gke --patches
+  spotchaos check -f . --chart-dir charts --fail-on warning
   helm template shop ./chart | spotchaos check -f - --baseline known.json -o sarif`,
 		Flags: append(inputFlags(),
 			listFlag("namespace n",
@@ -31,6 +34,8 @@ func checkCommand() *cli.Command {
 			textFlag("discount", "75", "The `PERCENT` of the on-demand price that spot saves"),
 			textFlag("waivers", "", "A `FILE` of findings to accept, each with a reason"),
 			textFlag("baseline", "", "The `FILE` from an earlier check -o json; only new errors then fail the check"),
+			withChoices(textFlag("fail-on", "error", "The least `LEVEL` that fails the check"), check.Thresholds...),
+			boolFlag("fail-on-worse", false, "Also fail if a workload has a worse status than in the baseline"),
 			boolFlag("patches", false, "Print each fix as YAML in the text output"),
 			outputFlag(check.Formats...),
 		),
@@ -47,14 +52,11 @@ func runCheck(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	in, err := inputOf(c)
+	sets, err := environmentsOf(c)
 	if err != nil && !errors.Is(err, manifest.ErrNoObjects) {
 		return err
 	}
-	if in.Live != nil {
-		observe.ReadShutdownPeriods(c.Context, in.Live, in.Cluster)
-	}
-	answer := check.Run(in.Set, options)
+	answer := check.Run(sets, options)
 	if err := answer.Write(c.App.Writer,
 		check.View{Format: format, Style: stdoutStyle(), Patches: c.Bool("patches")}); err != nil {
 		return err
@@ -68,7 +70,29 @@ func runCheck(c *cli.Context) error {
 	return nil
 }
 
+// environmentsOf reads each environment of the files, or else the live cluster.
+func environmentsOf(c *cli.Context) ([]*manifest.Set, error) {
+	if paths := c.StringSlice("filename"); len(paths) > 0 {
+		sets, err := manifest.LoadAll(c.Context, paths, manifestOptionsOf(c))
+		logWarnings(zerolog.Ctx(c.Context), sets[0].Warnings)
+		return sets, err
+	}
+	in, err := inputOf(c)
+	if err == nil {
+		observe.ReadShutdownPeriods(c.Context, in.Live, in.Cluster)
+	}
+	return []*manifest.Set{in.Set}, err
+}
+
 func checkOptionsOf(c *cli.Context) (options check.Options, err error) {
+	options.FailOn, options.FailOnWorse = check.Threshold(c.String("fail-on")), c.Bool("fail-on-worse")
+	if !slices.Contains(check.Thresholds, c.String("fail-on")) {
+		return options, errkind.BadInput("--fail-on: %q is not one of %s", options.FailOn,
+			strings.Join(check.Thresholds, ", "))
+	}
+	if options.FailOnWorse && !given(c, "baseline") {
+		return options, errkind.BadInput("--fail-on-worse needs --baseline, which has the earlier statuses")
+	}
 	options.Namespaces, options.Now = namesOf(c, "namespace"), time.Now()
 	if options.Cloud, err = namedCloud(c); err != nil {
 		return options, err

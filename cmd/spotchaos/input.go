@@ -7,6 +7,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/kube"
 	"github.com/spotchaos/spotchaos/internal/cluster/manifest"
 	"github.com/spotchaos/spotchaos/internal/cluster/observe"
+	"github.com/spotchaos/spotchaos/internal/errkind"
 	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
@@ -19,17 +20,35 @@ type input struct {
 }
 
 func inputFlags() []cli.Flag {
-	files := listFlag("filename f",
-		"Read `PATH` instead of a cluster: a manifest, a folder, a kustomization, a saved cluster copy, or - for stdin")
-	return append([]cli.Flag{files}, clusterFlags()...)
+	return append([]cli.Flag{
+		listFlag("filename f", "Read `PATH` instead of a cluster: a manifest, a folder, a kustomization, a Helm chart, "+
+			"a saved cluster copy, or - for stdin"),
+		listFlag("values", "A values `FILE` for the chart that -f names"),
+		textFlag("chart-dir", "",
+			"The `FOLDER` with the charts that Flux and Argo CD objects name, each in a folder of its name"),
+		boolFlag("fetch-charts", false, "Let Helm download the charts that are not in the repository or in --chart-dir"),
+		textFlag("environment", "", "Read only the overlay, cluster folder or release with this `NAME`"),
+	}, clusterFlags()...)
 }
 
-// inputOf reads what inputFlags name, and logs the warnings.
+func manifestOptionsOf(c *cli.Context) manifest.Options {
+	return manifest.Options{
+		Stdin: c.App.Reader, Values: c.StringSlice("values"), ChartDir: c.String("chart-dir"),
+		FetchCharts: c.Bool("fetch-charts"), Environment: c.String("environment"),
+	}
+}
+
+// inputOf reads what inputFlags name as one cluster, and logs the warnings.
 func inputOf(c *cli.Context) (input, error) {
 	if paths := c.StringSlice("filename"); len(paths) > 0 {
-		set, err := manifest.Load(paths, c.App.Reader)
+		set, err := manifest.Load(c.Context, paths, manifestOptionsOf(c))
 		logWarnings(zerolog.Ctx(c.Context), set.Warnings)
 		return input{Set: set}, err
+	}
+	for _, name := range []string{"values", "chart-dir", "fetch-charts", "environment"} {
+		if wasTyped(c, name) {
+			return input{}, errkind.BadInput("--%s applies only to files; name them with -f", name)
+		}
 	}
 	conn, err := connect(c)
 	if err != nil {

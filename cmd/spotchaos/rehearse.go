@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/rs/zerolog"
 	"github.com/urfave/cli/v2"
@@ -30,11 +31,13 @@ A live cluster is only read.
 
 Examples:
   spotchaos rehearse gke -f k8s/
+  spotchaos rehearse gke --all -f k8s/
   spotchaos rehearse zone -f k8s/ --node-pool name=spot,nodes=6,zones=3
   spotchaos rehearse --as-spot default-pool --percent 50
   spotchaos rehearse --upgrade surge --pool default-pool --out surge`,
 		Flags: slices.Concat(inputFlags(), []cli.Flag{
 			textFlag("save", "", "Only save a copy of the cluster to this `FILE`, for use with -f; it holds no secrets"),
+			boolFlag("all", false, "Lose one node after another until every workload has been tested, and then each zone"),
 			boolFlag("dry-run", false, "Build the sandbox and print the plan, but disrupt nothing"),
 			// Nothing is asked, but a line for run should work here.
 			&cli.BoolFlag{Name: "yes", Aliases: []string{"y"}, Hidden: true},
@@ -46,6 +49,9 @@ Examples:
 			opts, optsErr := sandboxOptionsOf(c)
 			upgrade, upgradeErr := upgradeOf(c)
 			if err := errors.Join(formatErr, scenarioErr, optsErr, upgradeErr); err != nil {
+				return err
+			}
+			if err := prepareAll(c, s, upgrade); err != nil {
 				return err
 			}
 			plan, err := planRehearsal(c, s, opts, upgrade)
@@ -60,6 +66,21 @@ Examples:
 			return perform(c, plan, s, upgrade, format)
 		},
 	}
+}
+
+// prepareAll refuses what would choose the nodes in another way than --all does.
+func prepareAll(c *cli.Context, s *scenario, upgrade *rehearse.Upgrade) error {
+	if !c.Bool("all") {
+		return nil
+	}
+	t := s.TargetsOf(s.Takes()[0])
+	if upgrade != nil || len(s.Steps) > 1 || s.Repeat > 1 || len(t.Nodes)+t.Count+t.Percent > 0 || t.Whole != "" {
+		return errkind.BadInput("--all chooses the nodes itself; use it with a method, and without --node, --count, " +
+			"--percent, --upgrade or a scenario that has several steps")
+	}
+	// Each pod that finds no node costs this long, and the default of a drill would add up to hours.
+	s.Timeout = cmp.Or(s.Timeout, new(duration(2*time.Minute)))
+	return nil
 }
 
 // planRehearsal checks all that needs no sandbox. Under --save it writes the copy, and there is no plan.
@@ -102,7 +123,9 @@ func saveCopy(c *cli.Context, cluster *snapshot.Cluster) error {
 func perform(c *cli.Context, plan *rehearse.Plan, s *scenario, upgrade *rehearse.Upgrade, format string) error {
 	return plan.Run(c.Context, s, func(box *rehearse.Sandbox) error {
 		if upgrade == nil {
-			return runOrPlan(c, s, box.DrillOptions(c.String("out")), format)
+			opts := box.DrillOptions(c.String("out"))
+			opts.CoverAll = c.Bool("all")
+			return runOrPlan(c, s, opts, format)
 		}
 		res, err := box.Upgrade(c.Context, *upgrade, s, c.String("out"))
 		if res == nil {

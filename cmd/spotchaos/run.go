@@ -119,6 +119,12 @@ func runOrPlan(c *cli.Context, s *scenario, opts chaos.Options, format string) e
 	if format != "text" || err == nil || len(res.Nodes)+len(res.Findings) > 0 {
 		err = errors.Join(err, report.Write(c.App.Writer, format, res, stdoutStyle()))
 	}
+	if losses := report.LossTable(res); opts.CoverAll && format == "text" && len(losses.Rows) > 0 {
+		// No column may be cut, so this table can be wider than the terminal.
+		table := losses.Lines(render.Style{Color: stdoutStyle().Color})
+		err = errors.Join(err, render.WriteLines(c.App.Writer,
+			slices.Concat([]string{""}, table, stdoutStyle().Wrap(render.Faint, "", report.LossTableHelp))))
+	}
 	return cmp.Or(err, verdictError(res))
 }
 

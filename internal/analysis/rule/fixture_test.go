@@ -2,6 +2,7 @@ package rule_test
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -130,7 +131,8 @@ const mountsClaim = `volumes: [{name: data, persistentVolumeClaim: {claimName: d
 
 func load(t testing.TB, manifests string) *snapshot.Index {
 	t.Helper()
-	set, err := manifest.Load([]string{manifest.Stdin}, strings.NewReader(manifests))
+	set, err := manifest.Load(context.Background(), []string{manifest.Stdin},
+		manifest.Options{Stdin: strings.NewReader(manifests)})
 	if err != nil || len(set.Warnings) > 0 {
 		t.Fatalf("reading the fixture: %v %v\n%s", err, set.Warnings, manifests)
 	}

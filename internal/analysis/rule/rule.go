@@ -81,7 +81,7 @@ func (r *Rule) Summary() string {
 
 // Stages names the places where the rule can speak.
 func (r *Rule) Stages() (stages []string) {
-	if r.check != nil || r == DoubtfulInput {
+	if r.check != nil || r == DoubtfulInput || r == UnusedWaiver {
 		stages = append(stages, "check")
 	}
 	if r.predict != nil || r == neverTested {

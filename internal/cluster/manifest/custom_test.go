@@ -1,6 +1,7 @@
 package manifest_test
 
 import (
+	"context"
 	"strings"
 	"testing"
 
@@ -9,7 +10,7 @@ import (
 )
 
 func TestCustomKindsSurviveASavedSnapshotWithoutTheirSecrets(t *testing.T) {
-	set, err := manifest.Load([]string{"testdata/customs.yaml"}, nil)
+	set, err := manifest.Load(context.Background(), []string{"testdata/customs.yaml"}, manifest.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -18,8 +18,6 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 )
 
-const renderChart = "render it first: helm template %s | spotchaos COMMAND -f -"
-
 var errTooLarge = fmt.Errorf("the input is past the limit of %d MiB; read it in parts", MaxBytes>>20)
 
 func (l *loader) readPath(path string) {
@@ -30,20 +28,32 @@ func (l *loader) readPath(path string) {
 		l.fail(Source{File: path}, errors.New("addresses are not fetched; download the file first"))
 	case err != nil:
 		l.fail(Source{File: path}, err)
-	case info.IsDir() && isChart(path):
-		l.fail(Source{File: path}, fmt.Errorf("this is a Helm chart; "+renderChart, path))
+	case isChart(path):
+		l.readChart(path)
 	case info.IsDir():
+		l.roots = append(l.roots, path)
 		l.readFolder(path)
 	case isKustomization(path):
+		l.roots = append(l.roots, filepath.Dir(path))
 		l.adopt(l.kustomize(path))
 	default:
 		l.readFile(path)
 	}
 }
 
-func isChart(dir string) bool {
-	_, err := os.Stat(filepath.Join(dir, "Chart.yaml"))
-	return err == nil
+func isChart(path string) bool {
+	return linksToFile(filepath.Join(path, "Chart.yaml")) || (strings.HasSuffix(path, ".tgz") && linksToFile(path))
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+// isInside also holds for the folder itself.
+func isInside(folder, path string) bool {
+	relative, err := filepath.Rel(realPath(folder), realPath(path))
+	return err == nil && filepath.IsLocal(relative)
 }
 
 // readFolder builds the kustomizations that no other uses, and reads the files that belong to none.
@@ -91,7 +101,7 @@ func (l *loader) walk(root string) (files, kustomizations []string) {
 		case entry.IsDir() && (strings.HasPrefix(entry.Name(), ".") || entry.Name() == "node_modules"):
 			return filepath.SkipDir
 		case entry.IsDir() && isChart(path):
-			l.warn(Source{File: path}, "skipped: this is a Helm chart; "+renderChart, path)
+			l.charts = append(l.charts, path)
 			return filepath.SkipDir
 		case entry.IsDir(), strings.HasPrefix(entry.Name(), "."):
 		case !entry.Type().IsRegular() && !linksToFile(path):
@@ -168,7 +178,7 @@ func (l *loader) readText(name string, text []byte, err error) {
 		templates := helmTemplates(text)
 		err = l.eachObject(name, text, func(o object) {
 			o.source.Template = templates.at(o.source.Line)
-			l.add(o)
+			l.hold(heldObject{object: o, from: name})
 		})
 	}
 	if err != nil {

@@ -42,18 +42,18 @@ type build struct {
 func (l *loader) kustomize(path string) *build {
 	// A base is read once for each overlay, so a build has limits of its own. What it makes counts towards ours.
 	b := &build{FileSystem: filesys.MakeFsOnDisk(), loader: &loader{}, path: path, read: map[string][]object{}}
-	output, err := b.run()
+	output, err := runKustomize(b, realPath(filepath.Dir(path)))
 	b.output, b.err = output, cmp.Or(b.err, err) // kustomize turns our errors into text, or drops them
 	return b
 }
 
-func (b *build) run() (output []byte, err error) {
+func runKustomize(files filesys.FileSystem, folder string) (output []byte, err error) {
 	defer func() {
 		if failure := recover(); failure != nil { // it has been known to, on a malformed patch
 			err = fmt.Errorf("kustomize failed: %v", failure)
 		}
 	}()
-	resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(b, realPath(filepath.Dir(b.path)))
+	resources, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(files, folder)
 	if err != nil {
 		return nil, fmt.Errorf("kustomize: %w", err)
 	}
@@ -68,7 +68,7 @@ func (l *loader) adopt(b *build) {
 	if b.err == nil {
 		b.err = l.eachObject(b.path, b.output, func(o object) {
 			o.source, o.built = b.origin(o), true
-			l.add(o)
+			l.hold(heldObject{object: o, from: b.path, environment: l.environmentOf(filepath.Dir(b.path))})
 		})
 	}
 	if b.err != nil {

@@ -1,6 +1,7 @@
 package manifest_test
 
 import (
+	"context"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -22,7 +23,7 @@ func TestAFolderOfKustomizationsGivesItsOverlays(t *testing.T) {
 			"{replicas: 5}}",
 	})
 	for _, path := range []string{"app", "app/prod", "app/prod/kustomization.yaml"} {
-		set, err := manifest.Load([]string{path}, nil)
+		set, err := manifest.Load(context.Background(), []string{path}, manifest.Options{})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -56,7 +57,7 @@ func TestAKustomizationFetchesNothing(t *testing.T) {
 			"base/patcher.yaml": "{apiVersion: builtin, kind: PatchTransformer, metadata: {name: p}, path: " +
 				server.URL + "/patch.yaml}",
 		})
-		_, err := manifest.Load([]string{"kustomization.yaml"}, nil)
+		_, err := manifest.Load(context.Background(), []string{"kustomization.yaml"}, manifest.Options{})
 		expectError(t, err, errkind.ErrBadInput, "build it first: kustomize build .")
 	}
 }
@@ -67,6 +68,6 @@ func TestKustomizationsThatUseEachOtherAreRefused(t *testing.T) {
 		"b/kustomization.yaml": "resources: [../a]\n",
 		"web.yaml":             web,
 	})
-	_, err := manifest.Load([]string{"."}, nil)
+	_, err := manifest.Load(context.Background(), []string{"."}, manifest.Options{})
 	expectError(t, err, errkind.ErrBadInput, "cycle detected")
 }

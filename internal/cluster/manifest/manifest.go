@@ -1,12 +1,15 @@
 // Package manifest reads the files that people apply to clusters into a
-// snapshot, and remembers the file and line of each object. It never uses the network.
+// snapshot, and remembers the file and line of each object. It renders kustomizations, Helm charts,
+// and the objects of Flux and Argo CD. It uses the network only if Options.FetchCharts is set.
 package manifest
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -14,6 +17,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/errkind"
 	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/say"
 	"github.com/spotchaos/spotchaos/internal/yamltree"
 )
 
@@ -40,6 +44,8 @@ type Source struct {
 	Line int `json:"line,omitempty"`
 	// Template is the chart's file that `helm template` says the object came from.
 	Template string `json:"template,omitempty"`
+	// Environment is the overlay, cluster folder or release that the object belongs to.
+	Environment string `json:"environment,omitempty"`
 }
 
 func (s Source) String() string {
@@ -70,11 +76,36 @@ type Set struct {
 	Warnings []Problem
 	// Objects also counts those that say nothing about spot, such as ConfigMaps.
 	Objects int
+	// Environments names those whose objects are in the set.
+	Environments []string
+}
+
+// Options say how to read charts, and which part of a repository is wanted.
+type Options struct {
+	Stdin io.Reader
+	// Values are the values files for the charts that are given as paths.
+	Values []string
+	// ChartDir holds the charts that Flux and Argo CD objects name, each in a folder of its name.
+	ChartDir string
+	// FetchCharts lets Helm download the others.
+	FetchCharts bool
+	// Environment, if set, leaves out all other environments.
+	Environment string
 }
 
 // loader is the state of one Load.
 type loader struct {
 	Set
+	Options
+	ctx context.Context
+	// held has the objects whose environment is not known yet. Unless holdAll is set, it has only those that
+	// rendering needs, so that a large dump is not held in memory twice.
+	held    []heldObject
+	holdAll bool
+	// charts lists the charts that were found in folders. rendered holds the realPath of those that a release uses.
+	charts   []string
+	rendered map[string]bool
+	roots    []string
 	reducer  snapshot.Reducer
 	problems []Problem
 	bytes    int
@@ -83,27 +114,62 @@ type loader struct {
 	named map[types.UID]Source
 }
 
-// Load reads files, folders, kustomizations, saved snapshots and Stdin. Its
-// error is a errkind.ErrBadInput that lists what cannot be read, or a
-// errkind.ErrRefused if there is no object at all; the warnings come with either.
-func Load(paths []string, stdin io.Reader) (*Set, error) {
-	l := &loader{Set: Set{Cluster: snapshot.New(), Sources: map[types.UID]Source{}}, named: map[types.UID]Source{}}
+// Load is LoadAll for input that must describe one cluster.
+func Load(ctx context.Context, paths []string, opts Options) (*Set, error) {
+	sets, err := LoadAll(ctx, paths, opts)
+	if len(sets) == 1 || err != nil {
+		return sets[0], err
+	}
+	var names []string
+	for _, set := range sets {
+		// A folder that is itself a kustomization means that one, as it does for kubectl.
+		if slices.Contains(set.Environments, rootEnvironment) {
+			opts.Environment = rootEnvironment
+			return Load(ctx, paths, opts)
+		}
+		names = append(names, set.Environments...)
+	}
+	return sets[0], errkind.BadInput("the input has several environments with the same workloads; "+
+		"choose one with --environment: %s", say.Some(names, maxProblems))
+}
+
+// LoadAll reads files, folders, kustomizations, charts, saved snapshots and Stdin. Environments that define the same
+// workload are in different sets, so that none hides another. There is always one set, and the first has the warnings.
+//
+// The error is an errkind.ErrBadInput that lists what cannot be read, or an errkind.ErrRefused if there is no object.
+func LoadAll(ctx context.Context, paths []string, opts Options) ([]*Set, error) {
+	l := &loader{
+		Set: Set{Cluster: snapshot.New(), Sources: map[types.UID]Source{}}, Options: opts, ctx: ctx,
+		named: map[types.UID]Source{}, rendered: map[string]bool{},
+	}
+	l.holdAll = slices.ContainsFunc(paths, func(path string) bool {
+		return isFolder(path) || isKustomization(path) || isChart(path)
+	})
+	if len(opts.Values) > 0 && !slices.ContainsFunc(paths, isChart) {
+		l.fail(Source{File: "--values"}, errors.New("no -f names a chart"))
+	}
+	if opts.ChartDir != "" && !isFolder(opts.ChartDir) {
+		l.fail(Source{File: opts.ChartDir}, errors.New("--chart-dir must name a folder"))
+	}
 	for _, path := range paths {
 		if path == Stdin {
-			l.readStream(StdinName, stdin)
+			l.readStream(StdinName, opts.Stdin)
 		} else {
 			l.readPath(path)
 		}
 	}
+	sets := l.sets(l.render())
 	switch {
 	case len(l.problems) > 0:
-		return &l.Set, errkind.BadInput("%s", l.account())
+		return sets, errkind.BadInput("%s", l.account())
 	case l.Objects == 0:
-		return &l.Set, errkind.Refused("nothing tested: %w in %s", ErrNoObjects, strings.Join(paths, ", "))
+		return sets, errkind.Refused("nothing tested: %w in %s", ErrNoObjects, strings.Join(paths, ", "))
 	}
-	l.Cluster.CopyTemplatesToOwners()
-	l.Cluster.AdmitTemplates()
-	return &l.Set, nil
+	for _, set := range sets {
+		set.Cluster.CopyTemplatesToOwners()
+		set.Cluster.AdmitTemplates()
+	}
+	return sets, nil
 }
 
 func (l *loader) account() string {

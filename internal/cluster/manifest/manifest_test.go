@@ -2,6 +2,7 @@ package manifest_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -40,7 +41,7 @@ spec:
 `
 
 func load(text string) (*manifest.Set, error) {
-	return manifest.Load([]string{manifest.Stdin}, strings.NewReader(text))
+	return manifest.Load(context.Background(), []string{manifest.Stdin}, manifest.Options{Stdin: strings.NewReader(text)})
 }
 
 func mustLoad(t testing.TB, text string) *manifest.Set {
@@ -165,11 +166,11 @@ func TestLimits(t *testing.T) {
 		_, err := load(text)
 		expectError(t, err, errkind.ErrBadInput, want)
 	}
-	_, err := manifest.Load([]string{manifest.Stdin}, endless{})
+	_, err := manifest.Load(context.Background(), []string{manifest.Stdin}, manifest.Options{Stdin: endless{}})
 	expectError(t, err, errkind.ErrBadInput, "past the limit of 128 MiB")
 
 	inFolder(t, map[string]string{"kustomization.yaml": "resources: [bomb.yaml]", "bomb.yaml": web + bomb})
-	_, err = manifest.Load([]string{"."}, nil)
+	_, err = manifest.Load(context.Background(), []string{"."}, manifest.Options{})
 	expectError(t, err, errkind.ErrBadInput, "aliases expand past the limit")
 }
 
@@ -191,19 +192,16 @@ func TestAFolder(t *testing.T) {
 		"app/values.yaml": "image: web\n",
 		"app/widget.json": "\n\n" +
 			`{"apiVersion": "example.com/v1", "kind": "Deployment", "metadata": {"name": "web"}}`,
-		"app/lower.yaml":             "{apiVersion: apps/v1, kind: deployment}",
-		"comma.json":                 "{\n\"kind\": 1,\n}\n\n",
-		"app/README.md":              "{{",
-		"app/.git/x.yaml":            "{{",
-		"app/chart/Chart.yaml":       "name: chart",
-		"app/chart/templates/x.yaml": "{{",
+		"app/lower.yaml":  "{apiVersion: apps/v1, kind: deployment}",
+		"comma.json":      "{\n\"kind\": 1,\n}\n\n",
+		"app/README.md":   "{{",
+		"app/.git/x.yaml": "{{",
 	})
-	set, err := manifest.Load([]string{"app"}, nil)
+	set, err := manifest.Load(context.Background(), []string{"app"}, manifest.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
 	expectWarnings(t, set,
-		"app/chart: skipped: this is a Helm chart; render it first: helm template app/chart | spotchaos COMMAND -f -",
 		`app/lower.yaml:1: apps/v1 has no kind "deployment" that spotchaos knows; check its spelling and capitals`,
 		`app/sub/b.YML:7: the key "replicas" is also on line 6; the later value is used`,
 		"app/sub/b.YML:1: Deployment web is also defined at app/a.yaml:2; this definition is used",
@@ -216,9 +214,8 @@ func TestAFolder(t *testing.T) {
 		set.Sources[widget.UID].String() != "app/widget.json:3" {
 		t.Errorf("the unknown kind: %+v at %s", widget, set.Sources[widget.UID])
 	}
-	_, err = manifest.Load([]string{"app/chart", "missing.yaml", "comma.json"}, nil)
+	_, err = manifest.Load(context.Background(), []string{"missing.yaml", "comma.json"}, manifest.Options{})
 	expectError(t, err, errkind.ErrBadInput, "comma.json:3: not valid JSON: invalid character '}'")
-	expectError(t, err, errkind.ErrBadInput, "app/chart: this is a Helm chart")
 	expectError(t, err, errkind.ErrBadInput, "missing.yaml: no such file")
 }
 

@@ -148,7 +148,8 @@ func (l *loader) identify(o object, r reader) types.UID {
 	if meta.Str("name") == "" {
 		uid += types.UID(fmt.Sprint("#", l.Objects))
 	}
-	if first, twice := l.named[uid]; twice {
+	// Environments that share a set may each have their own copy of a Namespace, for example.
+	if first, twice := l.named[uid]; twice && first.Environment == o.source.Environment {
 		l.warn(o.source, "%s is also defined at %s; this definition is used", o, first)
 	}
 	l.named[uid] = o.source

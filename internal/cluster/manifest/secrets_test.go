@@ -1,6 +1,7 @@
 package manifest_test
 
 import (
+	"context"
 	"strings"
 	"testing"
 
@@ -21,7 +22,8 @@ func TestNoErrorRepeatsASecret(t *testing.T) {
 		"apiVersion: v1\nkind: Secret\nmetadata: {name: s}\nstringData:\n  password: *CANARY\n",
 		"{apiVersion: v1, kind: Pod, metadata: {name: web, creationTimestamp: CANARY}}",
 	} {
-		_, err := manifest.Load([]string{manifest.Stdin}, strings.NewReader(text))
+		_, err := manifest.Load(context.Background(), []string{manifest.Stdin},
+			manifest.Options{Stdin: strings.NewReader(text)})
 		if err == nil || strings.Contains(err.Error(), "CANARY") || strings.Contains(err.Error(), "4711") {
 			t.Errorf("%s\ngives %v", text, err)
 		}
@@ -29,6 +31,7 @@ func TestNoErrorRepeatsASecret(t *testing.T) {
 }
 
 func TestANegativeRequestIsRefused(t *testing.T) {
-	_, err := manifest.Load([]string{manifest.Stdin}, strings.NewReader(withContainer("resources: {requests: {cpu: -1}}")))
+	_, err := manifest.Load(context.Background(), []string{manifest.Stdin},
+		manifest.Options{Stdin: strings.NewReader(withContainer("resources: {requests: {cpu: -1}}"))})
 	expectError(t, err, errkind.ErrBadInput, "cannot be negative")
 }

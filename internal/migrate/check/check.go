@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/analysis/rule"
@@ -29,6 +30,9 @@ type Options struct {
 	Discount float64
 	Waivers  []Waiver
 	Baseline Baseline
+	// FailOn is the least that fails the check. FailOnWorse also fails it for a status that is worse than the baseline's.
+	FailOn      Threshold
+	FailOnWorse bool
 	// Now decides which waivers have expired.
 	Now time.Time
 }
@@ -37,9 +41,10 @@ type Options struct {
 type Report struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
-	// Verdict is fail if an error is neither waived nor in the baseline, and inconclusive if nothing could be checked.
+	// Verdict is fail if something reaches --fail-on and is neither waived nor in the baseline,
+	// and inconclusive if nothing could be checked.
 	Verdict result.Verdict `json:"verdict"`
-	// Reason says why the verdict is inconclusive.
+	// Reason says why the verdict is inconclusive, or why it is fail with no failing finding.
 	Reason string `json:"reason,omitempty"`
 	// Provider is empty where it is not known.
 	Provider        string  `json:"provider"`
@@ -49,6 +54,10 @@ type Report struct {
 	Workloads  []Workload `json:"workloads"`
 	Findings   []Finding  `json:"findings"`
 	NotChecked []Object   `json:"notChecked"`
+	// hasBaseline limits the table of workloads to those that have changed.
+	hasBaseline bool
+	// environments counts the different ones, which are named only if there are several.
+	environments int
 }
 
 const reportKind = "Check"
@@ -60,12 +69,16 @@ type Object struct {
 	Name      string `json:"name"`
 	File      string `json:"file,omitempty"`
 	Line      int    `json:"line,omitempty"`
+	// Environment is the overlay, cluster folder or release that it belongs to.
+	Environment string `json:"environment,omitempty"`
 }
 
 // Workload is one workload's place in the plan.
 type Workload struct {
 	Object
 	Spot rule.Status `json:"spot"`
+	// Was is its status in the baseline, if that has the workload.
+	Was rule.Status `json:"was,omitempty"`
 	// Reasons names the rules that keep it from being ready.
 	Reasons    []string `json:"reasons"`
 	Pods       int      `json:"pods"`
@@ -81,26 +94,45 @@ type Workload struct {
 type Finding struct {
 	result.Finding
 	Baseline bool `json:"baseline,omitempty"`
+	// Fails is set if the finding fails the check.
+	Fails bool `json:"-"`
 }
 
-// Fails reports whether the finding fails the check.
-func (f Finding) Fails() bool { return f.Severity == result.Error && !f.Baseline }
+// Run checks each environment that was read.
+func Run(inputs []*manifest.Set, options Options) *Report {
+	r := &Report{
+		APIVersion: result.APIVersion, Kind: reportKind, Verdict: result.Pass, DiscountPercent: options.Discount,
+		Workloads: []Workload{}, Findings: []Finding{}, NotChecked: []Object{},
+	}
+	used, checked := sets.New[*Waiver](), false
+	for _, input := range inputs {
+		checked = r.add(input, options, used) || checked
+		r.environments += len(input.Environments)
+	}
+	if len(inputs) > 1 {
+		r.dropRepeats()
+	}
+	r.Findings = append(r.Findings, unusedWaivers(options, used)...)
+	slices.SortStableFunc(r.Findings, func(a, b Finding) int {
+		return rule.SeverityOrder(a.Severity) - rule.SeverityOrder(b.Severity)
+	})
+	r.plan()
+	if r.judge(options); r.Verdict == result.Pass && !checked {
+		r.Verdict, r.Reason = result.Inconclusive, r.whyNothingChecked(options.Namespaces)
+	}
+	return r
+}
 
-// Run checks what was read.
-func Run(input *manifest.Set, options Options) *Report {
+// add checks one cluster's objects, and reports whether there was anything to check.
+func (r *Report) add(input *manifest.Set, options Options, used sets.Set[*Waiver]) (checked bool) {
 	cloud := options.Cloud
 	if cloud.Name == "" {
 		cloud = detectCloud(input.Cluster)
 	}
+	r.Provider = cmp.Or(r.Provider, cloud.Name)
 	assessments, observations := rule.Check(rule.CheckInput{
 		Index: snapshot.NewIndex(input.Cluster), Cloud: cloud, Namespaces: options.Namespaces,
 	})
-	r := &Report{
-		APIVersion: result.APIVersion, Kind: reportKind, Verdict: result.Pass, Provider: cloud.Name,
-		DiscountPercent: options.Discount,
-		Workloads:       []Workload{}, Findings: []Finding{}, NotChecked: []Object{},
-	}
-
 	waivers, faults := newWaiverSet(options.Waivers, assessments, options.Now)
 	reasons := map[types.UID][]string{}
 	for _, o := range slices.Concat(observations, faults, lists.Map(input.Warnings, doubt)) {
@@ -110,19 +142,11 @@ func Run(input *manifest.Set, options Options) *Report {
 		if o.File == "" {
 			o.File, o.Line = locate(input, o.Object)
 		}
-		waivers.apply(&o)
+		o.Environment = input.Sources[o.Object].Environment
+		used.Insert(waivers.apply(&o)...)
 		r.Findings = append(r.Findings, Finding{Finding: o.Finding})
 	}
-	slices.SortStableFunc(r.Findings, func(a, b Finding) int {
-		return rule.SeverityOrder(a.Severity) - rule.SeverityOrder(b.Severity)
-	})
-	for i, f := range r.Findings {
-		if r.Findings[i].Baseline = options.Baseline.holds(f.Finding); r.Findings[i].Fails() {
-			r.Verdict = result.Fail
-		}
-	}
-
-	assessed := map[types.UID]bool{}
+	before, assessed := len(r.Workloads), map[types.UID]bool{}
 	for _, a := range assessments {
 		assessed[a.Ref.UID] = true
 		r.Workloads = append(r.Workloads, Workload{
@@ -131,16 +155,27 @@ func Run(input *manifest.Set, options Options) *Report {
 		})
 	}
 	r.listUnknownKinds(input, options.Namespaces, assessed)
-	r.plan()
-	if r.Verdict == result.Pass && !r.checkedSomething(input.Cluster, assessments, options.Namespaces) {
-		r.Verdict, r.Reason = result.Inconclusive, r.whyNothingChecked(options.Namespaces)
-	}
-	return r
+	return checkedSomething(input.Cluster, assessments, len(r.Workloads) > before || len(options.Namespaces) > 0)
+}
+
+// dropRepeats keeps once what all environments share.
+func (r *Report) dropRepeats() {
+	r.Workloads = firstOfEach(r.Workloads, func(w Workload) Object { return w.Object })
+	r.NotChecked = firstOfEach(r.NotChecked, func(o Object) Object { return o })
+	r.Findings = firstOfEach(r.Findings, func(f Finding) string { return identity(f.Finding, f.Environment) + f.Message })
+}
+
+func firstOfEach[T any, K comparable](items []T, keyOf func(T) K) []T {
+	seen := sets.New[K]()
+	return slices.DeleteFunc(items, func(item T) bool {
+		defer seen.Insert(keyOf(item))
+		return seen.Has(keyOf(item))
+	})
 }
 
 // checkedSomething also holds for input with only ComputeClasses or NodePools, which are worth checking by themselves.
-func (r *Report) checkedSomething(cluster *snapshot.Cluster, assessments []rule.Assessment, namespaces []string) bool {
-	if len(r.Workloads) > 0 || len(namespaces) > 0 {
+func checkedSomething(cluster *snapshot.Cluster, assessments []rule.Assessment, aboutWorkloads bool) bool {
+	if aboutWorkloads {
 		return slices.ContainsFunc(assessments, func(a rule.Assessment) bool { return a.Checked })
 	}
 	return len(cluster.CustomsOf(snapshot.KindComputeClass))+len(cluster.CustomsOf(snapshot.KindNodePool)) > 0
@@ -150,8 +185,8 @@ func (r *Report) whyNothingChecked(namespaces []string) string {
 	switch {
 	case len(r.Workloads) > 0:
 		return "Nothing was checked, because no workload in the input has a pod template. " +
-			"Render the release first, as in `helm template NAME CHART | spotchaos check -f -`, or check the cluster in " +
-			"which it runs."
+			"For a release of Flux or Argo CD, provide its chart with --chart-dir or --fetch-charts, " +
+			"or check the cluster in which it runs."
 	case len(namespaces) > 0:
 		return "Nothing was checked, because there is no workload in namespace " + strings.Join(namespaces, " or ") + "."
 	}
@@ -181,7 +216,7 @@ func locate(input *manifest.Set, object types.UID) (file string, line int) {
 }
 
 func objectOf(input *manifest.Set, namespace string, ref snapshot.Ref) Object {
-	o := Object{Namespace: namespace, Kind: ref.Kind, Name: ref.Name}
+	o := Object{Namespace: namespace, Kind: ref.Kind, Name: ref.Name, Environment: input.Sources[ref.UID].Environment}
 	o.File, o.Line = locate(input, ref.UID)
 	return o
 }

@@ -2,6 +2,7 @@ package check_test
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"encoding/xml"
 	"errors"
@@ -40,7 +41,8 @@ func shop() string { return string(must(os.ReadFile(shopFile))) }
 
 func run(manifests string, options check.Options) *check.Report {
 	options.Discount, options.Now = 80, today
-	return check.Run(must(manifest.Load([]string{manifest.Stdin}, strings.NewReader(manifests))), options)
+	return checkOne(must(manifest.Load(context.Background(), []string{manifest.Stdin},
+		manifest.Options{Stdin: strings.NewReader(manifests)})), options)
 }
 
 func written(t *testing.T, r *check.Report, view check.View) string {
@@ -92,7 +94,8 @@ func TestShapesOfInputAndThePlan(t *testing.T) {
 }
 
 func TestFormats(t *testing.T) {
-	r := check.Run(must(manifest.Load([]string{shopFile}, nil)), check.Options{Discount: 75})
+	r := checkOne(must(manifest.Load(context.Background(), []string{shopFile}, manifest.Options{})),
+		check.Options{Discount: 75})
 	for name, view := range map[string]check.View{
 		"shop.txt": {Format: "text"}, "shop-patches.txt": {Format: "text", Patches: true},
 		"shop.json": {Format: "json"}, "shop.md": {Format: "markdown"}, "shop.xml": {Format: "junit"},
@@ -136,7 +139,7 @@ func TestWaiversFromAFile(t *testing.T) {
 	if f := finding(t, r, "lone-replica"); f.Severity != result.Warning || f.Waived != "sessions are in memory" {
 		t.Errorf("on its last day the waiver should hold: %+v", f)
 	}
-	if f := finding(t, r, "local-data"); !f.Fails() || !strings.Contains(f.Message, "expired on 2026-06-14") {
+	if f := finding(t, r, "local-data"); !f.Fails || !strings.Contains(f.Message, "expired on 2026-06-14") {
 		t.Errorf("an expired waiver should be named, and waive nothing: %+v", f)
 	}
 	waivers[1].Expires = ""
@@ -151,11 +154,11 @@ func TestWaiversInAnnotations(t *testing.T) {
 			check.Options{})
 	}
 	r := annotated("spotchaos.io/waive: 'no-prestop, lone-replica', spotchaos.io/waive-reason: retired soon")
-	if finding(t, r, "lone-replica").Waived != "retired soon" || !finding(t, r, "local-data").Fails() {
+	if finding(t, r, "lone-replica").Waived != "retired soon" || !finding(t, r, "local-data").Fails {
 		t.Errorf("only the cart's finding should be waived: %+v", r.Findings)
 	}
 	r = annotated("spotchaos.io/waive: lone-replica")
-	if !finding(t, r, "lone-replica").Fails() || !strings.Contains(finding(t, r, "bad-annotation").Message, "no reason") {
+	if !finding(t, r, "lone-replica").Fails || !strings.Contains(finding(t, r, "bad-annotation").Message, "no reason") {
 		t.Errorf("a waiver with no reason should be ignored, and said to be: %+v", r.Findings)
 	}
 }
@@ -190,7 +193,7 @@ func TestABaselineFailsOnlyWhatIsNew(t *testing.T) {
 	unserved := strings.Replace(shop(), "spec: {selector: {app: cart}, ports", "spec: {ports", 1)
 	options.Baseline = must(
 		check.ReadBaseline(saved(t, written(t, run(unserved, check.Options{}), check.View{Format: "json"}))))
-	if !finding(t, run(shop(), options), "lone-replica").Fails() {
+	if !finding(t, run(shop(), options), "lone-replica").Fails {
 		t.Error("a warning that has become an error should fail")
 	}
 	for _, text := range []string{"FAIL (check)", `{"apiVersion": "spotchaos.io/v1", "kind": "Result"}`} {
@@ -223,9 +226,10 @@ func BenchmarkCheck(b *testing.B) {
 			var reading time.Duration
 			for b.Loop() {
 				began := time.Now()
-				input := must(manifest.Load([]string{manifest.Stdin}, bytes.NewReader(text.Bytes())))
+				input := must(manifest.Load(context.Background(), []string{manifest.Stdin},
+					manifest.Options{Stdin: bytes.NewReader(text.Bytes())}))
 				reading += time.Since(began)
-				if err := check.Run(input, check.Options{}).Write(io.Discard, check.View{Format: "json"}); err != nil {
+				if err := checkOne(input, check.Options{}).Write(io.Discard, check.View{Format: "json"}); err != nil {
 					b.Fatal(err)
 				}
 			}
@@ -266,7 +270,7 @@ func TestNothingCheckedIsInconclusiveInEveryFormat(t *testing.T) {
 		t.Errorf("the workloads are %+v", r.Workloads)
 	}
 	for format, want := range map[string]string{
-		"text": "1 of 1 workload", "json": `"verdict": "inconclusive"`, "markdown": "helm template",
+		"text": "1 of 1 workload", "json": `"verdict": "inconclusive"`, "markdown": "--chart-dir",
 		"junit": `errors="1"`, "sarif": `"executionSuccessful": false`,
 	} {
 		if got := written(t, r, check.View{Format: format}); !strings.Contains(got, want) {
@@ -289,4 +293,8 @@ func TestAWorkloadThatIsPinnedOffSpotSavesNothing(t *testing.T) {
 	if w := r.Workloads[0]; w.SavingPercent != 0 || !slices.Contains(w.Reasons, "pinned-off-spot") {
 		t.Errorf("%+v", w)
 	}
+}
+
+func checkOne(input *manifest.Set, options check.Options) *check.Report {
+	return check.Run([]*manifest.Set{input}, options)
 }

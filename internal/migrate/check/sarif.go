@@ -106,7 +106,7 @@ func (r *Report) sarif() sarifLog {
 		out := sarifResult{
 			RuleID: f.Rule, RuleIndex: i, Level: sarifLevels[f.Severity],
 			Message: sarifMessage(f.Message + " Fix: " + f.Fix), Locations: []sarifLocation{locationOf(f.Finding)},
-			Fingerprints: map[string]string{"spotchaos/v1": identity(f.Finding)},
+			Fingerprints: map[string]string{"spotchaos/v1": identity(f.Finding, r.nameIfSeveral(f.Environment))},
 		}
 		if f.Baseline {
 			out.BaselineState = "unchanged"

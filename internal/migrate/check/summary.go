@@ -84,16 +84,30 @@ func (r *Report) limits() (limits []string) {
 		const shown = 10
 		var names []string
 		for _, o := range r.NotChecked {
-			names = append(names, o.String())
+			names = append(names, r.nameOf(o))
 		}
-		limits = append(limits, "These were not checked, because their kinds are not known: "+say.Some(names, shown)+".")
+		limits = append(limits,
+			"These were not checked, because their kinds are not known or they could not be rendered: "+
+				say.Some(names, shown)+".")
 	}
 	return limits
 }
 
 func (o Object) String() string { return say.Subject(o.Namespace, o.Kind+"/"+o.Name) }
 
-var standingTones = map[rule.Status]render.Tone{
+// nameIfSeveral is empty if the input has only one environment.
+func (r *Report) nameIfSeveral(environment string) string {
+	if r.environments < 2 {
+		return ""
+	}
+	return environment
+}
+
+func (r *Report) nameOf(o Object) string {
+	return o.String() + say.InBrackets(r.nameIfSeveral(o.Environment))
+}
+
+var statusTones = map[rule.Status]render.Tone{
 	rule.Ready: render.Good, rule.Fixable: render.Warn, rule.Unsuitable: render.Bad,
 }
 
@@ -101,7 +115,7 @@ func (r *Report) groupTable() render.Table {
 	table := render.Table{Header: []string{"Spot", "Workloads", "CPU", "Memory", "Saves"}}
 	for _, g := range r.Plan {
 		if g.Workloads > 0 {
-			table.AddToned(standingTones[g.Spot], string(g.Spot), strconv.Itoa(g.Workloads),
+			table.AddToned(statusTones[g.Spot], string(g.Spot), strconv.Itoa(g.Workloads),
 				fmt.Sprintf("%s (%s)", amount(g.CPUCores), share(g.CPUPercent)),
 				fmt.Sprintf("%s GiB (%s)", amount(g.MemoryGiB), share(g.MemoryPercent)), saving(g.SavingPercent))
 		}
@@ -118,7 +132,13 @@ func (r *Report) moveTable() render.Table {
 		} else if why == "" && w.PodsOnSpot > 0 {
 			why = fmt.Sprintf("%d of %d on spot", w.PodsOnSpot, w.Pods)
 		}
-		table.Add(w.String(), string(w.Spot), saving(w.SavingPercent), why)
+		status := string(w.Spot)
+		if w.Was != "" {
+			status += ", was " + string(w.Was)
+		}
+		if !r.hasBaseline || w.Was != w.Spot {
+			table.Add(r.nameOf(w.Object), status, saving(w.SavingPercent), why)
+		}
 	}
 	return table
 }
@@ -146,6 +166,9 @@ func saving(percent float64) string {
 func (r *Report) fresh() (findings []result.Finding) {
 	for _, f := range r.Findings {
 		if !f.Baseline {
+			if r.nameIfSeveral(f.Environment) != "" {
+				f.Message = "In " + f.Environment + ": " + f.Message
+			}
 			findings = append(findings, f.Finding)
 		}
 	}

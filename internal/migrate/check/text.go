@@ -17,8 +17,10 @@ func (r *Report) writeText(w io.Writer, view View) error {
 		style.Wrap(render.Plain, "", r.summary()))
 	if len(r.Workloads) > 0 {
 		// A cut in a list of rules would hide one, so this table may be wider than the terminal.
-		lines = slices.Concat(lines, []string{""}, r.groupTable().Lines(style), []string{""},
-			r.moveTable().Lines(render.Style{Color: style.Color}))
+		lines = slices.Concat(lines, []string{""}, r.groupTable().Lines(style))
+		if moves := r.moveTable(); len(moves.Rows) > 0 {
+			lines = slices.Concat(lines, []string{""}, moves.Lines(render.Style{Color: style.Color}))
+		}
 	}
 	findings := r.fresh()
 	if !view.Patches {

@@ -141,26 +141,29 @@ func newWaiverSet(
 	return book, faults
 }
 
-// apply turns a waived error into a warning, and says so where a waiver has run out.
-func (b waiverSet) apply(o *rule.CheckFinding) {
-	waivers := b.file
-	if own, has := b.own[o.Object]; has {
-		waivers = slices.Concat([]Waiver{own}, b.file)
+// apply turns a waived error into a warning, and says so if a waiver has expired. It returns the waivers that match.
+func (b waiverSet) apply(o *rule.CheckFinding) (matching []*Waiver) {
+	if own, has := b.own[o.Object]; has && own.covers(o.Finding) {
+		matching = append(matching, &own)
+	}
+	for i := range b.file {
+		if b.file[i].covers(o.Finding) {
+			matching = append(matching, &b.file[i])
+		}
 	}
 	expired := ""
-	for _, w := range waivers {
-		switch {
-		case !w.covers(o.Finding):
-		case w.Expired(b.now):
+	for _, w := range matching {
+		if w.Expired(b.now) {
 			expired = max(expired, w.Expires)
-		default:
-			if o.Waived = w.Reason; o.Severity == result.Error {
-				o.Severity = result.Warning
-			}
-			return
+			continue
 		}
+		if o.Waived = w.Reason; o.Severity == result.Error {
+			o.Severity = result.Warning
+		}
+		return matching
 	}
 	if expired != "" {
 		o.Message += " Its waiver expired on " + expired + "."
 	}
+	return matching
 }

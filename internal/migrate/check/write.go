@@ -53,7 +53,8 @@ func (r *Report) document() report.Document {
 func (r *Report) junit() report.JUnitSuite {
 	suite := report.JUnitSuite{Name: "spotchaos check"}
 	cases := map[string]int{}
-	caseFor := func(namespace, name string) *report.JUnitCase {
+	caseFor := func(namespace, name, environment string) *report.JUnitCase {
+		name += say.InBrackets(r.nameIfSeveral(environment))
 		subject := say.Subject(namespace, name)
 		if _, known := cases[subject]; !known {
 			cases[subject] = len(suite.Cases)
@@ -63,19 +64,21 @@ func (r *Report) junit() report.JUnitSuite {
 		return &suite.Cases[cases[subject]]
 	}
 	if r.Verdict == result.Inconclusive {
-		caseFor("", "verdict").Error = r.Reason
+		caseFor("", "verdict", "").Error = r.Reason
+	} else if r.Reason != "" {
+		caseFor("", "verdict", "").Failure = r.Reason
 	}
 	for _, w := range r.Workloads {
-		c := caseFor(w.Namespace, w.Kind+"/"+w.Name)
+		c := caseFor(w.Namespace, w.Kind+"/"+w.Name, w.Environment)
 		if c.Detail = "spot: " + string(w.Spot) + "\n"; w.Spot == rule.Unknown {
 			c.Skipped = "whether it may move is unknown"
 		}
 	}
 	for _, f := range r.Findings {
-		c := caseFor(f.Namespace, f.Workload)
+		c := caseFor(f.Namespace, f.Workload, f.Environment)
 		c.Detail += fmt.Sprintf("%s [%s] %s%s\nFix: %s\n", f.Severity, f.Rule, f.Message,
 			say.InBrackets(place(f.Finding)), f.Fix)
-		if f.Fails() && c.Failure == "" {
+		if f.Fails && c.Failure == "" {
 			c.Failure = f.Message
 		}
 	}

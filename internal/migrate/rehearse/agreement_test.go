@@ -1,6 +1,7 @@
 package rehearse_test
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -90,7 +91,8 @@ func scheduled(t *testing.T, cluster *testcluster.Cluster, namespace string, cou
 
 func TestCheckCapacityRehearseAndTheSchedulerAgree(t *testing.T) {
 	load := func(text string) *manifest.Set {
-		set, err := manifest.Load([]string{manifest.Stdin}, strings.NewReader(text))
+		set, err := manifest.Load(context.Background(), []string{manifest.Stdin},
+			manifest.Options{Stdin: strings.NewReader(text)})
 		testcluster.Must(t, err)
 		return set
 	}
@@ -117,7 +119,7 @@ func TestCheckCapacityRehearseAndTheSchedulerAgree(t *testing.T) {
 		answers[*answer.Fits]++
 
 		checked := demand{fits: *answer.Fits}
-		for _, workload := range check.Run(set, check.Options{}).Workloads {
+		for _, workload := range check.Run([]*manifest.Set{set}, check.Options{}).Workloads {
 			checked.pods, checked.cpuMillis = checked.pods+workload.Pods, checked.cpuMillis+int64(workload.CPUCores*1000+0.5)
 		}
 		if checked != predicted[w.Name] {

@@ -1,6 +1,7 @@
 package size_test
 
 import (
+	"context"
 	"math"
 	"strings"
 	"testing"
@@ -68,7 +69,7 @@ func TestACloudsFormulaIsSolvedForTheNodesSize(t *testing.T) {
 }
 
 func TestTheDemandOfManifests(t *testing.T) {
-	set, err := manifest.Load([]string{manifest.Stdin}, strings.NewReader(`
+	set, err := manifest.Load(context.Background(), []string{manifest.Stdin}, manifest.Options{Stdin: strings.NewReader(`
 {apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {template: {spec: {
   containers: [{name: web, resources: {requests: {cpu: 500m}, limits: {memory: 2Gi}}}]}}}}
 ---
@@ -79,7 +80,7 @@ func TestTheDemandOfManifests(t *testing.T) {
  spec: {resourcePolicy: {containerPolicies: [{containerName: web, fixedResources: {requests: "2"}}]}}}
 ---
 {apiVersion: apps/v1, kind: DaemonSet, metadata: {name: logs}, spec: {template: {spec: {
-  containers: [{name: logs, resources: {requests: {memory: 256Mi}}}]}}}}`))
+  containers: [{name: logs, resources: {requests: {memory: 256Mi}}}]}}}}`)})
 	var q size.Question
 	if err == nil {
 		err = q.Read(set.Cluster, size.Scope{})

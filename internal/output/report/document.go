@@ -68,6 +68,7 @@ func runDocument(res *result.Result) Document {
 				Title: "Requests", Table: probeTable(res),
 				Help: "A predicted number is what the real preemption would lose at the same request rate.",
 			},
+			{Title: "Workloads by loss", Table: LossTable(res), Help: LossTableHelp},
 			{
 				Title: "Workloads", Table: workloadTable(res), Help: "Ready is the count at the end, out of the wanted " +
 					"replicas. Gap is the time with no ready replica. Degraded is the time with too few.",

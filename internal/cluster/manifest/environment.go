@@ -1,0 +1,146 @@
+package manifest
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/say"
+)
+
+// heldObject is an object, with the file or the kustomization that gave it. Its environment is empty if it belongs
+// to all.
+type heldObject struct {
+	object
+	from, environment string
+}
+
+// rootEnvironment is the name of a kustomization that was given as a path.
+const rootEnvironment = "."
+
+func (l *loader) hold(o heldObject) {
+	if l.holdAll || isNeededToRender(o.object) {
+		l.held = append(l.held, o)
+	} else {
+		l.add(o.object)
+	}
+}
+
+// environmentOf names a folder by its place in the folder that the user gave.
+func (l *loader) environmentOf(folder string) string {
+	if len(l.roots) == 1 && isInside(l.roots[0], folder) {
+		folder, _ = filepath.Rel(realPath(l.roots[0]), realPath(folder))
+	}
+	return filepath.ToSlash(folder)
+}
+
+// workloadKey is empty for an object that runs no pods. Two environments can share such an object.
+func workloadKey(o heldObject) string {
+	if o.Get("spec", "template") == nil && o.Get("spec", "jobTemplate") == nil && !isRelease(o.object) {
+		return ""
+	}
+	return o.kind.Kind + "/" + cmp.Or(o.Str("metadata", "namespace"), "default") + "/" + o.name()
+}
+
+// separateFolders makes an environment of each of the plain folders that define the same workload, such as
+// staging/ and production/.
+func (l *loader) separateFolders(objects []heldObject) {
+	first, folders := map[string]string{}, map[string]bool{}
+	for _, o := range objects {
+		key, folder := workloadKey(o), filepath.Dir(o.from)
+		if other, seen := first[key]; key == "" || o.environment != "" {
+			continue
+		} else if !seen {
+			first[key] = folder
+		} else if a, b, differ := firstDifference(other, folder); differ {
+			folders[a], folders[b] = true, true
+		}
+	}
+	for _, folder := range slices.Backward(slices.Sorted(maps.Keys(folders))) {
+		for i, o := range objects {
+			if o.environment == "" && strings.HasPrefix(o.from, folder+string(filepath.Separator)) {
+				objects[i].environment = l.environmentOf(folder)
+			}
+		}
+	}
+}
+
+// firstDifference cuts two paths after the first name in which they differ. It reports false if one holds the other.
+func firstDifference(a, b string) (cutA, cutB string, differ bool) {
+	separator := string(filepath.Separator)
+	namesA, namesB := strings.Split(a, separator), strings.Split(b, separator)
+	for i := range min(len(namesA), len(namesB)) {
+		if namesA[i] != namesB[i] {
+			return strings.Join(namesA[:i+1], separator), strings.Join(namesB[:i+1], separator), true
+		}
+	}
+	return "", "", false
+}
+
+// group puts environments together for as long as they define no workload twice.
+func group(objects []heldObject) (groups [][]string) {
+	var names []string
+	workloads := map[string]sets.Set[string]{}
+	for _, o := range lists.Where(objects, func(o heldObject) bool { return o.environment != "" }) {
+		if workloads[o.environment] == nil {
+			names, workloads[o.environment] = append(names, o.environment), sets.New[string]()
+		}
+		workloads[o.environment].Insert(workloadKey(o)).Delete("")
+	}
+	var taken []sets.Set[string]
+	for _, name := range names {
+		i := slices.IndexFunc(taken, func(has sets.Set[string]) bool {
+			return !has.HasAny(workloads[name].UnsortedList()...)
+		})
+		if i < 0 {
+			i, groups, taken = len(groups), append(groups, nil), append(taken, sets.New[string]())
+		}
+		groups[i], taken[i] = append(groups[i], name), taken[i].Union(workloads[name])
+	}
+	return groups
+}
+
+// sets adds the objects of each group of environments to those that all of them share.
+func (l *loader) sets(objects []heldObject) (all []*Set) {
+	groups := group(objects)
+	if names := slices.Concat(groups...); l.Environment != "" && !slices.Contains(names, l.Environment) {
+		l.fail(Source{File: "--environment"}, fmt.Errorf("the input has no environment %q; it has: %s",
+			l.Environment, cmp.Or(say.Some(names, maxProblems), "none")))
+	}
+	switch {
+	case l.Environment != "":
+		groups = [][]string{{l.Environment}}
+	case len(groups) == 0:
+		groups = [][]string{nil}
+	}
+	shared, sharedNames := l.Set, l.named
+	for _, names := range groups {
+		if len(groups) > 1 {
+			l.Cluster, l.Sources, l.named = shared.Cluster.Clone(), maps.Clone(shared.Sources), maps.Clone(sharedNames)
+		}
+		for _, o := range objects {
+			if o.source.Environment = o.environment; !l.stopped() &&
+				(o.environment == "" || slices.Contains(names, o.environment)) {
+				l.add(o.object)
+			}
+		}
+		all = append(all, &Set{Cluster: l.Cluster, Sources: l.Sources, Objects: l.Objects, Environments: names})
+	}
+	all[0].Warnings, l.problems = distinct(l.Warnings), distinct(l.problems)
+	return all
+}
+
+// distinct keeps a problem once, although several environments have read its file.
+func distinct(problems []Problem) []Problem {
+	seen := sets.New[string]()
+	return slices.DeleteFunc(problems, func(p Problem) bool {
+		defer seen.Insert(p.Error())
+		return seen.Has(p.Error())
+	})
+}

@@ -1,0 +1,171 @@
+package manifest
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spotchaos/spotchaos/internal/yamltree"
+)
+
+// helmTimeout limits one run of Helm, with its download if there is one.
+const helmTimeout = time.Minute
+
+// release is one run of `helm template`.
+type release struct {
+	name, namespace string
+	// chart is a local path. If repository is set, or chart is an oci:// address, Helm downloads it.
+	chart, repository, version string
+	// valuesFiles come first, then values, and then the settings of --set. A later value wins.
+	valuesFiles []string
+	values      [][]byte
+	settings    []string
+}
+
+// readChart renders a chart that the user gave as a path. Its findings point at the last values file, if there is one.
+func (l *loader) readChart(path string) {
+	at := Source{File: path}
+	if len(l.Values) > 0 {
+		at.File = l.Values[len(l.Values)-1]
+	} else if own := filepath.Join(path, "values.yaml"); linksToFile(own) {
+		at.File = own
+	}
+	name := releaseNameOf(path)
+	objects, err := l.helm(release{name: name, namespace: "default", chart: path, valuesFiles: l.Values}, at)
+	if err != nil {
+		l.fail(Source{File: path}, err)
+	}
+	for _, o := range objects {
+		l.hold(heldObject{object: o, from: path, environment: name})
+	}
+}
+
+var notInReleaseName = regexp.MustCompile(`-v?\d.*\.tgz$|\.tgz$|[^a-z0-9-]`)
+
+func releaseNameOf(chart string) string {
+	name := notInReleaseName.ReplaceAllString(strings.ToLower(filepath.Base(realPath(chart))), "")
+	return cmp.Or(strings.Trim(name, "-"), "release")
+}
+
+// helm runs the user's own Helm, as Argo CD and kustomize do. The objects get the source at.
+func (l *loader) helm(r release, at Source) (objects []object, err error) {
+	if _, err := exec.LookPath("helm"); err != nil {
+		return nil, errors.New("a Helm chart needs the program helm; install it, or put it on PATH")
+	}
+	folder, err := os.MkdirTemp("", "spotchaos-values")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(folder)
+	args, err := r.arguments(folder)
+	if err != nil {
+		return nil, err
+	}
+	output, err := runHelm(l.ctx, args, MaxBytes-l.bytes)
+	if l.bytes += len(output); err != nil {
+		return nil, err
+	}
+	l.rendered[realPath(r.chart)] = true
+	templates := helmTemplates(output)
+	// The chart's own mistakes are not the user's to fix, so its warnings are dropped.
+	err = new(loader).eachObject(at.File, output, func(o object) {
+		at.Template = templates.at(o.source.Line)
+		o.source, o.built = at, true
+		setDefaultNamespace(o, r.namespace)
+		objects = append(objects, o)
+	})
+	return objects, err
+}
+
+func setDefaultNamespace(o object, namespace string) {
+	if meta := o.Get("metadata"); meta != nil && namespace != "" && meta.Str("namespace") == "" {
+		meta.Set(yamltree.NewString("namespace", namespace))
+	}
+}
+
+// arguments joins each flag with its value, so that no text of a repository can become a flag.
+func (r release) arguments(folder string) ([]string, error) {
+	args, files := []string{"template", "--namespace=" + r.namespace}, slices.Clone(r.valuesFiles)
+	for i, values := range r.values {
+		files = append(files, filepath.Join(folder, fmt.Sprint(i, ".yaml")))
+		if err := os.WriteFile(files[len(files)-1], values, 0o600); err != nil {
+			return nil, err
+		}
+	}
+	for _, file := range files {
+		if !linksToFile(file) {
+			return nil, fmt.Errorf("the values file %s does not exist", file)
+		}
+		// Helm reads this flag as a line of CSV, and would download an address.
+		args = append(args, `--values="`+strings.ReplaceAll(realPath(file), `"`, `""`)+`"`)
+	}
+	for _, setting := range r.settings {
+		args = append(args, "--set="+setting)
+	}
+	chart := r.chart
+	if r.repository == "" && !strings.HasPrefix(chart, "oci://") {
+		return append(args, "--", r.name, realPath(chart)), nil
+	}
+	return append(args, "--repo="+r.repository, "--version="+r.version, "--", r.name, chart), nil
+}
+
+func runHelm(ctx context.Context, args []string, mostBytes int) ([]byte, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, helmTimeout, fmt.Errorf("helm did not finish within %s", helmTimeout))
+	defer cancel()
+	cmd := exec.CommandContext(ctx, "helm", args...)
+	cmd.WaitDelay = time.Second
+	var complaint bytes.Buffer
+	cmd.Stderr = &complaint
+	stdout, err := cmd.StdoutPipe()
+	if err = cmp.Or(err, cmd.Start()); err != nil {
+		return nil, err
+	}
+	output, _ := io.ReadAll(io.LimitReader(stdout, int64(mostBytes)+1)) // Wait reports why it broke off.
+	if len(output) > mostBytes {
+		cancel()
+		_ = cmd.Wait()
+		return nil, errTooLarge
+	}
+	if err := cmd.Wait(); err != nil {
+		_, reason, _ := strings.Cut(complaint.String(), "Error: ")
+		reason, _, _ = strings.Cut(reason, "Use --debug")
+		reason = credentials.ReplaceAllString(strings.Join(strings.Fields(reason), " "), "://")
+		return nil, cmp.Or(context.Cause(ctx), fmt.Errorf("helm: %.400s", cmp.Or(reason, err.Error())))
+	}
+	return output, nil
+}
+
+var credentials = regexp.MustCompile(`://[^/@\s]+@`)
+
+// locateChart finds a chart that an object names. address is its repository, or is empty if that is not known.
+func (l *loader) locateChart(r *release, name, address string) error {
+	local := filepath.Join(l.ChartDir, path.Base(name))
+	switch isOCI := strings.HasPrefix(address, "oci://"); {
+	case name == "":
+		return errors.New("it names no chart")
+	case l.ChartDir != "" && isChart(local):
+		r.chart = local
+	case !l.FetchCharts:
+		return fmt.Errorf("its chart %s is not here; put it in a folder of --chart-dir, or allow the download with "+
+			"--fetch-charts", name)
+	case isOCI:
+		r.chart = strings.TrimSuffix(address, "/") + "/" + name
+	case strings.HasPrefix(address, "https://"), strings.HasPrefix(address, "http://"):
+		r.chart, r.repository = name, address
+	default:
+		return fmt.Errorf("the repository of its chart %s is not in the input; put the chart in a folder of --chart-dir",
+			name)
+	}
+	return nil
+}
