@@ -32,7 +32,7 @@ func checkCommand() *cli.Command {
 				"Check only the workloads in this `NAMESPACE`; findings about the whole cluster are still shown"),
 			providerFlag("The `CLOUD`, if it cannot be detected"),
 			textFlag("discount", "75", "The `PERCENT` of the on-demand price that spot saves"),
-			textFlag("waivers", "", "A `FILE` of findings to accept, each with a reason"),
+			waiversFlag(),
 			textFlag("baseline", "", "The `FILE` from an earlier check -o json; only new errors then fail the check"),
 			withChoices(textFlag("fail-on", "error", "The least `LEVEL` that fails the check"), check.Thresholds...),
 			boolFlag("fail-on-worse", false, "Also fail if a workload has a worse status than in the baseline"),
@@ -84,7 +84,23 @@ func environmentsOf(c *cli.Context) ([]*manifest.Set, error) {
 	return []*manifest.Set{in.Set}, err
 }
 
+func waiversFlag() cli.Flag {
+	return textFlag("waivers", "", "A `FILE` of findings to accept, each with a reason")
+}
+
+// checkScopeOf reads the flags that check shares with the commands that build on it.
+func checkScopeOf(c *cli.Context) (options check.Options, err error) {
+	options.Namespaces, options.Now = namesOf(c, "namespace"), time.Now()
+	if options.Cloud, err = namedCloud(c); err == nil && given(c, "waivers") {
+		options.Waivers, err = check.ReadWaivers(c.String("waivers"))
+	}
+	return options, err
+}
+
 func checkOptionsOf(c *cli.Context) (options check.Options, err error) {
+	if options, err = checkScopeOf(c); err != nil {
+		return options, err
+	}
 	options.FailOn, options.FailOnWorse = check.Threshold(c.String("fail-on")), c.Bool("fail-on-worse")
 	if !slices.Contains(check.Thresholds, c.String("fail-on")) {
 		return options, errkind.BadInput("--fail-on: %q is not one of %s", options.FailOn,
@@ -93,19 +109,10 @@ func checkOptionsOf(c *cli.Context) (options check.Options, err error) {
 	if options.FailOnWorse && !given(c, "baseline") {
 		return options, errkind.BadInput("--fail-on-worse needs --baseline, which has the earlier statuses")
 	}
-	options.Namespaces, options.Now = namesOf(c, "namespace"), time.Now()
-	if options.Cloud, err = namedCloud(c); err != nil {
-		return options, err
-	}
 	// Below 1, a fraction was probably meant, and would give savings a hundred times too small.
 	options.Discount, err = strconv.ParseFloat(strings.TrimSuffix(c.String("discount"), "%"), 64)
 	if inRange := options.Discount == 0 || (options.Discount >= 1 && options.Discount <= 100); err != nil || !inRange {
 		return options, errkind.BadInput("--discount: %q is not a percentage from 1 to 100, such as 75", c.String("discount"))
-	}
-	if given(c, "waivers") {
-		if options.Waivers, err = check.ReadWaivers(c.String("waivers")); err != nil {
-			return options, err
-		}
 	}
 	if given(c, "baseline") {
 		options.Baseline, err = check.ReadBaseline(c.String("baseline"))

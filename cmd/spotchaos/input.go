@@ -19,8 +19,10 @@ type input struct {
 	Live *kube.Connection
 }
 
-func inputFlags() []cli.Flag {
-	return append([]cli.Flag{
+func inputFlags() []cli.Flag { return append(fileFlags(), clusterFlags()...) }
+
+func fileFlags() []cli.Flag {
+	return []cli.Flag{
 		listFlag("filename f", "Read `PATH` instead of a cluster: a manifest, a folder, a kustomization, a Helm chart, "+
 			"a saved cluster copy, or - for stdin"),
 		listFlag("values", "A values `FILE` for the chart that -f names"),
@@ -28,7 +30,7 @@ func inputFlags() []cli.Flag {
 			"The `FOLDER` with the charts that Flux and Argo CD objects name, each in a folder of its name"),
 		boolFlag("fetch-charts", false, "Let Helm download the charts that are not in the repository or in --chart-dir"),
 		textFlag("environment", "", "Read only the overlay, cluster folder or release with this `NAME`"),
-	}, clusterFlags()...)
+	}
 }
 
 func manifestOptionsOf(c *cli.Context) manifest.Options {

@@ -29,6 +29,7 @@ func commands() []*cli.Command {
 		stopCommand(),
 		resumeCommand(),
 		checkCommand(),
+		fixCommand(),
 		capacityCommand(),
 		sizeCommand(),
 		rehearseCommand(),

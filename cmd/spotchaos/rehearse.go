@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"slices"
-	"time"
 
 	"github.com/rs/zerolog"
 	"github.com/urfave/cli/v2"
@@ -78,8 +77,7 @@ func prepareAll(c *cli.Context, s *scenario, upgrade *rehearse.Upgrade) error {
 		return errkind.BadInput("--all chooses the nodes itself; use it with a method, and without --node, --count, " +
 			"--percent, --upgrade or a scenario that has several steps")
 	}
-	// Each pod that finds no node costs this long, and the default of a drill would add up to hours.
-	s.Timeout = cmp.Or(s.Timeout, new(duration(2*time.Minute)))
+	s.Timeout = cmp.Or(s.Timeout, new(rehearse.AllTimeout))
 	return nil
 }
 

@@ -31,6 +31,14 @@ const (
 
 func NewString(key, text string) *Tree { return &Tree{Form: String, Key: key, Text: text} }
 
+func NewNull(key string) *Tree { return &Tree{Key: key, Text: "null"} }
+
+func NewMapping(key string, fields ...*Tree) *Tree {
+	return &Tree{Form: Mapping, Key: key, Children: fields}
+}
+
+func NewList(key string, items ...*Tree) *Tree { return &Tree{Form: List, Key: key, Children: items} }
+
 // Get follows keys through mappings, and returns nil if one is missing. A nil tree has no keys.
 func (t *Tree) Get(keys ...string) *Tree {
 	for _, key := range keys {
@@ -56,6 +64,14 @@ func (t *Tree) Str(keys ...string) string {
 
 func (t *Tree) Items() []*Tree {
 	if t == nil || t.Form != List {
+		return nil
+	}
+	return t.Children
+}
+
+// Fields lists the values of a mapping.
+func (t *Tree) Fields() []*Tree {
+	if t == nil || t.Form != Mapping {
 		return nil
 	}
 	return t.Children

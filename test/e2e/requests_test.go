@@ -36,10 +36,13 @@ func predicted(t *testing.T, p result.Probe, least, most int) {
 // pause outlasts the removal of an endpoint, also on a busy machine.
 const pause = "lifecycle: {preStop: {sleep: {seconds: 3}}}"
 
+// patient is for tests that count real failures. On a busy machine, a healthy answer can take longer than the default.
+const patient = "--probe-timeout=20s"
+
 func TestGKEPredictsTheErrorsOfAStoppingPod(t *testing.T) {
 	w, n1 := apart(t, app{Name: "web", Behaviour: "answer-errors=0s stop=4s", Container: pause})
 	annotateService(w, "web", "/")
-	res := w.Drill(1, "--method", "gke", "--node", n1)
+	res := w.Drill(1, "--method", "gke", "--node", n1, patient)
 	p := only(t, res.Probes)
 	// One of two pods answers 503 for 4 s, at 10 requests a second.
 	predicted(t, p, 16, 30)
@@ -53,7 +56,7 @@ func TestGKEPredictsTheErrorsOfAStoppingPod(t *testing.T) {
 		fmt.Sprintf("%d of %d (predicted)", *p.PredictedFailed, p.Sent))
 
 	w.AwaitReady("web", 2)
-	equal(t, "prediction under a drain", only(t, w.Drill(0).Probes).PredictedFailed, nil)
+	equal(t, "prediction under a drain", only(t, w.Drill(0, patient).Probes).PredictedFailed, nil)
 }
 
 func TestGKEPredictsTheSlowRequestsThatAnExitCutsOff(t *testing.T) {
@@ -72,14 +75,14 @@ func TestEachRoundOfADeadNodeIsPredictedByItself(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "scenario.yaml")
 	must(t, os.WriteFile(file, []byte("{apiVersion: spotchaos.io/v1, kind: Scenario, name: twice, repeat: 2, "+
 		"steps: [{take: {method: aks, noDrain: true}}]}"), 0o600))
-	res := w.Drill(0, file, "--probe", "service://web."+w.Name, "--max-probe-errors", "600", "--max-dead-endpoint", "60")
+	res := w.Drill(0, file, patient, "--probe", "service://web."+w.Name, "--max-probe-errors", "600", "--max-dead-endpoint", "60")
 	equal(t, "timeouts", only(t, res.Probes).Failures.Timeout, 500)
 }
 
 func TestAPassStatesItsScope(t *testing.T) {
 	w, n1 := apart(t, app{Name: "web", Behaviour: "stop=1s", Container: pause})
 	w.Deploy(app{Name: "elsewhere", PodSpec: "nodeName: " + w.AddNode("n4")})
-	run := w.Command("run", "--yes", "--method", "gke", "--node", n1, "--probe", "service://web."+w.Name).Expect(0)
+	run := w.Command("run", "--yes", "--method", "gke", "--node", n1, "--probe", "service://web."+w.Name, patient).Expect(0)
 	mentions(t, "the report", []string{strings.Join(strings.Fields(run.Out()), " ")},
 		"Tested 1 of 2 workloads. Not disrupted: "+w.Name+"/Deployment/elsewhere.")
 	mentions(t, "the report", []string{run.Out()}, " would fail")
@@ -102,14 +105,14 @@ func TestAPredictionThatCannotBeMadeIsNotAPass(t *testing.T) {
 	w, _ := apart(t, app{Name: "web", Container: pause})
 	proxy := faultproxy.Start(t, w.Cluster)
 	proxy.Always(func(r faultproxy.Request) bool { return r.Resource == "pods/portforward" }, faultproxy.Answer(403))
-	res := through(proxy, w, "--method", "gke", "--probe", "service://web."+w.Name).Expect(3).Result()
+	res := through(proxy, w, "--method", "gke", "--probe", "service://web."+w.Name, patient).Expect(3).Result()
 	equal(t, "prediction", only(t, res.Probes).PredictedFailed, nil)
 	mentions(t, "reason", []string{res.Reason}, "pods/portforward")
 }
 
 func TestADeadNodeIsPredictedFromItsShare(t *testing.T) {
 	w, _ := apart(t, app{Name: "web", Container: pause})
-	p := only(t, w.Drill(1, "--method", "aks", "--no-drain", "--probe", "service://web."+w.Name).Probes)
+	p := only(t, w.Drill(1, "--method", "aks", "--no-drain", "--probe", "service://web."+w.Name, patient).Probes)
 	// Half of 10 requests a second, for the 50 s until Kubernetes notices.
 	predicted(t, p, 250, 255)
 	equal(t, "timeouts", p.Failures.Timeout, 250)

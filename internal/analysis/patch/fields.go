@@ -1,14 +1,15 @@
 package patch
 
 import (
-	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	yaml "go.yaml.in/yaml/v3"
 	k8syaml "sigs.k8s.io/yaml"
 
 	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/yamltree"
 )
 
 // Fields are the keys of a mapping, in order.
@@ -22,8 +23,11 @@ type Field struct {
 
 // Set gives a key a scalar or an API value. A list replaces the whole list, unless Kubernetes merges it by a key.
 func Set[T any](key string, value T) Fields {
-	if text, isString := any(value).(string); isString {
-		return Fields{{key, stringNode(text)}}
+	switch scalar := any(value).(type) {
+	case string:
+		return Fields{{key, stringNode(scalar)}}
+	case int:
+		return Fields{{key, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!int", Value: strconv.Itoa(scalar)}}}
 	}
 	// API types have only JSON tags.
 	encoded, _ := k8syaml.Marshal(value)
@@ -85,13 +89,9 @@ func (f Fields) Node() *yaml.Node {
 	return mapping
 }
 
-var plainString = regexp.MustCompile(`^[A-Za-z$][\w./-]*$`)
-
-// stringNode quotes whatever a YAML 1.1 parser, such as kubectl's, could read as something else.
 func stringNode(text string) *yaml.Node {
 	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
-	keywords := []string{"y", "n", "yes", "no", "on", "off", "true", "false", "null"}
-	if !plainString.MatchString(text) || slices.Contains(keywords, strings.ToLower(text)) {
+	if yamltree.NeedsQuotes(text) {
 		node.Style = yaml.DoubleQuotedStyle
 	}
 	return node

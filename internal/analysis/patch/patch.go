@@ -16,6 +16,27 @@ type Patch struct {
 	Create bool
 	// Fields is everything below the object's metadata.
 	Fields Fields
+	Use    Use
+}
+
+// Use says when `spotchaos fix` may apply a patch.
+type Use int
+
+const (
+	// Suggested patches need a decision by a person.
+	Suggested Use = iota
+	// Automatic patches are always applied.
+	Automatic
+	// Move patches choose between spot and on-demand nodes, and are applied if the user asks for the move.
+	Move
+)
+
+// For sets the patch's use. A nil patch stays nil.
+func (p *Patch) For(use Use) *Patch {
+	if p != nil {
+		p.Use = use
+	}
+	return p
 }
 
 // Target names an object.

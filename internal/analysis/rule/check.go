@@ -6,8 +6,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/patch"
 	"github.com/spotchaos/spotchaos/internal/cluster/placement"
 	"github.com/spotchaos/spotchaos/internal/cluster/provider"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
@@ -21,6 +23,8 @@ type CheckInput struct {
 	Cloud provider.Cloud
 	// Namespaces, if any, narrow the workloads. Findings about the whole cluster remain.
 	Namespaces []string
+	// Moves asks for each Assessment's Move.
+	Moves bool
 }
 
 // Status says whether a workload may move to spot.
@@ -51,6 +55,10 @@ type Assessment struct {
 	PinnedOffSpot, Placeholder bool
 	// Requests is the sum over its pods. A DaemonSet has none, since its pods do not move.
 	Requests corev1.ResourceList
+	// AddedPods is how many replicas its fixes add.
+	AddedPods int
+	// Move is the patch that moves it to spot nodes. It is nil if it is there already, or is not ready.
+	Move *patch.Patch
 	// Annotation reads one of ours from the workload or its pods.
 	Annotation func(key string) string
 }
@@ -61,12 +69,14 @@ type CheckFinding struct {
 	Object types.UID
 	// Decides is set if the finding keeps its workload from being ready.
 	Decides bool
+	// Patch is the fix, if that is a change to one object.
+	Patch *patch.Patch
 }
 
 // Check assesses every workload, in name order, and gives the findings the most serious first.
 func Check(input CheckInput) (assessments []Assessment, observations []CheckFinding) {
 	s := newCheckContext(input)
-	findings := gather(s, func(r *Rule) func(*checkContext) []finding { return r.check })
+	findings := gather(s, (*Rule).checkHook)
 	// A placeholder pod exists to be preempted, so that is not a problem.
 	findings = slices.DeleteFunc(findings, func(f finding) bool {
 		c := s.byUID[f.about.ref.UID]
@@ -90,11 +100,26 @@ func Check(input CheckInput) (assessments []Assessment, observations []CheckFind
 			kept = append(kept, f)
 		}
 	}
+	added, held := map[types.UID]int{}, sets.New[types.UID]()
 	for _, f := range byHarm(kept) {
-		observations = append(observations, CheckFinding{f.public(), f.about.ref.UID, f.status != ""})
+		if f.fix.addsReplica {
+			added[f.about.ref.UID] = 1
+		}
+		// A missing toleration is the one finding that the move itself fixes.
+		if f.status != "" && f.rule != untoleratedTaint {
+			held.Insert(f.about.ref.UID)
+		}
+		observations = append(observations, CheckFinding{f.public(), f.about.ref.UID, f.status != "", f.fix.patch})
 	}
 	for _, c := range s.candidates {
-		assessments = append(assessments, c.assess(cmp.Or(statuses[c.ref.UID], Ready)))
+		a := c.assess(cmp.Or(statuses[c.ref.UID], Ready))
+		if a.Pods == 1 {
+			a.AddedPods = added[c.ref.UID]
+		}
+		if input.Moves && a.Checked && !held.Has(c.ref.UID) {
+			a.Move = c.moveToSpot()
+		}
+		assessments = append(assessments, a)
 	}
 	return assessments, observations
 }

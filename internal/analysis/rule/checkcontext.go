@@ -132,13 +132,17 @@ func (s *checkContext) add(about subject, w *snapshot.Workload, template *snapsh
 	s.all, s.byUID[about.ref.UID] = append(s.all, c), c
 }
 
-func eachCandidate(question func(*candidate) *finding) func(*checkContext) []finding {
+// checkHook joins a rule's two hooks for check.
+func (r *Rule) checkHook() func(*checkContext) []finding {
+	if r.check == nil {
+		return r.checkCluster
+	}
 	return func(s *checkContext) []finding {
 		return ask(s.candidates, func(c *candidate) *finding {
 			if len(c.spec.Containers) == 0 {
 				return nil
 			}
-			return question(c)
+			return r.check(c)
 		})
 	}
 }
@@ -186,12 +190,10 @@ func offersSpot(pool *snapshot.Custom) bool { return pool.NodePool.Allows(capaci
 
 // spotTaint gives a taint that keeps the workload off every kind of spot node.
 func (c *candidate) spotTaint() (taint corev1.Taint, barred bool) {
-	tolerations := corev1.PodSpec{Tolerations: c.spec.Tolerations}
 	for _, node := range slices.Backward(c.spotNodes) {
 		untolerated := lists.Where(node.Taints, func(t corev1.Taint) bool {
 			// GKE adds this toleration itself, to the pods that select the class.
-			return t.Key != provider.ComputeClassLabel &&
-				!placement.Admits(&snapshot.Node{Taints: []corev1.Taint{t}}, &tolerations)
+			return t.Key != provider.ComputeClassLabel && !c.tolerates(t)
 		})
 		if len(untolerated) == 0 {
 			return taint, false

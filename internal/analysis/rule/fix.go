@@ -15,11 +15,16 @@ import (
 type fix struct {
 	text  string
 	patch *patch.Patch
+	// addsReplica is set if the workload costs more afterwards.
+	addsReplica bool
 }
 
 func advise(format string, args ...any) fix { return fix{text: fmt.Sprintf(format, args...)} }
 
-func (f fix) with(p *patch.Patch) fix { return fix{f.text, p} }
+func (f fix) with(p *patch.Patch) fix { f.patch = p; return f }
+
+// automatic allows `spotchaos fix` to apply the patch, because that needs no decision by a person.
+func (f fix) automatic() fix { return f.with(f.patch.For(patch.Automatic)) }
 
 const (
 	kindPDB        = "PodDisruptionBudget"

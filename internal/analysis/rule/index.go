@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/spotchaos/spotchaos/internal/cluster/placement"
 	"github.com/spotchaos/spotchaos/internal/cluster/provider"
@@ -18,6 +19,7 @@ type clusterIndex struct {
 	// webhooks holds, for a Service, the webhooks that reject requests while it is down.
 	webhooks map[named][]failClosedWebhook
 	dns      []*snapshot.Service
+	pdbNames sets.Set[named]
 	// zones counts the nodes of each.
 	zones map[string]int
 	// spot is the label by which this cluster marks spot nodes, if that is known.
@@ -44,6 +46,10 @@ func newClusterIndex(index *snapshot.Index) *clusterIndex {
 		if zone := node.Zone(); zone != "" {
 			x.zones[zone]++
 		}
+	}
+	x.pdbNames = sets.New[named]()
+	for _, pdb := range index.PDBs {
+		x.pdbNames.Insert(named{pdb.Namespace, pdb.Name})
 	}
 	dns := snapshot.Set[*snapshot.Service]{}
 	for uid, service := range index.Services {

@@ -29,9 +29,11 @@ type Rule struct {
 	// rank orders the findings of one severity in a report, the lowest first. It has no other effect.
 	rank int
 
-	check   func(*checkContext) []finding
-	predict func(*planContext) []finding
-	explain func(*runContext) []finding
+	check func(*candidate) *finding
+	// checkCluster takes the place of check for a rule that is not about one workload at a time.
+	checkCluster func(*checkContext) []finding
+	predict      func(*planContext) []finding
+	explain      func(*runContext) []finding
 	// explainRest takes the place of explain for a rule of fallbackCauses.
 	explainRest func(run *runContext, unexplained []*result.Miss) []finding
 }
@@ -81,7 +83,7 @@ func (r *Rule) Summary() string {
 
 // Stages names the places where the rule can speak.
 func (r *Rule) Stages() (stages []string) {
-	if r.check != nil || r == DoubtfulInput || r == UnusedWaiver {
+	if r.checkHook() != nil || r == DoubtfulInput || r == UnusedWaiver {
 		stages = append(stages, "check")
 	}
 	if r.predict != nil || r == neverTested {
@@ -106,6 +108,8 @@ type finding struct {
 	// cause is the same in findings of one rule that are merged into one, although several workloads were affected.
 	cause string
 
+	// workload is the one for which the fix must be valid. It is nil for a finding about something else.
+	workload workloadView
 	// status is for check. An error or a warning that sets none gets Fixable.
 	status Status
 	// alsoOnDemand is for check. It marks what needs fixing on on-demand nodes too.
@@ -179,21 +183,23 @@ func gather[Context any](input Context, hookOf func(*Rule) func(Context) []findi
 	return findings
 }
 
-// own marks findings as the rule's, and fills in its default severity.
+// own marks findings as the rule's, fills in its default severity, and drops a patch that is not valid.
 func (r *Rule) own(findings []finding) []finding {
 	for i := range findings {
 		findings[i].rule, findings[i].severity = r, cmp.Or(findings[i].severity, r.Severity)
+		findings[i].validatePatch()
 	}
 	return findings
 }
 
 // ask calls a function for each workload, and collects the findings.
-func ask[W interface{ about() subject }](workloads []W, question func(W) *finding) (findings []finding) {
+func ask[W workloadView](workloads []W, question func(W) *finding) (findings []finding) {
 	for _, w := range workloads {
 		if f := question(w); f != nil {
 			if f.about == (subject{}) {
 				f.about = w.about()
 			}
+			f.workload = w
 			findings = append(findings, *f)
 		}
 	}

@@ -49,5 +49,5 @@ func softenAntiAffinity(f *finding, a *app, r *placement.Reason) *finding {
 			"maxUnavailable of 1."
 		fields = append(fields, patch.Under("strategy.rollingUpdate", patch.Set("maxUnavailable", 1))...)
 	}
-	return f.fixedBy(fix{text, a.patchSpec(fields)})
+	return f.fixedBy(fix{text: text, patch: a.patchSpec(fields)})
 }

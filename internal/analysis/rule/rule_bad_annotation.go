@@ -22,7 +22,7 @@ var BadAnnotation = register(&Rule{
 		}
 		return findings
 	},
-	check: eachCandidate(func(c *candidate) *finding {
+	check: func(c *candidate) *finding {
 		attempt := snapshot.AttemptedOptOut(c.annotations, c.labels)
 		if c.workload != nil {
 			attempt = cmp.Or(snapshot.AttemptedOptOut(c.workload.Annotations, c.workload.Labels), attempt)
@@ -43,7 +43,7 @@ var BadAnnotation = register(&Rule{
 		known := strings.Join(distinct(roles, func(r role) string { return string(r) }), ", ")
 		return found("%s has the role %q, which is ignored.", c.name, stated).evenOnDemand().
 			fixedBy(advise("Set %s to one of %s.", snapshot.RoleAnnotation, known))
-	}),
+	},
 })
 
 func badProbe(service, problem string) *finding {

@@ -6,13 +6,13 @@ var _ = register(&Rule{
 	Name: "bare-pod", Severity: result.Error, Topic: Move, rank: 140,
 	Doc: "A pod with no owner is never replaced. A run disrupts such a pod only with `--force`. " +
 		"The pods of an operator have an owner.",
-	check: eachCandidate(func(c *candidate) *finding {
+	check: func(c *candidate) *finding {
 		if !c.bare() {
 			return nil
 		}
 		return found("%s has no owner, so nothing replaces it after a preemption.", c.name).makes(Unsuitable).
 			fixedBy(giveOwner)
-	}),
+	},
 	predict: eachAtRisk(func(e *workloadAtRisk) *finding {
 		if !e.bare() {
 			return nil

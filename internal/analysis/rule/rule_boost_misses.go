@@ -14,7 +14,7 @@ var _ = register(&Rule{
 		"Its `selector` belongs at the top level, next to `spec`. " +
 		"Under `spec` it is rejected, or it is dropped and every pod of the namespace is boosted; that is an error. " +
 		"The rule also finds a boost that selects no workload, raises no container, or never ends.",
-	check: func(s *checkContext) (findings []finding) {
+	checkCluster: func(s *checkContext) (findings []finding) {
 		inNamespace := map[string][]*candidate{}
 		for _, c := range s.candidates {
 			inNamespace[c.namespace] = append(inNamespace[c.namespace], c)

@@ -20,7 +20,7 @@ var _ = register(&Rule{
 		"Percentages are rounded up, so `minAvailable: 80%` of three pods allows no eviction. " +
 		"A PDB with no limit also allows none. So does `maxUnavailable`, or a percentage, for pods whose owner has no " +
 		"replica count, such as a Job. A PDB that only slows a drain down is a note.",
-	check: eachCandidate(func(c *candidate) *finding {
+	check: func(c *candidate) *finding {
 		for _, pdb := range c.pdbs {
 			if why := c.whyPDBAllowsNone(pdb, c.expected[pdb.UID]); why != "" && !c.hasOwnPDBs() &&
 				c.ref.Kind != snapshot.KindDaemonSet {
@@ -34,7 +34,7 @@ var _ = register(&Rule{
 			}
 		}
 		return nil
-	}),
+	},
 	predict: eachAtRisk(func(e *workloadAtRisk) *finding {
 		if !respectsPDBs(e.Method) || len(e.pdbs) != 1 {
 			return nil
@@ -143,6 +143,10 @@ func allowsNone(b *snapshot.PDB, expected int) string {
 
 // loosen adds a replica if the PDB protects a single one, because evicting that would cause a gap.
 func loosen(a *app, b *snapshot.PDB, expected int) fix {
+	if expected > 1 && a.objectionByData() == nil {
+		return allowOne(b).automatic()
+	}
+	// Here the owner may have blocked evictions on purpose.
 	if expected > 1 || !a.replicated() || a.role == roleWorker || a.objectionToReplica() != nil {
 		return allowOne(b)
 	}

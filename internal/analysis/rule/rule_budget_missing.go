@@ -15,7 +15,7 @@ var _ = register(&Rule{
 	Name: "budget-missing", Severity: result.Warning, Topic: Survive, rank: 410,
 	Doc: "Without a PDB, a drain, an upgrade or an autoscaler may evict all replicas at once. " +
 		"A report advises a PDB only where it would have helped, so never for a GKE preemption.",
-	check: eachCandidate(func(c *candidate) *finding {
+	check: func(c *candidate) *finding {
 		if !c.replicated() || c.replicas < 2 || c.role == roleWorker || c.hasOwnPDBs() {
 			return nil
 		}
@@ -26,10 +26,10 @@ var _ = register(&Rule{
 		if pdb := c.pdbs[0]; len(c.pdbs) == 1 && pdb.Required(c.expected[pdb.UID]) == 0 &&
 			c.whyPDBAllowsNone(pdb, c.expected[pdb.UID]) == "" {
 			return found("The PDB %s allows all %d replicas of %s to be evicted at once.", pdb.Name, c.replicas, c.name).
-				fixedBy(allowOne(pdb))
+				fixedBy(allowOne(pdb).automatic())
 		}
 		return nil
-	}),
+	},
 	explain: eachAffected(func(c *affectedWorkload) *finding {
 		o := c.outage()
 		if o == nil || len(o.away) < 2 || len(c.pdbs) > 0 {
@@ -50,6 +50,9 @@ var _ = register(&Rule{
 
 func addPDB(a *app) fix {
 	pdb := subject{a.namespace, snapshot.Ref{Kind: kindPDB, Name: a.name}}
+	for a.index.pdbNames.Has(named{pdb.namespace, pdb.ref.Name}) {
+		pdb.ref.Name += "-pdb" // Applying the patch must not replace the PDB of other pods.
+	}
 	limit, count := "maxUnavailable", 1
 	if !a.scalable() {
 		limit, count = "minAvailable", max(a.replicas-1, 1)
@@ -59,5 +62,5 @@ func addPDB(a *app) fix {
 		add.patch = patch.NewObject(pdb.target(), patch.Under("spec",
 			patch.Set(limit, count), patch.Set("unhealthyPodEvictionPolicy", "AlwaysAllow"), patch.Under("selector", selector)))
 	}
-	return add
+	return add.automatic()
 }

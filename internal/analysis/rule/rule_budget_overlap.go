@@ -14,13 +14,13 @@ var _ = register(&Rule{
 	Name: "budget-overlap", Severity: result.Error, Topic: Survive, rank: 390,
 	Doc: "The API server refuses to evict a pod that two PDBs cover, whatever they allow. " +
 		"An empty selector covers the whole namespace, and a missing selector covers nothing.",
-	check: eachCandidate(func(c *candidate) *finding {
+	check: func(c *candidate) *finding {
 		if len(c.pdbs) < 2 || c.ref.Kind == snapshot.KindDaemonSet {
 			return nil
 		}
 		return found("The PDBs %s overlap on %s, which blocks every eviction of its pods.", names(c.pdbs), c.name).
 			fixedBy(keepOnePDB).evenOnDemand()
-	}),
+	},
 	predict: eachAtRisk(func(e *workloadAtRisk) *finding {
 		if len(e.pdbs) < 2 || !respectsPDBs(e.Method) {
 			return nil

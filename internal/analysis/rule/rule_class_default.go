@@ -10,7 +10,7 @@ var _ = register(&Rule{
 	Name: "class-default", Severity: result.Warning, Topic: Platform, rank: 490,
 	Doc: "A ComputeClass leaves `whenUnsatisfiable` to its default, which was `ScaleUpAnyway` before GKE 1.33 and " +
 		"is `DoNotScaleUp` since.",
-	check: eachClass(func(class *snapshot.Custom) *finding {
+	checkCluster: eachClass(func(class *snapshot.Custom) *finding {
 		if class.ComputeClass.WhenUnsatisfiable != "" {
 			return nil
 		}

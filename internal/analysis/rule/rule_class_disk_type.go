@@ -14,7 +14,7 @@ var _ = register(&Rule{
 	Doc: "A ComputeClass can fall back on a machine family that cannot attach the pod's disk. " +
 		"Fourth-generation families, such as N4 and C4, take no Persistent Disk, " +
 		"and E2, N1, N2 and their like take no Hyperdisk Balanced.",
-	check: eachCandidate(func(c *candidate) *finding {
+	check: func(c *candidate) *finding {
 		class := c.class()
 		if class == nil {
 			return nil
@@ -33,7 +33,7 @@ var _ = register(&Rule{
 			}
 		}
 		return nil
-	}),
+	},
 })
 
 // gkeDiskTypes holds the storage classes that GKE installs.

@@ -19,7 +19,7 @@ var _ = register(&Rule{
 		"`priorityScore` runs from 1 to 1000, is on all rules or none, and is shared by at most three. " +
 		"Some fields of a rule exclude each other. " +
 		"`shutdownGracePeriodSeconds` is 0, 30 or 120, and only for spot rules.",
-	check: eachClass(func(class *snapshot.Custom) *finding {
+	checkCluster: eachClass(func(class *snapshot.Custom) *finding {
 		faults := classFaults(class)
 		if len(faults) == 0 {
 			return nil

@@ -15,7 +15,7 @@ var _ = register(&Rule{
 	Name: "class-label-conflict", Severity: result.Error, Topic: Platform, rank: 90,
 	Doc: "GKE rejects a pod that selects both a custom ComputeClass and a label that the class controls, such as " +
 		"the spot label or the machine family.",
-	check: eachCandidate(func(c *candidate) *finding {
+	check: func(c *candidate) *finding {
 		classes := c.required(provider.ComputeClassLabel)
 		controlled := lists.Where([]string{
 			"cloud.google.com/gke-spot", "cloud.google.com/gke-provisioning", "cloud.google.com/machine-family",
@@ -32,7 +32,7 @@ var _ = register(&Rule{
 		}
 		return found("%s selects the ComputeClass %s and also %s, so GKE rejects its pods.", c.name, classes[0],
 			some(controlled)).evenOnDemand().fixedBy(drop)
-	}),
+	},
 })
 
 // namesNodeLabel holds for any operator, since GKE also rejects a pod that excludes the label.

@@ -6,7 +6,7 @@ var _ = register(&Rule{
 	Name: "class-moves-state", Severity: result.Warning, Topic: Platform, rank: 480,
 	Doc: "Active migration evicts pods whenever a preferred rule has capacity again. " +
 		"That is fine for stateless pods, but it restarts a database at an unplanned time.",
-	check: eachCandidate(func(c *candidate) *finding {
+	check: func(c *candidate) *finding {
 		class := c.class()
 		if class == nil || !class.ComputeClass.ActiveMigration.OptimizeRulePriority || !c.replicated() ||
 			!c.stateful() || c.role == roleStateless {
@@ -16,5 +16,5 @@ var _ = register(&Rule{
 			"machine is available.", c.name, class.Name).
 			evenOnDemand().fixedBy(
 			advise("Give it a ComputeClass of its own, with activeMigration.optimizeRulePriority left false."))
-	}),
+	},
 })

@@ -17,7 +17,7 @@ var _ = register(&Rule{
 		"`check` reports a JVM with less than one core. " +
 		"A report also names any container that is limited to half a core, and says whether a start-up CPU boost " +
 		"applied. spotchaos does not measure CPU use, so this cause is inferred.",
-	check: eachCandidate(func(c *candidate) *finding {
+	check: func(c *candidate) *finding {
 		milli, limited := cpuOf(c.main())
 		if !c.spec.Has(snapshot.TraitJVM) || milli == 0 || milli >= oneCore || (!limited && milli >= oneCore/2) {
 			return nil
@@ -30,7 +30,7 @@ var _ = register(&Rule{
 			f.because("The StartupCPUBoost " + boost.Name + " selects it, but has no policy that raises " + c.main().Name)
 		}
 		return f.fixedBy(moreCPU(c.app, c.main()))
-	}),
+	},
 	explain: eachAffected(func(c *affectedWorkload) *finding {
 		d := c.delayed(notableWait, c.shortOfCPU, result.PhaseReadiness, result.PhaseStarting)
 		if d == nil {

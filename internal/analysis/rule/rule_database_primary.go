@@ -13,7 +13,7 @@ var _ = register(&Rule{
 		"The same is true of any member that can be promoted. " +
 		"Replicas that are a separate workload and are never promoted may move: give them the role `replica`. " +
 		"A workload that only looks like a replica, by its name or labels, gets the status unknown.",
-	check: eachCandidate(func(c *candidate) *finding {
+	check: func(c *candidate) *finding {
 		place, _ := c.localData()
 		isDatabase := c.store != nil && c.store.nature == hasPrimary && !c.role.expendable()
 		switch {
@@ -30,7 +30,7 @@ var _ = register(&Rule{
 		return found("%s %s, and a preemption stops its writes.", c.name, what).makes(Unsuitable).
 			fixedBy(advise("%s. Replicas that are never promoted can move as a workload of their own: %s.",
 				c.keepOffSpot(), stateRole(roleReplica)).with(c.offSpot()))
-	}),
+	},
 })
 
 func (a *app) looksLikeReplica() bool {

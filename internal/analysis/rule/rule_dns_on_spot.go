@@ -17,7 +17,7 @@ var _ = register(&Rule{
 	Doc: "When cluster DNS is lost with a spot node, every workload that looks up a name fails too. " +
 		"`check` gives this warning even if you ask only about other namespaces. " +
 		"A run with `-n` says when it left DNS running, because a preemption would not.",
-	check: func(s *checkContext) []finding {
+	checkCluster: func(s *checkContext) []finding {
 		return ask(lists.Where(s.all, func(c *candidate) bool { return c.isDNS() && c.replicated() }),
 			func(c *candidate) *finding {
 				f := found("%s is cluster DNS, and every lookup in the cluster depends on it.", c.name)

@@ -15,7 +15,7 @@ var _ = register(&Rule{
 	Doc: "A preemption counts against a Job's `backoffLimit`, unless its `podFailurePolicy` ignores " +
 		"`DisruptionTarget`. A Job with no retry is an error, with one or two a warning, and with more only a note. " +
 		"The restarts of a JobSet count as retries.",
-	check: eachCandidate(func(c *candidate) *finding {
+	check: func(c *candidate) *finding {
 		const enough = 3
 		retries, counts := c.retries()
 		switch {
@@ -29,7 +29,7 @@ var _ = register(&Rule{
 			f.severity = result.Warning
 		}
 		return f.fixedBy(ignoreDisruptions(c.app))
-	}),
+	},
 	predict: eachAtRisk(func(e *workloadAtRisk) *finding {
 		if retries, counts := e.retries(); !counts || retries >= e.charged(len(e.victims)) {
 			return nil
@@ -108,5 +108,10 @@ func ignoreDisruptions(a *app) fix {
 		text += " That needs restartPolicy: Never."
 		fields = append(fields, patch.Under("template.spec", patch.Set("restartPolicy", "Never"))...)
 	}
-	return fix{text + " It saves the retries, but not the back-off delay before the next pod.", a.patchSpec(fields)}
+	ignore := advise("%s It saves the retries, but not the back-off delay before the next pod.", text).with(a.patchSpec(fields))
+	// A Job with no retry may be one that must not run twice.
+	if retries, _ := a.retries(); retries > 0 && a.spec.RestartPolicy == corev1.RestartPolicyNever {
+		return ignore.automatic()
+	}
+	return ignore
 }

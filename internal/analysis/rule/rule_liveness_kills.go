@@ -18,7 +18,7 @@ var _ = register(&Rule{
 	Doc: "Without a startup probe, a liveness probe kills a container that starts slowly, and starts are slower on " +
 		"a new, busy node. `check` uses the readiness probe's initial delay and the start-up time of the live pods. " +
 		"It assumes that a JVM needs a minute.",
-	check: eachCandidate(func(c *candidate) *finding {
+	check: func(c *candidate) *finding {
 		for _, container := range c.spec.LongRunning() {
 			if container.LivenessProbe == nil || container.StartupProbe != nil {
 				continue
@@ -39,7 +39,7 @@ var _ = register(&Rule{
 			}
 		}
 		return nil
-	}),
+	},
 	explain: eachAffected(func(c *affectedWorkload) *finding {
 		d := c.delayed(0, func(v *victim) bool {
 			return c.killedByProbe(v) != nil
@@ -109,5 +109,5 @@ func probeStartup(a *app, c *corev1.Container) fix {
 		add.patch = a.patchContainer(c.Name, patch.Under("startupProbe", patch.Under("tcpSocket", port),
 			patch.Set("periodSeconds", 2), patch.Set("failureThreshold", 150)))
 	}
-	return add
+	return add.automatic()
 }

@@ -13,7 +13,7 @@ var _ = register(&Rule{
 		"node. Its replacement is soon Ready, but empty. Scratch space is not reported: " +
 		"the rule looks at the program in the container, or at the role `local-data`. " +
 		"A Redis or NATS with no volume, and a Grafana, may hold nothing important, so they are warnings.",
-	check: eachCandidate(func(c *candidate) *finding {
+	check: func(c *candidate) *finding {
 		place, sure := c.localData()
 		if place == "" {
 			return nil
@@ -24,7 +24,7 @@ var _ = register(&Rule{
 				at(result.Warning).makes(Unknown).fixedBy(keepData(c.app))
 		}
 		return found("%s keeps %s, which is lost with the node.", c.name, place).makes(Unsuitable).fixedBy(keepData(c.app))
-	}),
+	},
 	predict: eachAtRisk(func(e *workloadAtRisk) *finding {
 		place, sure := e.localData()
 		if place == "" {

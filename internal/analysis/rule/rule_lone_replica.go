@@ -14,7 +14,7 @@ var _ = register(&Rule{
 		"`check` uses the minimum that an autoscaler allows, or the count at which it is paused. " +
 		"If no Service sends it requests, this is a warning, and the role `worker` removes it. " +
 		"A second replica is never advised for a workload that holds state or may have to run alone.",
-	check: eachCandidate(func(c *candidate) *finding {
+	check: func(c *candidate) *finding {
 		if !c.replicated() || c.replicas > 1 || c.role == roleWorker || c.role == roleRemoteWrite || c.singleton() {
 			return nil
 		}
@@ -40,7 +40,7 @@ var _ = register(&Rule{
 			f.at(result.Info).fixedBy(noneWhileOffSpot)
 		}
 		return f
-	}),
+	},
 	predict: eachAtRisk(func(e *workloadAtRisk) *finding {
 		if !e.losesAllReplicas() || e.replicas > 1 || e.role == roleWorker {
 			return nil
@@ -75,9 +75,9 @@ func addReplica(a *app) fix {
 	case objection != nil:
 		return stayAlone(a, objection)
 	case a.autoscaled(), a.hpa != nil && a.hpa.PausedReplicas != nil:
-		return raiseMinimum(a.hpa)
+		return a.addingReplica(raiseMinimum(a.hpa))
 	case a.workload == nil || a.operated() != nil:
-		return advise("Ask for two replicas in the %s, if the program allows it.%s", a.ref.Kind, a.orPause())
+		return a.addingReplica(advise("Ask for two replicas in the %s, if the program allows it.%s", a.ref.Kind, a.orPause()))
 	}
 	text := "Set spec.replicas to 2, on different nodes."
 	switch {
@@ -87,10 +87,19 @@ func addReplica(a *app) fix {
 		text = "Set spec.replicas to 2, on different nodes, if the program allows it." + a.orPause()
 	}
 	fields := patch.Set("replicas", 2)
-	if hard, _ := a.keptApart(corev1.LabelHostname); !hard {
+	if hard, _ := a.keptApart(corev1.LabelHostname); !hard && a.whyOneNode() == "" {
 		fields = append(fields, patch.Under("template.spec", a.spread(corev1.LabelHostname))...)
 	}
-	return fix{text, a.patchSpec(fields)}
+	return a.addingReplica(fix{text: text, patch: a.patchSpec(fields)})
+}
+
+// addingReplica leaves the decision to a person, unless something shows that the program expects to run twice.
+func (a *app) addingReplica(f fix) fix {
+	f.addsReplica = true
+	if a.serves() || a.spec.Has(snapshot.TraitLeaderElection) || (a.hpa != nil && a.hpa.Max > 1) || a.role == roleStateless {
+		return f.automatic()
+	}
+	return f
 }
 
 // orPause is a sentence to append. It is empty for a workload that already has the role.
@@ -111,7 +120,7 @@ func stayAlone(a *app, objection *objection) fix {
 	} else {
 		text += " Do not add a replica: " + objection.reason + "."
 	}
-	return fix{text, a.offSpot()}
+	return fix{text: text, patch: a.offSpot()}
 }
 
 func raiseMinimum(s *snapshot.HPA) fix {

@@ -16,7 +16,7 @@ var _ = register(&Rule{
 	Doc: "Spot capacity depends on the machine type and the zone. " +
 		"Nodes of one type in one zone are often lost together, and then cannot be replaced. " +
 		"The rule reads Karpenter NodePools and GKE ComputeClasses, or else the spot nodes themselves.",
-	check: func(s *checkContext) (findings []finding) {
+	checkCluster: func(s *checkContext) (findings []finding) {
 		widen := func(about subject, what string, types, zones []string, field string) {
 			var narrow []string
 			if len(types) == 1 {

@@ -10,7 +10,7 @@ var _ = register(&Rule{
 	Doc: "A Prometheus without `remote_write` holds the only copy of its samples, and collects none while it moves. " +
 		"For the Prometheus Operator, its objects show whether `remote_write` is set. For a plain workload the " +
 		"configuration is not read, so its status is unknown until it has the role `remote-write`.",
-	check: eachCandidate(func(c *candidate) *finding {
+	check: func(c *candidate) *finding {
 		if place, _ := c.localData(); place != "" || c.store == nil || c.store.nature != keepsMetrics || c.remoteWrites() {
 			return nil
 		}
@@ -21,7 +21,7 @@ var _ = register(&Rule{
 		return found("%s is a Prometheus with no known remote_write, so each preemption leaves a gap in its metrics.",
 			c.name).
 			makes(Unsuitable).fixedBy(sendSamples(c.app))
-	}),
+	},
 })
 
 func (a *app) remoteWrites() bool {

@@ -10,7 +10,7 @@ var _ = register(&Rule{
 	Name: "no-fallback", Severity: result.Warning, Topic: Platform, rank: 460,
 	Doc: "A ComputeClass, or a set of Karpenter NodePools, that can only create spot nodes leaves its pods Pending " +
 		"when the cloud has none.",
-	check: func(s *checkContext) (findings []finding) {
+	checkCluster: func(s *checkContext) (findings []finding) {
 		for _, class := range lists.Where(s.ownClasses(), lacksFallback) {
 			findings = append(findings,
 				*found("Every rule of the ComputeClass %s is for spot, so it creates no node when there is no "+

@@ -11,7 +11,7 @@ var _ = register(&Rule{
 	Doc: "The kubelet of a spot node has graceful node shutdown turned off. " +
 		"Unless something drains the node first, a preemption then gives its pods no SIGTERM. " +
 		"`check` asks one kubelet of each spot pool of a live cluster, if RBAC allows it to get `nodes/proxy`.",
-	check: func(s *checkContext) (findings []finding) {
+	checkCluster: func(s *checkContext) (findings []finding) {
 		for _, node := range s.cluster.Nodes.Sorted() {
 			if node.Shutdown != nil && node.Shutdown.Total == 0 {
 				findings = append(findings, *found("Graceful node shutdown is off on the spot node %s%s. "+

@@ -11,7 +11,7 @@ var _ = register(&Rule{
 	Doc: "On AWS, the two minutes of notice help only if something drains the node: " +
 		"a managed node group, EKS Auto Mode, Karpenter with an interruption queue, or a termination handler. " +
 		"If none is visible but one may exist, this is a note.",
-	check: func(s *checkContext) (findings []finding) {
+	checkCluster: func(s *checkContext) (findings []finding) {
 		if !s.cloudKnown || s.cloud.Name != "eks" {
 			return nil
 		}

@@ -11,7 +11,7 @@ var _ = register(&Rule{
 	Name: "no-on-demand-pool", Severity: result.Error, Topic: Platform, rank: 60,
 	Doc: "A cluster needs some on-demand nodes, for system pods, DNS, ingress, monitoring and webhooks, and for " +
 		"whatever may not move.",
-	check: func(s *checkContext) []finding {
+	checkCluster: func(s *checkContext) []finding {
 		workers := lists.Where(s.cluster.Nodes.Sorted(), func(node *snapshot.Node) bool { return !node.ControlPlane() })
 		if !every(workers, func(node *snapshot.Node) bool { return provider.Identify(node).Spot }) {
 			return nil

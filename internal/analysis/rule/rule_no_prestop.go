@@ -18,7 +18,7 @@ var noPreStop = register(&Rule{
 		"The pause helps only in drains, such as upgrades and preemptions on EKS and AKS. It saves no request " +
 		"in a node's shutdown on GKE; see `lost-in-shutdown`. " +
 		"A report names it only when a probe failed during an eviction and nothing else explains that.",
-	check: eachCandidate(func(c *candidate) *finding {
+	check: func(c *candidate) *finding {
 		if !c.lacksPreStop() || c.operated() != nil {
 			return nil
 		}
@@ -28,7 +28,7 @@ var noPreStop = register(&Rule{
 		}
 		return found("%s has no preStop hook, so in a drain it may stop while requests still come to it.", who).
 			fixedBy(pauseFirst(c.app))
-	}),
+	},
 	explainRest: func(run *runContext, unexplained []*result.Miss) []finding {
 		return ask(run.affected, func(c *affectedWorkload) *finding {
 			failures := c.probeMissesOf(unexplained)
@@ -70,7 +70,7 @@ func pauseFirst(a *app) fix {
 		more = gracePeriod(grace + pause)
 	}
 	return fix{
-		text + ". This helps in drains, and not in a node's shutdown on GKE.",
-		a.patchContainers(a.unhooked(), preStopSleep(pause, nil), more),
-	}
+		text:  text + ". This helps in drains, and not in a node's shutdown on GKE.",
+		patch: a.patchContainers(a.unhooked(), preStopSleep(pause, nil), more),
+	}.automatic()
 }

@@ -15,7 +15,7 @@ var _ = register(&Rule{
 	Name: "no-readiness", Severity: result.Warning, Topic: Survive, rank: 520,
 	Doc: "Without a readiness probe, a replacement gets requests and counts for its PDB before it can answer. " +
 		"The recovery times of a drill are then too short. With a startup probe, this is only a note.",
-	check: eachCandidate(func(c *candidate) *finding {
+	check: func(c *candidate) *finding {
 		if !c.lacksReadiness() {
 			return nil
 		}
@@ -25,7 +25,7 @@ var _ = register(&Rule{
 		}
 		return found("%s has no readiness probe, so a replacement gets requests before it can answer.", c.name).
 			fixedBy(probeReadiness(c.app))
-	}),
+	},
 	explain: eachAffected(func(c *affectedWorkload) *finding {
 		if !c.lacksReadiness() || c.main().StartupProbe != nil || c.measured.RecoverySeconds == nil {
 			return nil

@@ -10,7 +10,7 @@ var NotChecked = register(&Rule{
 	Name: "not-checked", Severity: result.Info, Topic: Context, rank: 640,
 	Doc: "A workload never gets the status ready if spotchaos does not know its kind, or if its pod template is not " +
 		"in the input. If its pods are visible, the other rules still check them.",
-	check: func(s *checkContext) []finding {
+	checkCluster: func(s *checkContext) []finding {
 		return ask(s.candidates, func(c *candidate) *finding {
 			switch {
 			case len(c.spec.Containers) == 0:

@@ -14,12 +14,12 @@ var _ = register(&Rule{
 	Name: "pinned-to-node", Severity: result.Error, Topic: Move, rank: 220,
 	Doc: "A pod that can run on only one node cannot be rescheduled. " +
 		"It names the node, selects its hostname, or has a local volume.",
-	check: eachCandidate(func(c *candidate) *finding {
+	check: func(c *candidate) *finding {
 		if c.pin() == "" || c.bare() {
 			return nil
 		}
 		return found("%s can run on one node only, because of %s.", c.name, c.pin()).makes(Unsuitable).fixedBy(unpin(c.app))
-	}),
+	},
 	predict: eachAtRisk(func(e *workloadAtRisk) *finding {
 		if e.pin() == "" || e.bare() {
 			return nil

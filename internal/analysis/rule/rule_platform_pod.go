@@ -15,7 +15,7 @@ var _ = register(&Rule{
 	Doc: "System pods, node autoscalers and Alertmanager are needed most during a preemption, and belong on " +
 		"on-demand nodes. " +
 		"An ingress controller with several replicas and a PDB may move, but not all of its pods.",
-	check: eachCandidate(func(c *candidate) *finding {
+	check: func(c *candidate) *finding {
 		if !c.replicated() || c.isDNS() || c.role == roleWorker {
 			return nil
 		}
@@ -42,7 +42,7 @@ var _ = register(&Rule{
 		}
 		return found("%s %s, and belongs on on-demand nodes.", c.name, what).makes(Unsuitable).
 			fixedBy(keepSystemOffSpot(c.app))
-	}),
+	},
 })
 
 func keepSystemOffSpot(a *app) fix {

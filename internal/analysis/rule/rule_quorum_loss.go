@@ -12,7 +12,7 @@ var _ = register(&Rule{
 	Doc: "A cluster such as etcd, ZooKeeper or Kafka stops when it loses its majority. " +
 		"Several spot nodes are often lost together, so `check` calls every such cluster unsuitable. That is a " +
 		"warning, because a minority of its members may move. It is an error if its PDB does not keep a majority.",
-	check: eachCandidate(func(c *candidate) *finding {
+	check: func(c *candidate) *finding {
 		need := c.quorum()
 		if need == 0 {
 			return nil
@@ -28,11 +28,11 @@ var _ = register(&Rule{
 			if kept := pdb.Required(c.replicas); kept < need && c.expected[pdb.UID] == c.replicas {
 				f.message += fmt.Sprintf(" Even in a drain, the PDB %s allows %d to be evicted at once.", pdb.Name, c.replicas-kept)
 				loose := allowOne(pdb)
-				return f.at(result.Error).evenOnDemand().fixedBy(fix{f.fix.text + " " + loose.text, loose.patch})
+				return f.at(result.Error).evenOnDemand().fixedBy(fix{text: f.fix.text + " " + loose.text, patch: loose.patch})
 			}
 		}
 		return f
-	}),
+	},
 	predict: eachAtRisk(func(e *workloadAtRisk) *finding {
 		left := max(e.left, e.keptByPDBs())
 		if need := e.quorum(); left >= need || e.ready < need {

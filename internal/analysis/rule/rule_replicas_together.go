@@ -19,7 +19,7 @@ var _ = register(&Rule{
 	Doc: "Replicas on the same node, or on nodes that are preempted together, are lost together. " +
 		"A PDB hides this in a drain, but cannot delay a preemption. " +
 		"`check` warns if nothing keeps the replicas apart. It is an error if they are all on one node now.",
-	check: eachCandidate(func(c *candidate) *finding {
+	check: func(c *candidate) *finding {
 		if !c.replicated() || c.replicas < 2 || c.role == roleWorker {
 			return nil
 		}
@@ -32,7 +32,7 @@ var _ = register(&Rule{
 		}
 		return found("Nothing prevents the %d replicas of %s from running on the same node.", c.replicas, c.name).
 			at(result.Warning).fixedBy(spreadOut(c.app, nil))
-	}),
+	},
 	predict: eachAtRisk(func(e *workloadAtRisk) *finding {
 		if !e.replicated() || e.ready < 2 || e.left > 0 || e.role == roleWorker {
 			return nil
@@ -94,6 +94,9 @@ func (a *app) keptApart(key string) (hard, soft bool) {
 // scheduler's default spread over zones, so a spread over nodes also adds a preference for zones.
 // https://kubernetes.io/docs/concepts/scheduling-eviction/topology-spread-constraints/#internal-default-constraints
 func (a *app) spread(key string) patch.Fields {
+	if a.selector() == nil {
+		return nil
+	}
 	constraint := func(key string, action corev1.UnsatisfiableConstraintAction) patch.Fields {
 		fields := slices.Concat(
 			patch.Set("topologyKey", key), patch.Set("maxSkew", 1), patch.Set("whenUnsatisfiable", action),
@@ -130,5 +133,5 @@ func spreadOut(a *app, together []*snapshot.Pod) fix {
 	if key == corev1.LabelHostname {
 		over = "nodes and zones"
 	}
-	return advise("Spread its pods over %s with topologySpreadConstraints.", over).with(a.patchPod(a.spread(key)))
+	return advise("Spread its pods over %s with topologySpreadConstraints.", over).with(a.patchPod(a.spread(key))).automatic()
 }

@@ -23,7 +23,7 @@ var _ = register(&Rule{
 		"A grace period above the notice is a warning, unless it is the default of 30 s. " +
 		"Behind a cloud load balancer, a shorter sleep is never advised, because every rollout needs it. " +
 		"A DaemonSet is checked if it serves requests.",
-	check: eachCandidate(func(c *candidate) *finding {
+	check: func(c *candidate) *finding {
 		if c.ref.Kind == snapshot.KindDaemonSet && !c.servesFromEachNode() {
 			return nil
 		}
@@ -47,7 +47,7 @@ var _ = register(&Rule{
 				span(notice), extendNotice(notice)))
 		}
 		return nil
-	}),
+	},
 	explain: eachAffected(func(c *affectedWorkload) *finding {
 		// An abrupt loss kills every pod, and no change to the pod would help.
 		killed := lists.Where(c.victims, func(v *victim) bool {
@@ -85,7 +85,7 @@ var _ = register(&Rule{
 const drainGrace = 25 * time.Second
 
 func allowLonger(a *app, grace time.Duration) fix {
-	return advise("Raise terminationGracePeriodSeconds to %.0f.", grace.Seconds()).with(a.patchPod(gracePeriod(grace)))
+	return advise("Raise terminationGracePeriodSeconds to %.0f.", grace.Seconds()).with(a.patchPod(gracePeriod(grace))).automatic()
 }
 
 // stopSooner cuts a long preStop sleep down, to leave the program most of the notice.

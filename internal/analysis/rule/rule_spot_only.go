@@ -29,7 +29,7 @@ var _ = register(&Rule{
 	Name: "spot-only", Severity: result.Warning, Topic: Place, rank: 330,
 	Doc: "A pod that must run on spot nodes stays Pending while the cloud has no spot capacity, even if on-demand " +
 		"nodes are idle. A preferred node affinity also moves it to spot, and lets it fall back.",
-	check: eachCandidate(func(c *candidate) *finding {
+	check: func(c *candidate) *finding {
 		requirement, by := c.spotRequirement()
 		if class := c.class(); class != nil && lacksFallback(class) && c.ref.Kind != snapshot.KindDaemonSet {
 			return found("%s uses the ComputeClass %s, which has no fallback when there is no spot.", c.name, class.Name).
@@ -40,7 +40,7 @@ var _ = register(&Rule{
 		}
 		return found("%s must run on spot nodes (%s), so it has no fallback when there is no spot capacity.", c.name,
 			by.Key).fixedBy(preferSpot(c.app))
-	}),
+	},
 	predict: blockedBySpotSelector.predict(func(f *finding, a *app, _ *placement.Reason) *finding {
 		return f.fixedBy(preferSpot(a))
 	}),
@@ -98,14 +98,24 @@ func preferSpot(a *app) fix {
 	if len(a.nodeTerms()) > 0 {
 		required = patch.Set("requiredDuringSchedulingIgnoredDuringExecution", a.termsBesidesSpot())
 	}
-	var preferred []corev1.PreferredSchedulingTerm
-	if a.spec.Affinity != nil && a.spec.Affinity.NodeAffinity != nil {
-		preferred = slices.Clone(a.spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
+	affinity := patch.Under("affinity.nodeAffinity", required, a.preferring(spot))
+	return advise("Prefer spot nodes in nodeAffinity, and drop the requirement.").with(a.patchPod(selector, affinity)).automatic()
+}
+
+func (a *app) preferredTerms() []corev1.PreferredSchedulingTerm {
+	if a.spec.Affinity == nil || a.spec.Affinity.NodeAffinity == nil {
+		return nil
 	}
-	preferred = append(preferred, corev1.PreferredSchedulingTerm{
-		Weight: 100, Preference: corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{spot}},
-	})
-	affinity := patch.Under("affinity.nodeAffinity", required,
-		patch.Set("preferredDuringSchedulingIgnoredDuringExecution", preferred))
-	return advise("Prefer spot nodes in nodeAffinity, and drop the requirement.").with(a.patchPod(selector, affinity))
+	return a.spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution
+}
+
+// preferring is empty if the pods already have a preference for or against spot nodes.
+func (a *app) preferring(spot corev1.NodeSelectorRequirement) patch.Fields {
+	for _, term := range a.preferredTerms() {
+		if slices.ContainsFunc(term.Preference.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool { return spotRequirementOf(r) != either }) {
+			return nil
+		}
+	}
+	return patch.Append("preferredDuringSchedulingIgnoredDuringExecution", a.preferredTerms(), patch.Set("weight", 100),
+		patch.Under("preference", patch.Set("matchExpressions", []corev1.NodeSelectorRequirement{spot})))
 }

@@ -27,7 +27,7 @@ var _ = register(&Rule{
 	Doc: "A `DoNotSchedule` spread constraint counts a cordoned or dead node as an empty domain, and then allows " +
 		"the replacement on no other node. `nodeTaintsPolicy: Honor` leaves such nodes out. " +
 		"For `check` this is only a note, because the wait ends when the cloud removes the Node.",
-	check: eachCandidate(func(c *candidate) *finding {
+	check: func(c *candidate) *finding {
 		strict := lists.Where(c.spec.TopologySpreadConstraints, func(t corev1.TopologySpreadConstraint) bool {
 			return countsLostNodes(t) && t.TopologyKey == corev1.LabelHostname
 		})
@@ -37,7 +37,7 @@ var _ = register(&Rule{
 		return found("The spread constraint of %s also counts cordoned and dead nodes. "+
 			"That can keep a replacement Pending until such a Node is removed.", c.name).
 			at(result.Info).fixedBy(honorTaints(c.app))
-	}),
+	},
 	predict: blockedBySpread.predict(relaxSpread),
 	explain: blockedBySpread.explain(relaxSpread),
 })

@@ -12,7 +12,7 @@ var _ = register(&Rule{
 	Doc: "A pod that fell back to an on-demand node stays there, at the full price, unless something moves it back. " +
 		"This is a warning if a run waited for the move and it did not happen, or if a ComputeClass prefers spot but " +
 		"has active migration off.",
-	check: eachClass(func(class *snapshot.Custom) *finding {
+	checkCluster: eachClass(func(class *snapshot.Custom) *finding {
 		if !prefersSpot(class) || lacksFallback(class) || class.ComputeClass.ActiveMigration.OptimizeRulePriority {
 			return nil
 		}

@@ -13,7 +13,7 @@ var _ = register(&Rule{
 		"data usually lives. " +
 		"In a Deployment, an emptyDir at /data is only noted. " +
 		"Several replicas of a program that must run alone are unknown too.",
-	check: eachCandidate(func(c *candidate) *finding {
+	check: func(c *candidate) *finding {
 		if c.server != nil && c.server.nature == runsAlone && c.replicas > 1 && c.ref.Kind != snapshot.KindStatefulSet {
 			return found("%s has %d replicas, but %s.", c.name, c.replicas, c.server.alone).makes(Unknown).evenOnDemand().
 				fixedBy(advise("Run one replica, unless each one is set up to do other work."))
@@ -42,5 +42,5 @@ var _ = register(&Rule{
 			return f.at(result.Info)
 		}
 		return f.makes(Unknown)
-	}),
+	},
 })

@@ -10,7 +10,7 @@ var _ = register(&Rule{
 	Doc: "A StatefulSet with one pod, or a single pod with a disk, is down from the notice until its replacement " +
 		"has started. The replacement cannot be created before the old pod is gone, and cannot start before the " +
 		"disk has moved.",
-	check: eachCandidate(func(c *candidate) *finding {
+	check: func(c *candidate) *finding {
 		if !c.singleton() || c.decidedByItsProgram() {
 			return nil
 		}
@@ -28,7 +28,7 @@ var _ = register(&Rule{
 			makes(Unsuitable).
 			fixedBy(advise("%s. If it holds nothing and a pause is harmless, %s.", c.keepOffSpot(), stateRole(roleWorker)).
 				with(c.offSpot()))
-	}),
+	},
 })
 
 func (a *app) singleton() bool {

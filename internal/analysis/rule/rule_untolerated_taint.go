@@ -20,7 +20,7 @@ var untoleratedTaint = register(&Rule{
 	Name: "untolerated-taint", Severity: result.Error, Topic: Place, rank: 310,
 	Doc: "The nodes that could run a pod have a taint that it does not tolerate. In `check` this is the taint of " +
 		"the spot nodes. AKS always sets one. On other clouds it is read from the spot nodes or the NodePools.",
-	check: eachCandidate(func(c *candidate) *finding {
+	check: func(c *candidate) *finding {
 		requirement, _ := c.spotRequirement()
 		taint, barred := c.spotTaint()
 		if !barred || requirement == neverSpot || c.bare() {
@@ -35,8 +35,11 @@ var untoleratedTaint = register(&Rule{
 		case c.ref.Kind == snapshot.KindDaemonSet:
 			f.message = fmt.Sprintf("%s does not tolerate %s, so spot nodes run without it.", c.name, taint.ToString())
 		}
+		if requirement == onlySpot {
+			return f.fixedBy(tolerate(c.app, taint).automatic())
+		}
 		return f.fixedBy(tolerate(c.app, taint))
-	}),
+	},
 	predict: blockedByTaint.predict(tolerateReason),
 	explain: blockedByTaint.explain(tolerateReason),
 })
@@ -71,7 +74,14 @@ func tolerationFor(taint corev1.Taint) corev1.Toleration {
 }
 
 func tolerate(a *app, taint corev1.Taint) fix {
-	list := patch.Append("tolerations", a.template().Tolerations,
+	return advise("Add %s to tolerations.", taint.ToString()).with(a.patchPod(a.tolerating(taint)))
+}
+
+func (a *app) tolerating(taint corev1.Taint) patch.Fields {
+	return patch.Append("tolerations", a.template().Tolerations,
 		patch.Set("key", taint.Key), patch.Set("value", taint.Value), patch.Set("effect", taint.Effect))
-	return advise("Add %s to tolerations.", taint.ToString()).with(a.patchPod(list))
+}
+
+func (a *app) tolerates(taint corev1.Taint) bool {
+	return placement.Admits(&snapshot.Node{Taints: []corev1.Taint{taint}}, &corev1.PodSpec{Tolerations: a.spec.Tolerations})
 }

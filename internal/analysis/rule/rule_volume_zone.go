@@ -15,7 +15,7 @@ var _ = register(&Rule{
 	Doc: "A zonal disk ties its pod to one zone, however much room the others have. " +
 		"`check` warns of every such disk, since a zone's spot capacity can run out, and calls it an error when the " +
 		"zone has a single node.",
-	check: eachCandidate(func(c *candidate) *finding {
+	check: func(c *candidate) *finding {
 		if c.pin() != "" {
 			return nil
 		}
@@ -40,7 +40,7 @@ var _ = register(&Rule{
 		return found("The disk %s ties a pod of %s to one zone, where it waits if that zone has no spot capacity.",
 			names(zonal), c.name).
 			at(result.Warning).fixedBy(keepZoneRoom(""))
-	}),
+	},
 	predict: blockedByVolume.predict(func(f *finding, _ *app, r *placement.Reason) *finding {
 		return f.harmful(true).fixedBy(keepZoneRoom(r.Zone))
 	}),

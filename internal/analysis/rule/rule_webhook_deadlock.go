@@ -18,10 +18,10 @@ var _ = register(&Rule{
 	Name: "webhook-deadlock", Severity: result.Error, Topic: Platform, rank: 20,
 	Doc: "A fail-closed webhook that must admit its own pods cannot start again once its last pod is gone. " +
 		"No pod that it covers can then be created until someone edits the webhook.",
-	check: eachCandidate(func(c *candidate) *finding {
+	check: func(c *candidate) *finding {
 		return c.deadlock(c.failClosedWebhooks(),
 			"The webhook %s must admit the pods of %s, its own server. Once they are all gone, it can never come back.")
-	}),
+	},
 	predict: eachAtRisk(func(e *workloadAtRisk) *finding {
 		return e.deadlock(e.webhooksLeftDown(), "Deadlock: the webhook %s must admit the replacement of %s, its own "+
 			"last endpoint. It will not come back by itself.")

@@ -14,7 +14,7 @@ var _ = register(&Rule{
 	Doc: "A webhook whose `failurePolicy` is `Fail`, or not set, rejects requests while it has no endpoint. " +
 		"If it covers the creation of pods, no pod is replaced until it is back. " +
 		"There is no Pending pod that would show the wait.",
-	check: eachCandidate(func(c *candidate) *finding {
+	check: func(c *candidate) *finding {
 		webhooks := c.failClosedWebhooks()
 		if len(webhooks) == 0 || !c.replicated() {
 			return nil
@@ -28,7 +28,7 @@ var _ = register(&Rule{
 			return f.at(result.Warning).makes(Unsuitable).fixedBy(advise("%s.", c.keepOffSpot()).with(c.offSpot()))
 		}
 		return f.at(errorIf(g.GatesPods())).fixedBy(keepWebhookUp(c.app))
-	}),
+	},
 	predict: eachAtRisk(func(e *workloadAtRisk) *finding {
 		webhooks := e.webhooksLeftDown()
 		if len(webhooks) == 0 {

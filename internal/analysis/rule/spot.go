@@ -125,7 +125,36 @@ func (a *app) offSpot() *patch.Patch {
 	}
 	terms := []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{label.Excluded()}}}
 	return a.patchPod(patch.Under("affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution",
-		patch.Set("nodeSelectorTerms", terms)))
+		patch.Set("nodeSelectorTerms", terms))).For(patch.Move)
+}
+
+// moveToSpot lets the pods run on spot nodes, and makes them prefer those.
+func (c *candidate) moveToSpot() *patch.Patch {
+	label := c.index.spot
+	// A ComputeClass chooses the capacity type itself.
+	if label == nil || c.avoidsSpot() || c.customClass() != "" || c.placeholder() {
+		return nil
+	}
+	var toleration, affinity patch.Fields
+	if taint, barred := c.spotTaint(); barred {
+		toleration = c.tolerating(taint)
+	} else if taint, known := c.usualSpotTaint(); known && len(c.spotNodes) == 0 && !c.tolerates(taint) {
+		toleration = c.tolerating(taint)
+	}
+	if requirement, _ := c.spotRequirement(); requirement == either && c.ref.Kind != snapshot.KindDaemonSet {
+		affinity = patch.Under("affinity.nodeAffinity", c.preferring(label.Required()))
+	}
+	return c.patchPod(toleration, affinity).For(patch.Move)
+}
+
+// usualSpotTaint is the taint that the cloud's documentation gives spot pools. Its value is that of their label.
+func (s *checkContext) usualSpotTaint() (taint corev1.Taint, known bool) {
+	for _, platform := range provider.Platforms {
+		if platform.Taint != "" && platform.Spot[0].Key == s.cluster.spot.Key {
+			return corev1.Taint{Key: platform.Taint, Value: platform.Spot[0].Values[0], Effect: corev1.TaintEffectNoSchedule}, true
+		}
+	}
+	return taint, false
 }
 
 // keepOffSpot says how to keep the pods on on-demand nodes. It is a sentence with no full stop.

@@ -28,7 +28,7 @@ func (r *renderer) applyArgo(o heldObject) (all []object, err error) {
 			return nil, errors.New("it uses a plugin, and no plugin is run")
 		case source.Str("chart") != "" || (folder != "" && isChart(folder)):
 			objects, err = r.installArgo(o, source, folder, namespace)
-		case source.Str("path") == "" && source.Str("ref") != "", folder != "" && isInside(folder, o.source.File):
+		case source.Str("path") == "" && source.Str("ref") != "", folder != "" && IsInside(folder, o.source.File):
 			// This source only holds values files, or it is the folder of an app of apps, which has been read already.
 		case folder == "":
 			return nil, fmt.Errorf("its path %q is not in this repository", source.Str("path"))
@@ -83,5 +83,14 @@ func (r *renderer) installArgo(o heldObject, source *yamltree.Tree, folder, name
 	if len(rel.values)+len(rel.settings) > 0 {
 		at = o.source
 	}
-	return r.helm(rel, at)
+	values := Release{ValuesKeys: []string{"spec", "source", "helm", "valuesObject"}}
+	if settings.Get("valuesObject").IsNull() && settings.Str("values") != "" {
+		values.ValuesKeys[3] = "values"
+	}
+	if len(rel.valuesFiles) > 0 && len(rel.values) == 0 {
+		values.ValuesFile = rel.valuesFiles[len(rel.valuesFiles)-1]
+	} else if o.Get("spec", "source") != nil {
+		values.Owner = o.origin()
+	}
+	return r.helm(rel, at, values)
 }

@@ -34,8 +34,8 @@ func (l *loader) hold(o heldObject) {
 
 // environmentOf names a folder by its place in the folder that the user gave.
 func (l *loader) environmentOf(folder string) string {
-	if len(l.roots) == 1 && isInside(l.roots[0], folder) {
-		folder, _ = filepath.Rel(realPath(l.roots[0]), realPath(folder))
+	if len(l.roots) == 1 && IsInside(l.roots[0], folder) {
+		folder, _ = filepath.Rel(RealPath(l.roots[0]), RealPath(folder))
 	}
 	return filepath.ToSlash(folder)
 }
@@ -123,6 +123,7 @@ func (l *loader) sets(objects []heldObject) (all []*Set) {
 	for _, names := range groups {
 		if len(groups) > 1 {
 			l.Cluster, l.Sources, l.named = shared.Cluster.Clone(), maps.Clone(shared.Sources), maps.Clone(sharedNames)
+			l.Origins = maps.Clone(shared.Origins)
 		}
 		for _, o := range objects {
 			if o.source.Environment = o.environment; !l.stopped() &&
@@ -130,7 +131,7 @@ func (l *loader) sets(objects []heldObject) (all []*Set) {
 				l.add(o.object)
 			}
 		}
-		all = append(all, &Set{Cluster: l.Cluster, Sources: l.Sources, Objects: l.Objects, Environments: names})
+		all = append(all, &Set{Cluster: l.Cluster, Sources: l.Sources, Objects: l.Objects, Environments: names, Origins: l.Origins})
 	}
 	all[0].Warnings, l.problems = distinct(l.Warnings), distinct(l.problems)
 	return all

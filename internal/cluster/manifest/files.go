@@ -50,9 +50,9 @@ func isFolder(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-// isInside also holds for the folder itself.
-func isInside(folder, path string) bool {
-	relative, err := filepath.Rel(realPath(folder), realPath(path))
+// IsInside reports whether a path is in a folder. It also holds for the folder itself.
+func IsInside(folder, path string) bool {
+	relative, err := filepath.Rel(RealPath(folder), RealPath(path))
 	return err == nil && filepath.IsLocal(relative)
 }
 
@@ -65,13 +65,13 @@ func (l *loader) readFolder(root string) {
 		b := l.kustomize(path)
 		builds = append(builds, b)
 		for file := range b.read {
-			used[file] = used[file] || file != realPath(path)
+			used[file] = used[file] || file != RealPath(path)
 		}
 	}
 	for _, b := range builds {
 		// Kustomizations that use each other are all used, so the failure of the cycle must be reported here.
 		inCycle := b.err != nil && strings.Contains(b.err.Error(), "cycle detected")
-		if (!used[realPath(b.path)] && !b.component) || inCycle {
+		if (!used[RealPath(b.path)] && !b.component) || inCycle {
 			l.adopt(b)
 		}
 	}
@@ -81,7 +81,7 @@ func (l *loader) readFolder(root string) {
 			return err == nil && filepath.IsLocal(relative)
 		})
 		switch {
-		case l.stopped(), len(used) > 0 && used[realPath(file)]:
+		case l.stopped(), len(used) > 0 && used[RealPath(file)]:
 		case owner < 0:
 			l.readFile(file)
 		case builds[owner].err == nil:
@@ -121,13 +121,16 @@ func linksToFile(path string) bool {
 	return err == nil && info.Mode().IsRegular()
 }
 
-// realPath is the name by which kustomize knows a file.
-func realPath(path string) string {
+// RealPath is the absolute name of a file, with no link in it. The file itself may not exist yet.
+func RealPath(path string) string {
 	if absolute, err := filepath.Abs(path); err == nil {
 		path = absolute
 	}
 	if resolved, err := filepath.EvalSymlinks(path); err == nil {
 		return resolved
+	}
+	if folder, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
+		return filepath.Join(folder, filepath.Base(path))
 	}
 	return path
 }
@@ -146,6 +149,9 @@ func (l *loader) readStream(name string, r io.Reader) {
 func ReadFile(path string) ([]byte, error) { return new(loader).fileText(path) }
 
 func (l *loader) fileText(path string) ([]byte, error) {
+	if text, isEdited := l.editedText(path); isEdited {
+		return l.text(bytes.NewReader(text))
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err

@@ -24,7 +24,7 @@ func (r *renderer) findClusterFolders(objects []heldObject) {
 			continue
 		}
 		// The Kustomization that Flux's bootstrap writes applies its own cluster folder.
-		if folder := r.fluxFolder(o, objects); folder != "" && isInside(folder, o.source.File) {
+		if folder := r.fluxFolder(o, objects); folder != "" && IsInside(folder, o.source.File) {
 			folders.Insert(folder)
 		} else if folder != "" {
 			folders.Insert(filepath.Dir(o.from))
@@ -32,7 +32,7 @@ func (r *renderer) findClusterFolders(objects []heldObject) {
 	}
 	for _, folder := range slices.Backward(sets.List(folders)) {
 		for i, o := range objects {
-			if isInside(folder, o.from) {
+			if IsInside(folder, o.from) {
 				objects[i].environment = r.environmentOf(folder)
 			}
 		}
@@ -84,7 +84,7 @@ func (r *renderer) applyFlux(o heldObject, known []heldObject) ([]object, error)
 	switch {
 	case folder == "":
 		return nil, fmt.Errorf("its path %q is not in this repository", spec.Str("path"))
-	case isInside(folder, o.source.File):
+	case IsInside(folder, o.source.File):
 		return nil, nil // Its own folder has been read already.
 	case len(spec.Get("components").Items()) > 0:
 		return nil, errors.New("its components cannot be applied; list them in the folder's kustomization instead")
@@ -176,7 +176,7 @@ func (r *renderer) installFlux(o heldObject, known []heldObject) ([]object, erro
 	if values := spec.Get("values"); !values.IsNull() {
 		rel.values = append(rel.values, values.AppendJSON(nil))
 	}
-	objects, err := r.helm(rel, o.source)
+	objects, err := r.helm(rel, o.source, Release{Owner: o.origin(), ValuesKeys: []string{"spec", "values"}})
 	for _, postRenderer := range spec.Get("postRenderers").Items() {
 		if err == nil {
 			objects, err = applyPatches(objects, postRenderer.Get("kustomize"))

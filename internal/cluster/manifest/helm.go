@@ -14,8 +14,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/spotchaos/spotchaos/internal/lists"
 	"github.com/spotchaos/spotchaos/internal/yamltree"
 )
 
@@ -41,8 +43,11 @@ func (l *loader) readChart(path string) {
 	} else if own := filepath.Join(path, "values.yaml"); linksToFile(own) {
 		at.File = own
 	}
-	name := releaseNameOf(path)
-	objects, err := l.helm(release{name: name, namespace: "default", chart: path, valuesFiles: l.Values}, at)
+	name, values := releaseNameOf(path), Release{}
+	if at.File != path {
+		values.ValuesFile = at.File
+	}
+	objects, err := l.helm(release{name: name, namespace: "default", chart: path, valuesFiles: l.Values}, at, values)
 	if err != nil {
 		l.fail(Source{File: path}, err)
 	}
@@ -54,12 +59,25 @@ func (l *loader) readChart(path string) {
 var notInReleaseName = regexp.MustCompile(`-v?\d.*\.tgz$|\.tgz$|[^a-z0-9-]`)
 
 func releaseNameOf(chart string) string {
-	name := notInReleaseName.ReplaceAllString(strings.ToLower(filepath.Base(realPath(chart))), "")
+	name := notInReleaseName.ReplaceAllString(strings.ToLower(filepath.Base(RealPath(chart))), "")
 	return cmp.Or(strings.Trim(name, "-"), "release")
 }
 
 // helm runs the user's own Helm, as Argo CD and kustomize do. The objects get the source at.
-func (l *loader) helm(r release, at Source) (objects []object, err error) {
+func (l *loader) helm(r release, at Source, made Release) (objects []object, err error) {
+	made.Render = func(values *yamltree.Tree) ([]*yamltree.Tree, error) {
+		again := r
+		again.values = append(slices.Clone(r.values), values.AppendJSON(nil))
+		objects, err := l.nested().helm(again, at, Release{})
+		return lists.Map(objects, func(o object) *yamltree.Tree { return o.Tree }), err
+	}
+	made.Defaults = sync.OnceValues(func() (*yamltree.Tree, error) {
+		output, err := runHelm(l.ctx, slices.Concat([]string{"show", "values"}, r.chartArguments()), MaxBytes)
+		if err != nil {
+			return nil, err
+		}
+		return yamltree.Parse(output)
+	})
 	if _, err := exec.LookPath("helm"); err != nil {
 		return nil, errors.New("a Helm chart needs the program helm; install it, or put it on PATH")
 	}
@@ -68,7 +86,7 @@ func (l *loader) helm(r release, at Source) (objects []object, err error) {
 		return nil, err
 	}
 	defer os.RemoveAll(folder)
-	args, err := r.arguments(folder)
+	args, err := l.helmArguments(r, folder)
 	if err != nil {
 		return nil, err
 	}
@@ -76,12 +94,12 @@ func (l *loader) helm(r release, at Source) (objects []object, err error) {
 	if l.bytes += len(output); err != nil {
 		return nil, err
 	}
-	l.rendered[realPath(r.chart)] = true
+	l.rendered[RealPath(r.chart)] = true
 	templates := helmTemplates(output)
 	// The chart's own mistakes are not the user's to fix, so its warnings are dropped.
 	err = new(loader).eachObject(at.File, output, func(o object) {
 		at.Template = templates.at(o.source.Line)
-		o.source, o.built = at, true
+		o.source, o.built, o.release = at, true, &made
 		setDefaultNamespace(o, r.namespace)
 		objects = append(objects, o)
 	})
@@ -94,30 +112,40 @@ func setDefaultNamespace(o object, namespace string) {
 	}
 }
 
-// arguments joins each flag with its value, so that no text of a repository can become a flag.
-func (r release) arguments(folder string) ([]string, error) {
-	args, files := []string{"template", "--namespace=" + r.namespace}, slices.Clone(r.valuesFiles)
-	for i, values := range r.values {
-		files = append(files, filepath.Join(folder, fmt.Sprint(i, ".yaml")))
-		if err := os.WriteFile(files[len(files)-1], values, 0o600); err != nil {
+// helmArguments joins each flag with its value, so that no text of a repository can become a flag.
+func (l *loader) helmArguments(r release, folder string) ([]string, error) {
+	var layers [][]byte
+	if own, isEdited := l.editedText(filepath.Join(r.chart, "values.yaml")); isEdited {
+		layers = append(layers, own)
+	}
+	for _, file := range r.valuesFiles {
+		values, err := l.nested().fileText(file)
+		if err != nil {
+			return nil, fmt.Errorf("the values file %s cannot be read: %w", file, cmp.Or(errors.Unwrap(err), err))
+		}
+		layers = append(layers, values)
+	}
+	args := []string{"template", "--namespace=" + r.namespace}
+	for i, values := range append(layers, r.values...) {
+		file := filepath.Join(folder, fmt.Sprint("values-", i+1, ".yaml"))
+		if err := os.WriteFile(file, values, 0o600); err != nil {
 			return nil, err
 		}
-	}
-	for _, file := range files {
-		if !linksToFile(file) {
-			return nil, fmt.Errorf("the values file %s does not exist", file)
-		}
-		// Helm reads this flag as a line of CSV, and would download an address.
-		args = append(args, `--values="`+strings.ReplaceAll(realPath(file), `"`, `""`)+`"`)
+		// Helm reads this flag as a line of CSV.
+		args = append(args, `--values="`+strings.ReplaceAll(file, `"`, `""`)+`"`)
 	}
 	for _, setting := range r.settings {
 		args = append(args, "--set="+setting)
 	}
-	chart := r.chart
-	if r.repository == "" && !strings.HasPrefix(chart, "oci://") {
-		return append(args, "--", r.name, realPath(chart)), nil
+	return append(args, r.chartArguments(r.name)...), nil
+}
+
+// chartArguments end a command: the flags that find the chart, then the given arguments, and then the chart.
+func (r release) chartArguments(before ...string) []string {
+	if r.repository == "" && !strings.HasPrefix(r.chart, "oci://") {
+		return slices.Concat([]string{"--"}, before, []string{RealPath(r.chart)})
 	}
-	return append(args, "--repo="+r.repository, "--version="+r.version, "--", r.name, chart), nil
+	return slices.Concat([]string{"--repo=" + r.repository, "--version=" + r.version, "--"}, before, []string{r.chart})
 }
 
 func runHelm(ctx context.Context, args []string, mostBytes int) ([]byte, error) {

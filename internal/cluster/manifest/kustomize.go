@@ -31,8 +31,10 @@ type build struct {
 	filesys.FileSystem
 	loader *loader
 	path   string
-	// read holds the objects of each file that was read, by realPath.
+	// read holds the objects of each file that was read, by RealPath.
 	read map[string][]object
+	// kustomizations lists those that were read, in order.
+	kustomizations []string
 	// component is set for a kustomization that only adds to others.
 	component bool
 	output    []byte
@@ -41,8 +43,8 @@ type build struct {
 
 func (l *loader) kustomize(path string) *build {
 	// A base is read once for each overlay, so a build has limits of its own. What it makes counts towards ours.
-	b := &build{FileSystem: filesys.MakeFsOnDisk(), loader: &loader{}, path: path, read: map[string][]object{}}
-	output, err := runKustomize(b, realPath(filepath.Dir(path)))
+	b := &build{FileSystem: filesys.MakeFsOnDisk(), loader: l.nested(), path: path, read: map[string][]object{}}
+	output, err := runKustomize(b, RealPath(filepath.Dir(path)))
 	b.output, b.err = output, cmp.Or(b.err, err) // kustomize turns our errors into text, or drops them
 	return b
 }
@@ -67,7 +69,7 @@ func (l *loader) adopt(b *build) {
 	}
 	if b.err == nil {
 		b.err = l.eachObject(b.path, b.output, func(o object) {
-			o.source, o.built = b.origin(o), true
+			o.source, o.built, o.kustomizations = b.origin(o), true, b.kustomizations
 			l.hold(heldObject{object: o, from: b.path, environment: l.environmentOf(filepath.Dir(b.path))})
 		})
 	}
@@ -83,7 +85,7 @@ func (b *build) origin(made object) Source {
 	if yaml.Unmarshal([]byte(made.Str("metadata", "annotations", "config.kubernetes.io/origin")), &origin) != nil {
 		return source
 	}
-	for _, o := range b.read[realPath(filepath.Join(filepath.Dir(b.path), origin.Path))] {
+	for _, o := range b.read[RealPath(filepath.Join(filepath.Dir(b.path), origin.Path))] {
 		if name := o.name(); o.kind.Kind == made.kind.Kind && len(name) > longest && strings.Contains(made.name(), name) {
 			source, longest = o.source, len(name)
 		}
@@ -94,15 +96,24 @@ func (b *build) origin(made object) Source {
 // shown names a file by way of the path that the user gave.
 func (b *build) shown(path string) string {
 	dir := filepath.Dir(b.path)
-	if relative, err := filepath.Rel(realPath(dir), path); err == nil {
+	if relative, err := filepath.Rel(RealPath(dir), path); err == nil {
 		return filepath.Join(dir, relative)
 	}
 	return path
 }
 
+// CleanedAbs is called by kustomize. It must also find a file that exists only as an edit.
+func (b *build) CleanedAbs(path string) (filesys.ConfirmedDir, string, error) {
+	if _, isEdited := b.loader.editedText(path); isEdited {
+		folder, name := filepath.Split(RealPath(path))
+		return filesys.ConfirmedDir(filepath.Clean(folder)), name, nil
+	}
+	return b.FileSystem.CleanedAbs(path)
+}
+
 // ReadFile is called by kustomize.
 func (b *build) ReadFile(path string) ([]byte, error) {
-	if b.err != nil || !linksToFile(path) {
+	if _, isEdited := b.loader.editedText(path); b.err != nil || (!isEdited && !linksToFile(path)) {
 		return nil, cmp.Or(b.err, fmt.Errorf("%s is not a file", b.shown(path)))
 	}
 	text, err := b.loader.fileText(path)
@@ -148,7 +159,8 @@ func (b *build) vet(path string, text []byte) ([]byte, error) {
 }
 
 func (b *build) vetKustomization(path string, document *yamltree.Tree) ([]byte, error) {
-	if path == realPath(b.path) {
+	b.kustomizations = append(b.kustomizations, b.shown(path))
+	if path == RealPath(b.path) {
 		b.component = document.Str("kind") == types.ComponentKind
 		document.Set(&yamltree.Tree{
 			Form: yamltree.List, Key: "buildMetadata",

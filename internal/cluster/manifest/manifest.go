@@ -78,7 +78,12 @@ type Set struct {
 	Objects int
 	// Environments names those whose objects are in the set.
 	Environments []string
+	// Origins is like Sources. It is empty unless Options.Edited is set.
+	Origins map[types.UID]*Origin
 }
+
+// IsRoot reports whether the set is that of a kustomization which was given as a path.
+func (s *Set) IsRoot() bool { return slices.Contains(s.Environments, rootEnvironment) }
 
 // Options say how to read charts, and which part of a repository is wanted.
 type Options struct {
@@ -91,6 +96,8 @@ type Options struct {
 	FetchCharts bool
 	// Environment, if set, leaves out all other environments.
 	Environment string
+	// Edited holds texts, by RealPath, that are read in place of the files. If it is not nil, a Set has Origins.
+	Edited map[string][]byte
 }
 
 // loader is the state of one Load.
@@ -102,7 +109,7 @@ type loader struct {
 	// rendering needs, so that a large dump is not held in memory twice.
 	held    []heldObject
 	holdAll bool
-	// charts lists the charts that were found in folders. rendered holds the realPath of those that a release uses.
+	// charts lists the charts that were found in folders. rendered holds the RealPath of those that a release uses.
 	charts   []string
 	rendered map[string]bool
 	roots    []string
@@ -123,7 +130,7 @@ func Load(ctx context.Context, paths []string, opts Options) (*Set, error) {
 	var names []string
 	for _, set := range sets {
 		// A folder that is itself a kustomization means that one, as it does for kubectl.
-		if slices.Contains(set.Environments, rootEnvironment) {
+		if set.IsRoot() {
 			opts.Environment = rootEnvironment
 			return Load(ctx, paths, opts)
 		}
@@ -139,7 +146,7 @@ func Load(ctx context.Context, paths []string, opts Options) (*Set, error) {
 // The error is an errkind.ErrBadInput that lists what cannot be read, or an errkind.ErrRefused if there is no object.
 func LoadAll(ctx context.Context, paths []string, opts Options) ([]*Set, error) {
 	l := &loader{
-		Set: Set{Cluster: snapshot.New(), Sources: map[types.UID]Source{}}, Options: opts, ctx: ctx,
+		Set: Set{Cluster: snapshot.New(), Sources: map[types.UID]Source{}, Origins: map[types.UID]*Origin{}}, Options: opts, ctx: ctx,
 		named: map[types.UID]Source{}, rendered: map[string]bool{},
 	}
 	l.holdAll = slices.ContainsFunc(paths, func(path string) bool {

@@ -202,11 +202,11 @@ func TestAFolder(t *testing.T) {
 		t.Fatal(err)
 	}
 	expectWarnings(t, set,
-		`app/lower.yaml:1: apps/v1 has no kind "deployment" that spotchaos knows; check its spelling and capitals`,
 		`app/sub/b.YML:7: the key "replicas" is also on line 6; the later value is used`,
+		"app/values.yaml:1: skipped: not a Kubernetes object",
+		`app/lower.yaml:1: apps/v1 has no kind "deployment" that spotchaos knows; check its spelling and capitals`,
 		"app/sub/b.YML:1: Deployment web is also defined at app/a.yaml:2; this definition is used",
-		"app/sub/b.YML:8: Deployment web: ignoring the unknown field spec.replica",
-		"app/values.yaml:1: skipped: not a Kubernetes object")
+		"app/sub/b.YML:8: Deployment web: ignoring the unknown field spec.replica")
 	if got := set.Cluster.Workloads.Named("default", "web").Wanted(); got != 3 {
 		t.Errorf("%d replicas", got)
 	}

@@ -22,7 +22,9 @@ type object struct {
 	kind   schema.GroupVersionKind
 	source Source
 	// built is set for kustomize's output, whose own lines are in no file.
-	built bool
+	built          bool
+	kustomizations []string
+	release        *Release
 }
 
 func (o object) name() string {
@@ -123,6 +125,9 @@ func (l *loader) add(o object) {
 	}
 	l.Cluster.Apply(change)
 	l.Sources[uid] = o.source
+	if l.Edited != nil {
+		l.Origins[uid] = o.origin()
+	}
 }
 
 // isHelmTest reports whether the object runs only under `helm test`.

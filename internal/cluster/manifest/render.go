@@ -37,7 +37,7 @@ func isNeededToRender(o object) bool {
 // renderer replaces the objects of Flux and Argo CD with those that they would create.
 type renderer struct {
 	*loader
-	// applied holds the realPath of each folder that such an object applies. Its files count only through that object.
+	// applied holds the RealPath of each folder that such an object applies. Its files count only through that object.
 	applied map[string]bool
 }
 
@@ -62,7 +62,7 @@ func (r *renderer) isApplied(o heldObject) bool {
 		return false
 	}
 	for folder := range r.applied {
-		if isInside(folder, o.from) {
+		if IsInside(folder, o.from) {
 			return true
 		}
 	}
@@ -72,8 +72,8 @@ func (r *renderer) isApplied(o heldObject) bool {
 func (r *renderer) markApplied(objects []heldObject) {
 	for _, o := range objects {
 		for _, folder := range r.foldersOf(o, objects) {
-			if !isInside(folder, o.source.File) {
-				r.applied[realPath(folder)] = true
+			if !IsInside(folder, o.source.File) {
+				r.applied[RealPath(folder)] = true
 			}
 		}
 	}
@@ -159,7 +159,7 @@ func (r *renderer) findPath(o heldObject, path string) string {
 			return candidate
 		}
 		_, notTop := os.Stat(filepath.Join(folder, ".git"))
-		if folder = filepath.Join(folder, ".."); notTop == nil || filepath.Dir(realPath(folder)) == realPath(folder) {
+		if folder = filepath.Join(folder, ".."); notTop == nil || filepath.Dir(RealPath(folder)) == RealPath(folder) {
 			break
 		}
 	}
@@ -168,8 +168,9 @@ func (r *renderer) findPath(o heldObject, path string) string {
 
 // readApplied reads a folder as Flux and Argo CD do: its kustomization, or else all its manifests.
 func (r *renderer) readApplied(folder string) ([]object, error) {
-	r.applied[realPath(folder)] = true
-	own := &loader{holdAll: true, ctx: r.ctx, bytes: r.bytes}
+	r.applied[RealPath(folder)] = true
+	own := r.nested()
+	own.holdAll, own.bytes = true, r.bytes
 	names := konfig.RecognizedKustomizationFileNames()
 	if i := slices.IndexFunc(names, func(name string) bool { return linksToFile(filepath.Join(folder, name)) }); i >= 0 {
 		own.adopt(own.kustomize(filepath.Join(folder, names[i])))
@@ -186,7 +187,7 @@ func (r *renderer) readApplied(folder string) ([]object, error) {
 func (r *renderer) unusedCharts() (all []heldObject) {
 	for _, chart := range r.charts {
 		description, _ := os.ReadFile(filepath.Join(chart, "Chart.yaml")) // Helm reports it if that fails.
-		if r.rendered[realPath(chart)] || (r.ChartDir != "" && isInside(r.ChartDir, chart)) ||
+		if r.rendered[RealPath(chart)] || (r.ChartDir != "" && IsInside(r.ChartDir, chart)) ||
 			libraryChart.Match(description) {
 			continue
 		}
@@ -197,7 +198,7 @@ func (r *renderer) unusedCharts() (all []heldObject) {
 		standIn.source = Source{File: chart}
 		var made []heldObject
 		made, all = r.replace(standIn, nil, all, func() ([]object, error) {
-			return r.helm(release{name: name, namespace: "default", chart: chart}, at)
+			return r.helm(release{name: name, namespace: "default", chart: chart}, at, Release{ValuesFile: at.File})
 		})
 		all = append(all, made...)
 	}
@@ -251,8 +252,9 @@ func applyPatches(objects []object, spec *yamltree.Tree) ([]object, error) {
 	var transformed []object
 	err = new(loader).eachObject("", output, func(o object) {
 		i, _ := strconv.Atoi(o.Str("metadata", "annotations", indexAnnotation)) // A patch may have removed it.
-		o.source, o.built = objects[min(max(i, 0), len(objects)-1)].source, true
-		transformed = append(transformed, o)
+		patched := objects[min(max(i, 0), len(objects)-1)]
+		patched.Tree, patched.kind, patched.built = o.Tree, o.kind, true
+		transformed = append(transformed, patched)
 	})
 	return transformed, err
 }

@@ -77,6 +77,14 @@ func (l Label) Matches(labels map[string]string) bool {
 	return ok && (len(l.Values) == 0 || slices.Contains(l.Values, value))
 }
 
+// Required is the node affinity requirement that selects the nodes with this label.
+func (l Label) Required() corev1.NodeSelectorRequirement {
+	if len(l.Values) == 0 {
+		return corev1.NodeSelectorRequirement{Key: l.Key, Operator: corev1.NodeSelectorOpExists}
+	}
+	return corev1.NodeSelectorRequirement{Key: l.Key, Operator: corev1.NodeSelectorOpIn, Values: l.Values}
+}
+
 // Excluded is the node affinity requirement that rules out the nodes with this label.
 func (l Label) Excluded() corev1.NodeSelectorRequirement {
 	if len(l.Values) == 0 {

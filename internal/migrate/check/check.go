@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/patch"
 	"github.com/spotchaos/spotchaos/internal/analysis/rule"
 	"github.com/spotchaos/spotchaos/internal/cluster/manifest"
 	"github.com/spotchaos/spotchaos/internal/cluster/provider"
@@ -33,6 +34,8 @@ type Options struct {
 	// FailOn is the least that fails the check. FailOnWorse also fails it for a status that is worse than the baseline's.
 	FailOn      Threshold
 	FailOnWorse bool
+	// Moves asks for each workload's Move.
+	Moves bool
 	// Now decides which waivers have expired.
 	Now time.Time
 }
@@ -86,6 +89,11 @@ type Workload struct {
 	Demand
 	// SavingPercent is the share of the whole cost that moving its other pods to spot would save.
 	SavingPercent float64 `json:"savingPercent"`
+	// AddedPods is how many replicas its fixes add. The saving counts them.
+	AddedPods int       `json:"addedPods,omitempty"`
+	UID       types.UID `json:"-"`
+	// Move is the patch that moves a ready workload to spot nodes.
+	Move *patch.Patch `json:"-"`
 	// savesNothing is set for a workload that is pinned off spot, and for a placeholder.
 	savesNothing bool
 }
@@ -96,6 +104,9 @@ type Finding struct {
 	Baseline bool `json:"baseline,omitempty"`
 	// Fails is set if the finding fails the check.
 	Fails bool `json:"-"`
+	// Object is what it is about, and Patch its fix. They are not stored.
+	Object types.UID    `json:"-"`
+	Patch  *patch.Patch `json:"-"`
 }
 
 // Run checks each environment that was read.
@@ -131,7 +142,7 @@ func (r *Report) add(input *manifest.Set, options Options, used sets.Set[*Waiver
 	}
 	r.Provider = cmp.Or(r.Provider, cloud.Name)
 	assessments, observations := rule.Check(rule.CheckInput{
-		Index: snapshot.NewIndex(input.Cluster), Cloud: cloud, Namespaces: options.Namespaces,
+		Index: snapshot.NewIndex(input.Cluster), Cloud: cloud, Namespaces: options.Namespaces, Moves: options.Moves,
 	})
 	waivers, faults := newWaiverSet(options.Waivers, assessments, options.Now)
 	reasons := map[types.UID][]string{}
@@ -144,7 +155,7 @@ func (r *Report) add(input *manifest.Set, options Options, used sets.Set[*Waiver
 		}
 		o.Environment = input.Sources[o.Object].Environment
 		used.Insert(waivers.apply(&o)...)
-		r.Findings = append(r.Findings, Finding{Finding: o.Finding})
+		r.Findings = append(r.Findings, Finding{Finding: o.Finding, Object: o.Object, Patch: o.Patch})
 	}
 	before, assessed := len(r.Workloads), map[types.UID]bool{}
 	for _, a := range assessments {
@@ -152,6 +163,7 @@ func (r *Report) add(input *manifest.Set, options Options, used sets.Set[*Waiver
 		r.Workloads = append(r.Workloads, Workload{
 			Object: objectOf(input, a.Namespace, a.Ref), Spot: a.Status, Reasons: append([]string{}, reasons[a.Ref.UID]...),
 			Pods: a.Pods, PodsOnSpot: a.OnSpot, Demand: demandOf(a.Requests), savesNothing: a.PinnedOffSpot || a.Placeholder,
+			AddedPods: a.AddedPods, UID: a.Ref.UID, Move: a.Move,
 		})
 	}
 	r.listUnknownKinds(input, options.Namespaces, assessed)

@@ -49,8 +49,9 @@ func (r *Report) plan() {
 	}
 	for i := range r.Workloads {
 		w := &r.Workloads[i]
-		if canMove := w.Spot == rule.Ready || w.Spot == rule.Fixable; canMove && !w.savesNothing {
-			w.SavingPercent = percent(w.cost()*(1-w.shareOnSpot())*discount, bill)
+		if w.Moves() {
+			today, after := 1-discount*w.shareOnSpot(), (1-discount)*w.Growth()
+			w.SavingPercent = percent(w.cost()*(today-after), bill)
 		}
 		group := &r.Plan[slices.Index(rule.Statuses, w.Spot)]
 		group.Workloads++
@@ -73,6 +74,14 @@ func (r *Report) plan() {
 		g.round()
 	}
 }
+
+// Moves reports whether the plan puts the workload on spot nodes, after its fixes.
+func (w Workload) Moves() bool {
+	return (w.Spot == rule.Ready || w.Spot == rule.Fixable) && !w.savesNothing
+}
+
+// Growth is the factor by which its fixes raise its requests.
+func (w Workload) Growth() float64 { return 1 + float64(w.AddedPods)/float64(max(w.Pods, 1)) }
 
 func (w Workload) shareOnSpot() float64 { return float64(w.PodsOnSpot) / float64(max(w.Pods, 1)) }
 

@@ -63,6 +63,8 @@ func (r *Report) summary() string {
 	if saving := ready.SavingPercent + fixable.SavingPercent; saving > 0 {
 		text += fmt.Sprintf(" At a discount of %g%%, that saves %s of the cost of all resource requests.",
 			r.DiscountPercent, share(saving))
+	} else if saving < 0 {
+		text += fmt.Sprintf(" At a discount of %g%%, the added replicas cost more than spot saves.", r.DiscountPercent)
 	}
 	return text
 }
@@ -149,7 +151,7 @@ func share(percent float64) string {
 	switch {
 	case percent > 0 && percent < 0.1:
 		return "<0.1%"
-	case percent > 0 && percent < 10:
+	case percent != 0 && math.Abs(percent) < 10:
 		return fmt.Sprintf("%.1f%%", percent)
 	}
 	return fmt.Sprintf("%.0f%%", percent)

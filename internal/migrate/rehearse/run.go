@@ -2,10 +2,15 @@ package rehearse
 
 import (
 	"context"
+	"os"
+	"path/filepath"
+	"time"
 
 	"github.com/rs/zerolog"
 
 	"github.com/spotchaos/spotchaos/chaos"
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/cluster/manifest"
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
@@ -36,4 +41,36 @@ func (p *Plan) Run(ctx context.Context, s *scenarios.Scenario, use func(*Sandbox
 // DrillOptions point chaos.Run at the sandbox.
 func (s *Sandbox) DrillOptions(dir string) chaos.Options {
 	return chaos.Options{Kubeconfig: s.Kubeconfig, Dir: dir, Caveats: s.Caveats}
+}
+
+// AllTimeout is the wait for recovery when every workload is tested. Each pod that finds no node costs this long, and
+// the default of a drill would add up to hours.
+const AllTimeout = scenarios.Duration(2 * time.Minute)
+
+// All tests every workload with the cloud's own method. It keeps no files.
+func All(ctx context.Context, original *manifest.Set, opts Options) (res *result.Result, err error) {
+	s, err := scenarios.Load(opts.Cloud.Name)
+	if err != nil {
+		return nil, err
+	}
+	s.Timeout = new(AllTimeout)
+	plan, err := NewPlan(original, opts)
+	if err == nil {
+		err = plan.CheckTargets(s)
+	}
+	if err != nil {
+		return nil, err
+	}
+	folder, err := os.MkdirTemp("", "spotchaos-rehearsal")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(folder)
+	err = plan.Run(ctx, s, func(box *Sandbox) (err error) {
+		drill := box.DrillOptions(filepath.Join(folder, "run"))
+		drill.CoverAll = true
+		res, err = chaos.Run(ctx, s, drill)
+		return err
+	})
+	return res, err
 }

@@ -1,0 +1,104 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/rs/zerolog"
+	"github.com/urfave/cli/v2"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/cluster/manifest"
+	"github.com/spotchaos/spotchaos/internal/cluster/provider"
+	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/internal/migrate/fix"
+	"github.com/spotchaos/spotchaos/internal/migrate/rehearse"
+	"github.com/spotchaos/spotchaos/internal/output/render"
+	"github.com/spotchaos/spotchaos/internal/say"
+)
+
+var fixFormats = []string{"diff", "text", "markdown", "json"}
+
+func fixCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "fix",
+		Usage: "Change manifests, kustomizations and chart values so that workloads survive spot nodes",
+		Description: `It never writes to a cluster, and never outside the paths that you give.
+
+Examples:
+  spotchaos fix -f k8s/ | git apply
+  spotchaos fix -f ./chart --values prod.yaml --write
+  spotchaos fix -f . --provider gke --move --write --verify > ../pull-request.md`,
+		Flags: slices.Concat(fileFlags(), []cli.Flag{
+			boolFlag("write", false, "Change the files, instead of printing a diff"),
+			boolFlag("move", false, "Also move the ready workloads to spot nodes, and keep the unsuitable ones on on-demand nodes"),
+			boolFlag("verify", false, "Rehearse before and after the changes, and print Markdown for a pull request"),
+			listFlag("namespace n", "Change only the workloads in this `NAMESPACE`"),
+			waiversFlag(),
+			withChoices(textFlag("output o", "", "The `FORMAT` of the result (default: diff; text with --write; markdown with --verify)"), withYAML(fixFormats)...),
+		}, flagsOf(sandboxSection())),
+		Action: runFix,
+	}
+}
+
+func runFix(c *cli.Context) error {
+	formats := fixFormats
+	if c.Bool("verify") {
+		formats = []string{"markdown", "diff", "text", "json"}
+	} else if c.Bool("write") {
+		formats = []string{"text", "diff", "markdown", "json"}
+	}
+	format, formatErr := outputOf(c, formats...)
+	opts := fix.Options{Paths: c.StringSlice("filename"), Read: manifestOptionsOf(c)}
+	var scopeErr error
+	opts.Check, scopeErr = checkScopeOf(c)
+	opts.Check.Moves = c.Bool("move")
+	sandbox, sandboxErr := sandboxOptionsOf(c)
+	if err := errors.Join(formatErr, scopeErr, sandboxErr); err != nil {
+		return err
+	}
+	if len(opts.Paths) == 0 || slices.Contains(opts.Paths, manifest.Stdin) {
+		return errkind.BadInput("fix changes files, and cannot read a cluster or stdin; name a file or a folder with -f")
+	}
+	report, err := fix.Plan(c.Context, opts)
+	if report != nil {
+		logWarnings(zerolog.Ctx(c.Context), report.Before[0].Warnings)
+	}
+	if err == nil && c.Bool("verify") {
+		sandbox.Cloud, _ = provider.CloudNamed(cmp.Or(report.Provider, provider.Clouds[0].Name))
+		err = report.Verify(c.Context, func(ctx context.Context, set *manifest.Set) (*result.Result, error) {
+			return rehearse.All(ctx, set, sandbox)
+		})
+	}
+	if err == nil && c.Bool("write") && len(report.Worse()) == 0 {
+		err = report.Write()
+	}
+	if err != nil {
+		return err
+	}
+	if err := writeFix(c, format, report); err != nil || len(report.Worse()) == 0 {
+		return err
+	}
+	zerolog.Ctx(c.Context).Error().Msgf("no file was changed, because these workloads fail only with the changes: %s", say.Some(report.Worse(), 5))
+	return exitFail
+}
+
+func writeFix(c *cli.Context, format string, report *fix.Report) error {
+	switch format {
+	case "diff":
+		diff := report.Diff
+		if isTerminal(os.Stdout) {
+			diff = strings.Join(render.SafeLines(diff), "\n")
+		}
+		_, err := io.WriteString(c.App.Writer, diff)
+		return errors.Join(err, report.WriteText(os.Stderr, styleOf(os.Stderr)))
+	case "markdown":
+		return report.WriteMarkdown(c.App.Writer)
+	}
+	return writeAnswer(c, format, report)
+}

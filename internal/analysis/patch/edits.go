@@ -1,0 +1,73 @@
+package patch
+
+import (
+	"slices"
+
+	"github.com/spotchaos/spotchaos/internal/yamledit"
+	"github.com/spotchaos/spotchaos/internal/yamltree"
+)
+
+// Edits lists the smallest changes that have the effect of a strategic merge patch on an object.
+func Edits(patch, object *yamltree.Tree) []yamledit.Edit { return mappingEdits(nil, patch, object) }
+
+func mappingEdits(path yamledit.Path, patch, old *yamltree.Tree) (edits []yamledit.Edit) {
+	for _, value := range patch.Fields() {
+		at, was := path.Key(value.Key), old.Get(value.Key)
+		switch {
+		case value.IsNull() && was != nil:
+			edits = append(edits, yamledit.Edit{Path: at, Was: was})
+		case value.IsNull():
+		case len(value.Fields()) > 0 && (was.IsNull() || was.Form == yamltree.Mapping):
+			edits = append(edits, mappingEdits(at, value, was)...)
+		case value.Form == yamltree.List && len(was.Items()) > 0:
+			edits = append(edits, listEdits(at, value, was)...)
+		case !yamltree.Equal(value, was):
+			edits = append(edits, yamledit.Edit{Path: at, Value: withoutDirectives(value), Was: was})
+		}
+	}
+	return edits
+}
+
+func listEdits(path yamledit.Path, patch, old *yamltree.Tree) (edits []yamledit.Edit) {
+	items, replaces := itemsOf(patch)
+	for _, item := range items {
+		identity := item
+		if !replaces {
+			identity = yamltree.NewMapping("", item.Get(mergeKeys[patch.Key]))
+		}
+		switch at := path.Item(identity); {
+		case replaces && slices.ContainsFunc(old.Children, sameAs(item)):
+		case !replaces && at[len(path):].In(old) != nil:
+			edits = append(edits, mappingEdits(at, item, at[len(path):].In(old))...)
+		default:
+			edits = append(edits, yamledit.Edit{Path: path, Value: withoutDirectives(item), Append: true})
+		}
+	}
+	// Removals come last, because the list itself goes with its last item.
+	for _, item := range old.Children {
+		if replaces && !slices.ContainsFunc(items, sameAs(item)) {
+			edits = append(edits, yamledit.Edit{Path: path.Item(item), Was: item})
+		}
+	}
+	return edits
+}
+
+// sameAs ignores empty fields, which are lost when an item passes through Kubernetes' types.
+func sameAs(a *yamltree.Tree) func(*yamltree.Tree) bool {
+	return func(b *yamltree.Tree) bool { return yamltree.Equal(withoutEmptyText(a), withoutEmptyText(b)) }
+}
+
+func withoutEmptyText(t *yamltree.Tree) *yamltree.Tree {
+	return t.Without(func(value *yamltree.Tree) bool {
+		return value.IsNull() || (value.Form == yamltree.String && value.Text == "")
+	})
+}
+
+func withoutDirectives(t *yamltree.Tree) *yamltree.Tree {
+	return t.Without(func(value *yamltree.Tree) bool { return value.IsNull() || value.Get(directiveKey) != nil })
+}
+
+// OnlyAdds reports whether a patch has no null and no directive, so that it can be merged into another patch.
+func OnlyAdds(patch *yamltree.Tree) bool {
+	return string(withoutDirectives(patch).AppendJSON(nil)) == string(patch.AppendJSON(nil))
+}

@@ -1,0 +1,168 @@
+package rule
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/patch"
+	"github.com/spotchaos/spotchaos/internal/cluster/placement"
+	"github.com/spotchaos/spotchaos/internal/cluster/provider"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+)
+
+// workloadView is a workload as one of the hooks sees it.
+type workloadView interface {
+	about() subject
+	asCandidate() *candidate
+}
+
+func (c *candidate) asCandidate() *candidate { return c }
+
+// asCandidate lets the check hooks judge a workload of a run. It assumes the longest notice, so that a patch for
+// one cloud is not refused for the sake of another.
+func (a *app) asCandidate() *candidate {
+	cloud := slices.MaxFunc(provider.Clouds, func(a, b provider.Cloud) int { return cmp.Compare(a.Notice, b.Notice) })
+	return &candidate{a, &checkContext{cluster: a.index, cloud: cloud}}
+}
+
+// validatePatch applies a finding's patch to a copy of its workload. If the result is not valid, the finding keeps its
+// advice, and says why it has no patch.
+func (f *finding) validatePatch() {
+	if f.fix.patch == nil || f.workload == nil {
+		return
+	}
+	c := f.workload.asCandidate()
+	after := c.patched(f.fix.patch)
+	if after == nil {
+		return
+	}
+	if why := cmp.Or(c.whyUnschedulable(after), f.whyNotFixed(c, after)); why != "" {
+		f.fix.text += " There is no patch, because " + why + "."
+		f.fix.patch = nil
+	}
+}
+
+func (f *finding) whyNotFixed(before, after *candidate) string {
+	for _, r := range All {
+		if r.check == nil {
+			continue
+		}
+		again := r.check(after)
+		switch {
+		// What stays off spot nodes does not have to survive them.
+		case again == nil, after.avoidsSpot() && !again.alsoOnDemand:
+		case r == f.rule && again.message == f.message && cmp.Or(again.severity, r.Severity) == f.severity:
+			return "that change alone would not end the problem"
+		case cmp.Or(again.severity, r.Severity) == result.Error:
+			if old := r.check(before.patched(&patch.Patch{})); old == nil || cmp.Or(old.severity, r.Severity) != result.Error {
+				return "that change would cause the error " + r.Name
+			}
+		}
+	}
+	return ""
+}
+
+func (c *candidate) whyUnschedulable(after *candidate) string {
+	wasApart, _ := c.keptApart(corev1.LabelHostname)
+	isApart, _ := after.keptApart(corev1.LabelHostname)
+	if why := c.whyOneNode(); why != "" && isApart && !wasApart {
+		return "its pods cannot run on different nodes: " + why
+	}
+	// An autoscaler can create nodes that are unlike those of today.
+	if len(c.index.CustomsOf(snapshot.KindNodePool)) == 0 && !after.hasNode() && c.hasNode() {
+		return "no node of the cluster could then run its pods"
+	}
+	return ""
+}
+
+func (a *app) hasNode() bool {
+	for _, node := range a.index.Nodes {
+		lasting := &snapshot.Node{Meta: node.Meta, Taints: slices.DeleteFunc(slices.Clone(node.Taints), provider.IsTemporary)}
+		if placement.Admits(lasting, &a.spec.PodSpec) {
+			return true
+		}
+	}
+	return false
+}
+
+// whyOneNode says what makes all the pods share a node.
+func (a *app) whyOneNode() string {
+	if disks := a.sharedDisks(); len(disks) > 0 {
+		return "only one node at a time can use the PVC " + some(disks)
+	}
+	if affinity := a.spec.Affinity; affinity != nil && affinity.PodAffinity != nil {
+		for _, term := range affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution {
+			if term.TopologyKey == corev1.LabelHostname {
+				return "a required podAffinity chooses their node"
+			}
+		}
+	}
+	if pin := a.pin(); pin != "" && a.ref.Kind != snapshot.KindStatefulSet {
+		return "they are tied to one by " + pin
+	}
+	return ""
+}
+
+// patched is the workload after a patch, and after the rollout that replaces its pods. It is nil if the patch is for
+// an object that does not change the workload, such as a webhook or a quota.
+func (c *candidate) patched(p *patch.Patch) *candidate {
+	a, context := *c.app, *c.checkContext
+	a.ref.UID = ""
+	switch p.Target.Kind {
+	case "":
+	case kindPDB:
+		a.pdbs = patchedPDBs(a.pdbs, p)
+	case kindHPA:
+		var limits struct{ MinReplicas, MaxReplicas int32 }
+		p.DecodeSpec(&limits)
+		hpa := *a.hpa
+		hpa.Min, hpa.Max = limits.MinReplicas, limits.MaxReplicas
+		a.hpa, a.replicas = &hpa, int(hpa.Min)
+	default:
+		isOwn := p.Target == a.target() || p.Target.Kind == snapshot.KindCronJob
+		if !isOwn || a.workload == nil || a.workload.Template == nil {
+			return nil
+		}
+		a.applyToWorkload(p)
+	}
+	context.expected = map[types.UID]int{}
+	for _, pdb := range a.pdbs {
+		context.expected[pdb.UID] = max(c.expected[pdb.UID]-c.replicas, 0) + a.replicas
+	}
+	return &candidate{&a, &context}
+}
+
+func patchedPDBs(pdbs []*snapshot.PDB, p *patch.Patch) []*snapshot.PDB {
+	pdb := &snapshot.PDB{Meta: snapshot.Meta{Name: p.Target.Name}}
+	others := slices.DeleteFunc(slices.Clone(pdbs), func(each *snapshot.PDB) bool {
+		if each.Name == pdb.Name {
+			pdb.Meta, pdb.Spec = each.Meta, *each.Spec.DeepCopy()
+		}
+		return each.Name == pdb.Name
+	})
+	p.DecodeSpec(&pdb.Spec)
+	return append(others, pdb)
+}
+
+// applyToWorkload copies all that it changes, because snapshots share their parts.
+func (a *app) applyToWorkload(p *patch.Patch) {
+	w, template, spec := *a.workload, *a.workload.Template, *a.spec
+	spec.PodSpec = *spec.DeepCopy()
+	changes := p.ApplyToPod(&spec.PodSpec)
+	if changes.Replicas != nil {
+		w.Replicas, a.replicas = changes.Replicas, int(*changes.Replicas)
+	}
+	if changes.PodFailurePolicy != nil {
+		job := *w.Job
+		job.FailurePolicy, w.Job = changes.PodFailurePolicy, &job
+	}
+	if changes.RemovesNodeName {
+		template.Node = ""
+	}
+	template.Spec, w.Template = snapshot.SpecRef{Spec: &spec}, &template
+	a.workload, a.spec = &w, &spec
+}

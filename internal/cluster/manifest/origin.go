@@ -1,0 +1,41 @@
+package manifest
+
+import "github.com/spotchaos/spotchaos/internal/yamltree"
+
+// Origin says how an object was made, for a command that edits its files.
+type Origin struct {
+	// Object is as the cluster would get it.
+	Object *yamltree.Tree
+	Source Source
+	// Kustomizations lists those of the build that made it. The first one uses the others.
+	Kustomizations []string
+	// Release is set if a chart made it.
+	Release *Release
+}
+
+// Release is a chart with its values.
+type Release struct {
+	// The user's values are in ValuesFile, or else under ValuesKeys in Owner. There may be neither.
+	ValuesFile string
+	Owner      *Origin
+	ValuesKeys []string
+	// Render runs Helm again, with values that take precedence over the user's.
+	Render func(values *yamltree.Tree) ([]*yamltree.Tree, error)
+	// Defaults gives the chart's own values.
+	Defaults func() (*yamltree.Tree, error)
+}
+
+func (o object) origin() *Origin { return &Origin{o.Tree, o.source, o.kustomizations, o.release} }
+
+// nested is a loader for a part of the input, with limits and problems of its own.
+func (l *loader) nested() *loader {
+	return &loader{Options: Options{Edited: l.Edited}, ctx: l.ctx, rendered: map[string]bool{}}
+}
+
+func (l *loader) editedText(path string) (text []byte, isEdited bool) {
+	if len(l.Edited) == 0 {
+		return nil, false
+	}
+	text, isEdited = l.Edited[RealPath(path)]
+	return text, isEdited
+}

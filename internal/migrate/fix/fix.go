@@ -1,0 +1,130 @@
+// Package fix applies the fixes of check to the files of a repository. It edits copies in memory, reads the
+// repository again after each round, and keeps an edit only if its finding has gone and no error has come.
+package fix
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/rs/zerolog"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/cluster/manifest"
+	"github.com/spotchaos/spotchaos/internal/cluster/provider"
+	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/migrate/check"
+)
+
+// Options are the user's choices.
+type Options struct {
+	Paths []string
+	Read  manifest.Options
+	// Check.Moves adds the move to spot nodes.
+	Check check.Options
+}
+
+// mostRounds is far above the number of fixes that one workload can need.
+const mostRounds = 100
+
+type fixer struct {
+	Options
+	ctx   context.Context
+	files *files
+	// refused says why a fix could not be written to the files.
+	refused map[findingKey]error
+}
+
+// Plan works out every change, and writes nothing.
+func Plan(ctx context.Context, opts Options) (*Report, error) {
+	f := &fixer{opts, ctx, newFiles(slices.Concat(opts.Paths, opts.Read.Values)), map[findingKey]error{}}
+	now, err := f.read(f.files)
+	if err != nil {
+		return nil, err
+	}
+	if !now.checkedSomething {
+		return &Report{Before: now.sets}, errkind.Refused("nothing was fixed. %s", now.whyNothingChecked)
+	}
+	r := newReport(now)
+	if f.Check.Moves && now.provider == "" {
+		f.Check.Cloud = provider.Clouds[0]
+		r.Notes = append(r.Notes, "The cloud is not known, so the move uses the labels of GKE. Name yours with --provider.")
+		now = f.check(now.sets)
+	}
+	for round := range mostRounds {
+		tasks := f.tasksOf(now)
+		if len(tasks) == 0 {
+			break
+		}
+		zerolog.Ctx(ctx).Debug().Int("round", round+1).Int("fixes", len(tasks)).Msg("trying fixes")
+		var done []*task
+		if now, done = f.try(now, tasks); ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		r.Changes = append(r.Changes, lists.Map(done, (*task).change)...)
+	}
+	r.finish(f, now)
+	return r, nil
+}
+
+// try applies one round of fixes together. A fix that fails moves on to its next place, and the round starts again.
+func (f *fixer) try(before *state, tasks []*task) (after *state, done []*task) {
+	for f.ctx.Err() == nil {
+		edited := f.files.clone()
+		if tasks = lists.Where(tasks, func(t *task) bool { return f.applyNext(t, edited) }); len(tasks) == 0 {
+			break
+		}
+		after, err := f.read(edited)
+		if err == nil {
+			failed := lists.Where(tasks, func(t *task) bool { return t.reject(t.verify(before, after)) })
+			if len(failed) > 0 {
+				continue
+			}
+			err = after.newError(before, func(findingKey) bool { return true })
+		}
+		switch {
+		case err == nil:
+			f.files = edited.committed()
+			return after, tasks
+		case len(tasks) == 1:
+			tasks[0].reject(err)
+		default:
+			// It is not known which fix is at fault. The other half waits for the next round.
+			tasks = tasks[:len(tasks)/2]
+		}
+	}
+	return before, nil
+}
+
+// applyNext makes a task's edits in the first place that takes them. It reports false if none is left.
+func (f *fixer) applyNext(t *task, files *files) bool {
+	for len(t.places) > 0 {
+		if err := files.apply(t.places[0]); !t.reject(err) {
+			return true
+		}
+	}
+	f.refused[t.key] = t.firstError
+	return false
+}
+
+func (f *fixer) read(files *files) (*state, error) {
+	opts := f.Read
+	opts.Edited = files.edited()
+	sets, err := manifest.LoadAll(f.ctx, f.Paths, opts)
+	if err != nil {
+		return nil, err
+	}
+	return f.check(sets), nil
+}
+
+func (f *fixer) check(sets []*manifest.Set) *state {
+	s := &state{sets: sets, byKey: map[findingKey]*finding{}}
+	for _, set := range sets {
+		report := check.Run([]*manifest.Set{set}, f.Check)
+		s.provider, s.whyNothingChecked = cmp.Or(s.provider, report.Provider), cmp.Or(s.whyNothingChecked, report.Reason)
+		s.checkedSomething = s.checkedSomething || report.Verdict != result.Inconclusive
+		s.add(set, report)
+	}
+	return s
+}

@@ -1,0 +1,107 @@
+package fix
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/patch"
+	"github.com/spotchaos/spotchaos/internal/cluster/manifest"
+	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/yamledit"
+)
+
+// Report is the JSON that "spotchaos fix -o json" prints.
+type Report struct {
+	APIVersion string   `json:"apiVersion"`
+	Kind       string   `json:"kind"`
+	Written    bool     `json:"written"`
+	Changes    []Change `json:"changes"`
+	// Remaining lists the errors and warnings that are left.
+	Remaining []Remaining `json:"remaining"`
+	// Rehearsals has one for each environment that was rehearsed.
+	Rehearsals []Rehearsal `json:"rehearsals,omitempty"`
+	Notes      []string    `json:"notes"`
+	Diff       string      `json:"diff"`
+
+	// Before and After are the environments without the changes, and with them.
+	Before, After []*manifest.Set `json:"-"`
+	// Provider is the cloud for which the changes were made. It is empty if that is not known.
+	Provider    string `json:"provider"`
+	fileChanges []fileChange
+}
+
+// Change is a finding that was fixed.
+type Change struct {
+	result.Finding
+	// Files are those that were edited for it.
+	Files []string `json:"files"`
+}
+
+// Remaining is a finding that was not fixed.
+type Remaining struct {
+	result.Finding
+	// Environments lists all that have it.
+	Environments []string `json:"environments,omitempty"`
+	Reason       string   `json:"reason"`
+	// PostRenderPatch is a kustomize patch that makes the change, if the chart has no value for it.
+	PostRenderPatch string `json:"postRenderPatch,omitempty"`
+}
+
+func newReport(before *state) *Report {
+	return &Report{
+		APIVersion: result.APIVersion, Kind: "Fix", Changes: []Change{}, Remaining: []Remaining{}, Notes: []string{},
+		Before: before.sets,
+	}
+}
+
+func (t *task) change() Change {
+	c := Change{t.Finding.Finding, lists.Map(t.places[0], func(e fileEdit) string { return e.file })}
+	// The rest of the advice is about the other ways to fix it.
+	first, _, _ := strings.Cut(c.Fix, ". ")
+	c.Fix, c.FixYAML, c.Line, c.Files = strings.TrimSuffix(first, ".")+".", "", 0, slices.Compact(slices.Sorted(slices.Values(c.Files)))
+	return c
+}
+
+func (r *Report) finish(f *fixer, after *state) {
+	r.After, r.Provider, r.fileChanges = after.sets, after.provider, f.files.changes()
+	folders := slices.Concat([]string{"."}, f.files.roots)
+	for _, change := range r.fileChanges {
+		r.Diff += change.diff(relativeTo(folders, change.path))
+	}
+	slices.SortStableFunc(r.Changes, func(a, b Change) int {
+		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Workload, b.Workload))
+	})
+	places := map[[4]string]int{}
+	for _, each := range after.findings {
+		if each.Waived != "" {
+			continue
+		}
+		left := remainingOf(each, f.refused[each.key])
+		same := [4]string{left.File, left.Workload, left.Message, left.Reason}
+		if _, seen := places[same]; !seen {
+			places[same], r.Remaining = len(r.Remaining), append(r.Remaining, left)
+		}
+		if first := &r.Remaining[places[same]]; each.Environment != "" && len(after.sets) > 1 {
+			first.Environments = append(first.Environments, each.Environment)
+		}
+	}
+}
+
+func remainingOf(f *finding, refusal error) Remaining {
+	left := Remaining{Finding: f.Finding.Finding, Reason: "It needs your decision."}
+	switch {
+	case refusal != nil:
+		left.Reason = "It was not applied, because " + refusal.Error() + "."
+		if errors.As(refusal, new(noKeyError)) {
+			left.PostRenderPatch = yamledit.Format(f.Patch.Tree())
+		}
+	case f.Patch != nil && f.Patch.Use == patch.Move:
+		left.Reason = "Add --move to apply it."
+	case f.Patch == nil:
+		left.Reason = "It needs a change that only you can make."
+	}
+	return left
+}

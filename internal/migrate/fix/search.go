@@ -1,0 +1,182 @@
+package fix
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/spotchaos/spotchaos/internal/analysis/patch"
+	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/yamledit"
+	"github.com/spotchaos/spotchaos/internal/yamltree"
+)
+
+// search looks for the values of a chart that make one change.
+type search struct {
+	objectChange
+	own, defaults *yamltree.Tree
+	// before is the chart's output, by kind and name.
+	before map[string]*yamltree.Tree
+}
+
+// findValues renders the chart with each likely key, until the output changes as intended and in no other way.
+func findValues(c objectChange, own *yamltree.Tree) (values *yamltree.Tree, err error) {
+	s := search{objectChange: c, own: yamltree.NewMapping("", own.Fields()...)}
+	if s.defaults, err = c.origin.Release.Defaults(); err != nil {
+		return nil, err
+	}
+	if s.before, err = s.render(yamltree.NewMapping("")); err != nil {
+		return nil, err
+	}
+	if c.patch.Str("kind") == kindPDB {
+		return s.findPDB()
+	}
+	values = yamltree.NewMapping("")
+	for _, field := range fieldsOf(patch.Edits(c.specOnly(), c.origin.Object)) {
+		found := s.findField(field)
+		// A second replica helps by itself. The next round reports that nothing keeps the two apart.
+		if found == nil && field.name() == "topologySpreadConstraints" && len(values.Children) > 0 {
+			continue
+		}
+		if found == nil {
+			return nil, noKeyError{field.name()}
+		}
+		values = merged(values, found)
+	}
+	return values, nil
+}
+
+func merged(a, b *yamltree.Tree) *yamltree.Tree {
+	if a == nil || a.Form != yamltree.Mapping || b.Form != yamltree.Mapping {
+		return b
+	}
+	both := a.As(b.Key)
+	for _, field := range b.Children {
+		both.Set(merged(a.Get(field.Key), field))
+	}
+	return both
+}
+
+// render keeps the objects that decide how pods run. It drops their annotations, where charts put checksums.
+func (s search) render(values *yamltree.Tree) (map[string]*yamltree.Tree, error) {
+	objects, err := s.origin.Release.Render(values)
+	byName := map[string]*yamltree.Tree{}
+	for _, object := range objects {
+		if podTemplateOf(object) != nil || slices.Contains([]string{kindPDB, "HorizontalPodAutoscaler", "Service"}, object.Str("kind")) {
+			byName[nameOf(object)] = object.Without(func(t *yamltree.Tree) bool { return t.Key == "annotations" })
+		}
+	}
+	return byName, err
+}
+
+// changedBy lists the objects that some values add or change. It is empty if they remove one, or do not render.
+func (s search) changedBy(values *yamltree.Tree) (changed []*yamltree.Tree) {
+	after, err := s.render(values)
+	for name := range s.before {
+		if err != nil || after[name] == nil {
+			return nil
+		}
+	}
+	for name, object := range after {
+		if !yamltree.Equal(object, s.before[name]) {
+			changed = append(changed, object)
+		}
+	}
+	return changed
+}
+
+// field is the edits below one field of an object, such as its tolerations.
+type field struct {
+	path  yamledit.Path
+	edits []yamledit.Edit
+}
+
+func (f field) name() string { return f.path[len(f.path)-1].Key }
+
+func fieldsOf(edits []yamledit.Edit) (fields []field) {
+	for _, e := range edits {
+		end := 1 + slices.IndexFunc(e.Path, func(step yamledit.Step) bool { return valueNames[step.Key] != nil })
+		path := e.Path[:cmp.Or(end, len(e.Path))]
+		if len(fields) == 0 || !slices.Equal(fields[len(fields)-1].path, path) {
+			fields = append(fields, field{path: path})
+		}
+		e.Path = e.Path[len(path):]
+		fields[len(fields)-1].edits = append(fields[len(fields)-1].edits, e)
+	}
+	return fields
+}
+
+// applyTo returns nil if the edits do not fit the value. A removal becomes a null, which is how Helm removes a key.
+func (f field) applyTo(value *yamltree.Tree) *yamltree.Tree {
+	for _, e := range f.edits {
+		var err error
+		if e.Value == nil && !slices.ContainsFunc(e.Path, func(step yamledit.Step) bool { return step.Item != nil }) {
+			e.Value = yamltree.NewNull("")
+		}
+		if value, err = e.Apply(value); err != nil {
+			return nil
+		}
+	}
+	return value
+}
+
+func (s search) findField(f field) *yamltree.Tree {
+	object := s.before[nameOf(s.origin.Object)]
+	whole := f.applyTo(f.path.In(object))
+	if object == nil || whole == nil {
+		return nil
+	}
+	want, err := yamledit.Edit{Path: f.path, Value: whole}.Apply(object)
+	for _, keys := range s.likelyKeys(valueNames[f.name()]) {
+		// Some charts add a value to their defaults, and others use it in their place.
+		for _, value := range slices.CompactFunc([]*yamltree.Tree{f.applyTo(s.own.Get(keys...)), whole}, yamltree.Equal) {
+			if value == nil || err != nil {
+				continue
+			}
+			// Many charts add a PDB when there are several replicas.
+			changed := lists.Where(s.changedBy(nested(keys, value)), func(o *yamltree.Tree) bool {
+				return o.Str("kind") != kindPDB || s.before[nameOf(o)] != nil
+			})
+			if len(changed) == 1 && yamltree.Equal(withoutEmpty(changed[0]), withoutEmpty(want)) {
+				return nested(keys, value)
+			}
+		}
+	}
+	return nil
+}
+
+func withoutEmpty(t *yamltree.Tree) *yamltree.Tree {
+	var isEmpty func(*yamltree.Tree) bool
+	isEmpty = func(t *yamltree.Tree) bool {
+		return t.IsNull() || (t.Form == yamltree.Mapping && len(t.Without(isEmpty).Children) == 0)
+	}
+	return t.Without(isEmpty)
+}
+
+const kindPDB = "PodDisruptionBudget"
+
+func (s search) findPDB() (*yamltree.Tree, error) {
+	limit := cmp.Or(s.patch.Get("spec", "maxUnavailable"), s.patch.Get("spec", "minAvailable"))
+	other := map[string]string{"maxUnavailable": "minAvailable", "minAvailable": "maxUnavailable"}[limit.Key]
+	isIntended := func(pdb *yamltree.Tree) bool {
+		selects := yamltree.Contains(podTemplateOf(s.origin.Object).Get("metadata", "labels"), pdb.Get("spec", "selector", "matchLabels"))
+		return pdb.Str("kind") == kindPDB && yamltree.Equal(pdb.Get("spec", limit.Key), limit) && pdb.Get("spec", other).IsNull() &&
+			((s.creates && selects) || nameOf(pdb) == nameOf(s.origin.Object))
+	}
+	// Some charts have the limits beside the workload's other settings.
+	besideOthers := lists.Map(s.likelyKeys([]string{"minAvailable"}), func(keys []string) []string { return keys[:len(keys)-1] })
+	for _, keys := range slices.Concat(s.likelyKeys([]string{"pdb", "podDisruptionBudget"}), besideOthers) {
+		current, value := merged(s.defaults, s.own).Get(keys...), yamltree.NewMapping("")
+		for _, name := range []string{"enabled", "create"} {
+			if on := current.Get(name); on != nil && on.Text == "false" {
+				value.Set(&yamltree.Tree{Key: name, Text: "true"})
+			}
+		}
+		if value.Set(limit); !current.Get(other).IsNull() && current.Get(other).Text != "" {
+			value.Set(yamltree.NewString(other, ""))
+		}
+		if changed := s.changedBy(nested(keys, value)); len(changed) == 1 && isIntended(changed[0]) {
+			return nested(keys, value), nil
+		}
+	}
+	return nil, noKeyError{"a PDB"}
+}

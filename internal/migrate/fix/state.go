@@ -1,0 +1,101 @@
+package fix
+
+import (
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/analysis/patch"
+	"github.com/spotchaos/spotchaos/internal/analysis/rule"
+	"github.com/spotchaos/spotchaos/internal/cluster/manifest"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/migrate/check"
+	"github.com/spotchaos/spotchaos/internal/say"
+)
+
+// moveRule stands for the rule of a change that no finding asks for.
+const moveRule = "move"
+
+// state is what check says of the files after some round.
+type state struct {
+	sets      []*manifest.Set
+	workloads []workload
+	findings  []*finding
+	byKey     map[findingKey]*finding
+
+	provider, whyNothingChecked string
+	checkedSomething            bool
+}
+
+type objectKey struct {
+	environment string
+	uid         types.UID
+}
+
+type findingKey struct {
+	objectKey
+	rule string
+}
+
+type workload struct {
+	check.Workload
+	origin *manifest.Origin
+}
+
+func (w workload) key() objectKey { return objectKey{w.Environment, w.UID} }
+
+type finding struct {
+	check.Finding
+	key findingKey
+	// about is the origin of the finding's workload, and target that of the object which its patch changes.
+	about, target *manifest.Origin
+}
+
+func (s *state) add(set *manifest.Set, report *check.Report) {
+	findings := report.Findings
+	for _, w := range report.Workloads {
+		if origin := set.Origins[w.UID]; origin != nil {
+			s.workloads = append(s.workloads, workload{w, origin})
+		}
+		if w.Move != nil {
+			findings = append(findings, moveOf(w))
+		}
+	}
+	for _, each := range findings {
+		f := &finding{Finding: each, key: findingKey{objectKey{each.Environment, each.Object}, each.Rule}}
+		if f.Severity == result.Info || f.Rule == rule.DoubtfulInput.Name || s.byKey[f.key] != nil {
+			continue
+		}
+		f.about, f.target = set.Origins[f.Object], set.Origins[f.Object]
+		if p := f.Patch; p != nil && !p.Create {
+			f.target = set.Origins[snapshot.ManifestUID(p.Target.Kind, p.Target.Namespace, p.Target.Name)]
+		}
+		s.findings, s.byKey[f.key] = append(s.findings, f), f
+	}
+}
+
+func moveOf(w check.Workload) check.Finding {
+	return check.Finding{Object: w.UID, Patch: w.Move, Finding: result.Finding{
+		Rule: moveRule, Severity: result.Warning, Namespace: w.Namespace, Workload: w.Kind + "/" + w.Name,
+		File: w.File, Line: w.Line, Environment: w.Environment, Message: w.Name + " is ready for spot nodes.",
+		Fix: "Let it run on spot nodes, and prefer them.",
+	}}
+}
+
+// applies reports whether the user has asked for this fix.
+func (f *finding) applies(move bool) bool {
+	return f.Patch != nil && f.target != nil && f.Waived == "" &&
+		(f.Patch.Use == patch.Automatic || (move && f.Patch.Use == patch.Move))
+}
+
+// newError describes an error that an earlier state did not have, among the chosen findings.
+func (s *state) newError(before *state, chosen func(findingKey) bool) error {
+	for _, f := range s.findings {
+		old := before.byKey[f.key]
+		if f.Severity == result.Error && (old == nil || old.Severity != result.Error) && chosen(f.key) {
+			return fmt.Errorf("the change would cause the error %s in %s", f.Rule, say.Subject(f.Namespace, f.Workload))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,134 @@
+package fix
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/spotchaos/spotchaos/internal/analysis/patch"
+	"github.com/spotchaos/spotchaos/internal/analysis/rule"
+	"github.com/spotchaos/spotchaos/internal/cluster/manifest"
+	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/yamltree"
+)
+
+// task is a fix that is being tried.
+type task struct {
+	*finding
+	// sharing lists the workloads, in all environments, that come from the same text.
+	sharing []workload
+	// places holds the ways to write the fix, the best first.
+	places     [][]fileEdit
+	firstError error
+}
+
+// definition identifies the text that an object comes from. Overlays share the definitions of their base.
+type definition struct {
+	file string
+	line int
+	// object tells the objects of one chart apart.
+	object string
+}
+
+func definitionOf(origin *manifest.Origin) definition {
+	d := definition{file: manifest.RealPath(origin.Source.File), line: origin.Source.Line}
+	if origin.Release != nil {
+		d.object = nameOf(origin.Object)
+	}
+	return d
+}
+
+func nameOf(object *yamltree.Tree) string {
+	return object.Str("kind") + "/" + object.Str("metadata", "name")
+}
+
+// tasksOf takes one fix for each definition, because a fix changes what the next one must be.
+func (f *fixer) tasksOf(now *state) (tasks []*task) {
+	sharing, busy := map[definition][]workload{}, sets.New[definition]()
+	for _, w := range now.workloads {
+		d := definitionOf(w.origin)
+		sharing[d] = append(sharing[d], w)
+	}
+	for _, each := range now.findings {
+		if !each.applies(f.Check.Moves) || f.refused[each.key] != nil || f.ctx.Err() != nil {
+			continue
+		}
+		about, target := definitionOf(each.about), definitionOf(each.target)
+		if busy.HasAny(about, target) {
+			continue
+		}
+		busy.Insert(about, target)
+		t := &task{finding: each, sharing: sharing[about]}
+		t.places, t.firstError = f.placesFor(t, f.whyNotInBase(t, now))
+		tasks = append(tasks, t)
+	}
+	return tasks
+}
+
+// whyNotInBase is nil if the fix may also reach the other environments that use the same definition.
+func (f *fixer) whyNotInBase(t *task, now *state) error {
+	for _, other := range t.sharing {
+		same := now.byKey[findingKey{other.key(), t.Rule}]
+		switch {
+		case same != nil && same.applies(f.Check.Moves):
+		case same != nil, t.Patch.Use == patch.Move, other.Spot == rule.Unknown, other.Spot == rule.Unsuitable:
+			return fmt.Errorf("the environment %s uses the same file, and must not get this change", other.Environment)
+		}
+	}
+	return nil
+}
+
+func (f *fixer) placesFor(t *task, notInBase error) ([][]fileEdit, error) {
+	change := objectChange{t.target, t.Patch.Tree(), t.Patch.Create, notInBase}
+	copyLivenessChecks(change.patch, t.target.Object)
+	if t.target.Release != nil {
+		return f.placesInValues(change)
+	}
+	return f.placesInManifests(change)
+}
+
+// reject drops the current place if there is an error.
+func (t *task) reject(err error) bool {
+	if err != nil {
+		t.places, t.firstError = t.places[1:], cmp.Or(t.firstError, err)
+	}
+	return err != nil
+}
+
+func (t *task) verify(before, after *state) error {
+	if again := after.byKey[t.key]; again != nil && again.Message == t.Message && again.Severity == t.Severity {
+		return errors.New("the change has no effect, because a patch or a variable sets the value later")
+	}
+	return after.newError(before, func(key findingKey) bool {
+		return slices.ContainsFunc(t.sharing, func(w workload) bool { return w.key() == key.objectKey })
+	})
+}
+
+// podSpecOf also finds that of a CronJob.
+func podSpecOf(object *yamltree.Tree) *yamltree.Tree { return podTemplateOf(object).Get("spec") }
+
+func podTemplateOf(object *yamltree.Tree) *yamltree.Tree {
+	return cmp.Or(object.Get("spec", "template"), object.Get("spec", "jobTemplate", "spec", "template"))
+}
+
+// copyLivenessChecks gives a new startup probe the check of the liveness probe. A rule can only wait for the port,
+// because a snapshot has no path or command.
+func copyLivenessChecks(patch, object *yamltree.Tree) {
+	for _, list := range []string{"containers", "initContainers"} {
+		containers := podSpecOf(object).Get(list).Items()
+		for _, changed := range podSpecOf(patch).Get(list).Items() {
+			i := slices.IndexFunc(containers, func(c *yamltree.Tree) bool { return c.Str("name") == changed.Str("name") })
+			probe := changed.Get("startupProbe")
+			if i < 0 || probe.Get("tcpSocket") == nil {
+				continue
+			}
+			check := lists.Where(containers[i].Get("livenessProbe").Fields(), func(field *yamltree.Tree) bool {
+				return slices.Contains([]string{"httpGet", "tcpSocket", "grpc", "exec", "timeoutSeconds"}, field.Key)
+			})
+			probe.Children = slices.Concat(check, probe.Children[1:])
+		}
+	}
+}

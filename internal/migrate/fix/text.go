@@ -1,0 +1,118 @@
+package fix
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/output/render"
+	"github.com/spotchaos/spotchaos/internal/say"
+)
+
+func (r *Report) summary() string {
+	text := "There is nothing that can be changed automatically."
+	if len(r.Changes) > 0 {
+		verb := "This makes"
+		if r.Written {
+			verb = "Made"
+		}
+		text = fmt.Sprintf("%s %s in %s.", verb, say.Count(len(r.Changes), "change"), say.Count(len(r.fileChanges), "file"))
+	}
+	if len(r.Remaining) > 0 {
+		text += fmt.Sprintf(" That leaves %s for you.", say.Count(len(r.Remaining), "finding"))
+	}
+	return text
+}
+
+func subjectOf(f result.Finding) string {
+	return cmp.Or(say.Subject(f.Namespace, f.Workload), "cluster")
+}
+
+// changesByWorkload relies on the order of the changes.
+func (r *Report) changesByWorkload() (groups [][]Change) {
+	for i, change := range r.Changes {
+		if i == 0 || subjectOf(change.Finding) != subjectOf(r.Changes[i-1].Finding) {
+			groups = append(groups, nil)
+		}
+		groups[len(groups)-1] = append(groups[len(groups)-1], change)
+	}
+	return groups
+}
+
+func distinct(texts []string) string {
+	return strings.Join(slices.Compact(slices.Sorted(slices.Values(texts))), ", ")
+}
+
+func filesOf(changes []Change) string {
+	return distinct(slices.Concat(lists.Map(changes, func(c Change) []string { return c.Files })...))
+}
+
+func (left Remaining) heading() string {
+	return fmt.Sprintf("%s [%s]%s", subjectOf(left.Finding), left.Rule, say.InBrackets(say.Some(left.Environments, 3)))
+}
+
+const postRenderHelp = "Add this as a post-render patch, for example to postRenderers in a HelmRelease:"
+
+// WriteText prints what was changed and what is left, but not the diff.
+func (r *Report) WriteText(w io.Writer, style render.Style) error {
+	lines := style.Wrap(render.Plain, "", r.summary())
+	table := render.Table{Header: []string{"Workload", "Fixed", "In"}}
+	for _, changes := range r.changesByWorkload() {
+		table.Add(subjectOf(changes[0].Finding), distinct(lists.Map(changes, func(c Change) string { return c.Rule })), filesOf(changes))
+	}
+	if len(table.Rows) > 0 {
+		lines = slices.Concat(lines, []string{""}, table.Lines(style))
+	}
+	for _, rehearsal := range r.Rehearsals {
+		lines = slices.Concat(lines, []string{""}, style.Wrap(render.Plain, "", rehearsal.summary()), rehearsal.table().Lines(style))
+	}
+	for _, left := range r.Remaining {
+		lines = slices.Concat(lines, []string{""},
+			style.Wrap(render.SeverityTone(left.Severity), string(left.Severity)+": ", left.heading()+": "+left.Message),
+			style.Wrap(render.Plain, "  Fix: ", left.Fix), style.Wrap(render.Plain, "  ", left.Reason))
+		if left.PostRenderPatch != "" {
+			lines = append(lines, style.Wrap(render.Plain, "  ", postRenderHelp)...)
+			for _, line := range render.SafeLines(strings.TrimSpace(left.PostRenderPatch)) {
+				lines = append(lines, "    "+line)
+			}
+		}
+	}
+	for _, note := range r.Notes {
+		lines = slices.Concat(lines, []string{""}, style.Wrap(render.Plain, "", note))
+	}
+	return render.WriteLines(w, lines)
+}
+
+func (r Rehearsal) summary() string {
+	passing := func(side func(Outcomes) *Outcome) string {
+		onSpot := lists.Where(lists.Map(r.Workloads, side), func(o *Outcome) bool { return o != nil })
+		return fmt.Sprintf("%d of %d", len(lists.Where(onSpot, func(o *Outcome) bool { return o.Verdict == result.Pass })), len(onSpot))
+	}
+	return fmt.Sprintf("A rehearsal%s lost nodes and zones with the method %s. Of the workloads on spot nodes, %s passed before, and %s pass now.",
+		say.InBrackets(r.Environment), r.Method, passing(func(o Outcomes) *Outcome { return o.Before }), passing(func(o Outcomes) *Outcome { return o.After }))
+}
+
+func (r Rehearsal) table() render.Table {
+	table := render.Table{Header: []string{"Workload", "Outage before", "Outage after", "Result"}}
+	for _, w := range r.Workloads {
+		verdict := cmp.Or(w.After, &Outcome{Verdict: result.Pass}).Verdict
+		table.AddToned(render.VerdictTone(verdict), say.Subject(w.Namespace, w.Workload), w.Before.outage(), w.After.outage(), string(verdict))
+	}
+	return table
+}
+
+func (o *Outcome) outage() string {
+	switch {
+	case o == nil:
+		return "not on spot"
+	case o.Losses == 0:
+		return "not tested"
+	case o.Losses == 1:
+		return render.Time(o.GapSeconds, o.GapNote) + " in 1 loss"
+	}
+	return fmt.Sprintf("%s in %d losses", render.Time(o.GapSeconds, o.GapNote), o.Losses)
+}

@@ -1,0 +1,165 @@
+package fix
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/cluster/manifest"
+	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/method"
+	"github.com/spotchaos/spotchaos/internal/say"
+)
+
+// Rehearsal compares one environment before and after the changes.
+type Rehearsal struct {
+	Environment string `json:"environment,omitempty"`
+	Method      string `json:"method"`
+	// Worse names the workloads that miss an objective only after the changes.
+	Worse     []string   `json:"worse"`
+	Workloads []Outcomes `json:"workloads"`
+	Caveats   []string   `json:"caveats"`
+}
+
+// Outcomes is how one workload fared in all losses.
+type Outcomes struct {
+	result.WorkloadRef
+	// Before or After is nil if the workload had no pod on a spot node.
+	Before *Outcome `json:"before"`
+	After  *Outcome `json:"after"`
+}
+
+// Outcome is one workload in one rehearsal.
+type Outcome struct {
+	// Verdict is inconclusive if an objective may have been missed, or if the workload was not tested.
+	Verdict result.Verdict `json:"verdict"`
+	// GapSeconds is the time with no Ready pod, over all losses.
+	GapSeconds *float64     `json:"gapSeconds"`
+	GapNote    *result.Note `json:"gapNote,omitempty"`
+	// Losses counts those in which it lost a pod.
+	Losses int `json:"losses"`
+}
+
+// Verify rehearses the root kustomization, or else each environment. Before and after run at the same time,
+// because a rehearsal mostly waits.
+func (r *Report) Verify(ctx context.Context, rehearse func(context.Context, *manifest.Set) (*result.Result, error)) error {
+	hasRoot := slices.ContainsFunc(r.Before, (*manifest.Set).IsRoot)
+	for i, before := range r.Before {
+		if hasRoot && !before.IsRoot() {
+			continue
+		}
+		var results [2]*result.Result
+		group, ctx := errgroup.WithContext(ctx)
+		for side, set := range []*manifest.Set{before, r.After[i]} {
+			group.Go(func() (err error) {
+				results[side], err = rehearse(ctx, set)
+				return err
+			})
+		}
+		if err := group.Wait(); err != nil {
+			return fmt.Errorf("no file was changed, because the rehearsal could not be finished: %w", err)
+		}
+		rehearsal := compare(results[0], results[1])
+		if len(r.Before) > 1 && !hasRoot {
+			rehearsal.Environment = strings.Join(before.Environments, ", ")
+		}
+		r.Rehearsals = append(r.Rehearsals, rehearsal)
+	}
+	if hasRoot && len(r.Before) > 1 {
+		r.Notes = append(r.Notes, "Only the kustomization at the top was rehearsed. To rehearse another, use `rehearse --all --environment`.")
+	}
+	return nil
+}
+
+// Worse names the workloads that the changes harm in a rehearsal.
+func (r *Report) Worse() (names []string) {
+	for _, rehearsal := range r.Rehearsals {
+		names = append(names, rehearsal.Worse...)
+	}
+	return names
+}
+
+func compare(before, after *result.Result) Rehearsal {
+	r := Rehearsal{Method: after.Method, Worse: []string{}, Caveats: after.Caveats}
+	was, is := outcomesOf(before), outcomesOf(after)
+	for ref := range sets.KeySet(was).Union(sets.KeySet(is)) {
+		r.Workloads = append(r.Workloads, Outcomes{ref, was[ref], is[ref]})
+	}
+	slices.SortFunc(r.Workloads, func(a, b Outcomes) int {
+		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Workload, b.Workload))
+	})
+	for _, w := range r.Workloads {
+		if w.Before != nil && w.After != nil && w.Before.Verdict == result.Pass && w.After.Verdict == result.Fail {
+			r.Worse = append(r.Worse, say.Subject(w.Namespace, w.Workload))
+		}
+	}
+	return r
+}
+
+func outcomesOf(res *result.Result) map[result.WorkloadRef]*Outcome {
+	outcomes := map[result.WorkloadRef]*Outcome{}
+	for _, ref := range cmp.Or(res.Coverage, &result.Coverage{}).Untested {
+		outcomes[ref] = &Outcome{Verdict: result.Inconclusive}
+	}
+	for _, w := range res.Workloads {
+		ref := result.WorkloadRef{Namespace: w.Namespace, Workload: w.Kind + "/" + w.Name}
+		steps := sets.New[int]()
+		for _, pod := range res.Pods {
+			if pod.Namespace == ref.Namespace && pod.Workload == ref.Workload {
+				steps.Insert(pod.Step)
+			}
+		}
+		outcomes[ref] = &Outcome{verdictOf(res, ref), w.GapSeconds, w.GapNote, len(steps)}
+	}
+	return outcomes
+}
+
+// verdictOf counts the misses of a workload, and those of the Services and PDBs that select it.
+func verdictOf(res *result.Result, ref result.WorkloadRef) result.Verdict {
+	subjects := sets.New(ref.Workload)
+	for _, service := range res.Services {
+		if service.Namespace == ref.Namespace && slices.Contains(service.Workloads, ref.Workload) {
+			subjects.Insert("Service/" + service.Name)
+		}
+	}
+	for _, pdb := range res.Budgets {
+		if pdb.Namespace == ref.Namespace && slices.Contains(pdb.Workloads, ref.Workload) {
+			subjects.Insert(kindPDB + "/" + pdb.Name)
+		}
+	}
+	misses := lists.Where(res.Misses, func(m result.Miss) bool {
+		return m.Namespace == ref.Namespace && subjects.Has(m.Subject) && m.Waived == ""
+	})
+	switch {
+	case slices.ContainsFunc(misses, func(m result.Miss) bool { return m.Proven }):
+		return result.Fail
+	case len(misses) > 0:
+		return result.Inconclusive
+	}
+	return result.Pass
+}
+
+// whyUnproven is empty for a rule whose fix shows in a rehearsal with this method.
+func whyUnproven(rule, methodName string) string {
+	switch {
+	case rule == "lone-replica", rule == "replicas-together", rule == "untolerated-taint":
+		return ""
+	case strings.HasPrefix(rule, "budget-") && method.Named(methodName).RespectsPDBs():
+		return ""
+	case strings.HasPrefix(rule, "budget-"):
+		return "A PDB acts only in a drain, and this method does not drain the node."
+	case rule == "no-prestop", rule == "shutdown-too-long":
+		return "How a program stops is simulated. Test it with a drill and a probe."
+	case rule == "liveness-kills":
+		return "How long a program needs to start is simulated."
+	case rule == moveRule, rule == "spot-only":
+		return "The rehearsal has neither your real node pools nor a time in which the cloud has no spot capacity."
+	}
+	return "The rehearsal does not show whether this change helps."
+}

@@ -1,0 +1,157 @@
+package yamledit
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spotchaos/spotchaos/internal/yamltree"
+)
+
+// File is a text with any number of documents. Its methods take the line numbers of the text that it began with.
+type File struct {
+	documents []document
+	lineEnd   string
+	mark      string
+}
+
+type document struct {
+	firstLine int
+	// text begins with the document's "---", if it has one. added holds the new documents that follow it.
+	text, added string
+}
+
+const byteOrderMark = "\ufeff"
+
+var separator = regexp.MustCompile(`^---(?:\s|$)`)
+
+// NewFile splits a text in UTF-8.
+func NewFile(text string) *File {
+	f := &File{lineEnd: "\n"}
+	if strings.Contains(text, "\r\n") {
+		f.lineEnd = "\r\n"
+	}
+	if rest, marked := strings.CutPrefix(text, byteOrderMark); marked {
+		text, f.mark = rest, byteOrderMark
+	}
+	number, start, offset, firstLine := 0, 0, 0, 1
+	for line := range strings.Lines(text) {
+		if number++; offset > 0 && separator.MatchString(line) {
+			f.documents = append(f.documents, document{firstLine: firstLine, text: text[start:offset]})
+			start, firstLine = offset, number
+		}
+		offset += len(line)
+	}
+	f.documents = append(f.documents, document{firstLine: firstLine, text: text[start:]})
+	return f
+}
+
+func (f *File) String() string {
+	var text strings.Builder
+	text.WriteString(f.mark)
+	for _, d := range f.documents {
+		text.WriteString(d.text)
+		if d.added != "" && !strings.HasSuffix(d.text, "\n") {
+			text.WriteString(f.lineEnd)
+		}
+		text.WriteString(d.added)
+	}
+	return text.String()
+}
+
+// Clone returns a copy that can be changed by itself.
+func (f *File) Clone() *File { return &File{slices.Clone(f.documents), f.lineEnd, f.mark} }
+
+// Documents lists the first line of each document.
+func (f *File) Documents() (lines []int) {
+	for _, d := range f.documents {
+		lines = append(lines, d.firstLine)
+	}
+	return lines
+}
+
+// FirstDocument is a line of the first document that has a value, and not only comments.
+func (f *File) FirstDocument() int {
+	for _, d := range f.documents {
+		if tree, err := yamltree.Parse([]byte(d.text)); err != nil || !tree.IsNull() {
+			return d.firstLine
+		}
+	}
+	return f.documents[len(f.documents)-1].firstLine
+}
+
+func (f *File) at(line int) *document {
+	after, _ := slices.BinarySearchFunc(f.documents, line+1, func(d document, line int) int { return d.firstLine - line })
+	return &f.documents[max(after-1, 0)]
+}
+
+// Document parses the document that holds a line.
+func (f *File) Document(line int) (*yamltree.Tree, error) {
+	tree, err := yamltree.Parse([]byte(f.at(line).text))
+	if err != nil {
+		return nil, errUnsafe
+	}
+	return tree, nil
+}
+
+// Edit changes the document that holds a line. After an error, the document is as it was.
+func (f *File) Edit(line int, edit Edit) error {
+	d := f.at(line)
+	changed, err := editText(d.text, f.lineEnd, edit)
+	if err == nil {
+		d.text = changed
+	}
+	return err
+}
+
+// AddAfter puts a new document after the one that holds a line, in the same style.
+func (f *File) AddAfter(line int, value *yamltree.Tree) error {
+	d := f.at(line)
+	s, err := newSource(d.text, f.lineEnd)
+	if err == nil {
+		d.added += "---" + f.lineEnd + s.join(s.block(value))
+	}
+	return err
+}
+
+// Format prints a value as kubectl does.
+func Format(value *yamltree.Tree) string {
+	s := style{lineEnd: "\n", indent: 2}
+	return s.join(s.block(value))
+}
+
+var errUnsafe = errors.New("its YAML is written in a way that cannot be changed safely")
+
+// editText reads its own result, and accepts it only if that differs from the old document by exactly the edit.
+func editText(text, lineEnd string, edit Edit) (string, error) {
+	s, err := newSource(text, lineEnd)
+	if err != nil {
+		return "", err
+	}
+	if i := slices.IndexFunc(edit.Path, func(step Step) bool { return step.Embedded }); i >= 0 {
+		inner := edit
+		inner.Path = edit.Path[i+1:]
+		old := edit.Path[:i].In(s.tree)
+		if old == nil {
+			return "", errNoItem
+		}
+		changed, err := editText(old.Text, "\n", inner)
+		if err != nil {
+			return "", err
+		}
+		edit = Edit{Path: edit.Path[:i], Value: yamltree.NewString("", changed)}
+	}
+	if edit, err = edit.shortened(s.tree); err != nil {
+		return "", err
+	}
+	changed, err := s.apply(edit)
+	if err != nil {
+		return "", err
+	}
+	want, _ := edit.Apply(s.tree) // It has been shortened already.
+	if got, err := yamltree.Parse([]byte(changed)); err != nil || !yamltree.Equal(got, want) {
+		return "", errUnsafe
+	}
+	return changed, nil
+}

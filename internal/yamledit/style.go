@@ -1,0 +1,114 @@
+package yamledit
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	yaml "go.yaml.in/yaml/v3"
+
+	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/yamltree"
+)
+
+// style is how a document is laid out. New values are printed in the same way.
+type style struct {
+	lineEnd string
+	// indent is that of a mapping under its key, and dashIndent that of a list.
+	indent, dashIndent int
+}
+
+// styleOf goes by the first nested mapping and the first list.
+func styleOf(root *yaml.Node, lineEnd string) style {
+	s, seenList := style{lineEnd: lineEnd}, false
+	for queue := []*yaml.Node{root}; len(queue) > 0 && (s.indent == 0 || !seenList); queue = queue[1:] {
+		node := queue[0]
+		for i := 0; node.Kind == yaml.MappingNode && i < len(node.Content); i += 2 {
+			switch key, value := node.Content[i], node.Content[i+1]; {
+			case isFlow(value) || value.Anchor != "":
+			case value.Kind == yaml.MappingNode:
+				s.indent = cmp.Or(s.indent, value.Column-key.Column)
+			case value.Kind == yaml.SequenceNode && !seenList:
+				s.dashIndent, seenList = max(value.Column-key.Column, 0), true
+			}
+		}
+		queue = append(queue, node.Content...)
+	}
+	s.indent = max(s.indent, 2)
+	return s
+}
+
+func isFlow(node *yaml.Node) bool { return node.Style&yaml.FlowStyle != 0 }
+
+func (s style) join(lines []string) string { return strings.Join(lines, s.lineEnd) + s.lineEnd }
+
+func indented(by int, lines []string) []string {
+	return lists.Map(lines, func(line string) string {
+		if line == "" {
+			return ""
+		}
+		return strings.Repeat(" ", by) + line
+	})
+}
+
+// block prints a value with no indentation.
+func (s style) block(value *yamltree.Tree) (lines []string) {
+	if len(value.Children) == 0 {
+		return []string{flow(value)}
+	}
+	for _, child := range value.Children {
+		if value.Form == yamltree.List {
+			lines = append(lines, s.item(child)...)
+		} else {
+			lines = append(lines, s.entry(child.Key, child)...)
+		}
+	}
+	return lines
+}
+
+func (s style) item(value *yamltree.Tree) []string {
+	lines := s.block(value)
+	return slices.Concat([]string{"- " + lines[0]}, indented(2, lines[1:]))
+}
+
+func (s style) entry(key string, value *yamltree.Tree) []string {
+	head, rest := s.afterColon(value)
+	return slices.Concat([]string{quoted(key) + ":" + head}, rest)
+}
+
+// afterColon prints the rest of a key's line, and the lines below it.
+func (s style) afterColon(value *yamltree.Tree) (head string, rest []string) {
+	switch text, endsLine := strings.CutSuffix(value.Text, "\n"); {
+	case strings.Contains(value.Text, "\n") && endsLine:
+		return " |", indented(s.indent, strings.Split(text, "\n"))
+	case strings.Contains(value.Text, "\n"):
+		return " |-", indented(s.indent, strings.Split(text, "\n"))
+	case len(value.Children) == 0:
+		return " " + flow(value), nil
+	case value.Form == yamltree.List:
+		return "", indented(s.dashIndent, s.block(value))
+	}
+	return "", indented(s.indent, s.block(value))
+}
+
+func flow(value *yamltree.Tree) string {
+	switch value.Form {
+	case yamltree.String:
+		return quoted(value.Text)
+	case yamltree.List:
+		return "[" + strings.Join(lists.Map(value.Children, flow), ", ") + "]"
+	case yamltree.Mapping:
+		return "{" + strings.Join(lists.Map(value.Children, flowEntry), ", ") + "}"
+	}
+	return value.Text
+}
+
+func flowEntry(value *yamltree.Tree) string { return quoted(value.Key) + ": " + flow(value) }
+
+func quoted(text string) string {
+	if yamltree.NeedsQuotes(text) {
+		return strconv.Quote(text)
+	}
+	return text
+}
