@@ -55,7 +55,7 @@ type Options struct {
 	// skipped, while any other run is refused.
 	Scheduled bool
 	// CoverAll repeats the scenario's first disruption on other nodes until every workload has been tested, and then
-	// on each zone. It continues after a miss, and so is refused unless the cluster is a sandbox.
+	// on each zone, or on one of two. It continues after a miss, and so is refused unless the cluster is a sandbox.
 	CoverAll bool
 	// Caveats are what a reader of the result should know about the cluster. They are recorded with it.
 	Caveats []string

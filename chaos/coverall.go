@@ -47,9 +47,17 @@ func (d *drill) coverAll(ctx context.Context, first step) error {
 		}
 	}
 	zones := sets.List(sets.New(lists.Map(query.MatchingNodes(), (*snapshot.Node).Zone)...).Delete(""))
+	if len(zones) == 1 {
+		return nil
+	}
+	// After the loss of one of two zones, all pods are in the other, and no workload could survive its loss.
+	if len(zones) == 2 {
+		zones = []string{
+			slices.MaxFunc(zones, func(a, b string) int { return onlyIn(query.Cluster, a) - onlyIn(query.Cluster, b) }),
+		}
+	}
 	for _, zone := range zones {
-		hasPods := slices.ContainsFunc(candidates(), func(c pick.Candidate) bool { return c.Zone() == zone })
-		if len(zones) == 1 || !hasPods {
+		if !slices.ContainsFunc(candidates(), func(c pick.Candidate) bool { return c.Zone() == zone }) {
 			continue
 		}
 		if err := d.loseAndRestore(ctx, first.Take, scenarios.Targets{Zone: zone, Whole: scenarios.WholeZone}); err != nil {
@@ -57,6 +65,24 @@ func (d *drill) coverAll(ctx context.Context, first step) error {
 		}
 	}
 	return nil
+}
+
+// onlyIn counts the serving pods of the workloads that have none outside a zone.
+func onlyIn(x *snapshot.Index, zone string) (pods int) {
+	inside, outside := map[types.UID]int{}, sets.New[types.UID]()
+	for _, pod := range lists.Where(x.Pods.Sorted(), (*snapshot.Pod).Serving) {
+		if node := x.Node(pod.Node); node != nil && node.Zone() == zone {
+			inside[x.OwnerOf(pod).UID]++
+		} else {
+			outside.Insert(x.OwnerOf(pod).UID)
+		}
+	}
+	for owner, count := range inside {
+		if !outside.Has(owner) {
+			pods += count
+		}
+	}
+	return pods
 }
 
 func (d *drill) loseAndRestore(ctx context.Context, take scenarios.Take, targets scenarios.Targets) error {

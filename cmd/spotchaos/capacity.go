@@ -32,7 +32,7 @@ Examples:
 			textFlag("percent", "", "Lose any `N` percent of the nodes at once, rounded up"),
 			withChoices(textFlag("whole", "", "Lose all nodes of any one `GROUP`"), "zone", "pool", "cluster"),
 			boolFlag("on-demand", false, "Lose on-demand nodes as well as spot nodes"),
-			nodePoolFlag(),
+			nodePoolFlag(), asIsFlag(),
 			providerFlag("The `CLOUD` whose labels the nodes of a --node-pool get"),
 			outputFlag(answerFormats...),
 		}, inputFlags()...),
@@ -58,6 +58,9 @@ func askCapacity(c *cli.Context) error {
 	cluster, err := nodepool.AddNodes(in.Cluster, pools, cloud)
 	if err != nil {
 		return err
+	}
+	if in.Live == nil {
+		question.Split = splitOf(c, in, cloud)
 	}
 	res, err := capacity.Ask(c.Context, cluster, question)
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/cluster/manifest"
 	"github.com/spotchaos/spotchaos/internal/cluster/observe"
+	"github.com/spotchaos/spotchaos/internal/cluster/provider"
 	"github.com/spotchaos/spotchaos/internal/errkind"
 	"github.com/spotchaos/spotchaos/internal/migrate/check"
 )
@@ -118,4 +119,16 @@ func checkOptionsOf(c *cli.Context) (options check.Options, err error) {
 		options.Baseline, err = check.ReadBaseline(c.String("baseline"))
 	}
 	return options, err
+}
+
+func asIsFlag() cli.Flag {
+	return boolFlag("as-is", false,
+		"Count every workload as it is, without the on-demand pool and the added replicas that check advises")
+}
+
+func splitOf(c *cli.Context, in input, cloud provider.Cloud) check.Split {
+	if c.Bool("as-is") {
+		return check.Split{}
+	}
+	return check.SplitOf(in.Set, cloud)
 }

@@ -36,11 +36,13 @@ Examples:
   spotchaos fix -f . --provider gke --move --write --verify > ../pull-request.md`,
 		Flags: slices.Concat(fileFlags(), []cli.Flag{
 			boolFlag("write", false, "Change the files, instead of printing a diff"),
-			boolFlag("move", false, "Also move the ready workloads to spot nodes, and keep the unsuitable ones on on-demand nodes"),
+			boolFlag("move", false,
+				"Also move the ready workloads to spot nodes, and keep the unsuitable ones on on-demand nodes"),
 			boolFlag("verify", false, "Rehearse before and after the changes, and print Markdown for a pull request"),
 			listFlag("namespace n", "Change only the workloads in this `NAMESPACE`"),
 			waiversFlag(),
-			withChoices(textFlag("output o", "", "The `FORMAT` of the result (default: diff; text with --write; markdown with --verify)"), withYAML(fixFormats)...),
+			withChoices(textFlag("output o", "",
+				"The `FORMAT` of the result (default: diff; text with --write; markdown with --verify)"), withYAML(fixFormats)...),
 		}, flagsOf(sandboxSection())),
 		Action: runFix,
 	}
@@ -65,7 +67,7 @@ func runFix(c *cli.Context) error {
 	if len(opts.Paths) == 0 || slices.Contains(opts.Paths, manifest.Stdin) {
 		return errkind.BadInput("fix changes files, and cannot read a cluster or stdin; name a file or a folder with -f")
 	}
-	report, err := fix.Plan(c.Context, opts)
+	report, err := planFix(c.Context, opts)
 	if report != nil {
 		logWarnings(zerolog.Ctx(c.Context), report.Before[0].Warnings)
 	}
@@ -84,8 +86,19 @@ func runFix(c *cli.Context) error {
 	if err := writeFix(c, format, report); err != nil || len(report.Worse()) == 0 {
 		return err
 	}
-	zerolog.Ctx(c.Context).Error().Msgf("no file was changed, because these workloads fail only with the changes: %s", say.Some(report.Worse(), 5))
+	zerolog.Ctx(c.Context).Error().Msgf("no file was changed, because these workloads fail only with the changes: %s",
+		say.Some(report.Worse(), 5))
 	return exitFail
+}
+
+// planFix hides the notes on deprecated fields that kustomize prints by itself, once for each of the many builds.
+func planFix(ctx context.Context, opts fix.Options) (*fix.Report, error) {
+	if null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0); err == nil {
+		stderr := os.Stderr
+		defer func() { os.Stderr, _ = stderr, null.Close() }()
+		os.Stderr = null
+	}
+	return fix.Plan(ctx, opts)
 }
 
 func writeFix(c *cli.Context, format string, report *fix.Report) error {

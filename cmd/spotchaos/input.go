@@ -26,6 +26,7 @@ func fileFlags() []cli.Flag {
 		listFlag("filename f", "Read `PATH` instead of a cluster: a manifest, a folder, a kustomization, a Helm chart, "+
 			"a saved cluster copy, or - for stdin"),
 		listFlag("values", "A values `FILE` for the chart that -f names"),
+		textFlag("release-name", "", "The release `NAME` for the chart that -f names (default: the name of its folder)"),
 		textFlag("chart-dir", "",
 			"The `FOLDER` with the charts that Flux and Argo CD objects name, each in a folder of its name"),
 		boolFlag("fetch-charts", false, "Let Helm download the charts that are not in the repository or in --chart-dir"),
@@ -35,7 +36,8 @@ func fileFlags() []cli.Flag {
 
 func manifestOptionsOf(c *cli.Context) manifest.Options {
 	return manifest.Options{
-		Stdin: c.App.Reader, Values: c.StringSlice("values"), ChartDir: c.String("chart-dir"),
+		Stdin: c.App.Reader, Values: c.StringSlice("values"), ReleaseName: c.String("release-name"),
+		ChartDir:    c.String("chart-dir"),
 		FetchCharts: c.Bool("fetch-charts"), Environment: c.String("environment"),
 	}
 }
@@ -47,7 +49,7 @@ func inputOf(c *cli.Context) (input, error) {
 		logWarnings(zerolog.Ctx(c.Context), set.Warnings)
 		return input{Set: set}, err
 	}
-	for _, name := range []string{"values", "chart-dir", "fetch-charts", "environment"} {
+	for _, name := range []string{"values", "release-name", "chart-dir", "fetch-charts", "environment"} {
 		if wasTyped(c, name) {
 			return input{}, errkind.BadInput("--%s applies only to files; name them with -f", name)
 		}

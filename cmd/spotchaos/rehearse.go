@@ -95,6 +95,7 @@ func planRehearsal(
 	if opts.Cloud, err = assumedCloud(c, in.Cluster); err != nil {
 		return nil, err
 	}
+	opts.All = c.Bool("all")
 	plan, err := rehearse.NewPlan(in.Set, opts)
 	if err == nil {
 		err = plan.Check(s, upgrade)
@@ -121,9 +122,7 @@ func saveCopy(c *cli.Context, cluster *snapshot.Cluster) error {
 func perform(c *cli.Context, plan *rehearse.Plan, s *scenario, upgrade *rehearse.Upgrade, format string) error {
 	return plan.Run(c.Context, s, func(box *rehearse.Sandbox) error {
 		if upgrade == nil {
-			opts := box.DrillOptions(c.String("out"))
-			opts.CoverAll = c.Bool("all")
-			return runOrPlan(c, s, opts, format)
+			return runOrPlan(c, s, box.DrillOptions(c.String("out")), format)
 		}
 		res, err := box.Upgrade(c.Context, *upgrade, s, c.String("out"))
 		if res == nil {

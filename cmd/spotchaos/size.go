@@ -1,14 +1,15 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/urfave/cli/v2"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/spotchaos/spotchaos/internal/cluster/manifest"
 	"github.com/spotchaos/spotchaos/internal/cluster/placement"
-	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/errkind"
 	"github.com/spotchaos/spotchaos/internal/migrate/nodepool"
 	"github.com/spotchaos/spotchaos/internal/migrate/size"
@@ -39,43 +40,55 @@ Examples:
 			textFlag("max-pods", "110", "The `NUMBER` of pods that one node can hold"),
 			listFlag("namespace n", "Count only the pods in this `NAMESPACE`"),
 			textFlag("pool", "", "Count only the pods that now run in this `POOL`"),
-			outputFlag(answerFormats...),
+			asIsFlag(), outputFlag(answerFormats...),
 		}, inputFlags()...),
 		Action: askSize,
 	}
 }
 
 func askSize(c *cli.Context) error {
-	var q size.Question
+	var q, onDemand size.Question
 	format, err := outputOf(c, answerFormats...)
 	if err := errors.Join(err, stateSize(c, &q)); err != nil {
 		return err
 	}
-	var cluster *snapshot.Cluster
-	if c.IsSet("filename") || (!given(c, "memory") && !given(c, "cpu")) {
-		in, err := inputOf(c)
-		if err != nil {
+	in, stated := input{Set: &manifest.Set{}}, given(c, "memory") || given(c, "cpu")
+	if c.IsSet("filename") || !stated {
+		if in, err = inputOf(c); err != nil {
 			return unanswered(c, format, err, size.NewUntested)
 		}
-		cluster, q = in.Cluster, size.Question{}
-		// What the flags state goes over what was read.
-		if err := errors.Join(q.Read(cluster, size.Scope{Namespaces: namesOf(c, "namespace"), Pool: c.String("pool")}),
-			stateSize(c, &q)); err != nil {
-			return err
-		}
 	}
-	if q.Cloud, err = assumedCloud(c, cluster); err != nil {
+	cloud, err := assumedCloud(c, in.Cluster)
+	if err != nil {
 		return err
 	}
+	q.Cloud = cloud
+	if in.Cluster != nil {
+		scope := size.Scope{Namespaces: namesOf(c, "namespace"), Pool: c.String("pool")}
+		// A stated demand, or that of one pool, is for one pool.
+		if !stated && scope.Pool == "" {
+			scope.Split = splitOf(c, in, cloud)
+		}
+		for _, pool := range []*size.Question{&q, &onDemand} {
+			*pool, scope.OnDemand = size.Question{Cloud: cloud}, pool == &onDemand
+			if scope.OnDemand && len(scope.Split.Stays) == 0 {
+				break
+			}
+			// What the flags state goes over what was read.
+			if err := errors.Join(pool.Read(in.Cluster, scope), stateSize(c, pool)); err != nil {
+				return err
+			}
+		}
+	}
 	switch {
-	case q.Memory.Demand+q.CPU.Demand > 0:
-		answer := size.Ask(q)
-		if !answer.Recommended.PodLimitFits {
+	case q.HasDemand() || onDemand.HasDemand():
+		answer := size.AskSplit(q, onDemand)
+		if !answer.Recommended.PodLimitFits || !cmp.Or(answer.OnDemand, answer).Recommended.PodLimitFits {
 			return errkind.BadInput("these pods and the DaemonSet pods do not fit at %d pods per node, on any number of "+
 				"nodes; raise --max-pods", q.MaxPods)
 		}
 		return writeAnswer(c, format, answer)
-	case cluster == nil:
+	case in.Cluster == nil:
 		return errkind.BadInput("--memory or --cpu must be more than 0")
 	}
 	err = errkind.Refused("nothing to size: no pod here requests memory or CPU; state the demand with --memory or --cpu")

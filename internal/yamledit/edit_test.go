@@ -42,31 +42,54 @@ var cases = map[string]struct {
 	edit   yamledit.Edit
 	after  string
 }{
-	"a number":                         {"é: {ü: 1}\nb:   1 # why\n", set("b", "2"), "é: {ü: 1}\nb:   2 # why\n"},
-	"after wide characters":            {"é: {ü: 1, b: 1}\n", set("é/b", "22"), "é: {ü: 1, b: 22}\n"},
-	"quotes":                           {"a: 'x' # c\n", set("a", "z"), "a: 'z' # c\n"},
-	"text that looks like a boolean":   {"a: 1\n", set("b", `"true"`), "a: 1\nb: \"true\"\n"},
-	"a new key":                        {"a:\n    b: 1\n\n# about c\nc: 2\n", set("a/d/e", "[1]"), "a:\n    b: 1\n    d:\n        e:\n        - 1\n\n# about c\nc: 2\n"},
-	"replicas go first":                {"spec:\n  # pods\n  x: 1\n", set("spec/replicas", "2"), "spec:\n  replicas: 2\n  # pods\n  x: 1\n"},
-	"after a list with no indentation": {"a:\n  l:\n  - x\n  - z\nc: 2\n", set("a/k", "1"), "a:\n  l:\n  - x\n  - z\n  k: 1\nc: 2\n"},
-	"after a script":                   {"a:\n  s: |\n    x\n\n    # end\nc: 2\n", set("a/k", "1"), "a:\n  s: |\n    x\n\n    # end\n  k: 1\nc: 2\n"},
-	"after brackets":                   {"a:\n  l: [\n    x,\n  ]\n", set("a/k", "1"), "a:\n  l: [\n    x,\n  ]\n  k: 1\n"},
-	"in an item":                       {"l:\n  - name: a\n  - name: b\n", set("l/{name: a}/p", "[1]"), "l:\n  - name: a\n    p:\n      - 1\n  - name: b\n"},
-	"a new item":                       {"l:\n-\n  a: 1\nz: 1\n", add("l", "{b: 1, c: 2}"), "l:\n-\n  a: 1\n- b: 1\n  c: 2\nz: 1\n"},
-	"in brackets":                      {"a: {b: [\"]\", 1], c: it's}\n", set("a/d", "{e: [1]}"), "a: {b: [\"]\", 1], c: it's, d: {e: [1]}}\n"},
-	"an item in brackets":              {"a: [{b: 1}] # c\n", add("a", "{b: 2}"), "a: [{b: 1}, {b: 2}] # c\n"},
-	"an empty list":                    {"a: [] # c\n# - example\nz: 1\n", add("a", "{b: 2}"), "a: # c\n- b: 2\n# - example\nz: 1\n"},
-	"an empty mapping":                 {"a: {}\n  # b: 1\n", set("a/b", "2"), "a:\n  b: 2\n  # b: 1\n"},
-	"no value":                         {"a:\nz: 1\n", set("a/b", "2"), "a:\n  b: 2\nz: 1\n"},
-	"an empty file":                    {"# none\n", set("a/b", "2"), "# none\na:\n  b: 2\n"},
-	"only brackets":                    {"{}\n", set("a", "2"), "a: 2\n"},
-	"no last line break":               {"a: 1", set("b", "2"), "a: 1\nb: 2"},
-	"a removed key":                    {"a:\n  b:\n    c: 1\n  d: 1\n", remove("a/b/c"), "a:\n  d: 1\n"},
-	"the first key of an item":         {"l:\n- a: 1\n  b: 2\n", remove("l/{b: 2}/a"), "l:\n- b: 2\n"},
-	"a removed item":                   {"l:\n- a: 1\n  b: 2\n- a: 1\n", remove("l/{a: 1}"), "l:\n- a: 1\n  b: 2\n"},
-	"removed from brackets":            {"a: {b: 1, c: 2}\n", remove("a/c"), "a: {b: 1}\n"},
-	"inside a string":                  {"p: |-\n    a: 1 # c\n    b: 1\nz: 1\n", set("p/|/a", "2"), "p: |-\n    a: 2 # c\n    b: 1\nz: 1\n"},
-	"beside an alias":                  {"a: &x {b: 1}\nc:\n  <<: *x\n", set("c/b", "2"), "a: &x {b: 1}\nc:\n  <<: *x\n  b: 2\n"},
+	"a number":                       {"é: {ü: 1}\nb:   1 # why\n", set("b", "2"), "é: {ü: 1}\nb:   2 # why\n"},
+	"after wide characters":          {"é: {ü: 1, b: 1}\n", set("é/b", "22"), "é: {ü: 1, b: 22}\n"},
+	"quotes":                         {"a: 'x' # c\n", set("a", "z"), "a: 'z' # c\n"},
+	"text that looks like a boolean": {"a: 1\n", set("b", `"true"`), "a: 1\nb: \"true\"\n"},
+	"a new key": {
+		"a:\n    b: 1\n\n# about c\nc: 2\n", set("a/d/e", "[1]"),
+		"a:\n    b: 1\n    d:\n        e:\n        - 1\n\n# about c\nc: 2\n",
+	},
+	"replicas go first": {
+		"spec:\n  # pods\n  x: 1\n", set("spec/replicas", "2"), "spec:\n  replicas: 2\n  # pods\n  x: 1\n",
+	},
+	"after a list with no indentation": {
+		"a:\n  l:\n  - x\n  - z\nc: 2\n", set("a/k", "1"), "a:\n  l:\n  - x\n  - z\n  k: 1\nc: 2\n",
+	},
+	"after a script": {
+		"a:\n  s: |\n    x\n\n    # end\nc: 2\n", set("a/k", "1"), "a:\n  s: |\n    x\n\n    # end\n  k: 1\nc: 2\n",
+	},
+	"after brackets": {
+		"a:\n  l: [\n    x,\n  ]\n", set("a/k", "1"), "a:\n  l: [\n    x,\n  ]\n  k: 1\n",
+	},
+	"in an item": {
+		"l:\n  - name: a\n  - name: b\n", set("l/{name: a}/p", "[1]"), "l:\n  - name: a\n    p:\n      - 1\n  - name: b\n",
+	},
+	"a new item": {
+		"l:\n-\n  a: 1\nz: 1\n", add("l", "{b: 1, c: 2}"), "l:\n-\n  a: 1\n- b: 1\n  c: 2\nz: 1\n",
+	},
+	"in brackets": {
+		"a: {b: [\"]\", 1], c: it's}\n", set("a/d", "{e: [1]}"), "a: {b: [\"]\", 1], c: it's, d: {e: [1]}}\n",
+	},
+	"an item in brackets": {"a: [{b: 1}] # c\n", add("a", "{b: 2}"), "a: [{b: 1}, {b: 2}] # c\n"},
+	"an empty list": {
+		"a: [] # c\n# - example\nz: 1\n", add("a", "{b: 2}"), "a: # c\n- b: 2\n# - example\nz: 1\n",
+	},
+	"an empty mapping":         {"a: {}\n  # b: 1\n", set("a/b", "2"), "a:\n  b: 2\n  # b: 1\n"},
+	"no value":                 {"a:\nz: 1\n", set("a/b", "2"), "a:\n  b: 2\nz: 1\n"},
+	"an empty file":            {"# none\n", set("a/b", "2"), "# none\na:\n  b: 2\n"},
+	"only brackets":            {"{}\n", set("a", "2"), "a: 2\n"},
+	"no last line break":       {"a: 1", set("b", "2"), "a: 1\nb: 2"},
+	"a removed key":            {"a:\n  b:\n    c: 1\n  d: 1\n", remove("a/b/c"), "a:\n  d: 1\n"},
+	"the first key of an item": {"l:\n- a: 1\n  b: 2\n", remove("l/{b: 2}/a"), "l:\n- b: 2\n"},
+	"a removed item":           {"l:\n- a: 1\n  b: 2\n- a: 1\n", remove("l/{a: 1}"), "l:\n- a: 1\n  b: 2\n"},
+	"removed from brackets":    {"a: {b: 1, c: 2}\n", remove("a/c"), "a: {b: 1}\n"},
+	"inside a string": {
+		"p: |-\n    a: 1 # c\n    b: 1\nz: 1\n", set("p/|/a", "2"), "p: |-\n    a: 2 # c\n    b: 1\nz: 1\n",
+	},
+	"beside an alias": {
+		"a: &x {b: 1}\nc:\n  <<: *x\n", set("c/b", "2"), "a: &x {b: 1}\nc:\n  <<: *x\n  b: 2\n",
+	},
 }
 
 func TestOnlyTheValueChanges(t *testing.T) {
@@ -88,7 +111,8 @@ func TestASharedValueIsNotChanged(t *testing.T) {
 	const text = "a: &x {b: {c: 1}}\nd: *x\ne: {<<: *x}\n"
 	for _, at := range []string{"a/b/c", "d/b/c", "e/b/c", "a"} {
 		file := yamledit.NewFile(text)
-		if err := file.Edit(1, set(at, "2")); err == nil || !strings.Contains(err.Error(), "anchor") || file.String() != text {
+		if err := file.Edit(1, set(at, "2")); err == nil || !strings.Contains(err.Error(), "anchor") ||
+			file.String() != text {
 			t.Errorf("%s: %v in %q", at, err, file)
 		}
 	}

@@ -150,7 +150,8 @@ func (s *source) span(m member) (first, indent, last int) {
 	first, indent = m.key.Line, m.key.Column-1
 	if m.parent.Kind == yaml.SequenceNode {
 		// An item begins at its dash, which can stand on a line of its own.
-		for indent = m.parent.Column - 1; first > 1 && !strings.HasPrefix(s.line(first)[min(indent, len(s.line(first))):], "-"); {
+		for indent = m.parent.Column - 1; first > 1 &&
+			!strings.HasPrefix(s.line(first)[min(indent, len(s.line(first))):], "-"); {
 			first--
 		}
 	}

@@ -87,7 +87,7 @@ var afterKey = regexp.MustCompile(`^\s*:`)
 func (s *source) replace(m member, value *yamltree.Tree) string {
 	old := m.value
 	isBlockText := old.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0
-	isInline := old.Kind == yaml.ScalarNode && !isBlockText || isFlow(old)
+	isInline := (old.Kind == yaml.ScalarNode && !isBlockText) || isFlow(old)
 	isWritten := old.Value != "" || old.Style != 0
 	head, rest := s.afterColon(value)
 	if m.inFlow || (isInline && isWritten && (len(rest) == 0 || len(old.Content) > 0)) {
@@ -105,9 +105,11 @@ func (s *source) replace(m member, value *yamltree.Tree) string {
 		end = s.lineStart(first) + len(s.line(first))
 		head += s.text[min(max(s.flowEnd(old), colon), end):end]
 	}
-	if isBlockText && len(rest) > 0 && first < last {
+	if isBlockText && value.Form == yamltree.String && first < last {
 		content := s.line(first + 1)
-		rest = indented(max(len(content)-len(strings.TrimLeft(content, " "))-indent, 1), strings.Split(strings.TrimSuffix(value.Text, "\n"), "\n"))
+		head = s.text[colon : s.lineStart(first)+len(s.line(first))]
+		rest = indented(max(len(content)-len(strings.TrimLeft(content, " "))-indent, 1),
+			strings.Split(strings.TrimSuffix(value.Text, "\n"), "\n"))
 	}
 	return s.splice(colon, end, strings.Join(slices.Concat([]string{head}, indented(indent, rest)), s.lineEnd))
 }

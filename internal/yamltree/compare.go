@@ -57,5 +57,6 @@ var plainString = regexp.MustCompile(`^[A-Za-z$][\w./-]*$`)
 // NeedsQuotes is true for text that a YAML 1.1 parser, such as kubectl's, could read as something else.
 func NeedsQuotes(text string) bool {
 	lower := strings.ToLower(text)
-	return !plainString.MatchString(text) || oldBooleans[lower] != "" || lower == "true" || lower == "false" || lower == "null"
+	return !plainString.MatchString(text) || oldBooleans[lower] != "" || lower == "true" || lower == "false" ||
+		lower == "null"
 }

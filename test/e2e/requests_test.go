@@ -75,14 +75,16 @@ func TestEachRoundOfADeadNodeIsPredictedByItself(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "scenario.yaml")
 	must(t, os.WriteFile(file, []byte("{apiVersion: spotchaos.io/v1, kind: Scenario, name: twice, repeat: 2, "+
 		"steps: [{take: {method: aks, noDrain: true}}]}"), 0o600))
-	res := w.Drill(0, file, patient, "--probe", "service://web."+w.Name, "--max-probe-errors", "600", "--max-dead-endpoint", "60")
+	res := w.Drill(0, file, patient, "--probe", "service://web."+w.Name, "--max-probe-errors", "600",
+		"--max-dead-endpoint", "60")
 	equal(t, "timeouts", only(t, res.Probes).Failures.Timeout, 500)
 }
 
 func TestAPassStatesItsScope(t *testing.T) {
 	w, n1 := apart(t, app{Name: "web", Behaviour: "stop=1s", Container: pause})
 	w.Deploy(app{Name: "elsewhere", PodSpec: "nodeName: " + w.AddNode("n4")})
-	run := w.Command("run", "--yes", "--method", "gke", "--node", n1, "--probe", "service://web."+w.Name, patient).Expect(0)
+	run := w.Command("run", "--yes", "--method", "gke", "--node", n1, "--probe", "service://web."+w.Name,
+		patient).Expect(0)
 	mentions(t, "the report", []string{strings.Join(strings.Fields(run.Out()), " ")},
 		"Tested 1 of 2 workloads. Not disrupted: "+w.Name+"/Deployment/elsewhere.")
 	mentions(t, "the report", []string{run.Out()}, " would fail")

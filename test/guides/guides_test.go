@@ -26,6 +26,7 @@ func TestReadme(t *testing.T) {
 		step{begins: "spotchaos run --dry-run", says: "storefront"},
 		step{begins: "spotchaos run --method gke", says: "PASS (gke)"},
 		step{begins: "spotchaos check -f", exit: 1, says: "lone-replica"},
+		step{begins: "spotchaos fix -f", says: "+  replicas: 2"},
 	)
 
 	drill := exec.CommandContext(t.Context(), "go", "test", "-count=1", "-v", "-tags=drill", ".")
@@ -80,8 +81,16 @@ func TestGameDay(t *testing.T) {
 
 func TestMigration(t *testing.T) {
 	r := newReader(t).withCluster().withShop("default-pool", "", "storefront.yaml")
-	r.own = strings.NewReplacer("rehearse gke -f k8s/", "rehearse gke -f k8s/ --percent 50 --pick busiest")
+	r.own = strings.NewReplacer("rehearse gke -f k8s/", "rehearse gke -f k8s/ --percent 50 --pick busiest",
+		"https://git.example/shop.git", "origin shop", "spotchaos fix", "cd shop && spotchaos fix", "git switch",
+		"cd shop && git switch",
+		"gh pr create --title \"Move to spot\" --body-file", "git show --stat && cat")
 	r.follow("docs/guides/migration.md",
+		step{begins: "git clone",
+			first: "git config --global user.name reader && git config --global user.email reader@example.test && " +
+				"git init -q origin && cp -r k8s origin && git -C origin add -A && git -C origin commit -qm shop"},
+		step{begins: "spotchaos fix"},
+		step{begins: "git switch", says: "1 of 3 passed before, and 2 of 2 pass now"},
 		step{begins: "spotchaos check", exit: 1},
 		step{begins: "spotchaos size", says: "best"},
 		step{begins: "spotchaos capacity", says: "FITS"},

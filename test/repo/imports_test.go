@@ -33,6 +33,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		"internal/drill/watch":      {writer},
 		"internal/drill/history":    {writer},
 		"internal/migrate/check":    {writer},
+		"internal/migrate/fix":      {writer},
 		"internal/migrate/capacity": {writer},
 		"internal/migrate/size":     {writer},
 		"cmd/spotchaos":             {module + "sandbox", "k8s.io/kubernetes/", internal + "testutil"},

@@ -47,7 +47,8 @@ func (p *Patch) ApplyToPod(pod *corev1.PodSpec) (changes WorkloadChanges) {
 		case "initContainers":
 			mergeItems(field, &pod.InitContainers, func(c corev1.Container) string { return c.Name })
 		case "topologySpreadConstraints":
-			mergeItems(field, &pod.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint) string { return c.TopologyKey })
+			mergeItems(field, &pod.TopologySpreadConstraints,
+				func(c corev1.TopologySpreadConstraint) string { return c.TopologyKey })
 		case "nodeSelector":
 			maps.DeleteFunc(pod.NodeSelector, func(key, _ string) bool { return field.Get(key) != nil })
 		case "nodeName":

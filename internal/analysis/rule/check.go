@@ -53,6 +53,8 @@ type Assessment struct {
 	// PinnedOffSpot is set if it asks for on-demand nodes, and Placeholder if its pods only hold room. Neither saves
 	// anything.
 	PinnedOffSpot, Placeholder bool
+	// RequiresSpot is set if it can run on no other node.
+	RequiresSpot bool
 	// Requests is the sum over its pods. A DaemonSet has none, since its pods do not move.
 	Requests corev1.ResourceList
 	// AddedPods is how many replicas its fixes add.
@@ -146,6 +148,8 @@ func (c *candidate) assess(status Status) Assessment {
 		Annotation: c.annotation, Checked: len(c.spec.Containers) > 0, Placeholder: c.placeholder(),
 		PinnedOffSpot: c.avoidsSpot() && c.ref.Kind != snapshot.KindDaemonSet,
 	}
+	requirement, _ := c.spotRequirement()
+	a.RequiresSpot = requirement == onlySpot
 	if c.workload != nil {
 		a.Pods = c.index.Replicas(c.workload).Now
 	}

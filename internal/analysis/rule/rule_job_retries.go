@@ -108,7 +108,8 @@ func ignoreDisruptions(a *app) fix {
 		text += " That needs restartPolicy: Never."
 		fields = append(fields, patch.Under("template.spec", patch.Set("restartPolicy", "Never"))...)
 	}
-	ignore := advise("%s It saves the retries, but not the back-off delay before the next pod.", text).with(a.patchSpec(fields))
+	ignore := advise("%s It saves the retries, but not the back-off delay before the next pod.", text).
+		with(a.patchSpec(fields))
 	// A Job with no retry may be one that must not run twice.
 	if retries, _ := a.retries(); retries > 0 && a.spec.RestartPolicy == corev1.RestartPolicyNever {
 		return ignore.automatic()

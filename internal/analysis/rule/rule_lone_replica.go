@@ -96,7 +96,8 @@ func addReplica(a *app) fix {
 // addingReplica leaves the decision to a person, unless something shows that the program expects to run twice.
 func (a *app) addingReplica(f fix) fix {
 	f.addsReplica = true
-	if a.serves() || a.spec.Has(snapshot.TraitLeaderElection) || (a.hpa != nil && a.hpa.Max > 1) || a.role == roleStateless {
+	if a.serves() || a.spec.Has(snapshot.TraitLeaderElection) || (a.hpa != nil && a.hpa.Max > 1) ||
+		a.role == roleStateless {
 		return f.automatic()
 	}
 	return f

@@ -24,7 +24,8 @@ var _ = register(&Rule{
 		if !c.replicated() || !c.staysOnDeadNode() {
 			return nil
 		}
-		return found("%s tolerates an unreachable node without limit, so a pod is not replaced until its dead Node is deleted.", c.name).
+		return found("%s tolerates an unreachable node without limit, so a pod is not replaced until its dead "+
+			"Node is deleted.", c.name).
 			fixedBy(tolerateBriefly(c.app))
 	},
 	explain: eachAffected(func(c *affectedWorkload) *finding {
@@ -40,7 +41,8 @@ var _ = register(&Rule{
 		f.fix = advise("The detection time is set in the control plane. " +
 			"Keep a second replica on another node, and have clients retry on a new connection.")
 		if tolerated := v.spent(result.PhaseToleration); c.staysOnDeadNode() {
-			f.message += fmt.Sprintf(" %s tolerates a dead node without limit, so it is not replaced while the Node exists.", v.Name)
+			f.message += fmt.Sprintf(
+				" %s tolerates a dead node without limit, so it is not replaced while the Node exists.", v.Name)
 			f.fix = tolerateBriefly(c.app)
 		} else if tolerated > 0 {
 			f.message += fmt.Sprintf(" %s then tolerated the dead node for %s before it could be replaced.", v.Name,
@@ -66,7 +68,8 @@ const shortToleration = 10
 // staysOnDeadNode goes by the first toleration that matches the taint, as the taint eviction controller does.
 func (a *app) staysOnDeadNode() bool {
 	i := slices.IndexFunc(a.spec.Tolerations, func(t corev1.Toleration) bool {
-		return (t.Key == "" || t.Key == corev1.TaintNodeUnreachable) && (t.Effect == "" || t.Effect == corev1.TaintEffectNoExecute)
+		return (t.Key == "" || t.Key == corev1.TaintNodeUnreachable) &&
+			(t.Effect == "" || t.Effect == corev1.TaintEffectNoExecute)
 	})
 	return i >= 0 && a.spec.Tolerations[i].TolerationSeconds == nil
 }

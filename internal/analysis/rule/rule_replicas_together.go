@@ -133,5 +133,6 @@ func spreadOut(a *app, together []*snapshot.Pod) fix {
 	if key == corev1.LabelHostname {
 		over = "nodes and zones"
 	}
-	return advise("Spread its pods over %s with topologySpreadConstraints.", over).with(a.patchPod(a.spread(key))).automatic()
+	return advise("Spread its pods over %s with topologySpreadConstraints.", over).with(a.patchPod(a.spread(key))).
+		automatic()
 }

@@ -85,7 +85,8 @@ var _ = register(&Rule{
 const drainGrace = 25 * time.Second
 
 func allowLonger(a *app, grace time.Duration) fix {
-	return advise("Raise terminationGracePeriodSeconds to %.0f.", grace.Seconds()).with(a.patchPod(gracePeriod(grace))).automatic()
+	return advise("Raise terminationGracePeriodSeconds to %.0f.", grace.Seconds()).with(a.patchPod(gracePeriod(grace))).
+		automatic()
 }
 
 // stopSooner cuts a long preStop sleep down, to leave the program most of the notice.

@@ -99,7 +99,8 @@ func preferSpot(a *app) fix {
 		required = patch.Set("requiredDuringSchedulingIgnoredDuringExecution", a.termsBesidesSpot())
 	}
 	affinity := patch.Under("affinity.nodeAffinity", required, a.preferring(spot))
-	return advise("Prefer spot nodes in nodeAffinity, and drop the requirement.").with(a.patchPod(selector, affinity)).automatic()
+	return advise("Prefer spot nodes in nodeAffinity, and drop the requirement.").with(a.patchPod(selector, affinity)).
+		automatic()
 }
 
 func (a *app) preferredTerms() []corev1.PreferredSchedulingTerm {
@@ -112,7 +113,9 @@ func (a *app) preferredTerms() []corev1.PreferredSchedulingTerm {
 // preferring is empty if the pods already have a preference for or against spot nodes.
 func (a *app) preferring(spot corev1.NodeSelectorRequirement) patch.Fields {
 	for _, term := range a.preferredTerms() {
-		if slices.ContainsFunc(term.Preference.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool { return spotRequirementOf(r) != either }) {
+		if slices.ContainsFunc(term.Preference.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool {
+			return spotRequirementOf(r) != either
+		}) {
 			return nil
 		}
 	}

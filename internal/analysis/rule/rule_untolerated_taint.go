@@ -83,5 +83,6 @@ func (a *app) tolerating(taint corev1.Taint) patch.Fields {
 }
 
 func (a *app) tolerates(taint corev1.Taint) bool {
-	return placement.Admits(&snapshot.Node{Taints: []corev1.Taint{taint}}, &corev1.PodSpec{Tolerations: a.spec.Tolerations})
+	return placement.Admits(&snapshot.Node{Taints: []corev1.Taint{taint}},
+		&corev1.PodSpec{Tolerations: a.spec.Tolerations})
 }

@@ -151,7 +151,9 @@ func (c *candidate) moveToSpot() *patch.Patch {
 func (s *checkContext) usualSpotTaint() (taint corev1.Taint, known bool) {
 	for _, platform := range provider.Platforms {
 		if platform.Taint != "" && platform.Spot[0].Key == s.cluster.spot.Key {
-			return corev1.Taint{Key: platform.Taint, Value: platform.Spot[0].Values[0], Effect: corev1.TaintEffectNoSchedule}, true
+			return corev1.Taint{
+				Key: platform.Taint, Value: platform.Spot[0].Values[0], Effect: corev1.TaintEffectNoSchedule,
+			}, true
 		}
 	}
 	return taint, false

@@ -67,10 +67,8 @@ func (f *finding) whyNotFixed(before, after *candidate) string {
 }
 
 func (c *candidate) whyUnschedulable(after *candidate) string {
-	wasApart, _ := c.keptApart(corev1.LabelHostname)
-	isApart, _ := after.keptApart(corev1.LabelHostname)
-	if why := c.whyOneNode(); why != "" && isApart && !wasApart {
-		return "its pods cannot run on different nodes: " + why
+	if why := after.whyNotApart(); why != "" && (c.whyNotApart() == "" || c.pin() != after.pin()) {
+		return "its pods must then be on different nodes, and cannot: " + why
 	}
 	// An autoscaler can create nodes that are unlike those of today.
 	if len(c.index.CustomsOf(snapshot.KindNodePool)) == 0 && !after.hasNode() && c.hasNode() {
@@ -87,6 +85,14 @@ func (a *app) hasNode() bool {
 		}
 	}
 	return false
+}
+
+// whyNotApart is empty unless the pods must be both apart and together.
+func (a *app) whyNotApart() string {
+	if hard, _ := a.keptApart(corev1.LabelHostname); hard && a.replicas > 1 {
+		return a.whyOneNode()
+	}
+	return ""
 }
 
 // whyOneNode says what makes all the pods share a node.

@@ -131,7 +131,9 @@ func (l *loader) sets(objects []heldObject) (all []*Set) {
 				l.add(o.object)
 			}
 		}
-		all = append(all, &Set{Cluster: l.Cluster, Sources: l.Sources, Objects: l.Objects, Environments: names, Origins: l.Origins})
+		all = append(all, &Set{
+			Cluster: l.Cluster, Sources: l.Sources, Objects: l.Objects, Environments: names, Origins: l.Origins,
+		})
 	}
 	all[0].Warnings, l.problems = distinct(l.Warnings), distinct(l.problems)
 	return all

@@ -43,7 +43,10 @@ func (l *loader) readChart(path string) {
 	} else if own := filepath.Join(path, "values.yaml"); linksToFile(own) {
 		at.File = own
 	}
-	name, values := releaseNameOf(path), Release{}
+	name, values := l.ReleaseName, Release{}
+	if name == "" {
+		name, values.GuessedName = releaseNameOf(path), releaseNameOf(path)
+	}
 	if at.File != path {
 		values.ValuesFile = at.File
 	}

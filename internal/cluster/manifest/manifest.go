@@ -90,6 +90,8 @@ type Options struct {
 	Stdin io.Reader
 	// Values are the values files for the charts that are given as paths.
 	Values []string
+	// ReleaseName is for a chart that no release uses. The default is the name of the chart's folder.
+	ReleaseName string
 	// ChartDir holds the charts that Flux and Argo CD objects name, each in a folder of its name.
 	ChartDir string
 	// FetchCharts lets Helm download the others.
@@ -146,7 +148,8 @@ func Load(ctx context.Context, paths []string, opts Options) (*Set, error) {
 // The error is an errkind.ErrBadInput that lists what cannot be read, or an errkind.ErrRefused if there is no object.
 func LoadAll(ctx context.Context, paths []string, opts Options) ([]*Set, error) {
 	l := &loader{
-		Set: Set{Cluster: snapshot.New(), Sources: map[types.UID]Source{}, Origins: map[types.UID]*Origin{}}, Options: opts, ctx: ctx,
+		Set:     Set{Cluster: snapshot.New(), Sources: map[types.UID]Source{}, Origins: map[types.UID]*Origin{}},
+		Options: opts, ctx: ctx,
 		named: map[types.UID]Source{}, rendered: map[string]bool{},
 	}
 	l.holdAll = slices.ContainsFunc(paths, func(path string) bool {

@@ -19,6 +19,8 @@ type Release struct {
 	ValuesFile string
 	Owner      *Origin
 	ValuesKeys []string
+	// GuessedName is the release's name, if nothing has stated that.
+	GuessedName string
 	// Render runs Helm again, with values that take precedence over the user's.
 	Render func(values *yamltree.Tree) ([]*yamltree.Tree, error)
 	// Defaults gives the chart's own values.

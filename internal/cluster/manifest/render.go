@@ -191,14 +191,18 @@ func (r *renderer) unusedCharts() (all []heldObject) {
 			libraryChart.Match(description) {
 			continue
 		}
-		name, at := releaseNameOf(chart), Source{File: filepath.Join(chart, "values.yaml")}
+		name, at := cmp.Or(r.ReleaseName, releaseNameOf(chart)), Source{File: filepath.Join(chart, "values.yaml")}
+		values := Release{ValuesFile: at.File}
+		if r.ReleaseName == "" {
+			values.GuessedName = name
+		}
 		standIn := heldObject{environment: r.environmentOf(chart)}
 		_ = new(loader).eachObject(chart, fmt.Appendf(nil, "apiVersion: helm.sh/v2\nkind: Chart\nmetadata: {name: %q}", name),
 			func(o object) { standIn.object = o }) // This text is valid.
 		standIn.source = Source{File: chart}
 		var made []heldObject
 		made, all = r.replace(standIn, nil, all, func() ([]object, error) {
-			return r.helm(release{name: name, namespace: "default", chart: chart}, at, Release{ValuesFile: at.File})
+			return r.helm(release{name: name, namespace: "default", chart: chart}, at, values)
 		})
 		all = append(all, made...)
 	}

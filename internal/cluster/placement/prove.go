@@ -21,7 +21,7 @@ import (
 //  3. Give each node the cost of filling it, and each other pod a weight. If the total cost is more than
 //     the total weight, some node keeps room (keepsRoom).
 //
-// A spread rule whose counts can change gets one more argument (keepsRoomInSomeDomain). If the proof fails, that
+// A spread rule whose counts can change gets two more arguments (alwaysFits). If the proof fails, that
 // does not mean that the pod cannot be placed.
 func (t *attempt) prove() {
 	arriving := make([][]int64, len(t.resources))
@@ -34,7 +34,7 @@ func (t *attempt) prove() {
 		}
 	}
 	for _, g := range t.groups {
-		g.safe = !g.competitor && worstCase{t, g, arriving}.alwaysFits()
+		g.safe = !g.competitor && worstCase{attempt: t, g: g, arriving: arriving}.alwaysFits()
 	}
 }
 
@@ -44,6 +44,8 @@ type worstCase struct {
 	g *group
 	// arriving is the most of each resource that moving pods could ask of each node.
 	arriving [][]int64
+	// closing holds spread rules that are treated as an anti-affinity.
+	closing []*ruleCounts
 }
 
 func (s worstCase) alwaysFits() bool {
@@ -58,6 +60,10 @@ func (s worstCase) alwaysFits() bool {
 		}
 	}
 	if s.keepsRoom(s.alwaysAllowed(nodes, shifting)) {
+		return true
+	}
+	// The emptiest domain never gets emptier, so a domain that is allowed now stays so until a counted pod lands there.
+	if len(shifting) > 0 && (worstCase{s.attempt, s.g, s.arriving, shifting}).keepsRoom(nodes) {
 		return true
 	}
 	for i, rule := range shifting {
@@ -176,7 +182,7 @@ func (s worstCase) afterExclusions(nodes []int, costs []float64, ceiling float64
 	left := sum(costs)
 	for _, rule := range s.g.rules {
 		movers := rule.movers(s.g)
-		if !rule.excludes() || movers == 0 {
+		if (!rule.excludes() && !slices.Contains(s.closing, rule)) || movers == 0 {
 			continue
 		}
 		byDomain := make([]float64, len(rule.names))

@@ -6,15 +6,16 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
-	corev1 "k8s.io/api/core/v1"
+	"github.com/rs/zerolog"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/cluster/placement"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/internal/migrate/check"
 	"github.com/spotchaos/spotchaos/internal/migrate/nodepool"
-	"github.com/spotchaos/spotchaos/internal/say"
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
@@ -24,6 +25,8 @@ type Question struct {
 	scenarios.Targets
 	// OnDemand lets nodes that are not spot be lost too.
 	OnDemand bool
+	// Split applies to the pods of manifests. Running pods are taken as they are.
+	Split check.Split
 }
 
 // Result is the answer, and its JSON.
@@ -41,10 +44,15 @@ type Result struct {
 	Preempted []Preempted `json:"preempted"`
 	// NothingTested says why there is no answer, if no pod had to be placed.
 	NothingTested string `json:"nothingTested,omitempty"`
+	// NotCounted names the workloads that belong on on-demand nodes, if the input has no such node.
+	NotCounted []string `json:"notCounted,omitempty"`
+	// NextStep says what would give the answer FITS, or a definite answer.
+	NextStep string `json:"nextStep,omitempty"`
 	// Losses lists what was tried, the worst first.
 	Losses []Loss   `json:"losses"`
 	Notes  []string `json:"notes"`
 
+	partial bool
 	verdict placement.Verdict
 }
 
@@ -102,25 +110,45 @@ func Ask(ctx context.Context, cluster *snapshot.Cluster, q Question) (*Result, e
 		return nil, errkind.Refused("nothing tested: no Node has status.allocatable, so their room is unknown; "+
 			"add it, or describe the nodes as in --node-pool %s", nodepool.Example)
 	}
+	res, err := ask(ctx, cluster, q)
+	if err == nil && res.verdict != placement.Yes {
+		res.NextStep = nextStep(ctx, cluster, q, res)
+	}
+	return res, cmp.Or(err, ctx.Err())
+}
+
+func ask(ctx context.Context, cluster *snapshot.Cluster, q Question) (*Result, error) {
 	assumptions := placement.Assumptions(snapshot.NewIndex(cluster))
 	cluster, err := placement.Populate(cluster)
 	if err != nil {
 		return nil, err
 	}
+	notCounted, splitNotes := applySplit(cluster, q.Split)
 	s := newSimulation(snapshot.NewIndex(cluster))
-	chosen, err := choose(s.Index, q)
+	chosen, err := choose(s.Index, q, s.kinds)
 	if err != nil {
 		return nil, err
 	}
 	res := &Result{
-		APIVersion: result.APIVersion, Kind: "Capacity", Loss: chosen.what, Notes: append(s.notes(), assumptions...),
+		APIVersion: result.APIVersion, Kind: "Capacity", Loss: chosen.what, NotCounted: notCounted,
+		Notes: slices.Concat(splitNotes, s.notes(), assumptions),
 	}
+	const quiet = 3 * time.Second
+	tried, lastLog := map[string]Loss{}, time.Now()
 	for i, nodes := range chosen.losses {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		loss := s.try(nodes)
-		if chosen.groups != nil {
+		if time.Since(lastLog) > quiet {
+			zerolog.Ctx(ctx).Info().Msgf("tried %d of %d losses", i, len(chosen.losses))
+			lastLog = time.Now()
+		}
+		loss, known := tried[s.kinds.of(nodes)]
+		if !known {
+			loss = s.try(nodes)
+			tried[s.kinds.of(nodes)] = loss
+		}
+		if loss.Nodes = nodes; chosen.groups != nil {
 			loss.Group = chosen.groups[i]
 		}
 		res.Losses, res.verdict = append(res.Losses, loss), max(res.verdict, loss.verdict)
@@ -129,7 +157,7 @@ func Ask(ctx context.Context, cluster *snapshot.Cluster, q Question) (*Result, e
 		return nil, errkind.Refused("nothing tested: no pod would need a new node after the loss of %s. %s", chosen.what,
 			placement.NotCounted(s.Index))
 	}
-	if chosen.partial {
+	if res.partial = chosen.partial; res.partial {
 		res.verdict = max(res.verdict, placement.Unsure)
 		res.Notes = append(res.Notes,
 			fmt.Sprintf("Only %d of the possible sets of nodes were tried, beginning with the busiest.", len(res.Losses)))
@@ -152,158 +180,4 @@ func fits(verdict placement.Verdict) *bool {
 
 func sizeless(cluster *snapshot.Cluster) []*snapshot.Node {
 	return slices.DeleteFunc(cluster.Nodes.Sorted(), func(node *snapshot.Node) bool { return len(node.Allocatable) > 0 })
-}
-
-type workloadKey struct{ namespace, workload string }
-
-func (s *simulation) keyOf(pod *snapshot.Pod) workloadKey {
-	return workloadKey{pod.Namespace, s.OwnerOf(pod).String()}
-}
-
-// simulation tries losses on one cluster, and keeps the worst that each workload meets.
-type simulation struct {
-	*snapshot.Index
-	model *placement.Model
-	// promised pods come from manifests. Where they would run is unknown, so each loss must have room for all.
-	promised              []*snapshot.Pod
-	pending, placeholders int
-	worst                 map[workloadKey]Unplaced
-	preempted             map[workloadKey]Preempted
-}
-
-func newSimulation(x *snapshot.Index) *simulation {
-	s := &simulation{
-		Index: x, model: placement.New(x), worst: map[workloadKey]Unplaced{}, preempted: map[workloadKey]Preempted{},
-	}
-	for _, pod := range x.Pods.Sorted() {
-		if !pod.Active() || pod.NodeAgent() {
-			continue
-		}
-		placeholder, pending := x.Placeholder(pod.Spec.Spec), pod.Node == "" && pod.Phase == corev1.PodPending
-		if placeholder {
-			s.placeholders++
-		} else if pending {
-			s.pending++
-		}
-		if !pending && x.Node(pod.Node) == nil {
-			s.promised = append(s.promised, pod)
-		}
-	}
-	return s
-}
-
-func (s *simulation) notes() []string {
-	notes := []string{"This assumes that no node is added. An autoscaler would add one later, if the cloud has capacity."}
-	if len(s.promised) > 0 {
-		notes = append(notes,
-			"It is not known where the pods of the manifests would run, so all of them are placed on the remaining nodes.")
-	}
-	if s.pending > 0 {
-		notes = append(notes,
-			fmt.Sprintf("These were Pending before any loss, and are not counted: %s.", say.Count(s.pending, "pod")))
-	}
-	if s.placeholders > 0 {
-		notes = append(notes,
-			fmt.Sprintf("Found %s. Placeholders need no room, and their room is free for pods that can preempt them.",
-				say.Count(s.placeholders, "placeholder pod")))
-	}
-	if nodes := names(sizeless(s.Cluster)); len(nodes) > 0 {
-		notes = append(notes,
-			fmt.Sprintf("These Nodes have no status.allocatable, so no pod is placed there: %s.", say.Some(nodes, 3)))
-	}
-	if kinds := placement.UnknownKinds(s.Index); len(kinds) > 0 {
-		notes = append(notes, "These were not counted, although they may create pods: "+say.Some(kinds, 5)+".")
-	}
-	return notes
-}
-
-func (s *simulation) try(nodes []string) Loss {
-	pods := slices.Clone(s.promised)
-	for _, node := range nodes {
-		for _, pod := range s.PodsOn(node) {
-			if pod.Active() && !pod.NodeAgent() { // a pod with no owner too: somebody will want it back
-				pods = append(pods, pod)
-			}
-		}
-	}
-	loss, met := Loss{Nodes: nodes}, map[workloadKey]Unplaced{}
-	placements := s.place(nodes, pods)
-	s.notePreempted(nodes, placements)
-	for _, p := range placements {
-		if s.Placeholder(p.Pod.Spec.Spec) {
-			continue
-		}
-		s.count(&loss.Moving, p.Pod)
-		if p.Verdict == placement.No {
-			s.count(&loss.Unplaced, p.Pod)
-		}
-		if loss.verdict = max(loss.verdict, p.Verdict); p.Verdict == placement.Yes {
-			continue
-		}
-		key := s.keyOf(p.Pod)
-		u := met[key]
-		if p.Verdict > u.verdict {
-			u = unplaced(key, p, nodes)
-		}
-		if p.Verdict == u.verdict {
-			u.Pods++
-		}
-		met[key] = u
-	}
-	for key, u := range met {
-		if known := s.worst[key]; u.verdict > known.verdict || (u.verdict == known.verdict && u.Pods > known.Pods) {
-			s.worst[key] = u
-		}
-	}
-	loss.Fits = fits(loss.verdict)
-	return loss
-}
-
-// place takes the nodes as gone. But their Node objects linger, for seconds or
-// for good, and a pod that fits only once they are deleted is not sure to fit.
-func (s *simulation) place(nodes []string, pods []*snapshot.Pod) []placement.Placement {
-	placements := s.model.Place(placement.Loss{Gone: nodes, Pods: pods}).Placements
-	if !slices.ContainsFunc(pods, func(pod *snapshot.Pod) bool { return len(pod.Spec.TopologySpreadConstraints) > 0 }) {
-		return placements
-	}
-	for i, lingering := range s.model.Place(placement.Loss{Cordoned: nodes, Pods: pods}).Placements {
-		if placements[i].Verdict == placement.Yes && lingering.Verdict != placement.Yes {
-			lingering.Verdict, lingering.Doubt = placement.Unsure, "it can be scheduled for certain only after the lost "+
-				"Node objects are deleted, or with nodeTaintsPolicy: Honor"
-			placements[i] = lingering
-		}
-	}
-	return placements
-}
-
-func (s *simulation) count(load *Load, pod *snapshot.Pod) {
-	load.Pods++
-	load.CPUMillis += s.model.Needs(pod, corev1.ResourceCPU)
-	load.MemoryBytes += s.model.Needs(pod, corev1.ResourceMemory)
-}
-
-func unplaced(key workloadKey, p placement.Placement, after []string) Unplaced {
-	u := Unplaced{Namespace: key.namespace, Workload: key.workload, Reason: p.Why(), After: after, verdict: p.Verdict}
-	if len(p.Reasons) > 0 {
-		u.Cause = p.Reasons[0].Kind
-	}
-	if u.Cause == placement.Resource {
-		r := p.Reasons[0]
-		name := corev1.ResourceName(r.Subject)
-		u.Resource, u.Needs, u.Short = r.Subject, placement.Format(name, r.Needs), placement.Format(name, r.Short)
-	}
-	return u
-}
-
-func (s *simulation) workloads(verdict placement.Verdict) []Unplaced {
-	list := []Unplaced{}
-	for _, u := range s.worst {
-		if u.verdict == verdict {
-			list = append(list, u)
-		}
-	}
-	slices.SortFunc(list, func(a, b Unplaced) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Workload, b.Workload))
-	})
-	return list
 }

@@ -109,16 +109,32 @@ func TestAnswersOnManifests(t *testing.T) {
 		},
 		"a disk in one zone":  {database, three, 0, "FITS"},
 		"a disk in some zone": {database, three + ",zones=3", 3, "its PVC data-db-0 has no volume yet"},
-		"too many to try":     {full, "--node-pool name=spot,nodes=30 --count 4", 3, "Only 2000 of the possible sets"},
-		"no nodes":            {full, "", 2, "describe some, as in --node-pool"},
-		"no such zone":        {full, three + " --zone moon", 3, "the zones are: zone-a"},
-		"no such node":        {full, three + " --node n9", 2, `there is no node "n9"`},
-		"two amounts":         {full, three + " --count 1 --percent 5", 2, "give one of them"},
-		"too many pods":       {workload("Deployment", "web", 2_000_000_000, "1", ""), three, 2, "above 150000"},
-		"a LimitRange":        {unsized + limitRange, three, 1, "it needs 2000m of CPU"},
-		"placeholders":        {full + placeholders, three, 0, "3 placeholder pods"},
-		"no pods":             {limitRange, three + " -o json", 3, `"fits": null`},
-		"no objects":          {"# nothing", three, 3, "nothing tested"},
+		"too many to try": {
+			full, "--node-pool name=spot,nodes=26,zones=26 --count 4", 3, "Only 2000 of the possible sets",
+		},
+		"many sets that are alike": {full, "--node-pool name=spot,nodes=30,zones=3 --count 4", 0, "any 4 of the 30"},
+		"the nodes that are missing": {
+			workload("Deployment", "web", 7, "1", ""), three, 1, "the pool spot has 5 nodes instead of 3",
+		},
+		"an added replica": {
+			workload("Deployment", "web", 1, "2", ""), three + ",nodes=2", 1, "with the second replica",
+		},
+		"as it is": {workload("Deployment", "web", 1, "2", ""), three + ",nodes=2 --as-is", 0, "FITS"},
+		"a database and no pool for it": {
+			full + database, three, 0, "leaves out what belongs on on-demand nodes: default/StatefulSet/db",
+		},
+		"a database and a small pool": {
+			full + database, three + ",nodes=9 --node-pool name=steady,cpu=500m", 1, "StatefulSet/db",
+		},
+		"no nodes":      {full, "", 2, "describe some, as in --node-pool"},
+		"no such zone":  {full, three + " --zone moon", 3, "the zones are: zone-a"},
+		"no such node":  {full, three + " --node n9", 2, `there is no node "n9"`},
+		"two amounts":   {full, three + " --count 1 --percent 5", 2, "give one of them"},
+		"too many pods": {workload("Deployment", "web", 2_000_000_000, "1", ""), three, 2, "above 150000"},
+		"a LimitRange":  {unsized + limitRange, three, 1, "it needs 2000m of CPU"},
+		"placeholders":  {full + placeholders, three, 0, "3 placeholder pods"},
+		"no pods":       {limitRange, three + " -o json", 3, `"fits": null`},
+		"no objects":    {"# nothing", three, 3, "nothing tested"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p := onFiles(t, c.manifests, c.flags).Expect(c.code)

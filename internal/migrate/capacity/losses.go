@@ -31,7 +31,7 @@ type choice struct {
 	partial bool
 }
 
-func choose(x *snapshot.Index, q Question) (choice, error) {
+func choose(x *snapshot.Index, q Question, kinds nodeKinds) (choice, error) {
 	if len(q.Nodes) > 0 {
 		return named(x, q.Nodes)
 	}
@@ -70,6 +70,11 @@ func choose(x *snapshot.Index, q Question) (choice, error) {
 		c.what = fmt.Sprintf("any %d of the %s", count, all)
 	}
 	c.losses, c.partial = combinations(names(nodes), max(count, 1), max(maxCombinations, len(nodes)))
+	if c.partial {
+		if distinct := kinds.distinctSets(names(nodes), count); len(distinct) <= maxCombinations {
+			c.losses, c.partial = distinct, false
+		}
+	}
 	return c, nil
 }
 

@@ -35,6 +35,14 @@ func (r *Result) WriteText(w io.Writer, style render.Style) error {
 		v.says = "Some pods may be preempted or stay Pending"
 	}
 	lines := style.Wrap(v.tone, v.label, fmt.Sprintf("%s after the loss of %s.", v.says, r.Loss))
+	if len(r.NotCounted) > 0 {
+		lines = append(lines,
+			style.Wrap(render.Plain, "", fmt.Sprintf("This leaves out what belongs on on-demand nodes: %s. "+
+				"To count that too, add --node-pool name=on-demand.", say.Some(r.NotCounted, 3)))...)
+	}
+	if r.NextStep != "" {
+		lines = append(lines, style.Wrap(render.Plain, "", r.NextStep)...)
+	}
 	lines = append(append(lines, ""), r.table().Lines(style)...)
 	lines = append(lines, more(len(r.Losses))...)
 	lines = append(lines, r.workloadLines(style, "Would not fit", r.Unplaced)...)

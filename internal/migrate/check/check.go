@@ -96,6 +96,8 @@ type Workload struct {
 	Move *patch.Patch `json:"-"`
 	// savesNothing is set for a workload that is pinned off spot, and for a placeholder.
 	savesNothing bool
+	// stays is set if the plan leaves it on on-demand nodes.
+	stays bool
 }
 
 // Finding is a rule's finding, and whether it was known before.
@@ -164,6 +166,7 @@ func (r *Report) add(input *manifest.Set, options Options, used sets.Set[*Waiver
 			Object: objectOf(input, a.Namespace, a.Ref), Spot: a.Status, Reasons: append([]string{}, reasons[a.Ref.UID]...),
 			Pods: a.Pods, PodsOnSpot: a.OnSpot, Demand: demandOf(a.Requests), savesNothing: a.PinnedOffSpot || a.Placeholder,
 			AddedPods: a.AddedPods, UID: a.Ref.UID, Move: a.Move,
+			stays: (a.Status == rule.Unsuitable || a.Status == rule.Unknown || a.PinnedOffSpot) && !a.RequiresSpot,
 		})
 	}
 	r.listUnknownKinds(input, options.Namespaces, assessed)

@@ -80,7 +80,7 @@ func TestShapesOfInputAndThePlan(t *testing.T) {
 	}
 	// The mailer is half of the cost and the cart a quarter, at a discount of 80%.
 	if want := []string{
-		"mailer ready 40", "cart fixable 20", "gadget unknown 0", "orders unsuitable 0",
+		"mailer ready 40", "cart fixable 15", "gadget unknown 0", "orders unsuitable 0",
 	}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -297,4 +297,13 @@ func TestAWorkloadThatIsPinnedOffSpotSavesNothing(t *testing.T) {
 
 func checkOne(input *manifest.Set, options check.Options) *check.Report {
 	return check.Run([]*manifest.Set{input}, options)
+}
+
+func TestTheSavingCountsTheReplicaThatAFixAdds(t *testing.T) {
+	r := run(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {template: {spec: {
+  containers: [{name: web, resources: {requests: {cpu: 1}}}]}}}}`, check.Options{})
+	// Two pods at a fifth of the price.
+	if w := r.Workloads[0]; w.SavingPercent != 60 || w.AddedPods != 1 {
+		t.Errorf("it adds %d pods, and saves %g%%", w.AddedPods, w.SavingPercent)
+	}
 }

@@ -62,7 +62,10 @@ func Plan(ctx context.Context, opts Options) (*Report, error) {
 		if now, done = f.try(now, tasks); ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
-		r.Changes = append(r.Changes, lists.Map(done, (*task).change)...)
+		for _, t := range done {
+			r.Changes = append(r.Changes, t.change())
+			r.noteReleaseName(t)
+		}
 	}
 	r.finish(f, now)
 	return r, nil

@@ -111,7 +111,8 @@ func (f *fixer) editsWhereSet(c objectChange, base site) (edits []fileEdit, err 
 
 // beside names a new object as its neighbour is named in the file, so that kustomize renames both alike.
 func beside(c objectChange, base site, namespace *yamltree.Tree) *yamltree.Tree {
-	name := strings.Replace(c.patch.Str("metadata", "name"), c.origin.Object.Str("metadata", "name"), base.tree.Str("metadata", "name"), 1)
+	name := strings.Replace(c.patch.Str("metadata", "name"), c.origin.Object.Str("metadata", "name"),
+		base.tree.Str("metadata", "name"), 1)
 	metadata := yamltree.NewMapping("metadata", yamltree.NewString("name", name))
 	if namespace != nil {
 		metadata.Set(namespace)

@@ -17,7 +17,8 @@ func (r *Report) WriteMarkdown(w io.Writer) error {
 	lines := []string{"# Prepare workloads for spot nodes", "", safe(r.summary())}
 	for _, rehearsal := range r.Rehearsals {
 		lines = slices.Concat(lines, []string{"", "## Outage before and after", "", safe(rehearsal.summary()) +
-			" An outage is the time in which a workload had no Ready pod, over all losses.", ""}, rehearsal.table().MarkdownLines())
+			" An outage is the time in which a workload had no Ready pod, over all losses.", ""},
+			rehearsal.table().MarkdownLines(), []string{"", safe(render.Legend(rehearsal.table()))})
 	}
 	lines = slices.Concat(lines, r.unprovenMarkdown(), r.changesMarkdown(), r.remainingMarkdown())
 	notes := r.Notes
@@ -25,7 +26,8 @@ func (r *Report) WriteMarkdown(w io.Writer) error {
 		notes = slices.Concat(notes, r.Rehearsals[0].Caveats)
 	}
 	if len(notes) > 0 {
-		lines = slices.Concat(lines, []string{"", "## Limits", ""}, lists.Map(notes, func(note string) string { return "- " + safe(note) }))
+		lines = slices.Concat(lines, []string{"", "## Limits", ""},
+			lists.Map(notes, func(note string) string { return "- " + safe(note) }))
 	}
 	if !r.Written && r.Diff != "" {
 		lines = slices.Concat(lines, []string{"", "## Diff", ""}, render.MarkdownCode("diff", r.Diff))
@@ -38,7 +40,7 @@ func (r *Report) unprovenMarkdown() []string {
 		return nil
 	}
 	table := render.Table{Header: []string{"Fix", "Why it is not proven"}}
-	for _, rule := range sets.List(sets.New(lists.Map(r.Changes, func(c Change) string { return c.Rule })...)) {
+	for _, rule := range sets.List(sets.New(lists.Map(r.Changes, Change.name)...)) {
 		if why := whyUnproven(rule, r.Rehearsals[0].Method); why != "" {
 			table.Add(rule, why)
 		}

@@ -101,7 +101,9 @@ func (f *fixer) editsInOverlay(c objectChange, base site) ([]fileEdit, error) {
 	if name == nil {
 		return nil, errors.New("a patch needs the name of its object")
 	}
-	own := lists.Where(f.overridesOf(c.origin, name.Text), func(o override) bool { return o.kustomization == overlay.file })
+	own := lists.Where(f.overridesOf(c.origin, name.Text), func(o override) bool {
+		return o.kustomization == overlay.file
+	})
 	fields, edits := c.specOnly().As(""), []fileEdit(nil)
 	// kustomize applies the field replicas after all patches.
 	if replicas := fields.Get("spec", "replicas"); replicas != nil && len(own) > 0 && own[0].isReplicas {
@@ -138,6 +140,8 @@ func (f *fixer) addResource(c objectChange, base, overlay site) ([]fileEdit, err
 	}
 	return []fileEdit{
 		{file: file, line: 1, edit: yamledit.Edit{Value: object}},
-		overlay.edit(yamledit.Edit{Path: yamledit.Path{}.Key("resources"), Value: yamltree.NewString("", name), Append: true}),
+		overlay.edit(yamledit.Edit{
+			Path: yamledit.Path{}.Key("resources"), Value: yamltree.NewString("", name), Append: true,
+		}),
 	}, nil
 }

@@ -3,6 +3,7 @@ package fix
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -36,6 +37,8 @@ type Report struct {
 // Change is a finding that was fixed.
 type Change struct {
 	result.Finding
+	// KeepsOffSpot is set if the change avoids the finding by keeping the workload on on-demand nodes.
+	KeepsOffSpot bool `json:"keepsOffSpot,omitempty"`
 	// Files are those that were edited for it.
 	Files []string `json:"files"`
 }
@@ -58,11 +61,36 @@ func newReport(before *state) *Report {
 }
 
 func (t *task) change() Change {
-	c := Change{t.Finding.Finding, lists.Map(t.places[0], func(e fileEdit) string { return e.file })}
+	c := Change{
+		t.Finding.Finding, t.Patch.Use == patch.Move && t.Rule != moveRule,
+		lists.Map(t.places[0], func(e fileEdit) string { return e.file }),
+	}
 	// The rest of the advice is about the other ways to fix it.
 	first, _, _ := strings.Cut(c.Fix, ". ")
-	c.Fix, c.FixYAML, c.Line, c.Files = strings.TrimSuffix(first, ".")+".", "", 0, slices.Compact(slices.Sorted(slices.Values(c.Files)))
+	c.Fix, c.FixYAML, c.Line, c.Files = strings.TrimSuffix(first, ".")+
+		".", "", 0, slices.Compact(slices.Sorted(slices.Values(c.Files)))
 	return c
+}
+
+// name is what the change is called in a table.
+func (c Change) name() string {
+	if c.KeepsOffSpot {
+		return keepOffSpot
+	}
+	return c.Rule
+}
+
+const keepOffSpot = "keep off spot"
+
+// noteReleaseName warns of selectors that are right only if a guess was.
+func (r *Report) noteReleaseName(t *task) {
+	if release := t.target.Release; release != nil && release.GuessedName != "" {
+		note := fmt.Sprintf("The chart was rendered as the release %s, and a selector in the new values may hold that "+
+			"name. If yours has another name, pass it with --release-name.", release.GuessedName)
+		if !slices.Contains(r.Notes, note) {
+			r.Notes = append(r.Notes, note)
+		}
+	}
 }
 
 func (r *Report) finish(f *fixer, after *state) {
@@ -100,6 +128,8 @@ func remainingOf(f *finding, refusal error) Remaining {
 		}
 	case f.Patch != nil && f.Patch.Use == patch.Move:
 		left.Reason = "Add --move to apply it."
+	case f.Rule == "untolerated-taint":
+		left.Reason = "--move applies it when the workload has no other finding."
 	case f.Patch == nil:
 		left.Reason = "It needs a change that only you can make."
 	}

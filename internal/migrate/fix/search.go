@@ -61,7 +61,8 @@ func (s search) render(values *yamltree.Tree) (map[string]*yamltree.Tree, error)
 	objects, err := s.origin.Release.Render(values)
 	byName := map[string]*yamltree.Tree{}
 	for _, object := range objects {
-		if podTemplateOf(object) != nil || slices.Contains([]string{kindPDB, "HorizontalPodAutoscaler", "Service"}, object.Str("kind")) {
+		if podTemplateOf(object) != nil ||
+			slices.Contains([]string{kindPDB, "HorizontalPodAutoscaler", "Service"}, object.Str("kind")) {
 			byName[nameOf(object)] = object.Without(func(t *yamltree.Tree) bool { return t.Key == "annotations" })
 		}
 	}
@@ -158,12 +159,16 @@ func (s search) findPDB() (*yamltree.Tree, error) {
 	limit := cmp.Or(s.patch.Get("spec", "maxUnavailable"), s.patch.Get("spec", "minAvailable"))
 	other := map[string]string{"maxUnavailable": "minAvailable", "minAvailable": "maxUnavailable"}[limit.Key]
 	isIntended := func(pdb *yamltree.Tree) bool {
-		selects := yamltree.Contains(podTemplateOf(s.origin.Object).Get("metadata", "labels"), pdb.Get("spec", "selector", "matchLabels"))
-		return pdb.Str("kind") == kindPDB && yamltree.Equal(pdb.Get("spec", limit.Key), limit) && pdb.Get("spec", other).IsNull() &&
+		selects := yamltree.Contains(podTemplateOf(s.origin.Object).Get("metadata", "labels"),
+			pdb.Get("spec", "selector", "matchLabels"))
+		return pdb.Str("kind") == kindPDB && yamltree.Equal(pdb.Get("spec", limit.Key), limit) &&
+			pdb.Get("spec", other).IsNull() &&
 			((s.creates && selects) || nameOf(pdb) == nameOf(s.origin.Object))
 	}
 	// Some charts have the limits beside the workload's other settings.
-	besideOthers := lists.Map(s.likelyKeys([]string{"minAvailable"}), func(keys []string) []string { return keys[:len(keys)-1] })
+	besideOthers := lists.Map(s.likelyKeys([]string{"minAvailable"}), func(keys []string) []string {
+		return keys[:len(keys)-1]
+	})
 	for _, keys := range slices.Concat(s.likelyKeys([]string{"pdb", "podDisruptionBudget"}), besideOthers) {
 		current, value := merged(s.defaults, s.own).Get(keys...), yamltree.NewMapping("")
 		for _, name := range []string{"enabled", "create"} {

@@ -55,10 +55,13 @@ type finding struct {
 func (s *state) add(set *manifest.Set, report *check.Report) {
 	findings := report.Findings
 	for _, w := range report.Workloads {
-		if origin := set.Origins[w.UID]; origin != nil {
-			s.workloads = append(s.workloads, workload{w, origin})
+		origin := set.Origins[w.UID]
+		if origin == nil {
+			continue
 		}
-		if w.Move != nil {
+		s.workloads = append(s.workloads, workload{w, origin})
+		// A hook of Helm runs for seconds and saves nothing, while its preemption could fail an upgrade.
+		if w.Move != nil && origin.Object.Get("metadata", "annotations", "helm.sh/hook") == nil {
 			findings = append(findings, moveOf(w))
 		}
 	}

@@ -60,15 +60,16 @@ const postRenderHelp = "Add this as a post-render patch, for example to postRend
 // WriteText prints what was changed and what is left, but not the diff.
 func (r *Report) WriteText(w io.Writer, style render.Style) error {
 	lines := style.Wrap(render.Plain, "", r.summary())
-	table := render.Table{Header: []string{"Workload", "Fixed", "In"}}
+	table := render.Table{Header: []string{"Workload", "Changes", "In"}}
 	for _, changes := range r.changesByWorkload() {
-		table.Add(subjectOf(changes[0].Finding), distinct(lists.Map(changes, func(c Change) string { return c.Rule })), filesOf(changes))
+		table.Add(subjectOf(changes[0].Finding), distinct(lists.Map(changes, Change.name)), filesOf(changes))
 	}
 	if len(table.Rows) > 0 {
 		lines = slices.Concat(lines, []string{""}, table.Lines(style))
 	}
 	for _, rehearsal := range r.Rehearsals {
-		lines = slices.Concat(lines, []string{""}, style.Wrap(render.Plain, "", rehearsal.summary()), rehearsal.table().Lines(style))
+		lines = slices.Concat(lines, []string{""}, style.Wrap(render.Plain, "", rehearsal.summary()),
+			rehearsal.table().Lines(style), style.Wrap(render.Faint, "", render.Legend(rehearsal.table())))
 	}
 	for _, left := range r.Remaining {
 		lines = slices.Concat(lines, []string{""},
@@ -90,17 +91,21 @@ func (r *Report) WriteText(w io.Writer, style render.Style) error {
 func (r Rehearsal) summary() string {
 	passing := func(side func(Outcomes) *Outcome) string {
 		onSpot := lists.Where(lists.Map(r.Workloads, side), func(o *Outcome) bool { return o != nil })
-		return fmt.Sprintf("%d of %d", len(lists.Where(onSpot, func(o *Outcome) bool { return o.Verdict == result.Pass })), len(onSpot))
+		return fmt.Sprintf("%d of %d",
+			len(lists.Where(onSpot, func(o *Outcome) bool { return o.Verdict == result.Pass })), len(onSpot))
 	}
-	return fmt.Sprintf("A rehearsal%s lost nodes and zones with the method %s. Of the workloads on spot nodes, %s passed before, and %s pass now.",
-		say.InBrackets(r.Environment), r.Method, passing(func(o Outcomes) *Outcome { return o.Before }), passing(func(o Outcomes) *Outcome { return o.After }))
+	return fmt.Sprintf("A rehearsal%s lost nodes and zones with the method %s. "+
+		"Of the workloads on spot nodes, %s passed before, and %s pass now.",
+		say.InBrackets(r.Environment), r.Method, passing(func(o Outcomes) *Outcome { return o.Before }),
+		passing(func(o Outcomes) *Outcome { return o.After }))
 }
 
 func (r Rehearsal) table() render.Table {
 	table := render.Table{Header: []string{"Workload", "Outage before", "Outage after", "Result"}}
 	for _, w := range r.Workloads {
 		verdict := cmp.Or(w.After, &Outcome{Verdict: result.Pass}).Verdict
-		table.AddToned(render.VerdictTone(verdict), say.Subject(w.Namespace, w.Workload), w.Before.outage(), w.After.outage(), string(verdict))
+		table.AddToned(render.VerdictTone(verdict), say.Subject(w.Namespace, w.Workload), w.Before.outage(),
+			w.After.outage(), string(verdict))
 	}
 	return table
 }

@@ -34,7 +34,8 @@ func (s search) likelyKeys(names []string) (found [][]string) {
 	visit = func(t *yamltree.Tree, keys []string) {
 		for _, field := range t.Fields() {
 			path := append(slices.Clone(keys), field.Key)
-			perWorkload := len(keys) > 0 && slices.Contains(names, keys[len(keys)-1]) && field.Form >= yamltree.Mapping && len(field.Children) == 0
+			perWorkload := len(keys) > 0 && slices.Contains(names, keys[len(keys)-1]) && field.Form >= yamltree.Mapping &&
+				len(field.Children) == 0
 			if slices.Contains(names, field.Key) || perWorkload {
 				found = append(found, path)
 			}
@@ -43,7 +44,8 @@ func (s search) likelyKeys(names []string) (found [][]string) {
 	}
 	visit(merged(s.defaults, s.own), nil)
 	object := s.origin.Object
-	identity := strings.ToLower(object.Str("metadata", "name") + " " + object.Str("metadata", "labels", "app.kubernetes.io/component"))
+	identity := strings.ToLower(
+		object.Str("metadata", "name") + " " + object.Str("metadata", "labels", "app.kubernetes.io/component"))
 	score := func(keys []string) (score int) {
 		for _, key := range lists.Where(keys, func(key string) bool { return !slices.Contains(names, key) }) {
 			for _, word := range camelCaseWord.FindAllString(key, -1) {

@@ -57,7 +57,9 @@ func (f *fixer) placesInValues(c objectChange) ([][]fileEdit, error) {
 		}
 		values = yamltree.NewString("", text.String())
 	}
-	return f.placesInManifests(objectChange{origin: release.Owner, patch: nested(release.ValuesKeys, values), notInBase: c.notInBase})
+	return f.placesInManifests(objectChange{
+		origin: release.Owner, patch: nested(release.ValuesKeys, values), notInBase: c.notInBase,
+	})
 }
 
 func nested(keys []string, value *yamltree.Tree) *yamltree.Tree {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -48,7 +49,9 @@ type Outcome struct {
 
 // Verify rehearses the root kustomization, or else each environment. Before and after run at the same time,
 // because a rehearsal mostly waits.
-func (r *Report) Verify(ctx context.Context, rehearse func(context.Context, *manifest.Set) (*result.Result, error)) error {
+func (r *Report) Verify(
+	ctx context.Context, rehearse func(context.Context, *manifest.Set) (*result.Result, error),
+) error {
 	hasRoot := slices.ContainsFunc(r.Before, (*manifest.Set).IsRoot)
 	for i, before := range r.Before {
 		if hasRoot && !before.IsRoot() {
@@ -57,8 +60,9 @@ func (r *Report) Verify(ctx context.Context, rehearse func(context.Context, *man
 		var results [2]*result.Result
 		group, ctx := errgroup.WithContext(ctx)
 		for side, set := range []*manifest.Set{before, r.After[i]} {
+			log := zerolog.Ctx(ctx).With().Str("rehearsal", [...]string{"before", "after"}[side]).Logger()
 			group.Go(func() (err error) {
-				results[side], err = rehearse(ctx, set)
+				results[side], err = rehearse(log.WithContext(ctx), set)
 				return err
 			})
 		}
@@ -72,7 +76,8 @@ func (r *Report) Verify(ctx context.Context, rehearse func(context.Context, *man
 		r.Rehearsals = append(r.Rehearsals, rehearsal)
 	}
 	if hasRoot && len(r.Before) > 1 {
-		r.Notes = append(r.Notes, "Only the kustomization at the top was rehearsed. To rehearse another, use `rehearse --all --environment`.")
+		r.Notes = append(r.Notes,
+			"Only the kustomization at the top was rehearsed. To rehearse another, use `rehearse --all --environment`.")
 	}
 	return nil
 }
@@ -148,7 +153,7 @@ func verdictOf(res *result.Result, ref result.WorkloadRef) result.Verdict {
 // whyUnproven is empty for a rule whose fix shows in a rehearsal with this method.
 func whyUnproven(rule, methodName string) string {
 	switch {
-	case rule == "lone-replica", rule == "replicas-together", rule == "untolerated-taint":
+	case rule == "lone-replica", rule == "replicas-together", rule == keepOffSpot:
 		return ""
 	case strings.HasPrefix(rule, "budget-") && method.Named(methodName).RespectsPDBs():
 		return ""

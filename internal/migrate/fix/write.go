@@ -35,15 +35,34 @@ func relativeTo(folders []string, path string) string {
 var hasSecret = regexp.MustCompile(`kind"?:\s*["']?Secret\b`)
 
 func (c fileChange) diff(name string) string {
-	diff := difflib.UnifiedDiff{A: linesOf(c.before), B: linesOf(c.after), FromFile: "a/" + name, ToFile: "b/" + name, Context: 3}
+	diff := difflib.UnifiedDiff{
+		A: linesOf(c.before), B: linesOf(c.after), FromFile: "a/" + name, ToFile: "b/" + name, Context: 3,
+	}
 	if c.isNew {
 		diff.FromFile = "/dev/null"
 	}
+	// The context of a change must end at the "---" before a Secret, and not reach into it.
 	if hasSecret.MatchString(c.before) {
-		diff.Context = 1 // More could reach into the Secret's document.
+		diff.A, diff.B, diff.Context = markSecrets(diff.A), markSecrets(diff.B), 1
 	}
 	text, _ := difflib.GetUnifiedDiffString(diff) // It writes to memory.
-	return text
+	return strings.ReplaceAll(text, secretMark, "")
+}
+
+// secretMark cannot occur in YAML.
+const secretMark = "\x00"
+
+// markSecrets makes the "---" before each Secret differ from the one that comes with a new document.
+func markSecrets(lines []string) []string {
+	separator := -1
+	for i, line := range lines {
+		if strings.HasPrefix(line, "---") {
+			separator = i
+		} else if separator >= 0 && hasSecret.MatchString(line) {
+			lines[separator], separator = lines[separator]+secretMark, -1
+		}
+	}
+	return lines
 }
 
 func linesOf(text string) []string {

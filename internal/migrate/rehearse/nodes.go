@@ -25,14 +25,19 @@ const poolLabel = sandboxPrefix + "pool"
 func copied(node *snapshot.Node) bool { return !node.Deleting && (node.Ready == "" || node.IsReady()) }
 
 // defaultPools are for manifests that come with none: four spot nodes in two zones,
-// of which half could hold everything, and on-demand nodes that come when they are needed.
-func defaultPools(workloads []*workload) []nodepool.Pool {
-	const nodes, podsOnANode = 4, 40
+// of which half could hold everything, and on-demand nodes that come when they are needed. To lose one zone after
+// another needs a third zone.
+func defaultPools(workloads []*workload, losesZones bool) []nodepool.Pool {
+	const nodesInAZone, podsOnANode = 2, 40
+	zones := []string{"zone-a", "zone-b"}
+	if losesZones {
+		zones = append(zones, "zone-c")
+	}
 	spot, demand, pods := nodepool.New("spot"), corev1.ResourceList{}, 0
 	for _, r := range workloads {
 		pods += r.replicas()
 	}
-	spot.Size, spot.Zones = max(nodes, (pods+podsOnANode-1)/podsOnANode), []string{"zone-a", "zone-b"}
+	spot.Size, spot.Zones = max(nodesInAZone*len(zones), (pods+podsOnANode-1)/podsOnANode), zones
 	for _, r := range workloads {
 		for name, request := range placement.Requests(&r.Template.Spec.PodSpec) {
 			total := demand[name]

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/cluster/manifest"
@@ -18,6 +19,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/provider"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/internal/lists"
 	"github.com/spotchaos/spotchaos/internal/migrate/nodepool"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
@@ -38,6 +40,8 @@ type Options struct {
 	// Autoscale gives the most nodes of those of the original's pools that may grow, and Boot how long each takes.
 	Autoscale map[string]int
 	Boot      time.Duration
+	// All tests every workload, and then the zones.
+	All bool
 	// Earlier is a run from which to take start-up times. Start is for pods of which nothing is known.
 	Earlier *result.Result
 	Start   time.Duration
@@ -52,6 +56,7 @@ type Plan struct {
 	pools     map[string]*nodepool.Pool
 	// defaulted is set if the pools are not the user's.
 	defaulted bool
+	all       bool
 	asSpot    []string
 	// confined says what Confine took out of the scenario.
 	confined []string
@@ -61,7 +66,7 @@ type Plan struct {
 func NewPlan(original *manifest.Set, o Options) (*Plan, error) {
 	p := &Plan{
 		sources: original.Sources, cloud: o.Cloud, workloads: workloadsOf(snapshot.NewIndex(original.Cluster)),
-		asSpot: o.AsSpot,
+		asSpot: o.AsSpot, all: o.All,
 	}
 	if len(p.workloads) == 0 {
 		return nil, errkind.Refused("nothing tested: there is no workload with any pods to rehearse. %s",
@@ -71,7 +76,7 @@ func NewPlan(original *manifest.Set, o Options) (*Plan, error) {
 		r.timing = r.timingFrom(o.Earlier, o.Start)
 	}
 	if p.defaulted = len(o.Pools)+len(original.Cluster.Nodes) == 0; p.defaulted {
-		o.Pools = defaultPools(p.workloads)
+		o.Pools = defaultPools(p.workloads, o.All)
 	}
 	if err := p.checkSize(len(original.Cluster.Nodes), o.Pools); err != nil {
 		return nil, err
@@ -139,10 +144,9 @@ func (p *Plan) unknownPool(flag, name string) error {
 		cmp.Or(say.Some(p.poolNames(), 10), "none"))
 }
 
-func (p *Plan) hasSpot() bool {
-	return slices.ContainsFunc(p.index.Nodes.Sorted(), func(node *snapshot.Node) bool {
-		return provider.Identify(node).Spot
-	})
+func (p *Plan) spotZones() sets.Set[string] {
+	spot := lists.Where(p.index.Nodes.Sorted(), func(node *snapshot.Node) bool { return provider.Identify(node).Spot })
+	return sets.New(lists.Map(spot, (*snapshot.Node).Zone)...)
 }
 
 // poolNames lists the pools that have nodes.
@@ -190,10 +194,14 @@ func (p *Plan) caveats() []string {
 	if p.defaulted {
 		spot := p.pools["spot"]
 		caveats = append(caveats, fmt.Sprintf("The node pools are assumed: "+
-			"%d spot nodes in two zones, and on-demand nodes that need %s to join. Describe your own with --node-pool.",
-			spot.Size, spot.Boot))
+			"%d spot nodes in %d zones, and on-demand nodes that need %s to join. Describe your own with --node-pool.",
+			spot.Size, len(spot.Zones), spot.Boot))
 	} else {
 		add("No node is added to %s for Pending pods; see --autoscale.", fixed)
+	}
+	if p.all && len(p.spotZones()) == 2 {
+		caveats = append(caveats, "Only one of the two zones was lost: the one that more workloads depend on. "+
+			"Afterwards all pods are in the other, and Kubernetes does not spread them again.")
 	}
 	add("The nodes of %s are treated as spot nodes, but have no spot taint.", p.asSpot)
 	add("No operator runs in the sandbox, so built-in controllers create the pods of %s.", standIns)

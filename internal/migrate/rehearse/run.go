@@ -40,7 +40,7 @@ func (p *Plan) Run(ctx context.Context, s *scenarios.Scenario, use func(*Sandbox
 
 // DrillOptions point chaos.Run at the sandbox.
 func (s *Sandbox) DrillOptions(dir string) chaos.Options {
-	return chaos.Options{Kubeconfig: s.Kubeconfig, Dir: dir, Caveats: s.Caveats}
+	return chaos.Options{Kubeconfig: s.Kubeconfig, Dir: dir, Caveats: s.Caveats, CoverAll: s.plan.all}
 }
 
 // AllTimeout is the wait for recovery when every workload is tested. Each pod that finds no node costs this long, and
@@ -53,7 +53,7 @@ func All(ctx context.Context, original *manifest.Set, opts Options) (res *result
 	if err != nil {
 		return nil, err
 	}
-	s.Timeout = new(AllTimeout)
+	s.Timeout, opts.All = new(AllTimeout), true
 	plan, err := NewPlan(original, opts)
 	if err == nil {
 		err = plan.CheckTargets(s)
@@ -67,9 +67,7 @@ func All(ctx context.Context, original *manifest.Set, opts Options) (res *result
 	}
 	defer os.RemoveAll(folder)
 	err = plan.Run(ctx, s, func(box *Sandbox) (err error) {
-		drill := box.DrillOptions(filepath.Join(folder, "run"))
-		drill.CoverAll = true
-		res, err = chaos.Run(ctx, s, drill)
+		res, err = chaos.Run(ctx, s, box.DrillOptions(filepath.Join(folder, "run")))
 		return err
 	})
 	return res, err

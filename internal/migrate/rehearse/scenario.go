@@ -44,7 +44,7 @@ func (p *Plan) ConfineToSandbox(s *scenarios.Scenario) {
 
 // CheckTargets says before any sandbox starts that a drill would find no node.
 func (p *Plan) CheckTargets(s *scenarios.Scenario) error {
-	if p.hasSpot() || s.TargetsOf(s.Takes()[0]).Selector != "" {
+	if len(p.spotZones()) > 0 || s.TargetsOf(s.Takes()[0]).Selector != "" {
 		return nil
 	}
 	if pools := p.poolNames(); len(pools) > 0 {

@@ -4,10 +4,12 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/spotchaos/spotchaos/internal/cluster/placement"
 	"github.com/spotchaos/spotchaos/internal/cluster/provider"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/migrate/check"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
 
@@ -18,6 +20,9 @@ const GiB = 1 << 30
 type Scope struct {
 	Namespaces []string
 	Pool       string
+	// Split leaves out the workloads that stay on on-demand nodes. With OnDemand, it leaves out all others.
+	Split    check.Split
+	OnDemand bool
 }
 
 // Read sets the question's demand to the requests of a cluster's pods, or of those that manifests promise.
@@ -28,6 +33,7 @@ func (q *Question) Read(cluster *snapshot.Cluster, scope Scope) error {
 	}
 	x := snapshot.NewIndex(populated)
 	model, daemons := placement.New(x), map[string][]*snapshot.Spec{}
+	unsized, added := sets.New[string](), 0
 	for _, pod := range x.Pods.Sorted() {
 		node := x.Node(pod.Node)
 		switch {
@@ -38,13 +44,23 @@ func (q *Question) Read(cluster *snapshot.Cluster, scope Scope) error {
 			if node != nil {
 				daemons[pod.Node] = append(daemons[pod.Node], pod.Spec.Spec)
 			}
+		case scope.Split.Stays.Has(x.OwnerOf(pod).UID) != scope.OnDemand:
 		case len(scope.Namespaces) == 0 || slices.Contains(scope.Namespaces, pod.Namespace):
 			requests, name := placement.Requests(&pod.Spec.PodSpec), say.Subject(pod.Namespace, x.OwnerOf(pod).String())
-			q.Pods++
-			// A boost is brief, so it sets how large a node must be and not how much they all hold.
-			q.CPU.add(name, requests.Cpu().AsApproximateFloat64(), float64(model.Needs(pod, corev1.ResourceCPU))/1000)
-			memory := requests.Memory().AsApproximateFloat64() / GiB
-			q.Memory.add(name, memory, memory)
+			copies := 1
+			if scope.Split.Grows.Has(x.OwnerOf(pod).UID) {
+				copies, added = 2, added+1
+			}
+			if requests.Cpu().IsZero() || requests.Memory().IsZero() {
+				unsized.Insert(name)
+			}
+			for range copies {
+				q.Pods++
+				// A boost is brief, so it sets how large a node must be and not how much they all hold.
+				q.CPU.add(name, requests.Cpu().AsApproximateFloat64(), float64(model.Needs(pod, corev1.ResourceCPU))/1000)
+				memory := requests.Memory().AsApproximateFloat64() / GiB
+				q.Memory.add(name, memory, memory)
+			}
 		}
 	}
 	for _, w := range placement.Standing(x) {
@@ -53,6 +69,13 @@ func (q *Question) Read(cluster *snapshot.Cluster, scope Scope) error {
 		}
 	}
 	q.Notes = placement.Assumptions(snapshot.NewIndex(cluster))
+	if added > 0 {
+		q.Notes = append(q.Notes, "The demand includes "+say.Count(added, "replica")+" that the fixes of check add.")
+	}
+	if len(unsized) > 0 {
+		q.Notes = append(q.Notes,
+			"These lack a request for CPU or memory, so they need more than is counted: "+say.Some(sets.List(unsized), 3)+".")
+	}
 	if kinds := placement.UnknownKinds(x); len(kinds) > 0 {
 		q.Notes = append(q.Notes, "These were not counted, although they may create pods: "+say.Some(kinds, 5)+".")
 	}

@@ -57,6 +57,11 @@ type Result struct {
 	BestForMemory int `json:"bestForMemory,omitempty"`
 	BestForCPU    int `json:"bestForCPU,omitempty"`
 
+	// Pool is "spot" or "on-demand" if the demand was split. OnDemand is then the other pool, if it is needed.
+	Pool     string   `json:"pool,omitempty"`
+	OnDemand *Result  `json:"onDemand,omitempty"`
+	Notes    []string `json:"notes,omitempty"`
+
 	question Question
 	// raised is set if Recommended is larger than its share, to hold the largest pod.
 	raised bool
@@ -153,7 +158,8 @@ func Ask(q Question) *Result {
 	reserved := q.Cloud.Reservation(q.Version, q.MaxPods)
 	memory, cpu := sizer{q.Memory, q.Failures, reserved.Memory}, sizer{q.CPU, q.Failures, reserved.CPU}
 	r := &Result{
-		APIVersion: result.APIVersion, Kind: "Size", Memory: q.Memory, CPU: q.CPU, Failures: q.Failures, question: q,
+		APIVersion: result.APIVersion, Kind: "Size", Memory: q.Memory, CPU: q.CPU, Failures: q.Failures,
+		Notes: q.Notes, question: q,
 	}
 	first := max(fewestNodes, q.Failures+1)
 	var workable []int
@@ -181,6 +187,23 @@ func Ask(q Question) *Result {
 		r.Recommended = r.Options[chosen-first]
 	}
 	r.Options = r.Options[:min(max(alwaysListed, last+pastBest)-first+1, len(r.Options))]
+	return r
+}
+
+// HasDemand reports whether there is anything to size.
+func (q Question) HasDemand() bool { return q.Memory.Demand+q.CPU.Demand > 0 }
+
+// AskSplit answers for a spot pool and an on-demand pool, of which one may have no demand.
+func AskSplit(spot, onDemand Question) *Result {
+	if !onDemand.HasDemand() {
+		return Ask(spot)
+	}
+	rest := Ask(onDemand)
+	if rest.Pool = "on-demand"; !spot.HasDemand() {
+		return rest
+	}
+	r := Ask(spot)
+	r.Pool, r.OnDemand = "spot", rest
 	return r
 }
 

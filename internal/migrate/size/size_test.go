@@ -2,12 +2,14 @@ package size_test
 
 import (
 	"context"
+	"errors"
 	"math"
 	"strings"
 	"testing"
 
 	"github.com/spotchaos/spotchaos/internal/cluster/manifest"
 	"github.com/spotchaos/spotchaos/internal/cluster/provider"
+	"github.com/spotchaos/spotchaos/internal/migrate/check"
 	"github.com/spotchaos/spotchaos/internal/migrate/size"
 )
 
@@ -89,5 +91,19 @@ func TestTheDemandOfManifests(t *testing.T) {
 	if err != nil || q.Memory != memory || q.Pods != 4 || q.DaemonPods != 1 || math.Abs(q.CPU.Demand-2) > 1e-9 ||
 		q.CPU.Largest != 2 {
 		t.Errorf("%+v, %v", q, err)
+	}
+}
+
+func TestEachPoolIsSizedForItsOwnWorkloads(t *testing.T) {
+	set, err := manifest.Load(t.Context(), []string{"../../../examples/k8s"}, manifest.Options{})
+	var spot, onDemand size.Question
+	if err == nil {
+		split := check.SplitOf(set, provider.Clouds[0])
+		err = errors.Join(spot.Read(set.Cluster, size.Scope{Split: split}),
+			onDemand.Read(set.Cluster, size.Scope{Split: split, OnDemand: true}))
+	}
+	// storefront has two pods, checkout gets a second one, and the database stays.
+	if err != nil || spot.CPU.Demand != 4 || onDemand.CPU.Demand != 1 {
+		t.Errorf("%+v, %+v, %v", spot, onDemand, err)
 	}
 }

@@ -1,6 +1,7 @@
 package size
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -32,13 +33,17 @@ func (r *Result) both(memory, cpu float64) string {
 // WriteText prints the result for a person.
 func (r *Result) WriteText(w io.Writer, style render.Style) error {
 	best := r.Recommended
-	lines := style.Wrap(render.Good, say.Count(best.Nodes, "node"), fmt.Sprintf(" of %s hold %s with %d of them lost.",
-		r.both(best.NodeMemoryGiB, best.NodeCPU), r.both(r.Memory.Demand, r.CPU.Demand), r.Failures))
+	lines := style.Wrap(render.Good, say.Count(best.Nodes, strings.TrimSpace(r.Pool+" node")),
+		fmt.Sprintf(" of %s hold %s with %d of them lost.",
+			r.both(best.NodeMemoryGiB, best.NodeCPU), r.both(r.Memory.Demand, r.CPU.Demand), r.Failures))
 	lines = slices.Concat(lines, []string{""}, r.table().Lines(style), []string{""})
 	for _, note := range r.notes() {
 		lines = append(lines, style.Wrap(render.Plain, "", note)...)
 	}
-	return render.WriteLines(w, lines)
+	if r.OnDemand == nil {
+		return render.WriteLines(w, lines)
+	}
+	return cmp.Or(render.WriteLines(w, append(lines, "")), r.OnDemand.WriteText(w, style))
 }
 
 // WriteText prints that there is no answer.

@@ -127,7 +127,7 @@ func Failing() *result.Result {
 
 	res.Probes = []result.Probe{{
 		URL: "http://shop.example/cart", Sent: 300, Failed: 124, LongestOutageSeconds: new(12.4), BaselineSent: 20,
-		Failures: result.Failures{Refused: 124},
+		Failures:      result.Failures{Refused: 124},
 		LatencyBefore: spread(20, 0.011, 0.018), LatencyDuring: spread(176, 0.012, 0.044),
 		Outages: []result.Interval{{FromAtSeconds: takenAt, ToAtSeconds: 14.4, Reason: "connection refused"}},
 	}}
