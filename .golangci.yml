@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [lab, integration, bench, drill]
+  build-tags: [lab, integration, bench, drill, traces]
   timeout: 30m
 linters:
   default: standard

@@ -10,7 +10,7 @@ GO_TEST := SPOTCHAOS_TEST_BUILT=1 go test -count=1 -timeout 30m
 # The suites that `make test` leaves to `make test-long`.
 LONG := ./deploy ./internal/migrate/capacity ./internal/migrate/rehearse ./test/causes ./test/faults
 
-.PHONY: build demo test test-long test-integration test-lab test-scheduler image lint generate test-install test-faults test-race fuzz bench release
+.PHONY: build demo test test-long test-integration test-lab test-scheduler test-forecast image lint generate test-install test-faults test-race fuzz bench release
 
 build:
 	@echo "Building bin/spotchaos, and bin/spotchaos-sandbox with etcd and the Kubernetes control plane in it."
@@ -53,12 +53,16 @@ fuzz:
 test-scheduler: build
 	$(GO_TEST) ./internal/migrate/capacity -v -run TestAgainstTheRealScheduler -clusters 500
 
+# forecast against public spot traces. docs/reference/forecast.md says where they are.
+test-forecast: build
+	$(GO_TEST) -tags traces -v ./internal/migrate/forecast -run 'FirstHalf|Replayed' -traces '$(abspath $(TRACES))'
+
 # Real kubelets; needs Linux and root. See docs/internals/testing.md.
 test-lab: build
 	test/lab/suite
 
 # The non-root image, without Docker. PUSH=true also pushes it.
-IMAGE ?= spotchaos:0.1.0
+IMAGE ?= spotchaos:0.2.0
 ARCHES ?= amd64 arm64
 image:
 	for arch in $(ARCHES); do \

@@ -9,7 +9,10 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/drill/history"
 	"github.com/spotchaos/spotchaos/internal/output/notify"
 	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/output/report"
@@ -46,6 +49,11 @@ func TestPrometheusTakesTheMetrics(t *testing.T) {
 	watched := reporttest.Failing()
 	watched.Method, watched.Nodes[0].Cause, watched.StartedAt = "watch", "preemption", time.Now()
 	exporter.Add(watched)
+	past, err := history.Parse(&corev1.ConfigMap{
+		BinaryData: map[string][]byte{"totals.json": []byte(readFile(t, "../internal/drill/history/testdata/totals-v1.json"))},
+	})
+	testcluster.Must(t, err)
+	exporter.SetHistory(past.Metrics(time.Now()))
 	watch := httptest.NewServer(exporter)
 	t.Cleanup(watch.Close)
 	m := startMonitoring(t, watch.Listener.Addr().String())
@@ -53,6 +61,7 @@ func TestPrometheusTakesTheMetrics(t *testing.T) {
 	const cartGap = `spotchaos_service_gap_seconds{cluster=~".*:cluster/prod",scenario="daily",service="cart"} == 12.4`
 	m.push(reporttest.Failing())
 	m.await(cartGap)
+	m.await(`sum(spotchaos_history_preemptions) == 3`)
 	m.await(`ALERTS{alertname="SpotchaosDrillFailed",alertstate="firing"}`)
 	m.await(`ALERTS{alertname="SpotchaosRealOutage",alertstate="firing",service="cart"}`)
 	for _, query := range dashboardQueries(t) {

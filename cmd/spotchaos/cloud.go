@@ -1,15 +1,18 @@
 package main
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/urfave/cli/v2"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/spotchaos/spotchaos/internal/cluster/provider"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/errkind"
 	"github.com/spotchaos/spotchaos/internal/lists"
 	"github.com/spotchaos/spotchaos/internal/migrate/nodepool"
+	"github.com/spotchaos/spotchaos/internal/migrate/prices"
 )
 
 func nodePoolFlag() cli.Flag {
@@ -44,4 +47,29 @@ func assumedCloud(c *cli.Context, cluster *snapshot.Cluster) (provider.Cloud, er
 		}
 	}
 	return provider.Clouds[0], nil
+}
+
+func pricesFlag() cli.Flag {
+	return textFlag("prices", "", "A CSV `FILE` of machine types and their prices for an hour")
+}
+
+func regionFlag() cli.Flag {
+	return textFlag("region", "", "The `REGION` whose prices and rates apply (default: that of the nodes)")
+}
+
+// regionOf is empty if nothing names the region. The cluster may be nil.
+func regionOf(c *cli.Context, cluster *snapshot.Cluster) string {
+	region := c.String("region")
+	for _, node := range cmp.Or(cluster, snapshot.New()).Nodes.Sorted() {
+		region = cmp.Or(region, node.Labels[corev1.LabelTopologyRegion])
+	}
+	return region
+}
+
+func machinesOf(c *cli.Context, cluster *snapshot.Cluster) (map[string]prices.Machine, error) {
+	catalog, err := prices.Read(c.String("prices"))
+	if err != nil {
+		return nil, err
+	}
+	return catalog.Region(regionOf(c, cluster))
 }

@@ -1,36 +1,92 @@
 package main
 
 import (
-	"github.com/urfave/cli/v2"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
 
+	"github.com/urfave/cli/v2"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/spotchaos/spotchaos/internal/cluster/kube"
 	"github.com/spotchaos/spotchaos/internal/drill/history"
 	"github.com/spotchaos/spotchaos/internal/drill/state"
+	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/internal/output/report"
 )
 
+var pageFormats = []string{"text", "json", "markdown", "html"}
+
 func historyCommand() *cli.Command {
+	flags := slices.DeleteFunc(clusterFlags(), func(flag cli.Flag) bool { return flag.Names()[0] == "context" })
 	return &cli.Command{
 		Name:  "history",
-		Usage: "List past drills, and the trend of each workload",
+		Usage: "List past drills and real preemptions, or make a page of them for a review",
 		Description: `Examples:
   spotchaos history
-  spotchaos history --context prod -o json`,
-		Flags: append(clusterFlags(), outputFlag(answerFormats...), stateFlag()),
-		Action: func(c *cli.Context) error {
-			format, err := outputOf(c, answerFormats...)
-			if err != nil {
-				return err
-			}
-			conn, err := connect(c)
-			if err != nil {
-				return err
-			}
-			past, err := history.Read(c.Context, conn, stateNamespaceOf(c))
-			if err != nil {
-				return err
-			}
-			// Without RBAC permission for the Lease, a running drill is listed as cut off.
-			holder, _ := state.LockHolder(c.Context, conn, stateNamespaceOf(c))
-			return writeAnswer(c, format, past.Listing(holder))
-		},
+  spotchaos history --context prod -o json
+  spotchaos history --context prod-eu --context prod-us -o html > review.html`,
+		Flags: append(flags,
+			listFlag("context", "The kubeconfig `CONTEXT` (default: the current one); repeat the flag for a fleet"),
+			outputFlag(pageFormats...), stateFlag()),
+		Action: showHistory,
 	}
+}
+
+func showHistory(c *cli.Context) error {
+	format, formatErr := outputOf(c, pageFormats...)
+	target, targetErr := targetOf(c)
+	if err := errors.Join(formatErr, targetErr); err != nil {
+		return err
+	}
+	contexts := sets.List(sets.New(c.StringSlice("context")...))
+	if len(contexts) == 0 {
+		contexts = []string{""}
+	}
+	clusters, errs := make([]history.Cluster, len(contexts)), make([]error, len(contexts))
+	var reading sync.WaitGroup
+	for i, name := range contexts {
+		own := target
+		own.Context = name
+		reading.Go(func() {
+			if clusters[i], errs[i] = readHistory(c.Context, own, stateNamespaceOf(c)); errs[i] != nil {
+				clusters[i] = history.Cluster{Context: name, Error: errs[i].Error()}
+			}
+		})
+	}
+	reading.Wait()
+	fleet := history.NewFleet(clusters)
+	var shown answer = fleet
+	if len(clusters) == 1 {
+		if shown = clusters[0].History; errs[0] != nil {
+			return errs[0]
+		}
+	}
+	if err := writePage(c, format, shown, fleet.Document(time.Now())); err != nil || errors.Join(errs...) == nil {
+		return err
+	}
+	return errkind.Refused("some contexts could not be read; the others are shown")
+}
+
+func readHistory(ctx context.Context, target kube.Target, namespace string) (history.Cluster, error) {
+	conn, err := kube.Connect(ctx, target)
+	if err != nil {
+		return history.Cluster{}, err
+	}
+	past, err := history.Read(ctx, conn, namespace)
+	// Without RBAC permission for the Lease, a running drill is listed as cut off.
+	holder, _ := state.LockHolder(ctx, conn, namespace)
+	return history.Cluster{Context: conn.Context, History: new(past.Listing(holder))}, err
+}
+
+func writePage(c *cli.Context, format string, a answer, page report.Document) error {
+	switch format {
+	case "markdown":
+		return page.WriteMarkdown(c.App.Writer)
+	case "html":
+		return page.WriteHTML(c.App.Writer)
+	}
+	return writeAnswer(c, format, a)
 }

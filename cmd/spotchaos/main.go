@@ -33,6 +33,7 @@ func commands() []*cli.Command {
 		capacityCommand(),
 		sizeCommand(),
 		rehearseCommand(),
+		forecastCommand(),
 		demoCommand(),
 		scenariosCommand(),
 		versionCommand(),

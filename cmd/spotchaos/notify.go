@@ -87,8 +87,8 @@ func switchCommand(c *cli.Context, verb, kubeContext string) string {
 }
 
 // announceLosses returns what takes each result of a watch. It serves their metrics until the process ends.
-func announceLosses(c *cli.Context, notifier *notify.Notifier) (func(*result.Result), error) {
-	exporter := notify.NewExporter()
+func announceLosses(c *cli.Context, notifier *notify.Notifier, exporter *notify.Exporter) (func(*result.Result),
+	error) {
 	if given(c, "metrics-address") {
 		listener, err := net.Listen("tcp", c.String("metrics-address"))
 		if err != nil {

@@ -40,7 +40,7 @@ Examples:
 			textFlag("max-pods", "110", "The `NUMBER` of pods that one node can hold"),
 			listFlag("namespace n", "Count only the pods in this `NAMESPACE`"),
 			textFlag("pool", "", "Count only the pods that now run in this `POOL`"),
-			asIsFlag(), outputFlag(answerFormats...),
+			pricesFlag(), regionFlag(), asIsFlag(), outputFlag(answerFormats...),
 		}, inputFlags()...),
 		Action: askSize,
 	}
@@ -86,6 +86,13 @@ func askSize(c *cli.Context) error {
 		if !answer.Recommended.PodLimitFits || !cmp.Or(answer.OnDemand, answer).Recommended.PodLimitFits {
 			return errkind.BadInput("these pods and the DaemonSet pods do not fit at %d pods per node, on any number of "+
 				"nodes; raise --max-pods", q.MaxPods)
+		}
+		if given(c, "prices") {
+			machines, err := machinesOf(c, in.Cluster)
+			if err != nil {
+				return err
+			}
+			answer.ChooseMachines(machines)
 		}
 		return writeAnswer(c, format, answer)
 	case in.Cluster == nil:

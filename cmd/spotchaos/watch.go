@@ -9,17 +9,22 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rs/zerolog"
 	"github.com/urfave/cli/v2"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/analysis/runfolder"
 	"github.com/spotchaos/spotchaos/internal/cluster/kube"
 	"github.com/spotchaos/spotchaos/internal/drill/helper"
+	"github.com/spotchaos/spotchaos/internal/drill/history"
+	"github.com/spotchaos/spotchaos/internal/drill/rbac"
 	"github.com/spotchaos/spotchaos/internal/drill/state"
 	"github.com/spotchaos/spotchaos/internal/drill/watch"
 	"github.com/spotchaos/spotchaos/internal/drill/writer"
 	"github.com/spotchaos/spotchaos/internal/errkind"
+	"github.com/spotchaos/spotchaos/internal/output/notify"
 	"github.com/spotchaos/spotchaos/internal/output/report"
 	"github.com/spotchaos/spotchaos/scenarios"
 )
@@ -30,7 +35,7 @@ func watchCommand() *cli.Command {
 	sections := []section{{"Which nodes", []setting{selector}}, objectiveSection(), probeSection(), helperSection()}
 	return &cli.Command{
 		Name:      "watch",
-		Usage:     "Measure real preemptions and upgrades without changing anything",
+		Usage:     "Measure real preemptions and upgrades without disrupting anything",
 		ArgsUsage: "[-- COMMAND...]",
 		Description: `It prints a result for each loss of a node, or one for all that happens around a command.
 
@@ -44,6 +49,8 @@ Examples:
 			outputFlag(report.Formats...),
 			textFlag("out", "", "The `FOLDER` for the results (default: ./spotchaos-runs)"),
 			textFlag("keep", "100", "Keep the folders of the last `N` losses"),
+			textFlag("keep-size", "1Gi", "Also remove the oldest folders when all together exceed this `SIZE`"),
+			boolFlag("history", true, "Add the real losses and the node-hours to the cluster's history, if RBAC allows that"),
 			metricsFlag(), stateFlag(),
 		}, webhookFlags(), flagsOf(sections...)),
 		Action: func(c *cli.Context) error {
@@ -55,7 +62,8 @@ Examples:
 			format, formatErr := outputOf(c, report.Formats...)
 			opts, optsErr := watchOptionsOf(c)
 			notifier, notifierErr := notifierOf(c)
-			announce, metricsErr := announceLosses(c, notifier)
+			exporter := notify.NewExporter()
+			announce, metricsErr := announceLosses(c, notifier, exporter)
 			if err := errors.Join(formatErr, optsErr, notifierErr, metricsErr, override(c, s, sections...)); err != nil {
 				return err
 			}
@@ -64,6 +72,7 @@ Examples:
 			if err != nil {
 				return err
 			}
+			opts.Save = historySaver(c, conn, exporter)
 			var worst worstVerdict
 			opts.Report = func(res *result.Result) error {
 				announce(res)
@@ -74,6 +83,28 @@ Examples:
 			}
 			return cmp.Or(watchWithHelper(c, conn, s, opts), worst.err())
 		},
+	}
+}
+
+// historySaver is nil if the watch must not write.
+func historySaver(c *cli.Context, conn *kube.Connection, exporter *notify.Exporter) func(context.Context,
+	history.Watched) error {
+	if !c.Bool("history") {
+		return nil
+	}
+	for _, permission := range rbac.ToKeepHistory(stateNamespaceOf(c)) {
+		if !rbac.Allows(c.Context, conn, permission) {
+			zerolog.Ctx(c.Context).Info().Msgf("real losses are not added to the history, because RBAC does not allow %s",
+				permission)
+			return nil
+		}
+	}
+	return func(ctx context.Context, watched history.Watched) error {
+		saved, err := writer.UpdateHistory(ctx, conn, stateNamespaceOf(c), func(h *history.History) { h.AddWatched(watched) })
+		if err == nil {
+			exporter.SetHistory(saved.Metrics(time.Now()))
+		}
+		return err
 	}
 }
 
@@ -96,6 +127,10 @@ func watchWithHelper(c *cli.Context, conn *kube.Connection, s *scenario, opts wa
 func watchOptionsOf(c *cli.Context) (watch.Options, error) {
 	length, lengthErr := durationOf(c, "duration")
 	keep, keepErr := boundedOf(c, "keep", 100, 1, 100_000)
+	size, sizeErr := resource.ParseQuantity(c.String("keep-size"))
+	if sizeErr != nil || size.Value() < 1<<10 {
+		sizeErr = errkind.BadInput("--keep-size: %q is not a size such as 500Mi", c.String("keep-size"))
+	}
 	switch {
 	case length != nil && c.NArg() > 0:
 		lengthErr = errkind.BadInput("--duration and a command each say when the watch ends; give only one")
@@ -103,8 +138,8 @@ func watchOptionsOf(c *cli.Context) (watch.Options, error) {
 		lengthErr = errkind.BadInput("--duration: %s is too short; give more than 0", length)
 	}
 	return watch.Options{
-		Duration: length.Or(0), Command: c.Args().Slice(), Dir: c.String("out"), Keep: keep,
-	}, errors.Join(lengthErr, keepErr)
+		Duration: length.Or(0), Command: c.Args().Slice(), Dir: c.String("out"), Keep: keep, KeepBytes: size.Value(),
+	}, errors.Join(lengthErr, keepErr, sizeErr)
 }
 
 // worstVerdict sums up the losses of a watch. An emulation of our own, or a loss that disrupted no pod, says nothing

@@ -56,6 +56,10 @@ watch:
   probeFrom: ""
   # Allows create pods/portforward, with which it measures dead endpoints.
   portForward: false
+  # Allows it to write one ConfigMap, in which it keeps the real losses and the node-hours.
+  history: true
+  # It keeps 1Gi of results, unless extraArgs has --keep-size. The rest is for the losses that are being measured.
+  diskLimit: 2Gi
   port: 9090
   extraArgs: []
 

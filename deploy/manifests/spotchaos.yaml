@@ -334,7 +334,7 @@ spec:
           containers:
             - name: cleanup
               args: [cleanup]
-              image: "spotchaos:0.1.0"
+              image: "spotchaos:0.2.0"
               imagePullPolicy: IfNotPresent
               securityContext:
                 allowPrivilegeEscalation: false
@@ -424,7 +424,7 @@ spec:
                 - --scheduled
                 - --dry-run # remove this to arm the drill
                 - --ignore-verdict
-              image: "spotchaos:0.1.0"
+              image: "spotchaos:0.2.0"
               imagePullPolicy: IfNotPresent
               securityContext:
                 allowPrivilegeEscalation: false

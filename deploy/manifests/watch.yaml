@@ -52,6 +52,18 @@ rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: spotchaos
+    app.kubernetes.io/name: spotchaos
+  name: spotchaos-watch-state
+  namespace: default
+rules:
+  - {apiGroups: [""], resources: [configmaps], verbs: [create]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [spotchaos-history], verbs: [get, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   labels:
@@ -60,6 +72,18 @@ metadata:
   name: spotchaos-watch-heartbeats
   namespace: kube-node-lease
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: spotchaos-watch-heartbeats}
+subjects:
+  - {kind: ServiceAccount, name: spotchaos-watch, namespace: "spotchaos"}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: spotchaos
+    app.kubernetes.io/name: spotchaos
+  name: spotchaos-watch-state
+  namespace: default
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: spotchaos-watch-state}
 subjects:
   - {kind: ServiceAccount, name: spotchaos-watch, namespace: "spotchaos"}
 ---
@@ -123,7 +147,7 @@ spec:
           args:
             - watch
             - --metrics-address=:9090
-          image: "spotchaos:0.1.0"
+          image: "spotchaos:0.2.0"
           imagePullPolicy: IfNotPresent
           securityContext:
             allowPrivilegeEscalation: false
@@ -152,4 +176,4 @@ spec:
           volumeMounts:
             - {name: runs, mountPath: /tmp}
       volumes:
-        - {name: runs, emptyDir: {}}
+        - {name: runs, emptyDir: {sizeLimit: "2Gi"}}

@@ -3,6 +3,7 @@ package say
 
 import (
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -50,4 +51,30 @@ func InBrackets(text string) string {
 		return ""
 	}
 	return " (" + text + ")"
+}
+
+// Number prints two digits that matter, or a whole number with separators: 0.05, 4.2, 12,300.
+func Number(value float64) string {
+	if math.Abs(value) < 10 {
+		rounded, _ := strconv.ParseFloat(fmt.Sprintf("%.2g", value), 64) // It has just been printed.
+		return strconv.FormatFloat(rounded, 'f', -1, 64)
+	}
+	text := fmt.Sprintf("%.0f", value)
+	for i := len(text) - 3; i > 0 && text[i-1] != '-'; i -= 3 {
+		text = text[:i] + "," + text[i:]
+	}
+	return text
+}
+
+// Rounded prints a time that is an estimate or a long sum: 42 s, 5.9 min, 13 h.
+func Rounded(seconds float64) string {
+	switch {
+	case seconds > 0 && seconds < 0.1:
+		return "under 0.1 s"
+	case seconds < 100:
+		return Number(seconds) + " s"
+	case seconds < 6000:
+		return Number(seconds/60) + " min"
+	}
+	return Number(seconds/3600) + " h"
 }

@@ -15,7 +15,7 @@ var (
 	documented = regexp.MustCompile(`(?m)^(?:\$ |    )?spotchaos ((?:[^\n\\|>#]|\\\n)+)`)
 	// Examples name clusters and files that only their readers have. Anything else that is refused is the example's fault.
 	readersOwn = regexp.MustCompile(
-		`no kubeconfig|no context|no such file|does not exist|is missing|neither a file|not found|nothing to|no objects|cannot run the command`)
+		`no kubeconfig|no context|no such file|does not exist|is missing|neither a file|not found|nothing to|no objects|no Kubernetes objects|must name a folder|cannot run the command`)
 )
 
 // Each command in the docs, those of every command's help among them, is run with no cluster and no sandbox.

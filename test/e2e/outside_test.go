@@ -124,7 +124,7 @@ func TestWatchReportsEachLossAndChangesNothing(t *testing.T) {
 	proxy.Always(func(r faultproxy.Request) bool {
 		return r.Resource == "selfsubjectaccessreviews" && strings.Contains(string(r.Body), "portforward")
 	}, faultproxy.Answer(403))
-	watch := w.Command("watch", "-o", "json", "--keep", "1").With(proxy.Env()).Begin()
+	watch := w.Command("watch", "-o", "json", "--keep", "1", "--history=false").With(proxy.Env()).Begin()
 	watch.AwaitLog("watching")
 	w.Annotate(n1, "sandbox.spotchaos.io/action", "preempt")
 	watch.AwaitLog("measured")

@@ -83,8 +83,9 @@ func TestEachRoundOfADeadNodeIsPredictedByItself(t *testing.T) {
 func TestAPassStatesItsScope(t *testing.T) {
 	w, n1 := apart(t, app{Name: "web", Behaviour: "stop=1s", Container: pause})
 	w.Deploy(app{Name: "elsewhere", PodSpec: "nodeName: " + w.AddNode("n4")})
+	// The requests that are in flight when the pod exits are really lost, and their number depends on the machine.
 	run := w.Command("run", "--yes", "--method", "gke", "--node", n1, "--probe", "service://web."+w.Name,
-		patient).Expect(0)
+		"--max-probe-errors", "20", patient).Expect(0)
 	mentions(t, "the report", []string{strings.Join(strings.Fields(run.Out()), " ")},
 		"Tested 1 of 2 workloads. Not disrupted: "+w.Name+"/Deployment/elsewhere.")
 	mentions(t, "the report", []string{run.Out()}, " would fail")

@@ -27,6 +27,7 @@ func TestReadme(t *testing.T) {
 		step{begins: "spotchaos run --method gke", says: "PASS (gke)"},
 		step{begins: "spotchaos check -f", exit: 1, says: "lone-replica"},
 		step{begins: "spotchaos fix -f", says: "+  replicas: 2"},
+		step{begins: "spotchaos forecast -f", says: "no single number"},
 	)
 
 	drill := exec.CommandContext(t.Context(), "go", "test", "-count=1", "-v", "-tags=drill", ".")
@@ -139,6 +140,7 @@ func TestPagesThatNeedNoCluster(t *testing.T) {
 		step{begins: "spotchaos capacity", says: "FITS"},
 		step{begins: "spotchaos size"},
 	)
+	r.follow("docs/reference/forecast.md", step{begins: "spotchaos forecast", says: "USD"})
 }
 
 func TestScheduling(t *testing.T) {

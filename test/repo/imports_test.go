@@ -28,13 +28,14 @@ func TestImportsPointOneWay(t *testing.T) {
 		"internal/analysis/judge":   {client, internal + "analysis/rule", internal + "output"},
 		"internal/analysis/rule":    {client, internal + "analysis/judge", internal + "output/report"},
 		"internal/output/...":       {writer, internal + "analysis", internal + "migrate"},
-		// The commands that only read: nodes, watch, history, check, capacity and size.
+		// The commands that only read: nodes, watch, history, check, fix, capacity, forecast and size.
 		"internal/drill/pick":       {writer},
 		"internal/drill/watch":      {writer},
 		"internal/drill/history":    {writer},
 		"internal/migrate/check":    {writer},
 		"internal/migrate/fix":      {writer},
 		"internal/migrate/capacity": {writer},
+		"internal/migrate/forecast": {writer},
 		"internal/migrate/size":     {writer},
 		"cmd/spotchaos":             {module + "sandbox", "k8s.io/kubernetes/", internal + "testutil"},
 	} {

@@ -64,6 +64,10 @@ metadata:
 {{- define "spotchaos.rules.state" }}
 {{- include "spotchaos.rules.lock" . }}
 {{- include "spotchaos.rules.switch" . }}
+{{- include "spotchaos.rules.history" . }}
+{{- end }}
+
+{{- define "spotchaos.rules.history" }}
 - {apiGroups: [""], resources: [configmaps], verbs: [create]}
 - {apiGroups: [""], resources: [configmaps], resourceNames: [spotchaos-history], verbs: [get, update]}
 {{- end }}

@@ -2,6 +2,9 @@
 {{ include "spotchaos.account" (list . "watch") }}
 {{- include "spotchaos.grant" (list . "watch" "read" "" (include "spotchaos.rules.read" .)) }}
 {{- include "spotchaos.grant" (list . "watch" "heartbeats" "kube-node-lease" (include "spotchaos.rules.heartbeats" .)) }}
+{{- if .Values.watch.history }}
+{{- include "spotchaos.grant" (list . "watch" "state" .Values.stateNamespace (include "spotchaos.rules.history" .)) }}
+{{- end }}
 {{- $helperNamespace := include "spotchaos.helperNamespace" . }}
 {{- if .Values.watch.portForward }}
 {{- include "spotchaos.grant" (list . "watch" "ports" "" (include "spotchaos.rules.portForward" .)) }}
@@ -56,5 +59,5 @@ spec:
           volumeMounts:
             - {name: runs, mountPath: /tmp}
       volumes:
-        - {name: runs, emptyDir: {}}
+        - {name: runs, emptyDir: {sizeLimit: {{ .Values.watch.diskLimit | quote }}}}
 {{- end }}

@@ -23,8 +23,8 @@ type CheckInput struct {
 	Cloud provider.Cloud
 	// Namespaces, if any, narrow the workloads. Findings about the whole cluster remain.
 	Namespaces []string
-	// Moves asks for each Assessment's Move.
-	Moves bool
+	// Moves asks for each Assessment's Move, and Profiles for its Profile and Fixed.
+	Moves, Profiles bool
 }
 
 // Status says whether a workload may move to spot.
@@ -53,6 +53,10 @@ type Assessment struct {
 	// PinnedOffSpot is set if it asks for on-demand nodes, and Placeholder if its pods only hold room. Neither saves
 	// anything.
 	PinnedOffSpot, Placeholder bool
+	// AdvisedOffSpot is set if it could move, but must not run twice, and so its fix keeps it on on-demand nodes.
+	AdvisedOffSpot bool
+	// Profile describes it as it is, and Fixed after its fixes.
+	Profile, Fixed *Profile
 	// RequiresSpot is set if it can run on no other node.
 	RequiresSpot bool
 	// Requests is the sum over its pods. A DaemonSet has none, since its pods do not move.
@@ -102,10 +106,13 @@ func Check(input CheckInput) (assessments []Assessment, observations []CheckFind
 			kept = append(kept, f)
 		}
 	}
-	added, held := map[types.UID]int{}, sets.New[types.UID]()
+	added, held, staying := map[types.UID]int{}, sets.New[types.UID](), sets.New[types.UID]()
 	for _, f := range byHarm(kept) {
 		if f.fix.addsReplica {
 			added[f.about.ref.UID] = 1
+		}
+		if f.fix.staysOffSpot {
+			staying.Insert(f.about.ref.UID)
 		}
 		// A missing toleration is the one finding that the move itself fixes.
 		if f.status != "" && f.rule != untoleratedTaint {
@@ -117,6 +124,10 @@ func Check(input CheckInput) (assessments []Assessment, observations []CheckFind
 		a := c.assess(cmp.Or(statuses[c.ref.UID], Ready))
 		if a.Pods == 1 {
 			a.AddedPods = added[c.ref.UID]
+		}
+		a.AdvisedOffSpot = staying.Has(c.ref.UID)
+		if input.Profiles && a.Checked {
+			a.Profile, a.Fixed = c.profile(a.Pods), c.fixed().profile(a.Pods+a.AddedPods)
 		}
 		if input.Moves && a.Checked && !held.Has(c.ref.UID) {
 			a.Move = c.moveToSpot()

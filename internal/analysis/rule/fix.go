@@ -17,6 +17,8 @@ type fix struct {
 	patch *patch.Patch
 	// addsReplica is set if the workload costs more afterwards.
 	addsReplica bool
+	// staysOffSpot is set if the advice is to keep the workload on on-demand nodes.
+	staysOffSpot bool
 }
 
 func advise(format string, args ...any) fix { return fix{text: fmt.Sprintf(format, args...)} }

@@ -121,7 +121,7 @@ func stayAlone(a *app, objection *objection) fix {
 	} else {
 		text += " Do not add a replica: " + objection.reason + "."
 	}
-	return fix{text: text, patch: a.offSpot()}
+	return fix{text: text, patch: a.offSpot(), staysOffSpot: true}
 }
 
 func raiseMinimum(s *snapshot.HPA) fix {

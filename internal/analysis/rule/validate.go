@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/analysis/patch"
@@ -71,25 +72,43 @@ func (c *candidate) whyUnschedulable(after *candidate) string {
 		return "its pods must then be on different nodes, and cannot: " + why
 	}
 	// An autoscaler can create nodes that are unlike those of today.
-	if len(c.index.CustomsOf(snapshot.KindNodePool)) == 0 && !after.hasNode() && c.hasNode() {
-		return "no node of the cluster could then run its pods"
+	if len(c.index.CustomsOf(snapshot.KindNodePool)) > 0 {
+		return ""
+	}
+	for _, key := range []string{corev1.LabelHostname, corev1.LabelTopologyZone} {
+		needed := 1
+		if hard, _ := after.keptApart(key); hard {
+			needed = after.replicas
+		}
+		switch left := after.admittingDomains(key, needed); {
+		case left == needed || left >= c.admittingDomains(key, needed):
+		case left == 0:
+			return "no node of the cluster could then run its pods"
+		default:
+			return "too few nodes could then run its pods, which must be spread"
+		}
 	}
 	return ""
 }
 
-func (a *app) hasNode() bool {
+// admittingDomains counts, up to most, the values of a topology label among the nodes that could run the pods.
+func (a *app) admittingDomains(key string, most int) int {
+	domains := sets.New[string]()
 	for _, node := range a.index.Nodes {
+		if domains.Len() == most {
+			break
+		}
 		lasting := &snapshot.Node{Meta: node.Meta, Taints: slices.DeleteFunc(slices.Clone(node.Taints), provider.IsTemporary)}
 		if placement.Admits(lasting, &a.spec.PodSpec) {
-			return true
+			domains.Insert(node.Labels[key])
 		}
 	}
-	return false
+	return domains.Len()
 }
 
 // whyNotApart is empty unless the pods must be both apart and together.
 func (a *app) whyNotApart() string {
-	if hard, _ := a.keptApart(corev1.LabelHostname); hard && a.replicas > 1 {
+	if hard, _ := a.keptApart(corev1.LabelHostname); hard && (a.replicas > 1 || a.hpa != nil) {
 		return a.whyOneNode()
 	}
 	return ""

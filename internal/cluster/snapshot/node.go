@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -44,6 +45,11 @@ func (n *Node) Zone() string {
 		return zone
 	}
 	return n.Labels[corev1.LabelFailureDomainBetaZone]
+}
+
+// MachineType is empty where the node has none.
+func (n *Node) MachineType() string {
+	return cmp.Or(n.Labels[corev1.LabelInstanceTypeStable], n.Labels[corev1.LabelInstanceType])
 }
 
 // ControlPlane reports whether the node carries either role label of a control plane.

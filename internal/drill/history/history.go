@@ -1,4 +1,4 @@
-// Package history is the short account of past runs that a cluster keeps in a ConfigMap.
+// Package history is the account of past drills and real losses that a cluster keeps in a ConfigMap.
 package history
 
 import (
@@ -6,9 +6,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
@@ -36,9 +38,11 @@ const (
 type History struct {
 	Version int   `json:"version"`
 	Runs    []Run `json:"runs"`
+	// Totals are stored separately.
+	Totals Totals `json:"-"`
 }
 
-// Run is one drill. One that was killed stays as it was when it began: inconclusive, and cut off.
+// Run is one drill, or one real loss. A drill that was killed stays as it was when it began: inconclusive, and cut off.
 type Run struct {
 	RunID           string         `json:"runId"`
 	StartedAt       time.Time      `json:"startedAt"`
@@ -49,6 +53,8 @@ type Run struct {
 	Ended           result.Ending  `json:"ended"`
 	Reason          string         `json:"reason"`
 	Nodes           []string       `json:"nodes"`
+	// Cause is set for a real loss.
+	Cause string `json:"cause,omitempty"`
 	// Workloads holds those with the longest gaps, if there are too many.
 	Workloads []Workload `json:"workloads"`
 	// Probes holds those that lost the most requests, if there are too many.
@@ -80,43 +86,67 @@ func (w Workload) Key() string { return w.Namespace + "/" + w.Workload }
 func Read(ctx context.Context, conn *kube.Connection, namespace string) (History, error) {
 	stored, err := conn.Client.CoreV1().ConfigMaps(namespace).Get(ctx, Name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		return Parse(nil)
+		return Parse(&corev1.ConfigMap{})
 	}
 	if err != nil {
 		return History{}, fmt.Errorf("reading the history: %w", conn.Explain(err))
 	}
-	return Parse(stored.Data)
+	return Parse(stored)
 }
 
-// Parse reads the ConfigMap's data.
-func Parse(data map[string]string) (History, error) {
-	h := History{Version: version, Runs: []Run{}}
-	if data[key] == "" {
-		return h, nil
+// Parse reads the ConfigMap.
+func Parse(stored *corev1.ConfigMap) (h History, err error) {
+	h = History{Version: version, Runs: []Run{}}
+	if err = decode([]byte(stored.Data[key]), &h, &h.Version, version); err == nil {
+		h.Totals, err = parseTotals(stored.BinaryData[totalsKey])
 	}
-	err := json.Unmarshal([]byte(data[key]), &h)
-	if h.Version > version {
-		return History{}, fmt.Errorf("the history is from a newer spotchaos (format %d); upgrade to use it", h.Version)
-	}
-	if err != nil {
-		return History{}, fmt.Errorf("the history is damaged (%w); delete the ConfigMap %s to start a new one", err, Name)
-	}
-	return h, nil
+	return h, err
 }
 
-// Add returns the ConfigMap's data with a run added, or brought up to date.
-func Add(data map[string]string, res *result.Result) (map[string]string, error) {
-	h, err := Parse(data)
-	if err != nil {
-		return nil, err
+// decode reads JSON that has a version, and refuses a newer one.
+func decode[T History | Totals](stored []byte, into *T, storedVersion *int, ours int) error {
+	if len(stored) == 0 {
+		return nil
 	}
+	err := json.Unmarshal(stored, into)
+	if *storedVersion > ours {
+		return fmt.Errorf("the history is from a newer spotchaos (format %d); upgrade to use it", *storedVersion)
+	}
+	if err != nil {
+		return fmt.Errorf("the history is damaged (%w); delete the ConfigMap %s to start a new one", err, Name)
+	}
+	return nil
+}
+
+// AddDrill adds a run, or brings its entry up to date.
+func (h *History) AddDrill(res *result.Result) {
 	h.Runs = append(slices.DeleteFunc(h.Runs, func(r Run) bool { return r.RunID == res.RunID }), summarize(res))
-	for h.Runs = h.Runs[max(len(h.Runs)-maxRuns, 0):]; ; h.Runs = h.Runs[1:] {
-		encoded, err := json.Marshal(h)
-		if err != nil || len(encoded) <= maxBytes {
-			return map[string]string{key: string(encoded)}, err
+	h.Totals.addDrill(res)
+}
+
+// AddWatched adds node-hours, and a real loss if there is one.
+func (h *History) AddWatched(w Watched) { h.Totals.addWatched(w) }
+
+// Store puts the history into its ConfigMap, and leaves any other key alone.
+func (h *History) Store(stored *corev1.ConfigMap, now time.Time) error {
+	totals, err := h.Totals.encode(now)
+	if err != nil {
+		return err
+	}
+	for h.Runs = last(h.Runs, maxRuns); ; h.Runs = h.Runs[1:] {
+		runs, err := json.Marshal(h)
+		if err != nil || len(runs) <= maxBytes {
+			stored.Data, stored.BinaryData = with(stored.Data, key, string(runs)), with(stored.BinaryData, totalsKey, totals)
+			return err
 		}
 	}
+}
+
+func with[T any](entries map[string]T, key string, value T) map[string]T {
+	all := map[string]T{}
+	maps.Copy(all, entries)
+	all[key] = value
+	return all
 }
 
 func summarize(res *result.Result) Run {

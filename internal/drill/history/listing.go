@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/lists"
 	"github.com/spotchaos/spotchaos/internal/output/render"
@@ -19,6 +21,10 @@ type Listing struct {
 	Kind       string  `json:"kind"`
 	Runs       []Run   `json:"runs"`
 	Trends     []Trend `json:"trends"`
+	// Losses holds the latest real ones that a watch saw.
+	Losses    []Run            `json:"losses"`
+	Months    []Month          `json:"months"`
+	Workloads []WorkloadTotals `json:"workloads"`
 }
 
 // Trend is one workload's measurements through the runs that tested it with one method, oldest first.
@@ -44,7 +50,7 @@ func (h History) Listing(lockHolder string) Listing {
 	}
 	position := map[[2]string]int{}
 	for _, run := range h.Runs {
-		if run.Ended != result.EndedSettled && run.Ended != result.EndedTimeout && run.Ended != result.EndedAborted {
+		if !wasCompleted(run.Ended) {
 			continue
 		}
 		for _, w := range run.Workloads {
@@ -62,13 +68,42 @@ func (h History) Listing(lockHolder string) Listing {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Workload, b.Workload),
 			cmp.Compare(a.Method, b.Method))
 	})
-	return Listing{result.APIVersion, "History", runs, trends}
+	totals := h.WithEarlierDrills()
+	return Listing{result.APIVersion, "History", runs, trends, totals.Losses, totals.Months, totals.Workloads}
+}
+
+// WithEarlierDrills adds to the totals the drills of the first release, which kept none.
+func (h History) WithEarlierDrills() Totals {
+	t := h.Totals
+	t.Months, t.Workloads = slices.Clone(t.Months), slices.Clone(t.Workloads)
+	for _, run := range lists.Where(h.Runs, func(r Run) bool {
+		return wasCompleted(r.Ended) && !slices.Contains(h.Totals.Drills, r.RunID)
+	}) {
+		t.month(run.StartedAt).Drills++
+		for _, w := range run.Workloads {
+			i := slices.IndexFunc(t.Workloads, func(known WorkloadTotals) bool { return known.Key() == w.Key() })
+			if i < 0 {
+				i, t.Workloads = len(t.Workloads), append(t.Workloads, WorkloadTotals{Namespace: w.Namespace, Workload: w.Workload})
+			}
+			if known := &t.Workloads[i]; known.Drill == nil || known.Drill.At.Before(run.StartedAt) {
+				gap := ptr.Deref(w.GapSeconds, 0)
+				known.Drill = &DrillOutcome{At: run.StartedAt, Method: run.Method, Harm: Harm{DowntimeSeconds: gap}}
+				if gap > 0 {
+					known.Drill.Sample = &Sample{MissingSeconds: gap}
+				}
+				if known.SeenAt.Before(run.StartedAt) {
+					known.SeenAt = run.StartedAt
+				}
+			}
+		}
+	}
+	return t
 }
 
 // WriteText prints the runs, and each workload's latest measurements.
 func (l Listing) WriteText(w io.Writer, style render.Style) error {
 	if len(l.Runs) == 0 {
-		return render.WriteLines(w, []string{"No drill has been run here yet."})
+		return render.WriteLines(w, append([]string{"No drill has been run here yet."}, l.lossLines(style)...))
 	}
 	runs := render.Table{Header: []string{"run", "scenario", "method", "verdict", "failed requests", "nodes"}}
 	for _, run := range l.Runs {
@@ -90,7 +125,23 @@ func (l Listing) WriteText(w io.Writer, style render.Style) error {
 	if len(l.Trends) > 0 {
 		lines = slices.Concat(lines, []string{""}, trends.Lines(style))
 	}
-	return render.WriteLines(w, lines)
+	return render.WriteLines(w, append(lines, l.lossLines(style)...))
+}
+
+func (l Listing) lossLines(style render.Style) (lines []string) {
+	const shown = 10
+	losses := render.Table{Header: []string{"real loss", "cause", "verdict", "failed requests", "nodes"}}
+	for _, loss := range last(l.Losses, shown) {
+		losses.Add(loss.RunID, loss.Cause, string(loss.Verdict), failedRequests(loss), say.Some(loss.Nodes, 2))
+	}
+	for _, table := range []render.Table{losses, monthTable(lists.Where(l.Months, func(m Month) bool {
+		return len(m.Groups) > 0
+	}))} {
+		if len(table.Rows) > 0 {
+			lines = slices.Concat(lines, []string{""}, table.Lines(style))
+		}
+	}
+	return lines
 }
 
 func failedRequests(run Run) string {

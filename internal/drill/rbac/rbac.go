@@ -86,6 +86,15 @@ func (list *permissions) addForHelpers(namespace string) {
 	}, "get")
 }
 
+// ToKeepHistory lists the permissions to add to the history.
+func ToKeepHistory(stateNamespace string) []Permission {
+	var list permissions
+	list.add(Permission{Resource: "configmaps", Namespace: stateNamespace, Feature: "the history"}, "create")
+	list.add(Permission{Resource: "configmaps", Namespace: stateNamespace, Name: history.Name, Feature: "the history"},
+		"get", "update")
+	return list
+}
+
 // ToWrite lists the permissions for a scenario's steps and for their undo.
 func ToWrite(s *scenarios.Scenario, stateNamespace string) []Permission {
 	var list permissions
@@ -94,9 +103,7 @@ func ToWrite(s *scenarios.Scenario, stateNamespace string) []Permission {
 		Group: coordinationv1.GroupName, Resource: "leases", Namespace: stateNamespace, Name: state.LockName,
 	}, "get", "update", "delete")
 	list.add(Permission{Resource: "configmaps", Namespace: stateNamespace, Name: state.SwitchName}, "list", "watch")
-	list.add(Permission{Resource: "configmaps", Namespace: stateNamespace, Feature: "the history"}, "create")
-	list.add(Permission{Resource: "configmaps", Namespace: stateNamespace, Name: history.Name, Feature: "the history"},
-		"get", "update")
+	list = append(list, ToKeepHistory(stateNamespace)...)
 	list.add(Permission{
 		Resource: "events", Namespace: metav1.NamespaceDefault, Feature: "Events on the disrupted nodes",
 	}, "create")

@@ -50,7 +50,7 @@ func (w *watcher) aroundCommand(ctx context.Context) error {
 		default:
 		}
 		_ = w.processEntries(ctx, func(at time.Time, node *snapshot.Node) error { // this callback never fails
-			all.addLoss(ctx, at, node)
+			w.addLoss(ctx, all, at, node)
 			return nil
 		})
 		end, done := all.ending(ctx.Err() != nil)

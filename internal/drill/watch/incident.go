@@ -17,14 +17,16 @@ import (
 	"github.com/spotchaos/spotchaos/internal/analysis/record"
 	"github.com/spotchaos/spotchaos/internal/analysis/runfolder"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/drill/history"
 )
 
 // incident is the recording of one or more losses.
 type incident struct {
 	*runfolder.Folder
-	origin  time.Time
-	timeout time.Duration
-	nodes   []types.UID
+	origin    time.Time
+	timeout   time.Duration
+	nodes     []types.UID
+	spotNodes map[string]history.LostNode
 	// latest is the last sign of a new loss, or the end of the command.
 	latest time.Time
 	// drilled is set if its nodes bear the cordon of one of our own drills.
@@ -59,12 +61,14 @@ func (w *watcher) open(at time.Time, dir string) (*incident, error) {
 		return nil, err
 	}
 	w.recent.replay(folder.Add)
-	opened := &incident{Folder: folder, origin: at, timeout: header.Timeout, latest: at}
+	opened := &incident{Folder: folder, origin: at, timeout: header.Timeout, latest: at,
+		spotNodes: map[string]history.LostNode{}}
 	w.incidents = append(w.incidents, opened)
 	return opened, nil
 }
 
-func (i *incident) addLoss(ctx context.Context, at time.Time, node *snapshot.Node) {
+func (w *watcher) addLoss(ctx context.Context, i *incident, at time.Time, node *snapshot.Node) {
+	w.describe(i, node)
 	zerolog.Ctx(ctx).Info().Str("node", node.Name).Msg("a node is being lost")
 	i.nodes, i.latest = append(i.nodes, node.UID), at
 	i.Add(at, record.Entry{
@@ -88,15 +92,30 @@ func (i *incident) ending(watchIsOver bool) (record.End, bool) {
 
 var lossFolder = regexp.MustCompile(`^loss-\d{8}-\d{6}-\w{6}$`)
 
-// prune removes the oldest folders of losses, and nothing else.
+// prune removes the oldest folders of losses, and nothing else. The latest one stays whatever its size.
 func (w *watcher) prune() error {
 	entries, err := os.ReadDir(w.Dir)
 	entries = slices.DeleteFunc(entries, func(entry os.DirEntry) bool {
 		isOpen := slices.ContainsFunc(w.incidents, func(i *incident) bool { return filepath.Base(i.Dir) == entry.Name() })
 		return isOpen || !lossFolder.MatchString(entry.Name())
 	})
-	for _, old := range entries[:max(len(entries)-w.Keep, 0)] {
-		err = errors.Join(err, os.RemoveAll(filepath.Join(w.Dir, old.Name())))
+	var size int64
+	for age := range entries {
+		folder := filepath.Join(w.Dir, entries[len(entries)-1-age].Name())
+		size += sizeOf(folder)
+		if age >= w.Keep || (age > 0 && w.KeepBytes > 0 && size > w.KeepBytes) {
+			err = errors.Join(err, os.RemoveAll(folder))
+		}
 	}
 	return err
+}
+
+func sizeOf(folder string) (size int64) {
+	files, _ := os.ReadDir(folder) // What cannot be read counts as empty.
+	for _, file := range files {
+		if info, err := file.Info(); err == nil {
+			size += info.Size()
+		}
+	}
+	return size
 }

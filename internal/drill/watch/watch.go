@@ -1,4 +1,4 @@
-// Package watch measures the losses of nodes that others cause. It changes nothing, but may ask for a helper pod.
+// Package watch measures the losses of nodes that others cause. It cannot write to the cluster itself.
 package watch
 
 import (
@@ -19,6 +19,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/kube"
 	"github.com/spotchaos/spotchaos/internal/cluster/observe"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/drill/history"
 	"github.com/spotchaos/spotchaos/internal/drill/probe"
 	"github.com/spotchaos/spotchaos/internal/drill/rbac"
 	"github.com/spotchaos/spotchaos/scenarios"
@@ -38,6 +39,10 @@ type Options struct {
 	// Dir is the folder of a command's result, or else the parent of those of the losses, of which Keep stay.
 	Dir  string
 	Keep int
+	// KeepBytes limits the size of those folders too, if it is not 0.
+	KeepBytes int64
+	// Save adds to the cluster's history. It may be nil.
+	Save func(context.Context, history.Watched) error
 	// StartHelper starts the helper pod of a scenario that sends its requests from the cluster.
 	StartHelper probe.Launch
 	// Report gets each result. An error ends the watch.
@@ -56,6 +61,7 @@ type watcher struct {
 	detector   *lossDetector
 	recent     *recent
 	incidents  []*incident
+	hours      nodeHours
 
 	mu    sync.Mutex
 	inbox []stamped
@@ -109,6 +115,8 @@ func Watch(ctx context.Context, conn *kube.Connection, s *scenarios.Scenario, op
 		return err
 	}
 	zerolog.Ctx(ctx).Info().Str("context", conn.Context).Str("server", conn.Server).Msg("watching")
+	w.tick(ctx)
+	defer w.save(ctx, nil, nil)
 	if len(opts.Command) > 0 || opts.Action != nil {
 		return w.aroundCommand(ctx)
 	}
@@ -139,6 +147,7 @@ func (w *watcher) processEntries(ctx context.Context, lost func(at time.Time, no
 			open.Add(s.at, s.entry)
 		}
 	}
+	w.tick(ctx)
 	return err
 }
 
@@ -154,7 +163,7 @@ func (w *watcher) stream(ctx context.Context) error {
 		err := w.processEntries(ctx, func(at time.Time, node *snapshot.Node) error {
 			open, err := w.incidentFor(at, node)
 			if err == nil {
-				open.addLoss(ctx, at, node)
+				w.addLoss(ctx, open, at, node)
 			}
 			return err
 		})
@@ -184,6 +193,7 @@ func (w *watcher) close(ctx context.Context, done *incident, end record.End) err
 	w.detector.release(done.nodes)
 	res, err := done.Finish()
 	zerolog.Ctx(ctx).Info().Str("verdict", string(res.Verdict)).Str("folder", done.Dir).Msg("measured")
+	w.save(ctx, res, done.spotNodes)
 	if reportErr := w.Report(res); reportErr != nil {
 		return errors.Join(err, fmt.Errorf("reporting a result: %w", reportErr))
 	}

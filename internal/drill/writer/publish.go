@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/cluster/kube"
@@ -46,23 +47,39 @@ func (w *Writer) EmitEvent(ctx context.Context, nodes []result.Node, reason, mes
 
 // SaveHistory adds a run to the history, or brings its entry up to date.
 func (w *Writer) SaveHistory(ctx context.Context, res *result.Result) error {
-	configMaps := w.conn.Client.CoreV1().ConfigMaps(w.lock.Namespace)
-	return kube.Retry(ctx, optionalWriteTimeout, func(ctx context.Context) error {
-		stored, err := configMaps.Get(ctx, history.Name, metav1.GetOptions{})
-		first := apierrors.IsNotFound(err)
-		if first {
-			stored = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: history.Name}}
-		} else if err != nil {
-			return err
-		}
-		if stored.Data, err = history.Add(stored.Data, res); err != nil {
-			return kube.Final(err)
-		}
-		if first {
-			_, err = configMaps.Create(ctx, stored, metav1.CreateOptions{FieldManager: fieldManager})
-		} else {
-			_, err = configMaps.Update(ctx, stored, metav1.UpdateOptions{FieldManager: fieldManager})
-		}
-		return err
-	})
+	_, err := UpdateHistory(ctx, w.conn, w.lock.Namespace, func(h *history.History) { h.AddDrill(res) })
+	return err
 }
+
+// UpdateHistory needs no lock, because it reads the history again if someone else has changed it meanwhile.
+func UpdateHistory(ctx context.Context, conn *kube.Connection, namespace string,
+	change func(*history.History)) (h history.History, err error) {
+	configMaps := conn.Client.CoreV1().ConfigMaps(namespace)
+	err = kube.Retry(ctx, optionalWriteTimeout, func(ctx context.Context) error {
+		return retry.OnError(retry.DefaultRetry, lostRace, func() error {
+			stored, err := configMaps.Get(ctx, history.Name, metav1.GetOptions{})
+			first := apierrors.IsNotFound(err)
+			if first {
+				stored = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: history.Name}}
+			} else if err != nil {
+				return err
+			}
+			if h, err = history.Parse(stored); err != nil {
+				return kube.Final(err)
+			}
+			change(&h)
+			if err := h.Store(stored, conn.ServerNow()); err != nil {
+				return kube.Final(err)
+			}
+			if first {
+				_, err = configMaps.Create(ctx, stored, metav1.CreateOptions{FieldManager: fieldManager})
+			} else {
+				_, err = configMaps.Update(ctx, stored, metav1.UpdateOptions{FieldManager: fieldManager})
+			}
+			return err
+		})
+	})
+	return h, err
+}
+
+func lostRace(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }

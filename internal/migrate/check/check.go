@@ -34,8 +34,8 @@ type Options struct {
 	// FailOn is the least that fails the check. FailOnWorse also fails it for a status that is worse than the baseline's.
 	FailOn      Threshold
 	FailOnWorse bool
-	// Moves asks for each workload's Move.
-	Moves bool
+	// Moves asks for each workload's Move, and Profiles for its Profile and Fixed.
+	Moves, Profiles bool
 	// Now decides which waivers have expired.
 	Now time.Time
 }
@@ -93,11 +93,12 @@ type Workload struct {
 	AddedPods int       `json:"addedPods,omitempty"`
 	UID       types.UID `json:"-"`
 	// Move is the patch that moves a ready workload to spot nodes.
-	Move *patch.Patch `json:"-"`
-	// savesNothing is set for a workload that is pinned off spot, and for a placeholder.
+	Move           *patch.Patch  `json:"-"`
+	Profile, Fixed *rule.Profile `json:"-"`
+	// savesNothing is set for a workload that is pinned or advised off spot, and for a placeholder.
 	savesNothing bool
-	// stays is set if the plan leaves it on on-demand nodes.
-	stays bool
+	// Stays is set if the plan has it on on-demand nodes, and Pinned if it asks for those itself.
+	Stays, Pinned bool `json:"-"`
 }
 
 // Finding is a rule's finding, and whether it was known before.
@@ -145,6 +146,7 @@ func (r *Report) add(input *manifest.Set, options Options, used sets.Set[*Waiver
 	r.Provider = cmp.Or(r.Provider, cloud.Name)
 	assessments, observations := rule.Check(rule.CheckInput{
 		Index: snapshot.NewIndex(input.Cluster), Cloud: cloud, Namespaces: options.Namespaces, Moves: options.Moves,
+		Profiles: options.Profiles,
 	})
 	waivers, faults := newWaiverSet(options.Waivers, assessments, options.Now)
 	reasons := map[types.UID][]string{}
@@ -164,9 +166,11 @@ func (r *Report) add(input *manifest.Set, options Options, used sets.Set[*Waiver
 		assessed[a.Ref.UID] = true
 		r.Workloads = append(r.Workloads, Workload{
 			Object: objectOf(input, a.Namespace, a.Ref), Spot: a.Status, Reasons: append([]string{}, reasons[a.Ref.UID]...),
-			Pods: a.Pods, PodsOnSpot: a.OnSpot, Demand: demandOf(a.Requests), savesNothing: a.PinnedOffSpot || a.Placeholder,
-			AddedPods: a.AddedPods, UID: a.Ref.UID, Move: a.Move,
-			stays: (a.Status == rule.Unsuitable || a.Status == rule.Unknown || a.PinnedOffSpot) && !a.RequiresSpot,
+			Pods: a.Pods, PodsOnSpot: a.OnSpot, Demand: DemandOf(a.Requests), savesNothing: a.PinnedOffSpot ||
+				a.AdvisedOffSpot || a.Placeholder,
+			AddedPods: a.AddedPods, UID: a.Ref.UID, Move: a.Move, Profile: a.Profile, Fixed: a.Fixed,
+			Pinned: a.PinnedOffSpot, Stays: (a.Status == rule.Unsuitable || a.Status == rule.Unknown || a.PinnedOffSpot ||
+				a.AdvisedOffSpot) && !a.RequiresSpot,
 		})
 	}
 	r.listUnknownKinds(input, options.Namespaces, assessed)
@@ -216,7 +220,7 @@ func doubt(warning manifest.Problem) rule.CheckFinding {
 	}}
 }
 
-func demandOf(requests corev1.ResourceList) Demand {
+func DemandOf(requests corev1.ResourceList) Demand {
 	return Demand{
 		CPUCores: requests.Cpu().AsApproximateFloat64(), MemoryGiB: requests.Memory().AsApproximateFloat64() / (1 << 30),
 	}

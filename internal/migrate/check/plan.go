@@ -14,12 +14,13 @@ type Demand struct {
 	MemoryGiB float64 `json:"memoryGiB"`
 }
 
-// gibPerCore is how much memory costs as much as a core. It is about the same on general-purpose machines everywhere.
-const gibPerCore = 7.5
+// GiBPerCore is how much memory costs as much as a core. It is about the same on general-purpose machines everywhere.
+const GiBPerCore = 7.5
 
-func (d Demand) cost() float64 { return d.CPUCores + d.MemoryGiB/gibPerCore }
+// Cost is in the price of one core.
+func (d Demand) Cost() float64 { return d.CPUCores + d.MemoryGiB/GiBPerCore }
 
-func (d *Demand) add(more Demand) {
+func (d *Demand) Add(more Demand) {
 	d.CPUCores, d.MemoryGiB = d.CPUCores+more.CPUCores, d.MemoryGiB+more.MemoryGiB
 }
 
@@ -41,8 +42,8 @@ func (r *Report) plan() {
 	var total Demand
 	var bill float64
 	for _, w := range r.Workloads {
-		total.add(w.Demand)
-		bill += w.cost() * (1 - discount*w.shareOnSpot())
+		total.Add(w.Demand)
+		bill += w.Cost() * (1 - discount*w.ShareOnSpot())
 	}
 	for _, status := range rule.Statuses {
 		r.Plan = append(r.Plan, Group{Spot: status})
@@ -50,13 +51,13 @@ func (r *Report) plan() {
 	for i := range r.Workloads {
 		w := &r.Workloads[i]
 		if w.Moves() {
-			today, after := 1-discount*w.shareOnSpot(), (1-discount)*w.Growth()
-			w.SavingPercent = percent(w.cost()*(today-after), bill)
+			today, after := 1-discount*w.ShareOnSpot(), (1-discount)*w.Growth()
+			w.SavingPercent = percent(w.Cost()*(today-after), bill)
 		}
 		group := &r.Plan[slices.Index(rule.Statuses, w.Spot)]
 		group.Workloads++
 		group.SavingPercent += w.SavingPercent
-		group.add(w.Demand)
+		group.Add(w.Demand)
 	}
 	slices.SortStableFunc(r.Workloads, func(a, b Workload) int {
 		return cmp.Or(slices.Index(rule.Statuses, a.Spot)-slices.Index(rule.Statuses, b.Spot),
@@ -83,7 +84,8 @@ func (w Workload) Moves() bool {
 // Growth is the factor by which its fixes raise its requests.
 func (w Workload) Growth() float64 { return 1 + float64(w.AddedPods)/float64(max(w.Pods, 1)) }
 
-func (w Workload) shareOnSpot() float64 { return float64(w.PodsOnSpot) / float64(max(w.Pods, 1)) }
+// ShareOnSpot is the share of its pods that run on spot nodes now.
+func (w Workload) ShareOnSpot() float64 { return float64(w.PodsOnSpot) / float64(max(w.Pods, 1)) }
 
 func percent(part, whole float64) float64 {
 	if whole <= 0 {

@@ -18,7 +18,7 @@ type Split struct {
 func SplitOf(input *manifest.Set, cloud provider.Cloud) Split {
 	split := Split{sets.New[types.UID](), sets.New[types.UID]()}
 	for _, w := range Run([]*manifest.Set{input}, Options{Cloud: cloud}).Workloads {
-		if w.stays {
+		if w.Stays {
 			split.Stays.Insert(w.UID)
 		} else if w.AddedPods > 0 {
 			split.Grows.Insert(w.UID)

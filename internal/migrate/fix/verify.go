@@ -13,8 +13,8 @@ import (
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/cluster/manifest"
-	"github.com/spotchaos/spotchaos/internal/lists"
 	"github.com/spotchaos/spotchaos/internal/method"
+	"github.com/spotchaos/spotchaos/internal/output/report"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
 
@@ -125,22 +125,8 @@ func outcomesOf(res *result.Result) map[result.WorkloadRef]*Outcome {
 	return outcomes
 }
 
-// verdictOf counts the misses of a workload, and those of the Services and PDBs that select it.
 func verdictOf(res *result.Result, ref result.WorkloadRef) result.Verdict {
-	subjects := sets.New(ref.Workload)
-	for _, service := range res.Services {
-		if service.Namespace == ref.Namespace && slices.Contains(service.Workloads, ref.Workload) {
-			subjects.Insert("Service/" + service.Name)
-		}
-	}
-	for _, pdb := range res.Budgets {
-		if pdb.Namespace == ref.Namespace && slices.Contains(pdb.Workloads, ref.Workload) {
-			subjects.Insert(kindPDB + "/" + pdb.Name)
-		}
-	}
-	misses := lists.Where(res.Misses, func(m result.Miss) bool {
-		return m.Namespace == ref.Namespace && subjects.Has(m.Subject) && m.Waived == ""
-	})
+	misses := report.MissesOf(res, ref.Namespace, ref.Workload)
 	switch {
 	case slices.ContainsFunc(misses, func(m result.Miss) bool { return m.Proven }):
 		return result.Fail

@@ -61,6 +61,8 @@ type Result struct {
 	Pool     string   `json:"pool,omitempty"`
 	OnDemand *Result  `json:"onDemand,omitempty"`
 	Notes    []string `json:"notes,omitempty"`
+	// Machines has real machine types, if a catalog was given.
+	Machines []MachineOption `json:"machines,omitempty"`
 
 	question Question
 	// raised is set if Recommended is larger than its share, to hold the largest pod.

@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"math"
+	"reflect"
 	"strings"
 	"testing"
 
 	"github.com/spotchaos/spotchaos/internal/cluster/manifest"
 	"github.com/spotchaos/spotchaos/internal/cluster/provider"
 	"github.com/spotchaos/spotchaos/internal/migrate/check"
+	"github.com/spotchaos/spotchaos/internal/migrate/prices"
 	"github.com/spotchaos/spotchaos/internal/migrate/size"
 )
 
@@ -105,5 +107,28 @@ func TestEachPoolIsSizedForItsOwnWorkloads(t *testing.T) {
 	// storefront has two pods, checkout gets a second one, and the database stays.
 	if err != nil || spot.CPU.Demand != 4 || onDemand.CPU.Demand != 1 {
 		t.Errorf("%+v, %+v, %v", spot, onDemand, err)
+	}
+}
+
+func TestACatalogGivesTheCheapestTypeOfEachFamily(t *testing.T) {
+	q := sixtyGiB()
+	q.Cloud, q.Memory.Largest = provider.Clouds[0], 10
+	res, catalog := size.Ask(q), map[string]prices.Machine{}
+	for _, m := range []prices.Machine{
+		{Type: "n2-small", CPU: 2, MemoryGiB: 8, OnDemand: 0.01, Spot: 0.001},
+		{Type: "n2-medium", CPU: 4, MemoryGiB: 16, OnDemand: 0.2, Spot: 0.1},
+		{Type: "n2-large", CPU: 16, MemoryGiB: 64, OnDemand: 0.8, Spot: 0.4},
+		{Type: "e2-medium", CPU: 8, MemoryGiB: 32, OnDemand: 0.3},
+		{Type: "g2-medium", CPU: 4, MemoryGiB: 16, OnDemand: 0.01, Accelerated: true},
+	} {
+		catalog[m.Type] = m
+	}
+	res.ChooseMachines(catalog)
+	want := []size.MachineOption{
+		{Type: "n2-medium", Family: "n2", CPU: 4, MemoryGiB: 16, Nodes: 6, OnDemandPerMonth: 876, SpotPerMonth: new(438.0)},
+		{Type: "e2-medium", Family: "e2", CPU: 8, MemoryGiB: 32, Nodes: 3, OnDemandPerMonth: 657},
+	}
+	if !reflect.DeepEqual(res.Machines, want) {
+		t.Errorf("%+v", res.Machines)
 	}
 }

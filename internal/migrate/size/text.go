@@ -36,7 +36,7 @@ func (r *Result) WriteText(w io.Writer, style render.Style) error {
 	lines := style.Wrap(render.Good, say.Count(best.Nodes, strings.TrimSpace(r.Pool+" node")),
 		fmt.Sprintf(" of %s hold %s with %d of them lost.",
 			r.both(best.NodeMemoryGiB, best.NodeCPU), r.both(r.Memory.Demand, r.CPU.Demand), r.Failures))
-	lines = slices.Concat(lines, []string{""}, r.table().Lines(style), []string{""})
+	lines = slices.Concat(lines, []string{""}, r.table().Lines(style), []string{""}, r.machineLines(style))
 	for _, note := range r.notes() {
 		lines = append(lines, style.Wrap(render.Plain, "", note)...)
 	}
@@ -143,5 +143,5 @@ func (r *Result) notes() []string {
 		notes = append(notes,
 			"From version 1.37, GKE may reserve less memory on large nodes. To count on that, add --kubernetes-version 1.37.")
 	}
-	return append(notes, r.question.Notes...)
+	return append(notes, r.Notes...)
 }

@@ -18,6 +18,7 @@ type Exporter struct {
 	nodes, losses *prometheus.CounterVec
 	drills        prometheus.Counter
 	latest        atomic.Pointer[result.Result]
+	history       atomic.Pointer[prometheus.Gatherer]
 }
 
 // NewExporter starts every count at 0, without which Prometheus would miss its first rise.
@@ -59,10 +60,16 @@ func (e *Exporter) Add(res *result.Result) {
 	}
 }
 
+// SetHistory replaces the metrics of the stored totals.
+func (e *Exporter) SetHistory(metrics prometheus.Gatherer) { e.history.Store(&metrics) }
+
 func (e *Exporter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	metrics := prometheus.Gatherers{e.totals}
 	if res := e.latest.Load(); res != nil {
 		metrics = append(metrics, report.Metrics(res))
+	}
+	if history := e.history.Load(); history != nil {
+		metrics = append(metrics, *history)
 	}
 	promhttp.HandlerFor(metrics, promhttp.HandlerOpts{}).ServeHTTP(w, r)
 }

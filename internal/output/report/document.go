@@ -19,6 +19,8 @@ type Document struct {
 	Summary string
 	Alerts  []Alert
 	Tiles   []Tile
+	// ListTiles puts the tiles into the Markdown too, for a document whose tables do not repeat them.
+	ListTiles bool
 	// Objectives have their status as the label.
 	Objectives []Alert
 	Findings   []result.Finding
@@ -34,7 +36,7 @@ type Alert struct {
 	Label, Text string
 }
 
-// Tile is a headline measurement. Only the web page shows tiles.
+// Tile is a headline measurement.
 type Tile struct {
 	Tone         render.Tone
 	Label, Value string
@@ -46,12 +48,14 @@ type Tile struct {
 type Section struct {
 	Title, Help string
 	Table       render.Table
+	// Bars are a chart in place of the table.
+	Bars []Bar
 	// Folded sections are closed until the reader opens them.
 	Folded bool
 }
 
 func (d Document) filledSections() []Section {
-	return slices.DeleteFunc(slices.Clone(d.Sections), func(s Section) bool { return len(s.Table.Rows) == 0 })
+	return slices.DeleteFunc(slices.Clone(d.Sections), func(s Section) bool { return len(s.Table.Rows)+len(s.Bars) == 0 })
 }
 
 func runDocument(res *result.Result) Document {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/lists"
 	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
@@ -159,3 +160,21 @@ func headlineFirst(res *result.Result) []result.Finding {
 func missSubject(m result.Miss) string { return cmp.Or(say.Subject(m.Namespace, m.Subject), "the run") }
 
 func serviceName(s result.Service) string { return say.Subject(s.Namespace, "Service/"+s.Name) }
+
+// MissesOf lists the misses of a workload, and those of the Services and PDBs that select it, unless they are waived.
+func MissesOf(res *result.Result, namespace, workload string) []result.Miss {
+	subjects := []string{workload}
+	for _, service := range res.Services {
+		if service.Namespace == namespace && slices.Contains(service.Workloads, workload) {
+			subjects = append(subjects, "Service/"+service.Name)
+		}
+	}
+	for _, pdb := range res.Budgets {
+		if pdb.Namespace == namespace && slices.Contains(pdb.Workloads, workload) {
+			subjects = append(subjects, "PodDisruptionBudget/"+pdb.Name)
+		}
+	}
+	return lists.Where(res.Misses, func(m result.Miss) bool {
+		return m.Namespace == namespace && slices.Contains(subjects, m.Subject) && m.Waived == ""
+	})
+}

@@ -40,7 +40,7 @@ const (
 var pageTemplate = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("page").Funcs(template.FuncMap{
 		"safe": render.Safe, "legend": render.Legend, "subject": FindingSubject, "tone": render.SeverityTone,
-		"rows": htmlRows,
+		"rows": htmlRows, "scaled": scaled,
 		"code": func(text string) string { return strings.Join(render.SafeLines(text), "\n") },
 	}).Parse(pageSource))
 })

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spotchaos/spotchaos/internal/lists"
 	"github.com/spotchaos/spotchaos/internal/output/render"
+	"github.com/spotchaos/spotchaos/internal/say"
 )
 
 // These keep a large run within the 65,536 characters of a pull request comment.
@@ -33,6 +34,11 @@ func (d Document) WriteMarkdown(w io.Writer) error {
 	}
 	block(lists.Map(lists.First(d.Alerts, markdownRows), item)...)
 	rest(len(d.Alerts), markdownRows)
+	if d.ListTiles {
+		block(lists.Map(d.Tiles, func(t Tile) string {
+			return item(Alert{Label: t.Label, Text: t.Value + say.InBrackets(t.Note)})
+		})...)
+	}
 	if len(d.Objectives) > 0 {
 		block("## Objectives")
 		block(lists.Map(d.Objectives, item)...)
@@ -48,10 +54,13 @@ func (d Document) WriteMarkdown(w io.Writer) error {
 		} else {
 			block("## " + render.SafeMarkdown(s.Title))
 		}
-		table := s.Table.Top(markdownRows)
+		if len(s.Bars) > 0 {
+			block(render.SafeMarkdown(s.Help))
+		}
+		table := s.AsTable().Top(markdownRows)
 		block(table.MarkdownLines()...)
 		block(render.SafeMarkdown(render.Legend(table)))
-		rest(len(s.Table.Rows), markdownRows)
+		rest(len(s.AsTable().Rows), markdownRows)
 		if s.Folded {
 			block("</details>")
 		}

@@ -1,0 +1,108 @@
+package rule
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/spotchaos/spotchaos/internal/analysis/patch"
+	"github.com/spotchaos/spotchaos/internal/cluster/provider"
+	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
+	"github.com/spotchaos/spotchaos/internal/lists"
+)
+
+// Profile is what decides how much the loss of a node costs a workload.
+type Profile struct {
+	Replicas int
+	// Services names those that send it requests. Nodes has the node of each serving pod.
+	Services, Nodes []string
+
+	ApartOnNodes, ApartInZones bool
+	HasPDB, HasPreStop         bool
+	// AsksForSpot is set if it requires or prefers spot nodes.
+	AsksForSpot, RequiresSpot bool
+	// Toleration is how long a pod stays on a node that is known to be dead.
+	Toleration time.Duration
+
+	// ObservedStart is the median time from binding until Ready of its live pods, and StatedStart that of the
+	// sandbox's annotation. Either may be 0.
+	ObservedStart, StatedStart time.Duration
+	// ProbeDelay and ProbePeriod are those of its readiness probe.
+	ProbeDelay, ProbePeriod time.Duration
+
+	// Job is nil for other kinds.
+	Job *JobProfile
+}
+
+// JobProfile says how many preemptions a Job survives.
+type JobProfile struct {
+	Retries int
+	// Counts is false if a preemption costs no retry. PerPod is set if each index has retries of its own.
+	Counts, PerPod bool
+	// Completions is how many pods must succeed.
+	Completions int
+}
+
+func (c *candidate) profile(replicas int) *Profile {
+	requirement, _ := c.spotRequirement()
+	p := &Profile{
+		Replicas: replicas, Nodes: lists.Map(c.serving(), func(pod *snapshot.Pod) string { return pod.Node }),
+		HasPDB: len(c.pdbs) > 0, HasPreStop: !c.lacksPreStop(), RequiresSpot: requirement == onlySpot,
+		Toleration: c.spec.ToleratesUnreachable(provider.DefaultToleration), ObservedStart: c.medianStart(),
+	}
+	p.AsksForSpot = p.RequiresSpot || slices.ContainsFunc(c.preferredTerms(),
+		func(term corev1.PreferredSchedulingTerm) bool {
+			return slices.ContainsFunc(term.Preference.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool {
+				return spotRequirementOf(r) == onlySpot
+			})
+		})
+	if c.replicated() && c.serves() {
+		p.Services = lists.Map(c.services, func(s *snapshot.Service) string { return s.Name })
+	}
+	hard, soft := c.keptApart(corev1.LabelTopologyZone)
+	p.ApartInZones = hard || soft
+	hard, soft = c.keptApart(corev1.LabelHostname)
+	p.ApartOnNodes = hard || soft
+	p.StatedStart, _ = time.ParseDuration(c.annotations["sandbox.spotchaos.io/start"]) // Most pods have none.
+	if probe := c.main().ReadinessProbe; probe != nil {
+		p.ProbeDelay, p.ProbePeriod = seconds(probe.InitialDelaySeconds), period(probe)
+	}
+	if job := c.job(); job != nil {
+		p.Job = &JobProfile{PerPod: job.BackoffLimitPerIndex != nil,
+			Completions: int(ptr.Deref(job.Completions, int32(max(replicas, 1))))}
+		p.Job.Retries, p.Job.Counts = c.retries()
+	}
+	return p
+}
+
+// medianStart leaves out a pod whose Ready condition has probably changed again since its start.
+func (a *app) medianStart() time.Duration {
+	var starts []time.Duration
+	for _, pod := range a.serving() {
+		if took := pod.ReadySince.Sub(pod.ScheduledAt); took > 0 && took < 15*time.Minute {
+			starts = append(starts, took)
+		}
+	}
+	if slices.Sort(starts); len(starts) == 0 {
+		return 0
+	}
+	return starts[(len(starts)-1)/2]
+}
+
+// fixed applies the patches that `spotchaos fix` would, and a second replica if that is advised.
+func (c *candidate) fixed() *candidate {
+	const rounds = 2 // A second replica needs a PDB.
+	for range rounds {
+		for _, r := range lists.Where(All, func(r *Rule) bool { return r.check != nil }) {
+			for _, f := range r.own(ask([]*candidate{c}, r.check)) {
+				if p := f.fix.patch; p != nil && (p.Use == patch.Automatic || f.fix.addsReplica) {
+					c = cmp.Or(c.patched(p), c)
+				}
+			}
+		}
+	}
+	return c
+}

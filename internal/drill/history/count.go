@@ -1,0 +1,175 @@
+package history
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/output/report"
+)
+
+// Watched is what a watch has seen since it last reported.
+type Watched struct {
+	From, To  time.Time
+	NodeHours map[NodeGroup]float64
+	// Loss is nil if none has ended. SpotNodes describes its spot nodes, by UID.
+	Loss      *result.Result
+	SpotNodes map[string]LostNode
+}
+
+// LostNode is a spot node at the moment of its loss.
+type LostNode struct {
+	NodeGroup
+	Zone string
+	// Peers counts the other spot nodes of its machine type in its zone.
+	Peers int
+}
+
+func (t *Totals) addWatched(w Watched) {
+	if t.WatchedUntil == nil {
+		t.WatchedUntil = map[string]time.Time{}
+	}
+	groups := slices.SortedFunc(maps.Keys(w.NodeHours), func(a, b NodeGroup) int {
+		return cmp.Or(cmp.Compare(a.Pool, b.Pool), cmp.Compare(a.MachineType, b.MachineType))
+	})
+	for _, group := range groups {
+		key := group.Pool + "/" + group.MachineType
+		if fresh, all := w.To.Sub(t.WatchedUntil[key]), w.To.Sub(w.From); fresh > 0 && all > 0 {
+			t.month(w.To).group(group).NodeHours += w.NodeHours[group] * min(fresh.Seconds()/all.Seconds(), 1)
+			t.WatchedUntil[key] = w.To
+		}
+	}
+	if w.Loss != nil && w.Loss.Drill == "" {
+		t.addLoss(w.Loss, w.SpotNodes)
+	}
+}
+
+func (t *Totals) addLoss(res *result.Result, spotNodes map[string]LostNode) {
+	nodes := lists.Where(res.Nodes, func(node result.Node) bool {
+		return t.isNew(node.UID, res.StartedAt.Add(time.Duration(node.TakenAtSeconds*float64(time.Second))))
+	})
+	if len(nodes) > 0 && res.Summary.Victims > 0 {
+		const fewWorkloads = 10
+		loss := summarize(res)
+		loss.Cause, loss.Workloads = nodes[0].Cause, lists.First(loss.Workloads, fewWorkloads)
+		t.Losses = append(t.Losses, loss)
+	}
+	podsOn := func(node result.Node) []result.Pod {
+		return lists.Where(res.Pods, func(pod result.Pod) bool { return pod.Node == node.Name })
+	}
+	// A spot node that dies in silence shows no cause.
+	nodes = lists.Where(nodes, func(node result.Node) bool {
+		_, isSpot := spotNodes[node.UID]
+		return isSpot && (node.Cause == "preemption" || (node.Cause == "unknown" && slices.ContainsFunc(podsOn(node),
+			hadNoNotice)))
+	})
+	if len(nodes) == 0 {
+		return
+	}
+	month := t.month(res.StartedAt)
+	for i, node := range nodes {
+		lost := spotNodes[node.UID]
+		alike := lists.Where(nodes, func(other result.Node) bool {
+			return spotNodes[other.UID].MachineType == lost.MachineType && spotNodes[other.UID].Zone == lost.Zone
+		})
+		month.group(lost.NodeGroup).add(Counts{
+			Preemptions: 1, Bursts: oneIf(i == 0), WithPeers: oneIf(lost.Peers > 0), Together: oneIf(lost.Peers > 0 &&
+				len(alike) > lost.Peers),
+			WithPods: oneIf(len(podsOn(node)) > 0), NoNotice: oneIf(slices.ContainsFunc(podsOn(node), hadNoNotice)),
+		})
+	}
+	for _, service := range res.Services {
+		month.Harm.add(HarmTo(res, service))
+	}
+	t.eachTested(res, func(w *WorkloadTotals, harm Harm, sample *Sample) {
+		const keptSamples = 5
+		w.Preemptions++
+		if w.Harm.add(harm); sample != nil {
+			w.Samples = last(append(w.Samples, *sample), keptSamples)
+		}
+	})
+}
+
+func oneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+// addDrill leaves out a drill that was cut short, because its numbers are too small.
+func (t *Totals) addDrill(res *result.Result) {
+	if !wasCompleted(res.Ended) || slices.Contains(t.Drills, res.RunID) {
+		return
+	}
+	t.Drills = append(t.Drills, res.RunID)
+	t.month(res.StartedAt).Drills++
+	t.eachTested(res, func(w *WorkloadTotals, harm Harm, sample *Sample) {
+		w.Drill = &DrillOutcome{w.SeenAt, res.Method, harm, sample}
+	})
+	if res.Coverage != nil {
+		t.see(res, res.Coverage.Untested)
+	}
+}
+
+func wasCompleted(ended result.Ending) bool {
+	return ended == result.EndedSettled || ended == result.EndedTimeout || ended == result.EndedAborted
+}
+
+// see notes that workloads run on spot nodes, and returns their places in Workloads.
+func (t *Totals) see(res *result.Result, refs []result.WorkloadRef) []int {
+	places := map[result.WorkloadRef]int{}
+	for i, w := range t.Workloads {
+		places[result.WorkloadRef{Namespace: w.Namespace, Workload: w.Workload}] = i
+	}
+	return lists.Map(refs, func(ref result.WorkloadRef) int {
+		if _, known := places[ref]; !known {
+			places[ref], t.Workloads = len(t.Workloads), append(t.Workloads, WorkloadTotals{Namespace: ref.Namespace,
+				Workload: ref.Workload})
+		}
+		t.Workloads[places[ref]].SeenAt = res.StartedAt.Truncate(time.Second)
+		return places[ref]
+	})
+}
+
+// eachTested also opens and closes the findings of the workloads that lost a pod.
+func (t *Totals) eachTested(res *result.Result, visit func(*WorkloadTotals, Harm, *Sample)) {
+	tested := lists.Where(res.Workloads, func(w result.Workload) bool { return w.Victims > 0 })
+	places := t.see(res, lists.Map(tested, func(w result.Workload) result.WorkloadRef {
+		return result.WorkloadRef{Namespace: w.Namespace, Workload: w.Kind + "/" + w.Name}
+	}))
+	for i, w := range tested {
+		var harm Harm
+		if service := worstServiceOf(res, w); service != nil {
+			harm = HarmTo(res, *service)
+		}
+		totals := &t.Workloads[places[i]]
+		visit(totals, harm, SampleOf(res, w))
+		totals.updateFindings(res, t.month(res.StartedAt))
+	}
+}
+
+func (w *WorkloadTotals) updateFindings(res *result.Result, month *Month) {
+	reported := sets.New[string]()
+	for _, f := range res.Findings {
+		if f.Namespace == w.Namespace && f.Workload == w.Workload && f.Severity != result.Info {
+			reported.Insert(f.Rule)
+		}
+	}
+	w.Findings = slices.DeleteFunc(w.Findings, func(open OpenFinding) bool {
+		// A run that misses an objective may name the cause once, for several workloads.
+		closed := !reported.Has(open.Rule) && open.Method == res.Method &&
+			len(report.MissesOf(res, w.Namespace, w.Workload)) == 0
+		month.FindingsClosed += oneIf(closed)
+		reported.Delete(open.Rule)
+		return closed
+	})
+	for _, rule := range sets.List(reported) {
+		w.Findings, month.FindingsOpened = append(w.Findings, OpenFinding{rule, res.Method}), month.FindingsOpened+1
+	}
+}

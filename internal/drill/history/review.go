@@ -1,0 +1,176 @@
+package history
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/lists"
+	"github.com/spotchaos/spotchaos/internal/output/render"
+	"github.com/spotchaos/spotchaos/internal/output/report"
+	"github.com/spotchaos/spotchaos/internal/say"
+)
+
+// Fleet is the answer of `spotchaos history` for several contexts.
+type Fleet struct {
+	APIVersion string    `json:"apiVersion"`
+	Kind       string    `json:"kind"`
+	Clusters   []Cluster `json:"clusters"`
+}
+
+// Cluster has a history, or the reason why that could not be read.
+type Cluster struct {
+	Context string   `json:"context"`
+	History *Listing `json:"history,omitempty"`
+	Error   string   `json:"error,omitempty"`
+}
+
+// NewFleet keeps the order of the clusters.
+func NewFleet(clusters []Cluster) Fleet { return Fleet{result.APIVersion, "Fleet", clusters} }
+
+// WriteText prints each cluster under its name.
+func (f Fleet) WriteText(w io.Writer, style render.Style) (err error) {
+	for i, c := range f.Clusters {
+		lines := style.Wrap(render.Strong, "Context "+c.Context, "")
+		if c.History == nil {
+			lines = append(lines, style.Wrap(render.Warn, "It could not be read: ", c.Error)...)
+		}
+		err = cmp.Or(err, render.WriteLines(w, slices.Concat(make([]string, min(i, 1)), lines)))
+		if c.History != nil {
+			err = cmp.Or(err, c.History.WriteText(w, style))
+		}
+	}
+	return err
+}
+
+// lately is how old a drill may be to count as a test.
+const lately = 30 * 24 * time.Hour
+
+// Coverage counts the workloads that were last seen on spot nodes, and those of them that a drill has tested lately.
+func Coverage(workloads []WorkloadTotals, now time.Time) (tested, total int) {
+	var latest time.Time
+	for _, w := range workloads {
+		if w.SeenAt.After(latest) {
+			latest = w.SeenAt
+		}
+	}
+	for _, w := range workloads {
+		total += oneIf(latest.Sub(w.SeenAt) <= lately)
+		tested += oneIf(w.Drill != nil && now.Sub(w.Drill.At) <= lately)
+	}
+	return tested, total
+}
+
+func (f Fleet) readable() []Cluster {
+	return lists.Where(f.Clusters, func(c Cluster) bool { return c.History != nil })
+}
+
+// review is a fleet's totals, added up.
+type review struct {
+	Totals
+	harm                           Harm
+	tested, onSpot, opened, closed int
+}
+
+func (f Fleet) review(now time.Time) (r review) {
+	for _, c := range f.readable() {
+		prefix := ""
+		if len(f.Clusters) > 1 {
+			prefix = c.Context + ": "
+		}
+		for _, month := range c.History.Months {
+			start, _ := time.Parse(monthLayout, month.Month) // A damaged name only sorts first.
+			sum := r.month(start)
+			for _, group := range month.Groups {
+				group.Pool = prefix + cmp.Or(group.Pool, "(no pool)")
+				sum.Groups = append(sum.Groups, group)
+			}
+			sum.Harm.add(month.Harm)
+			sum.Drills, sum.FindingsOpened, sum.FindingsClosed = sum.Drills+month.Drills, sum.FindingsOpened+
+				month.FindingsOpened, sum.FindingsClosed+month.FindingsClosed
+			r.harm.add(month.Harm)
+			r.opened, r.closed = r.opened+month.FindingsOpened, r.closed+month.FindingsClosed
+		}
+		for _, w := range c.History.Workloads {
+			w.Namespace = prefix + w.Namespace
+			r.Workloads = append(r.Workloads, w)
+		}
+		tested, total := Coverage(c.History.Workloads, now)
+		r.tested, r.onSpot = r.tested+tested, r.onSpot+total
+	}
+	slices.SortFunc(r.Workloads, func(a, b WorkloadTotals) int {
+		return cmp.Or(cmp.Compare(b.DowntimeSeconds, a.DowntimeSeconds), len(b.Findings)-len(a.Findings),
+			cmp.Compare(a.Key(), b.Key()))
+	})
+	return r
+}
+
+// Document is the page for a review, in words for a reader who does not know Kubernetes.
+func (f Fleet) Document(now time.Time) report.Document {
+	r := f.review(now)
+	sum := Sum(r.Months...)
+	d := report.Document{
+		Headline: "Spot review", Tiles: r.tiles(sum), ListTiles: true, Sections: r.sections(),
+		Reason: "No real preemption has been watched yet. Run `spotchaos watch` to count them.",
+		Summary: "A preemption is the cloud taking a discounted machine back. A drill is a test in which we do that " +
+			"ourselves. " +
+			"Downtime is the time in which a service could not answer; if only a part of it failed, that share of the time " +
+			"counts.",
+		Footer: fmt.Sprintf(
+			"From %s, on %s. Only the hours in which a watch ran are counted, and requests are our own test requests.",
+			say.Some(lists.Map(f.readable(), func(c Cluster) string { return c.Context }), 10), now.UTC().Format(time.DateOnly)),
+	}
+	if sum.NodeHours > 0 {
+		d.Reason = fmt.Sprintf("Since %s, the cloud took back %s. That cost %s of downtime, summed over all services.",
+			monthName(r.Months[slices.IndexFunc(r.Months, func(m Month) bool { return len(m.Groups) > 0 })]),
+			say.Count(sum.Preemptions, "machine"), say.Rounded(r.harm.DowntimeSeconds))
+	}
+	for _, c := range f.Clusters {
+		if c.History == nil {
+			d.Alerts = append(d.Alerts, report.Alert{Tone: render.Warn, Label: "missing", Text: c.Context +
+				" could not be read, and is left out: " + c.Error})
+		}
+	}
+	return d
+}
+
+func (r review) tiles(sum Counts) []report.Tile {
+	tested := report.Tile{Label: "Tested in the last 30 days", Value: "no drill", Tone: render.Warn}
+	if r.onSpot > 0 {
+		tested.Value, tested.Note = fmt.Sprintf("%d%%", 100*r.tested/r.onSpot), fmt.Sprintf("%d of %s on spot", r.tested,
+			say.Count(r.onSpot, "application"))
+	}
+	if r.onSpot > 0 && r.tested == r.onSpot {
+		tested.Tone = render.Good
+	}
+	open := 0
+	for _, w := range r.Workloads {
+		open += len(w.Findings)
+	}
+	return []report.Tile{
+		{Label: "Real preemptions", Value: ifWatched(sum, strconv.Itoa(sum.Preemptions)),
+			Note: fmt.Sprintf("in %s machine-hours watched", say.Number(sum.NodeHours))},
+		{Label: "Downtime", Value: ifWatched(sum, say.Rounded(r.harm.DowntimeSeconds))},
+		{Label: "Failed test requests", Value: r.harm.requests()},
+		{Label: "Open problems", Value: strconv.Itoa(open), Note: fmt.Sprintf("%d found, %d solved", r.opened, r.closed)},
+		tested,
+	}
+}
+
+func ifWatched(c Counts, text string) string {
+	if c.NodeHours == 0 && c.Preemptions == 0 {
+		return "not watched"
+	}
+	return text
+}
+
+func (h Harm) requests() string {
+	if h.Requests == 0 {
+		return "not tested"
+	}
+	return fmt.Sprintf("%s of %s", say.Number(float64(h.FailedRequests)), say.Number(float64(h.Requests)))
+}
