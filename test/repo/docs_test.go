@@ -13,7 +13,8 @@ import (
 func pages(t *testing.T) map[string]string {
 	paths, _ := filepath.Glob("../../docs/*/*.md")
 	pages := map[string]string{}
-	for _, path := range append(paths, "../../README.md", "../../CONTRIBUTING.md", "../../docs/architecture.md") {
+	for _, path := range append(paths, "../../README.md", "../../CONTRIBUTING.md", "../../SECURITY.md", "../../CHANGELOG.md",
+		"../../docs/architecture.md") {
 		content, err := os.ReadFile(path)
 		if err != nil {
 			t.Fatal(err)
