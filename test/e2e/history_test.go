@@ -48,7 +48,7 @@ func TestRealLossesReachTheHistoryAndTheForecast(t *testing.T) {
 	equal(t, "preemptions", sum.Preemptions, 2)
 	equal(t, "machine type", listing.Months[0].Groups[0].MachineType, "n2-standard-4")
 	within(t, "node-hours", &sum.NodeHours, 1.0/3600, 1)
-	within(t, "downtime", &only(t, listing.Workloads).DowntimeSeconds, 2, unbounded)
+	within(t, "downtime", new(only(t, listing.Workloads).DowntimeSeconds), 2, unbounded)
 
 	var f forecast.Forecast
 	must(t, json.Unmarshal([]byte(w.Command("forecast", "-n", w.Name, "-o", "json", "--slo", "99.9").Expect(1).Out()), &f))

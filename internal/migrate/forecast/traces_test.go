@@ -33,20 +33,18 @@ func (t *Trace) losses() (count float64) {
 }
 
 func TestTheRangeOfTheFirstHalfHoldsTheSecond(t *testing.T) {
-	for _, cloud := range []string{"aws", "gcp"} {
-		paths, held := must(filepath.Glob(filepath.Join(*traces, cloud+"*.json"))), 0
-		for _, path := range paths {
-			first, second := must(ReadTrace(path)), must(ReadTrace(path))
-			half := len(first.Data) / 2
-			first.Data, second.Data = first.Data[:half], second.Data[half:2*half]
-			months := newMonths(first.rate(float64(half)*first.Metadata.GapSeconds), 1)
-			low, high := rangeOf(months.downtimes([]event{{first.losses(), 1}}), first.losses())
-			t.Logf("%s: %g losses, so %g to %g; then came %g", filepath.Base(path), first.losses(), low, high, second.losses())
-			held += either(second.losses() >= low && second.losses() <= high, 1, 0)
-		}
-		if t.Logf("%s: the range held in %d of %d", cloud, held, len(paths)); cloud == "aws" && (held == 0 || 4*held < 3*len(paths)) {
-			t.Error("want three quarters")
-		}
+	paths, held := must(filepath.Glob(filepath.Join(*traces, "aws*.json"))), 0
+	for _, path := range paths {
+		first, second := must(ReadTrace(path)), must(ReadTrace(path))
+		half := len(first.Data) / 2
+		first.Data, second.Data = first.Data[:half], second.Data[half:2*half]
+		months := newMonths(first.rate(float64(half)*first.Metadata.GapSeconds), 1)
+		low, high := rangeOf(months.downtimes([]event{{first.losses(), 1}}), first.losses())
+		t.Logf("%s: %g losses, so %g to %g; then came %g", filepath.Base(path), first.losses(), low, high, second.losses())
+		held += either(second.losses() >= low && second.losses() <= high, 1, 0)
+	}
+	if t.Logf("the range held in %d of %d", held, len(paths)); held == 0 || 4*held < 3*len(paths) {
+		t.Error("want three quarters")
 	}
 }
 
