@@ -76,10 +76,12 @@ test-faults: build
 
 # Prints the table of docs/internals/benchmarks.md. What is measured is built as a release is.
 KUBECTL ?= kubectl
+REHEARSE ?= examples/k8s
 bench: build
 	GOFLAGS=-buildvcs=false go build -trimpath $(STAMP) -o dist/bench/ ./cmd/spotchaos ./test/bench/informers
 	GOFLAGS= GOBIN=$(CURDIR)/dist/bench go install github.com/tsenart/vegeta/v12@v12.13.0
-	cd test/bench && $(GO_TEST) -tags bench -run 'TestBench/($(ROWS))' -kubectl '$(KUBECTL)' -kubeconfig '$(abspath $(DRAIN_KUBECONFIG))'
+	cd test/bench && $(GO_TEST) -timeout 90m -tags bench -run 'TestBench/($(ROWS))' -kubectl '$(KUBECTL)' \
+		-rehearse '$(abspath $(REHEARSE))' -kubeconfig '$(abspath $(DRAIN_KUBECONFIG))'
 
 # Archives, checksums and a krew manifest in dist/. scripts/release lists its settings.
 release:

@@ -1,6 +1,12 @@
 // Package lists has the few operations on slices that the standard library leaves out.
 package lists
 
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+)
+
 // Map never returns nil, so that an empty list is [] in JSON.
 func Map[From, To any](from []From, to func(From) To) []To {
 	converted := make([]To, len(from))
@@ -22,3 +28,19 @@ func Where[T any](items []T, keep func(T) bool) (kept []T) {
 
 // First returns the first n items, or all if there are fewer.
 func First[T any](items []T, n int) []T { return items[:min(n, len(items))] }
+
+// MapInParallel is Map on all cores.
+func MapInParallel[From, To any](from []From, to func(From) To) []To {
+	converted := make([]To, len(from))
+	var next atomic.Int64
+	var workers sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0), len(from)) {
+		workers.Go(func() {
+			for i := next.Add(1) - 1; i < int64(len(from)); i = next.Add(1) - 1 {
+				converted[i] = to(from[i])
+			}
+		})
+	}
+	workers.Wait()
+	return converted
+}

@@ -1,7 +1,6 @@
 package yamltree
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -52,11 +51,16 @@ func (t *Tree) As(key string) *Tree {
 	return renamed
 }
 
-var plainString = regexp.MustCompile(`^[A-Za-z$][\w./-]*$`)
+func isLetter(r rune) bool { return r >= 'a' && r <= 'z' }
+
+func isSpecial(r rune) bool {
+	return !isLetter(r) && (r < '0' || r > '9') && !strings.ContainsRune("_./-", r)
+}
 
 // NeedsQuotes is true for text that a YAML 1.1 parser, such as kubectl's, could read as something else.
 func NeedsQuotes(text string) bool {
 	lower := strings.ToLower(text)
-	return !plainString.MatchString(text) || oldBooleans[lower] != "" || lower == "true" || lower == "false" ||
+	isPlain := text != "" && (isLetter(rune(lower[0])) || text[0] == '$') && !strings.ContainsFunc(lower[1:], isSpecial)
+	return !isPlain || oldBooleans[lower] != "" || lower == "true" || lower == "false" ||
 		lower == "null"
 }

@@ -20,7 +20,8 @@ import (
 
 var (
 	kubeconfig = flag.String("kubeconfig", "", "a throwaway cluster for the drain row, if not the sandbox")
-	kubectl    = flag.String("kubectl", "kubectl", "the drain row's baseline")
+	kubectl    = flag.String("kubectl", "kubectl", "the baseline of the drain and kustomize rows")
+	rehearsed  = flag.String("rehearse", "", "the manifests of the rehearse row")
 )
 
 func TestMain(m *testing.M) { testcluster.Main(m, "--unthrottled") }
@@ -33,9 +34,9 @@ func TestBench(t *testing.T) {
 		name    string
 		measure func(*testing.T) []row
 	}{
-		{"start", measureStart}, {"watch", measureWatch}, {"load", measureLoad}, {"drain", measureDrain},
-		{"idle", measureIdle},
-		{"victims", measureVictims},
+		{"capacity", measureCapacity}, {"check", measureCheck}, {"kustomize", measureKustomize},
+		{"start", measureStart}, {"timing", measureTiming}, {"watch", measureWatch}, {"load", measureLoad},
+		{"drain", measureDrain}, {"idle", measureIdle}, {"overload", measureOverload}, {"rehearse", measureRehearsal},
 	} {
 		t.Run(part.name, func(t *testing.T) {
 			began := time.Now()

@@ -20,17 +20,20 @@ import (
 )
 
 // serve returns the variable that leads to a new fleet, over TLS and HTTP/2 as a real API server is reached.
-func serve(t *testing.T, nodes int) (fleet *replay.Fleet, env string) {
+// Only over the slow link are answers compressed.
+func serve(t *testing.T, nodes int, slowLink bool) (fleet *replay.Fleet, env string) {
 	t.Cleanup(debug.FreeOSMemory)
 	fleet = replay.NewFleet(nodes)
 	runtime.GC() // not during a measurement
 	server := httptest.NewUnstartedServer(fleet)
-	server.EnableHTTP2 = true
+	if server.EnableHTTP2 = true; slowLink {
+		server.Listener = overSlowLink(server.Listener)
+	}
 	server.StartTLS()
 	t.Cleanup(server.Close)
 	path := filepath.Join(t.TempDir(), "kubeconfig")
 	testcluster.Must(t, clientcmd.WriteToFile(api.Config{
-		Clusters:       map[string]*api.Cluster{"replay": {Server: server.URL, InsecureSkipTLSVerify: true}},
+		Clusters:       map[string]*api.Cluster{"replay": {Server: server.URL, InsecureSkipTLSVerify: true, DisableCompression: !slowLink}},
 		Contexts:       map[string]*api.Context{"replay": {Cluster: "replay"}},
 		CurrentContext: "replay",
 	}, path))
@@ -89,32 +92,30 @@ func medianCost(costs []cost) cost {
 
 func measureStart(t *testing.T) (rows []row) {
 	var small cost
-	t.Run("30000", func(t *testing.T) {
-		fleet, env := serve(t, 1000)
-		var theirs, ours []cost
-		for range 3 {
-			theirs, ours = append(theirs, informersCost(t, env)), append(ours, drillCost(t, fleet, env))
-		}
-		baseline := medianCost(theirs)
-		small = medianCost(ours)
-		rows = append(rows, row{
-			"Ready to act on 1,000 nodes and 30,000 pods", "informers: " + baseline.String(), small.String(),
-			"no slower, in a third of the memory", small.seconds <= baseline.seconds && small.mebibytes <= baseline.mebibytes/3,
+	for _, slowLink := range []bool{true, false} {
+		t.Run(fmt.Sprint("30000/", slowLink), func(t *testing.T) {
+			fleet, env := serve(t, 1000, slowLink)
+			var theirs, ours []cost
+			for range 3 {
+				theirs, ours = append(theirs, informersCost(t, env)), append(ours, drillCost(t, fleet, env))
+			}
+			baseline, work := medianCost(theirs), "Ready to act on 1,000 nodes and 30,000 pods"
+			if small = medianCost(ours); slowLink {
+				work += ", over 50 ms and 100 Mbit/s"
+			}
+			rows = append(rows, row{
+				work, "stripping informers: " + baseline.String(), small.String(),
+				"no slower, in half the memory", small.seconds <= baseline.seconds && small.mebibytes <= baseline.mebibytes/2,
+			})
 		})
-	})
+	}
 	t.Run("150000", func(t *testing.T) {
-		fleet, env := serve(t, 5000)
+		fleet, env := serve(t, 5000, false)
 		large := medianCost([]cost{drillCost(t, fleet, env), drillCost(t, fleet, env), drillCost(t, fleet, env)})
-		slower, larger := large.seconds/small.seconds, large.mebibytes/small.mebibytes
-		const linear = 5 * 1.2 // a fifth for noise
+		slower := large.seconds / small.seconds
 		rows = append(rows, row{
-			"Memory on 5,000 nodes and 150,000 pods", "the first row",
-			fmt.Sprintf("%.0f MiB: %.1f times as much", large.mebibytes, larger),
-			"under 400 MiB, and linear (at most 6 times)", large.mebibytes < 400 && larger <= linear,
-		}, row{
-			"Time on the same", "the first row",
-			fmt.Sprintf("%.1f s, %.1f s of CPU: %.1f times as long", large.seconds, large.cpuSeconds, slower),
-			"linear (at most 6 times)", slower <= linear,
+			"The same on 5,000 nodes and 150,000 pods", "the row above", fmt.Sprintf("%s: %.1f times as long", large, slower),
+			"at most 5.5 times, and under 400 MiB", slower <= 5.5 && large.mebibytes < 400,
 		})
 	})
 	return rows

@@ -18,7 +18,7 @@ import (
 // measureWatch loses nodes ten at a time, and waits for the result of each ten.
 func measureWatch(t *testing.T) []row {
 	const nodes, together, kept = 50, 10, 5
-	fleet, env := serve(t, nodes)
+	fleet, env := serve(t, nodes, false)
 	scenario := filepath.Join(t.TempDir(), "scenario.yaml")
 	testcluster.Must(t, os.WriteFile(scenario,
 		[]byte("{apiVersion: spotchaos.io/v1, kind: Scenario, settle: 100ms, steps: [{take: {}}]}"), 0o600))

@@ -1,11 +1,13 @@
 package patch
 
 import (
+	"fmt"
+	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 
 	yaml "go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/util/intstr"
 	k8syaml "sigs.k8s.io/yaml"
 
 	"github.com/spotchaos/spotchaos/internal/lists"
@@ -23,13 +25,20 @@ type Field struct {
 
 // Set gives a key a scalar or an API value. A list replaces the whole list, unless Kubernetes merges it by a key.
 func Set[T any](key string, value T) Fields {
-	switch scalar := any(value).(type) {
-	case string:
-		return Fields{{key, stringNode(scalar)}}
-	case int:
-		return Fields{{key, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!int", Value: strconv.Itoa(scalar)}}}
+	if v := reflect.ValueOf(value); v.Kind() == reflect.String {
+		return Fields{{key, stringNode(v.String())}}
 	}
-	// API types have only JSON tags.
+	switch scalar := any(value).(type) {
+	case intstr.IntOrString:
+		if scalar.Type == intstr.Int {
+			return Set(key, scalar.IntVal)
+		}
+	case []string:
+		return Fields{{key, &yaml.Node{Kind: yaml.SequenceNode, Content: lists.Map(scalar, stringNode)}}}
+	case int, int32, int64:
+		return Fields{{key, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!int", Value: fmt.Sprint(scalar)}}}
+	}
+	// This is slow, but API types have only JSON tags.
 	encoded, _ := k8syaml.Marshal(value)
 	var document yaml.Node
 	_ = yaml.Unmarshal(encoded, &document) // What was just encoded is valid.

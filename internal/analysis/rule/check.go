@@ -25,6 +25,8 @@ type CheckInput struct {
 	Namespaces []string
 	// Moves asks for each Assessment's Move, and Profiles for its Profile and Fixed.
 	Moves, Profiles bool
+	// NoPatches saves the time that the findings' patches take.
+	NoPatches bool
 }
 
 // Status says whether a workload may move to spot.
@@ -82,7 +84,7 @@ type CheckFinding struct {
 // Check assesses every workload, in name order, and gives the findings the most serious first.
 func Check(input CheckInput) (assessments []Assessment, observations []CheckFinding) {
 	s := newCheckContext(input)
-	findings := gather(s, (*Rule).checkHook)
+	findings := gather(s, func(r *Rule) func(*checkContext) []finding { return r.checkHook(input.NoPatches) })
 	// A placeholder pod exists to be preempted, so that is not a problem.
 	findings = slices.DeleteFunc(findings, func(f finding) bool {
 		c := s.byUID[f.about.ref.UID]
@@ -107,7 +109,8 @@ func Check(input CheckInput) (assessments []Assessment, observations []CheckFind
 		}
 	}
 	added, held, staying := map[types.UID]int{}, sets.New[types.UID](), sets.New[types.UID]()
-	for _, f := range byHarm(kept) {
+	kept = byHarm(kept)
+	for _, f := range kept {
 		if f.fix.addsReplica {
 			added[f.about.ref.UID] = 1
 		}
@@ -118,8 +121,10 @@ func Check(input CheckInput) (assessments []Assessment, observations []CheckFind
 		if f.status != "" && f.rule != untoleratedTaint {
 			held.Insert(f.about.ref.UID)
 		}
-		observations = append(observations, CheckFinding{f.public(), f.about.ref.UID, f.status != "", f.fix.patch})
 	}
+	observations = lists.MapInParallel(kept, func(f finding) CheckFinding {
+		return CheckFinding{f.public(), f.about.ref.UID, f.status != "", f.fix.patch}
+	})
 	for _, c := range s.candidates {
 		a := c.assess(cmp.Or(statuses[c.ref.UID], Ready))
 		if a.Pods == 1 {

@@ -133,7 +133,7 @@ func (s *checkContext) add(about subject, w *snapshot.Workload, template *snapsh
 }
 
 // checkHook joins a rule's two hooks for check.
-func (r *Rule) checkHook() func(*checkContext) []finding {
+func (r *Rule) checkHook(noPatches bool) func(*checkContext) []finding {
 	if r.check == nil {
 		return r.checkCluster
 	}
@@ -142,7 +142,11 @@ func (r *Rule) checkHook() func(*checkContext) []finding {
 			if len(c.spec.Containers) == 0 {
 				return nil
 			}
-			return r.check(c)
+			f := r.check(c)
+			if f != nil && noPatches {
+				f.fix.patch = nil
+			}
+			return f
 		})
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/lists"
 	"github.com/spotchaos/spotchaos/internal/say"
 )
 
@@ -83,7 +84,7 @@ func (r *Rule) Summary() string {
 
 // Stages names the places where the rule can speak.
 func (r *Rule) Stages() (stages []string) {
-	if r.checkHook() != nil || r == DoubtfulInput || r == UnusedWaiver {
+	if r.checkHook(false) != nil || r == DoubtfulInput || r == UnusedWaiver {
 		stages = append(stages, "check")
 	}
 	if r.predict != nil || r == neverTested {
@@ -185,21 +186,20 @@ func gather[Context any](input Context, hookOf func(*Rule) func(Context) []findi
 
 // own marks findings as the rule's, fills in its default severity, and drops a patch that is not valid.
 func (r *Rule) own(findings []finding) []finding {
-	for i := range findings {
-		findings[i].rule, findings[i].severity = r, cmp.Or(findings[i].severity, r.Severity)
-		findings[i].validatePatch()
-	}
-	return findings
+	return lists.MapInParallel(findings, func(f finding) finding {
+		f.rule, f.severity = r, cmp.Or(f.severity, r.Severity)
+		f.validatePatch()
+		return f
+	})
 }
 
 // ask calls a function for each workload, and collects the findings.
 func ask[W workloadView](workloads []W, question func(W) *finding) (findings []finding) {
-	for _, w := range workloads {
-		if f := question(w); f != nil {
-			if f.about == (subject{}) {
-				f.about = w.about()
+	for i, f := range lists.MapInParallel(workloads, question) {
+		if f != nil {
+			if f.workload = workloads[i]; f.about == (subject{}) {
+				f.about = workloads[i].about()
 			}
-			f.workload = w
 			findings = append(findings, *f)
 		}
 	}

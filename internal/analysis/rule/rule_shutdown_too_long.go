@@ -141,11 +141,12 @@ func shortSleep(notice time.Duration) time.Duration {
 }
 
 func preStopSleep(sleep time.Duration, more patch.Fields) patch.Fields {
-	return patch.Under("lifecycle.preStop", more, patch.Under("sleep", patch.Set("seconds", math.Round(sleep.Seconds()))))
+	return patch.Under("lifecycle.preStop", more,
+		patch.Under("sleep", patch.Set("seconds", int(math.Round(sleep.Seconds())))))
 }
 
 func gracePeriod(grace time.Duration) patch.Fields {
-	return patch.Set("terminationGracePeriodSeconds", math.Round(grace.Seconds()))
+	return patch.Set("terminationGracePeriodSeconds", int(math.Round(grace.Seconds())))
 }
 
 func extendNotice(notice time.Duration) string {

@@ -73,7 +73,8 @@ func Connect(ctx context.Context, target Target) (*Connection, error) {
 	config.QPS = -1 // a preemption hits every pod at once; the server's own fairness still applies
 	config.ContentType = runtime.ContentTypeProtobuf
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
-	config.DisableCompression = true
+	// Inside the cluster, compression would cost the API server more than it saves.
+	config.DisableCompression = config.DisableCompression || contextName == InCluster
 	config.WarningHandlerWithContext = rest.NoWarnings{}
 
 	if limit := target.RequestTimeout; limit > 0 {

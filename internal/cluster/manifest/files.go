@@ -59,19 +59,11 @@ func IsInside(folder, path string) bool {
 // readFolder builds the kustomizations that no other uses, and reads the files that belong to none.
 func (l *loader) readFolder(root string) {
 	files, kustomizations := l.walk(root)
-	var builds []*build
-	used := map[string]bool{}
-	for _, path := range kustomizations {
-		b := l.kustomize(path)
-		builds = append(builds, b)
-		for file := range b.read {
-			used[file] = used[file] || file != RealPath(path)
-		}
-	}
+	builds, used := l.buildAll(kustomizations)
 	for _, b := range builds {
 		// Kustomizations that use each other are all used, so the failure of the cycle must be reported here.
 		inCycle := b.err != nil && strings.Contains(b.err.Error(), "cycle detected")
-		if (!used[RealPath(b.path)] && !b.component) || inCycle {
+		if (!used.Has(RealPath(b.path)) && !b.component) || inCycle {
 			l.adopt(b)
 		}
 	}
@@ -81,7 +73,7 @@ func (l *loader) readFolder(root string) {
 			return err == nil && filepath.IsLocal(relative)
 		})
 		switch {
-		case l.stopped(), len(used) > 0 && used[RealPath(file)]:
+		case l.stopped(), len(used) > 0 && used.Has(RealPath(file)):
 		case owner < 0:
 			l.readFile(file)
 		case builds[owner].err == nil:

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -8,14 +9,17 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/api/types"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
+	kyaml "sigs.k8s.io/kustomize/kyaml/yaml"
 
+	"github.com/spotchaos/spotchaos/internal/lists"
 	"github.com/spotchaos/spotchaos/internal/yamltree"
 )
 
@@ -31,8 +35,10 @@ type build struct {
 	filesys.FileSystem
 	loader *loader
 	path   string
-	// read holds the objects of each file that was read, by RealPath.
-	read map[string][]object
+	// read and resources hold the RealPath of each file that was read, and that was listed under resources.
+	read, resources sets.Set[string]
+	// inParallel is set while other builds run.
+	inParallel bool
 	// kustomizations lists those that were read, in order.
 	kustomizations []string
 	// component is set for a kustomization that only adds to others.
@@ -41,10 +47,18 @@ type build struct {
 	err       error
 }
 
-func (l *loader) kustomize(path string) *build {
-	// A base is read once for each overlay, so a build has limits of its own. What it makes counts towards ours.
-	b := &build{FileSystem: filesys.MakeFsOnDisk(), loader: l.nested(), path: path, read: map[string][]object{}}
-	output, err := runKustomize(b, RealPath(filepath.Dir(path)))
+func (l *loader) kustomize(path string) *build { return l.newBuild(path).run() }
+
+// newBuild gives it limits of its own, because a base is read once for each overlay. What it makes counts towards ours.
+func (l *loader) newBuild(path string) *build {
+	return &build{
+		FileSystem: filesys.MakeFsOnDisk(), loader: l.nested(), path: path, read: sets.New[string](),
+		resources: sets.New[string](),
+	}
+}
+
+func (b *build) run() *build {
+	output, err := runKustomize(b, RealPath(filepath.Dir(b.path)))
 	b.output, b.err = output, cmp.Or(b.err, err) // kustomize turns our errors into text, or drops them
 	return b
 }
@@ -69,7 +83,7 @@ func (l *loader) adopt(b *build) {
 	}
 	if b.err == nil {
 		b.err = l.eachObject(b.path, b.output, func(o object) {
-			o.source, o.built, o.kustomizations = b.origin(o), true, b.kustomizations
+			o.source, o.built, o.kustomizations = b.sourceOf(o), true, b.kustomizations
 			l.hold(heldObject{object: o, from: b.path, environment: l.environmentOf(filepath.Dir(b.path))})
 		})
 	}
@@ -78,19 +92,36 @@ func (l *loader) adopt(b *build) {
 	}
 }
 
-// origin finds the object from which kustomize made this one, perhaps with a prefix and a suffix to its name.
-func (b *build) origin(made object) Source {
-	var origin struct{ Path string }
-	source, longest := Source{File: b.path, Line: 1}, -1
-	if yaml.Unmarshal([]byte(made.Str("metadata", "annotations", "config.kubernetes.io/origin")), &origin) != nil {
-		return source
+// sourceAnnotation carries an object's line and file through kustomize, which keeps the annotations with this prefix.
+// Its own buildMetadata would rewrite every object for each patch.
+const sourceAnnotation = "internal.config.kubernetes.io/spotchaos-source"
+
+func (b *build) sourceOf(made object) Source {
+	number, file, found := strings.Cut(made.Str("metadata", "annotations", sourceAnnotation), " ")
+	if line, err := strconv.Atoi(number); found && err == nil {
+		return Source{File: file, Line: line}
 	}
-	for _, o := range b.read[RealPath(filepath.Join(filepath.Dir(b.path), origin.Path))] {
-		if name := o.name(); o.kind.Kind == made.kind.Kind && len(name) > longest && strings.Contains(made.name(), name) {
-			source, longest = o.source, len(name)
+	return Source{File: b.path, Line: 1}
+}
+
+// withSources leaves a text that it cannot annotate to kustomize, which says what is wrong with it.
+func withSources(file string, text []byte, nodes []*kyaml.Node) []byte {
+	var annotate func(node *kyaml.RNode) error
+	annotate = func(node *kyaml.RNode) error {
+		if items := node.Field("items"); items != nil && strings.HasSuffix(node.GetKind(), "List") {
+			return items.Value.VisitElements(annotate)
+		}
+		return node.PipeE(kyaml.SetAnnotation(sourceAnnotation, fmt.Sprint(node.YNode().Line, " ", file)))
+	}
+	var annotated bytes.Buffer
+	encoder := kyaml.NewEncoder(&annotated)
+	for _, node := range lists.Where(nodes, func(node *kyaml.Node) bool { return node.Tag != kyaml.NodeTagNull }) {
+		if object := kyaml.NewRNode(node); object.DeAnchor() != nil || annotate(object) != nil ||
+			encoder.Encode(node) != nil {
+			return text
 		}
 	}
-	return source
+	return annotated.Bytes()
 }
 
 // shown names a file by way of the path that the user gave.
@@ -126,10 +157,12 @@ func (b *build) ReadFile(path string) ([]byte, error) {
 
 func (b *build) vet(path string, text []byte) ([]byte, error) {
 	file := b.shown(path)
-	b.read[path] = nil
+	b.read.Insert(path)
+	var nodes []*kyaml.Node
+	isWhole := true
 	for node, err := range documents(file, text) {
 		if err != nil && !isKustomization(path) {
-			break // it may be data for a ConfigMap; if not, kustomize says so
+			return text, nil // it may be data for a ConfigMap; if not, kustomize says so
 		}
 		if err != nil {
 			return nil, err
@@ -139,14 +172,14 @@ func (b *build) vet(path string, text []byte) ([]byte, error) {
 			(b.loader.stopped() || problem.Message == yamltree.ErrTooDeep.Error() || isKustomization(path)) {
 			return nil, err
 		}
-		if err != nil {
+		if nodes = append(nodes, node); err != nil {
+			isWhole = false
 			continue
 		}
 		if isKustomization(path) {
 			return b.vetKustomization(path, document)
 		}
 		b.loader.unwrap(file, document, object{}.kind, func(o object) {
-			b.read[path] = append(b.read[path], o)
 			if o.Str("apiVersion") == konfig.BuiltinPluginApiVersion {
 				err = cmp.Or(err, b.stayLocal(path, o.Tree, ""))
 			}
@@ -155,6 +188,9 @@ func (b *build) vet(path string, text []byte) ([]byte, error) {
 			return nil, err
 		}
 	}
+	if isWhole && b.resources.Has(path) {
+		return withSources(file, text, nodes), nil
+	}
 	return text, nil
 }
 
@@ -162,10 +198,9 @@ func (b *build) vetKustomization(path string, document *yamltree.Tree) ([]byte, 
 	b.kustomizations = append(b.kustomizations, b.shown(path))
 	if path == RealPath(b.path) {
 		b.component = document.Str("kind") == types.ComponentKind
-		document.Set(&yamltree.Tree{
-			Form: yamltree.List, Key: "buildMetadata",
-			Children: []*yamltree.Tree{yamltree.NewString("", types.OriginAnnotations)},
-		})
+	}
+	if b.resources.Insert(listedBy(path, document)...); b.inParallel && document.Get("openapi") != nil {
+		return nil, errNotInParallel
 	}
 	if charts := cmp.Or(document.Get("helmCharts"), document.Get("helmChartInflationGenerator")); len(charts.Items()) > 0 {
 		return nil, b.refuse(path, charts, "Helm is not run")

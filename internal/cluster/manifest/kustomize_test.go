@@ -71,3 +71,24 @@ func TestKustomizationsThatUseEachOtherAreRefused(t *testing.T) {
 	_, err := manifest.Load(context.Background(), []string{"."}, manifest.Options{})
 	expectError(t, err, errkind.ErrBadInput, "cycle detected")
 }
+
+func TestEachOverlayKeepsItsSourcesThroughPatchesAndSchemas(t *testing.T) {
+	const replacesAnnotations = "patches: [{target: {name: web}, patch: '[{op: add, path: /metadata/annotations, value: {a: b}}]'}]\n"
+	inFolder(t, map[string]string{
+		"base/kustomization.yaml": "resources: [list.yaml]\n",
+		"base/list.yaml": "---\n---\napiVersion: v1\nkind: List\nitems:\n" +
+			"- {apiVersion: apps/v1, kind: Deployment, metadata: &meta {name: web}, spec: {template: {metadata: *meta, spec: {containers: [{name: a}]}}}}\n",
+		"a/kustomization.yaml": "namespace: a\nresources: [../base]\n" + replacesAnnotations,
+		"b/kustomization.yaml": "namespace: b\nresources: [../base]\n",
+		"c/kustomization.yaml": "namespace: c\nresources: [../base]\nopenapi: {version: v1.21.2}\n",
+	})
+	set, err := manifest.Load(t.Context(), []string{"."}, manifest.Options{})
+	if err != nil || len(set.Sources) != 3 {
+		t.Fatal(set.Sources, err)
+	}
+	for uid, source := range set.Sources {
+		if source.String() != "base/list.yaml:6" {
+			t.Errorf("%s is from %s", uid, source)
+		}
+	}
+}

@@ -36,6 +36,8 @@ type Options struct {
 	FailOnWorse bool
 	// Moves asks for each workload's Move, and Profiles for its Profile and Fixed.
 	Moves, Profiles bool
+	// NoPatches is for a caller that does not show the findings.
+	NoPatches bool
 	// Now decides which waivers have expired.
 	Now time.Time
 }
@@ -146,7 +148,7 @@ func (r *Report) add(input *manifest.Set, options Options, used sets.Set[*Waiver
 	r.Provider = cmp.Or(r.Provider, cloud.Name)
 	assessments, observations := rule.Check(rule.CheckInput{
 		Index: snapshot.NewIndex(input.Cluster), Cloud: cloud, Namespaces: options.Namespaces, Moves: options.Moves,
-		Profiles: options.Profiles,
+		Profiles: options.Profiles, NoPatches: options.NoPatches,
 	})
 	waivers, faults := newWaiverSet(options.Waivers, assessments, options.Now)
 	reasons := map[types.UID][]string{}

@@ -1,14 +1,12 @@
 package check_test
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"encoding/xml"
 	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -214,53 +212,6 @@ func TestANameGivenTwiceIsAWarning(t *testing.T) {
 		t.Errorf("got %+v", f)
 	}
 }
-
-// BenchmarkCheck has served workloads in one namespace, each with a PDB and three findings.
-func BenchmarkCheck(b *testing.B) {
-	for _, workloads := range []int{5_000, 50_000} {
-		b.Run(fmt.Sprint(workloads), func(b *testing.B) {
-			var text bytes.Buffer
-			for i := range workloads {
-				text.WriteString(strings.ReplaceAll(benchmarkApp, "NAME", fmt.Sprint("app-", i)))
-			}
-			var reading time.Duration
-			for b.Loop() {
-				began := time.Now()
-				input := must(manifest.Load(context.Background(), []string{manifest.Stdin},
-					manifest.Options{Stdin: bytes.NewReader(text.Bytes())}))
-				reading += time.Since(began)
-				if err := checkOne(input, check.Options{}).Write(io.Discard, check.View{Format: "json"}); err != nil {
-					b.Fatal(err)
-				}
-			}
-			b.ReportMetric(reading.Seconds()/float64(b.N), "s-reading/op")
-		})
-	}
-}
-
-const benchmarkApp = `---
-apiVersion: apps/v1
-kind: Deployment
-metadata: {name: NAME}
-spec:
-  replicas: 3
-  selector: {matchLabels: {app: NAME}}
-  template:
-    metadata: {labels: {app: NAME, team: shop}}
-    spec:
-      containers:
-        - {name: main, image: example.test/NAME, ports: [{containerPort: 8080}], resources: {requests: {cpu: 100m, memory: 128Mi}}}
----
-apiVersion: v1
-kind: Service
-metadata: {name: NAME}
-spec: {selector: {app: NAME, team: shop}, ports: [{port: 8080}]}
----
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata: {name: NAME}
-spec: {maxUnavailable: 1, selector: {matchLabels: {app: NAME}}}
-`
 
 func TestNothingCheckedIsInconclusiveInEveryFormat(t *testing.T) {
 	r := run(`{apiVersion: source.toolkit.fluxcd.io/v1, kind: OCIRepository, metadata: {name: web}}

@@ -17,7 +17,7 @@ type Split struct {
 // SplitOf checks a cluster.
 func SplitOf(input *manifest.Set, cloud provider.Cloud) Split {
 	split := Split{sets.New[types.UID](), sets.New[types.UID]()}
-	for _, w := range Run([]*manifest.Set{input}, Options{Cloud: cloud}).Workloads {
+	for _, w := range Run([]*manifest.Set{input}, Options{Cloud: cloud, NoPatches: true}).Workloads {
 		if w.Stays {
 			split.Stays.Insert(w.UID)
 		} else if w.AddedPods > 0 {

@@ -141,7 +141,7 @@ func (f *forecaster) assume(name, value, source string) {
 // Run makes a forecast.
 func Run(in Input) (*Forecast, error) {
 	options := in.Check
-	options.Namespaces, options.Profiles = nil, true
+	options.Namespaces, options.Profiles, options.NoPatches = nil, true, true
 	report := check.Run([]*manifest.Set{in.Set}, options)
 	f := &forecaster{Input: in, Forecast: &Forecast{
 		APIVersion: result.APIVersion, Kind: "Forecast", SLOPercent: in.SLO, Plan: MovedAsItIs, Notes: []string{},

@@ -5,6 +5,7 @@ package replay
 
 import (
 	"bufio"
+	"compress/gzip"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -107,10 +108,29 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (s *Server) write(w http.ResponseWriter, r *http.Request) {
-	body, _ := io.ReadAll(r.Body) // one that is cut short does not decode
+// decodeBody is nil for one that is cut short, or is no object.
+func decodeBody(r *http.Request) runtime.Object {
+	body, _ := io.ReadAll(r.Body)
 	decoded, _, _ := scheme.Codecs.UniversalDeserializer().Decode(body, nil, nil)
-	object, ok := decoded.(Object)
+	return decoded
+}
+
+// sender compresses a list as a real server does, if the client accepts that. flush sends what has been written.
+func sender(w http.ResponseWriter, r *http.Request, isList bool) (_ io.Writer, flush func() error) {
+	if !isList || r.Header.Get("Accept-Encoding") != "gzip" {
+		buffered := bufio.NewWriterSize(w, 256<<10) // it keeps its first error for Flush
+		return buffered, buffered.Flush
+	}
+	w.Header().Set("Content-Encoding", "gzip")
+	compressed := must(gzip.NewWriterLevel(w, gzip.BestSpeed))
+	if r.FormValue("watch") == "true" {
+		return compressed, compressed.Flush
+	}
+	return compressed, compressed.Close
+}
+
+func (s *Server) write(w http.ResponseWriter, r *http.Request) {
+	object, ok := decodeBody(r).(Object)
 	if !ok {
 		writeJSON(w, http.StatusOK, metav1.Status{TypeMeta: statusType, Status: metav1.StatusSuccess})
 		return
@@ -139,7 +159,9 @@ func list(w http.ResponseWriter, r *http.Request, store *store) {
 	if node, ok := fields.ParseSelectorOrDie(r.FormValue("fieldSelector")).RequiresExactMatch("spec.nodeName"); ok {
 		items = slices.DeleteFunc(slices.Clone(items), func(it item) bool { return it.node != node })
 	}
-	_, _ = w.Write(store.page(items, number(r, "continue"), number(r, "limit")))
+	out, flush := sender(w, r, len(items) > 0)
+	_, _ = out.Write(store.page(items, number(r, "continue"), number(r, "limit")))
+	_ = flush()
 }
 
 // number is 0 for a parameter that is missing.
@@ -150,8 +172,9 @@ func number(r *http.Request, parameter string) int {
 
 func stream(w http.ResponseWriter, r *http.Request, store *store) {
 	w.Header().Set("Content-Type", runtime.ContentTypeProtobuf+";stream=watch")
-	buffered := bufio.NewWriterSize(w, 256<<10) // it keeps its first error for Flush
-	if r.FormValue("sendInitialEvents") == "true" {
+	isList := r.FormValue("sendInitialEvents") == "true"
+	buffered, flush := sender(w, r, isList)
+	if isList {
 		for _, item := range store.items {
 			_, _ = buffered.Write(store.frame(watch.Added, item.raw))
 		}
@@ -163,7 +186,7 @@ func stream(w http.ResponseWriter, r *http.Request, store *store) {
 			_, _ = buffered.Write(frame)
 		}
 		sent += len(frames)
-		if buffered.Flush() != nil || http.NewResponseController(w).Flush() != nil {
+		if flush() != nil || http.NewResponseController(w).Flush() != nil {
 			return
 		}
 		select {

@@ -1,0 +1,164 @@
+//go:build bench && linux
+
+package bench_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/testutil/testcluster"
+)
+
+const appManifests = `---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: app-%[1]d, namespace: shop}
+spec:
+  replicas: 3
+  selector: {matchLabels: {app: app-%[1]d}}
+  template:
+    metadata: {labels: {app: app-%[1]d, team: shop}}
+    spec:
+      containers:
+        - {name: main, image: example.test/app-%[1]d, ports: [{containerPort: 8080}], resources: {requests: {cpu: %[2]dm, memory: 128Mi}}}
+---
+apiVersion: v1
+kind: Service
+metadata: {name: app-%[1]d, namespace: shop}
+spec: {selector: {app: app-%[1]d, team: shop}, ports: [{port: 8080}]}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: app-%[1]d, namespace: shop}
+spec: {maxUnavailable: 1, selector: {matchLabels: {app: app-%[1]d}}}
+`
+
+func write(t *testing.T, path, content string) string {
+	testcluster.Must(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	testcluster.Must(t, os.WriteFile(path, []byte(content), 0o600))
+	return path
+}
+
+// apps writes a file of Deployments, each with a Service and a PDB.
+func apps(t *testing.T, folder string, count int) string {
+	var text strings.Builder
+	for i := range count {
+		fmt.Fprintf(&text, appManifests, i, 50+i%97)
+	}
+	return write(t, filepath.Join(folder, "apps.yaml"), text.String())
+}
+
+// seconds is the median of three.
+func seconds(run func()) float64 {
+	var took []float64
+	for range 3 {
+		began := time.Now()
+		run()
+		took = append(took, time.Since(began).Seconds())
+	}
+	return percentile(took, 50)
+}
+
+func secondsOf(t *testing.T, code int, args ...string) float64 {
+	return seconds(func() { optimised(testcluster.Command(t, args...), "spotchaos").Expect(code) })
+}
+
+func under(work string, took, most float64) row {
+	return row{work, "", fmt.Sprintf("%.1f s", took), fmt.Sprintf("%g s", most), took <= most}
+}
+
+func measureCapacity(t *testing.T) []row {
+	capacity := func(count int, flags ...string) float64 {
+		return secondsOf(t, 0, append([]string{
+			"capacity", "-f", apps(t, t.TempDir(), count), "--node-pool", fmt.Sprintf("name=spot,nodes=%d,cpu=8,zones=3", count/10),
+		}, flags...)...)
+	}
+	small, large := capacity(300), capacity(3000)
+	return []row{
+		under("`capacity`, 1,000 Deployments on 100 nodes", capacity(1000), 2),
+		{
+			"`capacity`, 3,000 on 300", fmt.Sprintf("300 on 30: %.2f s", small),
+			fmt.Sprintf("%.1f s: %.1f times as long", large, large/small), "at most 12 times", large <= 12*small,
+		},
+		under("`capacity --count 3`, 300 on 30", capacity(300, "--count", "3"), 3),
+	}
+}
+
+func measureCheck(t *testing.T) []row {
+	return []row{
+		under("`check`, 50,000 workloads", secondsOf(t, 0, "check", "-o", "json", "-f", apps(t, t.TempDir(), 50_000)), 12),
+		under("`forecast`, 1,000 workloads at three rates", secondsOf(t, 0, "forecast", "-f", apps(t, t.TempDir(), 1000)), 5),
+	}
+}
+
+func measureKustomize(t *testing.T) (rows []row) {
+	for _, c := range []struct {
+		work                    string
+		apps, patches, overlays int
+		most                    float64
+	}{
+		{"a kustomization of 1,500 objects", 500, 0, 1, 1.2},
+		{"450 objects with 150 patches", 150, 150, 1, 1.2},
+		{"six overlays of 450 objects", 150, 10, 6, 1},
+	} {
+		root, overlay := t.TempDir(), "resources: [../base]\npatches:\n"
+		apps(t, filepath.Join(root, "base"), c.apps)
+		write(t, filepath.Join(root, "base", "kustomization.yaml"), "resources: [apps.yaml]")
+		for i := range c.patches {
+			overlay += fmt.Sprintf("- patch: '{apiVersion: apps/v1, kind: Deployment, metadata: {name: app-%d, namespace: shop}, spec: {replicas: 4}}'\n", i)
+		}
+		var folders []string
+		for i := range c.overlays {
+			folders = append(folders, filepath.Dir(write(t, filepath.Join(root, fmt.Sprint("overlay-", i), "kustomization.yaml"), overlay)))
+		}
+		theirs := seconds(func() {
+			for _, folder := range folders {
+				build := exec.Command(*kubectl, "kustomize", folder)
+				build.Env = append(os.Environ(), "GOGC=")
+				testcluster.Must(t, build.Run())
+			}
+		})
+		ours := secondsOf(t, 0, "check", "-f", root)
+		rows = append(rows, row{
+			"`check`, " + c.work, fmt.Sprintf("`kubectl kustomize`: %.1f s", theirs),
+			fmt.Sprintf("%.1f s: %.2f times as long", ours, ours/theirs), fmt.Sprintf("at most %g times", c.most), ours <= c.most*theirs,
+		})
+	}
+	return rows
+}
+
+// measureRehearsal compares the verdict and the failed workloads of ten rehearsals.
+func measureRehearsal(t *testing.T) []row {
+	const runs, most = 10, 180
+	var took []float64
+	outcomes := map[string]bool{}
+	for range runs {
+		began := time.Now()
+		p := optimised(testcluster.Command(t, "rehearse", "gke", "--all", "-o", "json", "-f", *rehearsed), "spotchaos")
+		p.With("PATH=" + filepath.Dir(testcluster.Program("spotchaos-sandbox"))).Begin()
+		<-p.Exited()
+		took = append(took, time.Since(began).Seconds())
+		var res result.Result
+		testcluster.Must(t, json.Unmarshal([]byte(p.Out()), &res))
+		var failed []string
+		for _, f := range res.Findings {
+			if f.Severity == result.Error {
+				failed = append(failed, f.Workload)
+			}
+		}
+		outcomes[fmt.Sprint(res.Verdict, res.Coverage.Tested, slices.Compact(slices.Sorted(slices.Values(failed))))] = true
+	}
+	return []row{{
+		fmt.Sprintf("`rehearse --all` of %s, ten times", filepath.Base(*rehearsed)), "",
+		fmt.Sprintf("%.0f to %.0f s; different outcomes: %d", slices.Min(took), slices.Max(took), len(outcomes)),
+		"3 minutes, and one outcome", slices.Max(took) <= most && len(outcomes) == 1,
+	}}
+}
