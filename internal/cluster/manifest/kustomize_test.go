@@ -73,7 +73,7 @@ func TestKustomizationsThatUseEachOtherAreRefused(t *testing.T) {
 }
 
 func TestEachOverlayKeepsItsSourcesThroughPatchesAndSchemas(t *testing.T) {
-	const replacesAnnotations = "patches: [{target: {name: web}, patch: '[{op: add, path: /metadata/annotations, value: {a: b}}]'}]\n"
+	const replacesAnnotations = "patches: [{target: {name: web}, patch: '- {op: add, path: /metadata/annotations, value: {a: b}}'}]\n"
 	inFolder(t, map[string]string{
 		"base/kustomization.yaml": "resources: [list.yaml]\n",
 		"base/list.yaml": "---\n---\napiVersion: v1\nkind: List\nitems:\n" +

@@ -25,7 +25,8 @@ import (
 )
 
 const (
-	pageSize = 500
+	// Each page costs a round trip, and is in memory whole.
+	pageSize = 1000
 	// A resumed watch has caught up once it has been quiet for replayQuiet, or after replayLimit.
 	replayQuiet = 100 * time.Millisecond
 	replayLimit = 2 * time.Second
@@ -63,7 +64,7 @@ func (s *stream) request(options *metav1.ListOptions) *rest.Request {
 		VersionedParams(options, scheme.ParameterCodec)
 }
 
-// list reads page by page, so that only one page of whole objects is ever in memory.
+// list reads page by page, so that only two pages of whole objects are ever in memory.
 func (s *stream) list(ctx context.Context) error {
 	options := metav1.ListOptions{Limit: pageSize}
 	if s.Resource == Events {
@@ -86,20 +87,29 @@ func (s *stream) list(ctx context.Context) error {
 			}
 		},
 	}
-	for page := new(bytes.Buffer); ; page.Reset() {
-		if err := s.fetch(ctx, &options, page); err != nil {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	page, next, fetched := new(bytes.Buffer), new(bytes.Buffer), make(chan error, 1)
+	fetchNext := func(options metav1.ListOptions, into *bytes.Buffer) { fetched <- s.fetch(ctx, &options, into) }
+	go fetchNext(options, next)
+	var version string
+	for more := true; more; {
+		if err := <-fetched; err != nil {
 			return err
 		}
-		position, err := reader.Read(page.Bytes())
-		if err != nil {
+		page, next, more = next, page, false
+		if err := reader.Read(page.Bytes(), func(position metav1.ListMeta) {
+			version, options.Continue = position.ResourceVersion, position.Continue
+			if more = options.Continue != "" && s.Resource != Events; more {
+				go fetchNext(options, next)
+			}
+		}); err != nil {
 			return err
-		}
-		if options.Continue = position.Continue; options.Continue == "" || s.Resource == Events {
-			s.replace(listed, changes)
-			s.version = position.ResourceVersion
-			return nil
 		}
 	}
+	s.replace(listed, changes)
+	s.version = version
+	return nil
 }
 
 func (s *stream) fetch(ctx context.Context, options *metav1.ListOptions, into *bytes.Buffer) error {
@@ -110,6 +120,7 @@ func (s *stream) fetch(ctx context.Context, options *metav1.ListOptions, into *b
 		return err
 	}
 	defer body.Close()
+	into.Reset()
 	_, err = into.ReadFrom(body)
 	return err
 }

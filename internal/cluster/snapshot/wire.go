@@ -94,44 +94,46 @@ type ListReader struct {
 	pod     corev1.Pod
 }
 
-// Read takes a page as the API server sent it, and keeps no part of it.
-func (l *ListReader) Read(page []byte) (position metav1.ListMeta, err error) {
+// Read takes a page as the API server sent it, and keeps no part of it. It calls found before it reads the items, so
+// that the next page can be fetched meanwhile.
+func (l *ListReader) Read(page []byte, found func(position metav1.ListMeta)) error {
 	envelope, isProtobuf := bytes.CutPrefix(page, []byte("k8s\x00"))
 	if !isProtobuf {
-		return l.readWhole(page)
+		return l.readWhole(page, found)
 	}
 	l.specs = map[string]SpecRef{}
 	var listType runtime.TypeMeta
-	err = eachField(envelope, func(number protowire.Number, _, content []byte) error {
+	return eachField(envelope, func(number protowire.Number, _, content []byte) error {
 		switch number {
 		case 1:
 			return listType.Unmarshal(content)
 		case 2:
 			itemKind := schema.FromAPIVersionAndKind(listType.APIVersion, strings.TrimSuffix(listType.Kind, "List"))
 			return eachField(content, func(number protowire.Number, _, content []byte) error {
-				if number == 1 {
-					return position.Unmarshal(content)
+				if number != 1 {
+					return l.readItem(itemKind, content)
 				}
-				return l.readItem(itemKind, content)
+				var position metav1.ListMeta
+				err := position.Unmarshal(content)
+				found(position)
+				return err
 			})
 		}
 		return nil
 	})
-	return position, err
 }
 
-func (l *ListReader) readWhole(page []byte) (metav1.ListMeta, error) {
+func (l *ListReader) readWhole(page []byte, found func(metav1.ListMeta)) error {
 	list, _, err := serializer.NewCodecFactory(l.Scheme).UniversalDeserializer().Decode(page, nil, nil)
 	if err != nil {
-		return metav1.ListMeta{}, err
+		return err
 	}
 	position, err := meta.ListAccessor(list)
 	if err != nil {
-		return metav1.ListMeta{}, err
+		return err
 	}
-	return metav1.ListMeta{
-		ResourceVersion: position.GetResourceVersion(), Continue: position.GetContinue(),
-	}, meta.EachListItem(list, l.reduce)
+	found(metav1.ListMeta{ResourceVersion: position.GetResourceVersion(), Continue: position.GetContinue()})
+	return meta.EachListItem(list, l.reduce)
 }
 
 func (l *ListReader) reduce(object runtime.Object) error {

@@ -57,14 +57,15 @@ func TestAListReducesAsItsObjectsDo(t *testing.T) {
 			reader := snapshot.ListReader{
 				Reducer: &snapshot.Reducer{}, Scheme: scheme.Scheme, Reduced: func(c snapshot.Change) { got = append(got, c) },
 			}
-			position, readErr := reader.Read(page)
+			var position metav1.ListMeta
+			readErr := reader.Read(page, func(found metav1.ListMeta) { position = found })
 			if err != nil || readErr != nil || position.Continue != "next" {
 				t.Fatalf("%T in %s: continue is %q; errors: %v, %v", list, format, position.Continue, err, readErr)
 			}
 			if diff := cmp.Diff(want, got); diff != "" {
 				t.Errorf("%T in %s (-want +got):\n%s", list, format, diff)
 			}
-			if _, err := reader.Read(page[:len(page)/2]); err == nil {
+			if err := reader.Read(page[:len(page)/2], func(metav1.ListMeta) {}); err == nil {
 				t.Errorf("%T in %s: half a page gives no error", list, format)
 			}
 		}
@@ -93,7 +94,7 @@ func FuzzListReader(f *testing.F) {
 			Reducer: &snapshot.Reducer{}, Scheme: scheme.Scheme, Reduced: func(snapshot.Change) {},
 			Other: func(runtime.Object) {},
 		}
-		_, _ = reader.Read(page) // it may refuse, but not panic
+		_ = reader.Read(page, func(metav1.ListMeta) {}) // it may refuse, but not panic
 		if !bytes.Equal(page, sent) {
 			t.Error("reading changed the page")
 		}

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
 
@@ -26,7 +27,7 @@ func BenchmarkReadPodList(b *testing.B) {
 	b.Run("spotchaos", func(b *testing.B) {
 		reader := snapshot.ListReader{Reducer: &snapshot.Reducer{}, Scheme: scheme.Scheme, Reduced: func(snapshot.Change) {}}
 		for b.Loop() {
-			if _, err := reader.Read(page); err != nil {
+			if err := reader.Read(page, func(metav1.ListMeta) {}); err != nil {
 				b.Fatal(err)
 			}
 		}

@@ -14,12 +14,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/util/flowcontrol"
 )
 
 // Drain answers cordons and evictions, and plays the recovery of each pod.
 type Drain struct {
 	fleet   *Fleet
 	drained int
+
+	// pace lets 500 evictions through in a second.
+	pace flowcontrol.RateLimiter
 
 	mu    sync.Mutex
 	nodes map[string]*corev1.Node
@@ -33,8 +37,9 @@ type Drain struct {
 // AllowDrains is for the nodes in the first places. Their pods move to the others.
 func (f *Fleet) AllowDrains(drained int) *Drain {
 	d := &Drain{
-		fleet: f, drained: drained, nodes: map[string]*corev1.Node{}, numbers: map[string]int{},
-		sentAt: map[string]time.Time{},
+		fleet: f, drained: drained, pace: flowcontrol.NewTokenBucketRateLimiter(500, 10), nodes: map[string]*corev1.Node{},
+		numbers: map[string]int{},
+		sentAt:  map[string]time.Time{},
 	}
 	for place := range f.losses {
 		d.nodes[f.NodeName(place)] = f.node(place)
@@ -71,13 +76,14 @@ func (d *Drain) serveNode(w http.ResponseWriter, r *http.Request) {
 }
 
 func (d *Drain) evict(w http.ResponseWriter, r *http.Request) {
-	if eviction := decodeBody(r).(*policyv1.Eviction); len(eviction.DeleteOptions.DryRun) == 0 {
+	if eviction := decodeBody(r).(*policyv1.Eviction); len(eviction.DeleteOptions.DryRun) == 0 &&
+		d.pace.Wait(r.Context()) == nil {
 		d.replace(d.numbers[eviction.Name], eviction.Name)
 	}
 	writeJSON(w, http.StatusCreated, metav1.Status{TypeMeta: statusType, Status: metav1.StatusSuccess})
 }
 
-// replace makes the new pods Ready after 3 s or more, at most 1,000 a second.
+// replace makes the new pod Ready after 8 s.
 func (d *Drain) replace(n int, name string) {
 	f, a, serving := d.fleet, service(n/replicas), d.serving[n/replicas]
 	next := a.pod("ReplicaSet", a.replicaSet(1), fmt.Sprint("next-", n), f.NodeName(d.drained+n%(len(f.losses)-d.drained)))
@@ -96,7 +102,7 @@ func (d *Drain) replace(n int, name string) {
 	delete(serving, name)
 	send(victim)
 	f.Publish(watch.Added, &pending)
-	time.AfterFunc(3*time.Second+time.Duration(len(d.sentAt))*time.Millisecond, func() {
+	time.AfterFunc(8*time.Second, func() {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		serving[next.Name] = next

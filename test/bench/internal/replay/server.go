@@ -91,6 +91,8 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case store == nil:
 		notFound(w, r)
+	case r.Method == http.MethodPatch && r.FormValue("dryRun") != "":
+		s.get(w, r, store)
 	case r.Method == http.MethodPatch && store.kind.Kind == "Node":
 		select {
 		case s.Cordons <- struct{}{}:
@@ -156,6 +158,9 @@ func (s *Server) get(w http.ResponseWriter, r *http.Request, store *store) {
 
 func list(w http.ResponseWriter, r *http.Request, store *store) {
 	items := store.items
+	if r.FormValue("labelSelector") != "" {
+		items = nil // Clients select only the labels of spotchaos, which no generated object has.
+	}
 	if node, ok := fields.ParseSelectorOrDie(r.FormValue("fieldSelector")).RequiresExactMatch("spec.nodeName"); ok {
 		items = slices.DeleteFunc(slices.Clone(items), func(it item) bool { return it.node != node })
 	}
