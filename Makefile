@@ -14,11 +14,8 @@ LONG := ./deploy ./internal/migrate/capacity ./internal/migrate/rehearse ./test/
 
 build:
 	@echo "Building bin/spotchaos, and bin/spotchaos-sandbox with etcd and the Kubernetes control plane in it."
-	@echo "On two cores that takes about 7 minutes the first time, and seconds after that."
-	@began=$$(date +%s) && \
-	go build $(STAMP) -o bin/ ./cmd/spotchaos && \
-	go -C sandbox build -o ../bin/ ./cmd/spotchaos-sandbox && \
-	echo "Built in $$(($$(date +%s) - began)) s."
+	@echo "On two cores that takes 5 to 10 minutes the first time, and seconds after that."
+	@scripts/build $(STAMP)
 
 demo: build
 	@bin/spotchaos demo

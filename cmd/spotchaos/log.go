@@ -18,10 +18,9 @@ import (
 	"github.com/spotchaos/spotchaos/internal/errkind"
 )
 
-func logFlags() []cli.Flag {
-	return []cli.Flag{
-		withChoices(textFlag("log-level", "info", "The `LEVEL` of the logs on stderr"), "debug", "info", "warn", "error"),
-	}
+func logLevelFlag() cli.Flag {
+	return withChoices(textFlag("log-level", "info", "The `LEVEL` of the logs on stderr"), "debug", "info", "warn",
+		"error")
 }
 
 // logOutput is where logs go: stderr, or the live view while that has the terminal.

@@ -95,7 +95,7 @@ func newApp(name string) *cli.App {
 		},
 	}
 	for _, command := range app.Commands {
-		command.Flags = append(command.Flags, logFlags()...)
+		command.Flags = append(command.Flags, under("Logs", logLevelFlag()))
 		command.Description = strings.ReplaceAll(command.Description, "  spotchaos ", "  "+name+" ")
 		command.Before = func(c *cli.Context) error { return errors.Join(checkInput(c), startLogging(c)) }
 		command.OnUsageError, command.HideHelpCommand = usageError, true

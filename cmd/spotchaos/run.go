@@ -34,14 +34,17 @@ Examples:
   spotchaos run --method gke --probe service://web.shop
   spotchaos run -l pool=batch -n shop --max-recovery 60 --yes -o json
   spotchaos run cascade --zone europe-west1-b`,
-		Flags: slices.Concat(clusterFlags(), []cli.Flag{
+		Flags: commonFirst(slices.Concat([]cli.Flag{
 			boolFlag("dry-run", false, "Print the plan, and change nothing"),
 			boolFlag("yes y", false, "Do not ask for confirmation; required when there is no terminal"),
-			boolFlag("scheduled", false,
-				"Run unattended: skip risky nodes, turn on abort limits, and exit with 0 outside the time window"),
-			boolFlag("ignore-verdict", false, "Exit with 0 unless spotchaos itself fails or cannot clean up"),
-			outputFlag(report.Formats...), outFlag(), stateFlag(), lockFlag(), ownNodeFlag(), pushgatewayFlag(),
-		}, webhookFlags(), flagsOf(sections...)),
+		}, flagsOf(
+			plainSection("Cluster", append(clusterFlags(), stateFlag(), lockFlag(), ownNodeFlag())...),
+			plainSection("Output and notifications", append(webhookFlags(), outputFlag(report.Formats...), outFlag(),
+				pushgatewayFlag(),
+				boolFlag("ignore-verdict", false, "Exit with 0 unless spotchaos itself fails or cannot clean up"))...),
+			plainSection("When to run", boolFlag("scheduled", false,
+				"Run unattended: skip risky nodes, turn on abort limits, and exit with 0 outside the time window")),
+		), flagsOf(sections...))),
 		Action: func(c *cli.Context) error {
 			limitHeapGrowth()
 			format, formatErr := outputOf(c, report.Formats...)
@@ -156,4 +159,16 @@ func verdictError(res *result.Result) error {
 func isVerdict(err error) bool {
 	return exitCodeOf(err) != exitLeftovers && exitCodeOf(err) != exitBadInput &&
 		(errors.As(err, new(exitCode)) || errors.Is(err, errkind.ErrRefused))
+}
+
+// commonFirst moves the flags that most people need to the top of the help.
+func commonFirst(flags []cli.Flag) []cli.Flag {
+	common := []string{"context", "dry-run", "max-recovery", "method", "namespace", "node", "output", "probe", "selector",
+		"yes"}
+	for _, flag := range flags {
+		if slices.Contains(common, flag.Names()[0]) {
+			under("", flag)
+		}
+	}
+	return flags
 }

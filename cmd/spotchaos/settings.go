@@ -171,20 +171,25 @@ type section struct {
 func flagsOf(sections ...section) (flags []cli.Flag) {
 	for _, section := range sections {
 		for _, s := range section.settings {
-			switch flag := s.flag.(type) {
-			case *cli.StringFlag:
-				flag.Category = section.title
-			case *cli.StringSliceFlag:
-				flag.Category = section.title
-			case choiceFlag:
-				flag.Category = section.title
-			case *cli.BoolFlag:
-				flag.Category = section.title
-			}
-			flags = append(flags, s.flag)
+			flags = append(flags, under(section.title, s.flag))
 		}
 	}
 	return flags
+}
+
+// under puts a flag under a title in the help. Flags with no title come first.
+func under(title string, flag cli.Flag) cli.Flag {
+	switch flag := flag.(type) {
+	case *cli.StringFlag:
+		flag.Category = title
+	case *cli.StringSliceFlag:
+		flag.Category = title
+	case choiceFlag:
+		flag.Category = title
+	case *cli.BoolFlag:
+		flag.Category = title
+	}
+	return flag
 }
 
 // override applies the flags to a valid scenario, so that any problem afterwards can be blamed on a flag.

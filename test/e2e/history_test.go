@@ -51,9 +51,11 @@ func TestRealLossesReachTheHistoryAndTheForecast(t *testing.T) {
 	within(t, "downtime", new(only(t, listing.Workloads).DowntimeSeconds), 2, unbounded)
 
 	var f forecast.Forecast
-	must(t, json.Unmarshal([]byte(w.Command("forecast", "-n", w.Name, "-o", "json", "--slo", "99.9").Expect(1).Out()), &f))
+	must(t, json.Unmarshal([]byte(w.Command("forecast", "-n", w.Name, "-o", "json").Expect(0).Out()), &f))
 	equal(t, "basis", only(t, f.Services).Basis, forecast.FromPreemption)
 	mentions(t, "notes", f.Notes, "too little history")
+	equal(t, "a single number from a minute of history", f.Services[0].Downtime.Expected, nil)
+	w.Command("forecast", "-n", w.Name, "--preemptions", "1000", "--slo", "99.99").Expect(1, "expected to miss")
 }
 
 func TestAFleetIsShownWithoutItsUnreachableContext(t *testing.T) {

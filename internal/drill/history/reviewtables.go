@@ -44,8 +44,7 @@ func monthName(m Month) string {
 
 func countBar(label string, c Counts) report.Bar {
 	bar := report.Bar{Label: label, Value: float64(c.Preemptions), Text: strconv.Itoa(c.Preemptions)}
-	// A rate from less than a day of one node would mislead.
-	if c.NodeHours >= 24 {
+	if c.NodeHours >= LeastNodeHours {
 		bar.Text += fmt.Sprintf(" (rate %s)", say.Number(float64(c.Preemptions)/c.NodeHours*HoursPerMonth))
 	}
 	return bar

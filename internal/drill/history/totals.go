@@ -100,6 +100,9 @@ func Sum(months ...Month) (sum Counts) {
 // HoursPerMonth is the month in which all rates are given.
 const HoursPerMonth = 730
 
+// LeastNodeHours is the shortest watch that gives a rate. A rate from less would mislead.
+const LeastNodeHours = 24
+
 // WorkloadTotals is one workload on spot nodes.
 type WorkloadTotals struct {
 	Namespace string    `json:"namespace"`

@@ -41,7 +41,8 @@ func TestTheAdvisorGivesTheRateAndTheDiscount(t *testing.T) {
 }
 
 func TestAFileOfAnotherKindIsRefused(t *testing.T) {
-	for _, content := range []string{"", "a,b\n1,2\n", "[]", `{"data": [1, 0]}`, `{"metadata": {"gap_seconds": 60}, "data": [0, 0]}`, `{"metadata": {"gap_seconds": 60}, "data": [1, -1]}`} {
+	for _, content := range []string{"", "a,b\n1,2\n", "[]", `{"data": [1, 0]}`, `{"metadata": {"gap_seconds": 60}, "data": [0, 0]}`, `{"metadata": {"gap_seconds": 60}, "data": [1, -1]}`,
+		`{"metadata": {"gap_seconds": 60}, "data": [1, null, 1]}`} {
 		_, traceErr := ReadTrace(saved(t, content))
 		if _, advisorErr := ReadAdvisor(saved(t, content)); traceErr == nil || advisorErr == nil {
 			t.Errorf("%q: got %v and %v", content, traceErr, advisorErr)

@@ -165,7 +165,7 @@ func Run(in Input) (*Forecast, error) {
 	if slices.ContainsFunc(f.workloads, func(w check.Workload) bool { return w.PodsOnSpot > 0 }) {
 		f.Plan = AsItIs
 	}
-	f.cloud, _ = provider.CloudNamed(cmp.Or(report.Provider, provider.Clouds[0].Name))
+	f.cloud, _ = provider.CloudNamed(cmp.Or(report.Provider, either(in.Advisor != nil, "eks", "gke")))
 	f.assume("Cloud", f.cloud.Title, either(report.Provider != "", "--provider, or the input", "assumed; set --provider"))
 	f.nodes, f.evidence = f.findNodes(), f.gatherEvidence()
 	if err := f.findRates(); err != nil {

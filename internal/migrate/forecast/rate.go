@@ -55,7 +55,7 @@ func (f *forecaster) findRates() error {
 			return err
 		}
 		source = "AWS's Spot Instance Advisor"
-	case seen.NodeHours > 0 && (seen.Preemptions > 0 || seen.NodeHours >= history.HoursPerMonth):
+	case seen.NodeHours >= history.LeastNodeHours && (seen.Preemptions > 0 || seen.NodeHours >= history.HoursPerMonth):
 		// With none seen, half a preemption is the usual estimate.
 		r.perMonth, r.variance = max(float64(seen.Preemptions), 0.5)/seen.NodeHours*history.HoursPerMonth,
 			1/max(float64(seen.Bursts), 0.5)
@@ -65,6 +65,9 @@ func (f *forecaster) findRates() error {
 			f.note("There is too little history for a good rate, so the ranges are wide. Let `spotchaos watch` run for longer.")
 		}
 	default:
+		if seen.NodeHours > 0 {
+			f.note("There is too little history for any rate: %s node-hours.", say.Number(seen.NodeHours))
+		}
 		f.rates, source = []rate{{perMonth: 0.05}, {perMonth: 1}, {perMonth: 30}},
 			"not known: the lowest range of AWS's advisor, once a month, and once a day"
 		f.note("The rate of preemptions is not known, so there is no single number. Run `spotchaos watch` for some weeks, " +

@@ -1,7 +1,9 @@
 package forecast
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
 	"math"
 	"path/filepath"
 	"slices"
@@ -16,8 +18,18 @@ type Trace struct {
 	Metadata struct {
 		GapSeconds float64 `json:"gap_seconds"`
 	} `json:"metadata"`
-	Data []float64 `json:"data"`
+	Data counts `json:"data"`
 	path string
+}
+
+type counts []float64
+
+// UnmarshalJSON refuses a null, which would otherwise count as the loss of all machines.
+func (c *counts) UnmarshalJSON(text []byte) error {
+	if bytes.Contains(text, []byte("null")) {
+		return errors.New("data has a null; give a count for every step")
+	}
+	return json.Unmarshal(text, (*[]float64)(c))
 }
 
 func readJSON[T Trace | Advisor](flag, path string, into *T) error {
@@ -77,7 +89,7 @@ func (t *Trace) rate(span float64) rate {
 }
 
 // dispersion is 1 for counts that are as even as chance makes them, and more for counts that come in bursts.
-func dispersion(counts []float64) float64 {
+func dispersion(counts counts) float64 {
 	var mean, squares float64
 	for _, count := range counts {
 		mean += count / float64(len(counts))
