@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -73,4 +74,22 @@ func TestAFleetIsShownWithoutItsUnreachableContext(t *testing.T) {
 	must(t, clientcmd.WriteToFile(*config, path))
 	w.Command("history", "-o", "html", "--kubeconfig", path, "--context", "<down>", "--context", config.CurrentContext).
 		Expect(3, "&lt;down&gt; could not be read", w.Name+"/Deployment/web")
+}
+
+func TestALossThatCouldNotBeSavedIsSavedLater(t *testing.T) {
+	w, n1 := apart(t, app{Name: "web"})
+	proxy, refuses := faultproxy.Start(t, w.Cluster), new(atomic.Bool)
+	proxy.Always(func(r faultproxy.Request) bool { return refuses.Load() && r.Resource == "configmaps" }, faultproxy.Answer(403))
+	watch := w.Command("watch").With(proxy.Env()).Begin()
+	watch.AwaitLog("watching")
+	refuses.Store(true)
+	w.Annotate(n1, "sandbox.spotchaos.io/action", "preempt")
+	await(t, "the loss's save to fail", func() bool {
+		_, afterLoss, _ := strings.Cut(watch.Err(), "measured")
+		return strings.Contains(afterLoss, "was not updated")
+	})
+	refuses.Store(false)
+	must(t, watch.Process.Signal(os.Interrupt))
+	watch.Code()
+	w.Command("history").Expect(0, "preemption")
 }

@@ -26,7 +26,7 @@ func TestBadFlagsExit2AndTouchNothing(t *testing.T) {
 		"run --node ,":                               "--node is empty",
 		"run --yes --out --dry-run":                  "--out",
 		"run --zone a --zone b":                      "--zone is given twice",
-		"run --nope":                                 "unknown flag --nope; spotchaos run takes --kubeconfig",
+		"run --nope":                                 "unknown flag --nope; spotchaos run takes --dry-run",
 		"run --method chaos":                         `--method: "chaos" is not one of drain, abrupt, gke, eks, aks, node-shutdown`,
 		"run -l a=b=c":                               `--selector: "a=b=c" is not a label selector`,
 		"run --timeout soon":                         `--timeout: "soon" is not a duration`,

@@ -133,6 +133,7 @@ func Check(input CheckInput) (assessments []Assessment, observations []CheckFind
 		a.AdvisedOffSpot = staying.Has(c.ref.UID)
 		if input.Profiles && a.Checked {
 			a.Profile, a.Fixed = c.profile(a.Pods), c.fixed().profile(a.Pods+a.AddedPods)
+			a.Fixed.ObservedStart = a.Profile.ObservedStart
 		}
 		if input.Moves && a.Checked && !held.Has(c.ref.UID) {
 			a.Move = c.moveToSpot()

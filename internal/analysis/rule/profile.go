@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/spotchaos/spotchaos/internal/analysis/patch"
@@ -21,7 +22,10 @@ type Profile struct {
 	Services, Nodes []string
 
 	ApartOnNodes, ApartInZones bool
-	HasPDB, HasPreStop         bool
+	// InOneZone is set if it is pinned to one.
+	InOneZone bool
+	// HasPDB is set if a PDB keeps at least one pod.
+	HasPDB, HasPreStop bool
 	// AsksForSpot is set if it requires or prefers spot nodes.
 	AsksForSpot, RequiresSpot bool
 	// Toleration is how long a pod stays on a node that is known to be dead.
@@ -50,9 +54,12 @@ func (c *candidate) profile(replicas int) *Profile {
 	requirement, _ := c.spotRequirement()
 	p := &Profile{
 		Replicas: replicas, Nodes: lists.Map(c.serving(), func(pod *snapshot.Pod) string { return pod.Node }),
-		HasPDB: len(c.pdbs) > 0, HasPreStop: !c.lacksPreStop(), RequiresSpot: requirement == onlySpot,
+		InOneZone: c.pinnedToOneZone(), HasPreStop: !c.lacksPreStop(), RequiresSpot: requirement == onlySpot,
 		Toleration: c.spec.ToleratesUnreachable(provider.DefaultToleration), ObservedStart: c.medianStart(),
 	}
+	p.HasPDB = slices.ContainsFunc(c.pdbs, func(pdb *snapshot.PDB) bool {
+		return pdb.Required(max(c.expected[pdb.UID], replicas)) > 0
+	})
 	p.AsksForSpot = p.RequiresSpot || slices.ContainsFunc(c.preferredTerms(),
 		func(term corev1.PreferredSchedulingTerm) bool {
 			return slices.ContainsFunc(term.Preference.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool {
@@ -76,6 +83,25 @@ func (c *candidate) profile(replicas int) *Profile {
 		p.Job.Retries, p.Job.Counts = c.retries()
 	}
 	return p
+}
+
+func (a *app) pinnedToOneZone() bool {
+	if _, isPinned := a.spec.NodeSelector[corev1.LabelTopologyZone]; isPinned {
+		return true
+	}
+	affinity := cmp.Or(cmp.Or(a.spec.Affinity, &corev1.Affinity{}).NodeAffinity, &corev1.NodeAffinity{})
+	zones := sets.New[string]()
+	for _, term := range cmp.Or(affinity.RequiredDuringSchedulingIgnoredDuringExecution,
+		&corev1.NodeSelector{}).NodeSelectorTerms {
+		i := slices.IndexFunc(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool {
+			return r.Key == corev1.LabelTopologyZone && r.Operator == corev1.NodeSelectorOpIn
+		})
+		if i < 0 {
+			return false
+		}
+		zones.Insert(term.MatchExpressions[i].Values...)
+	}
+	return zones.Len() == 1
 }
 
 // medianStart leaves out a pod whose Ready condition has probably changed again since its start.

@@ -184,7 +184,8 @@ func gather[Context any](input Context, hookOf func(*Rule) func(Context) []findi
 	return findings
 }
 
-// own marks findings as the rule's, fills in its default severity, and drops a patch that is not valid.
+// own marks findings as the rule's, fills in its default severity, and drops a patch that is not valid. That calls the
+// check hooks in parallel, so they must change nothing.
 func (r *Rule) own(findings []finding) []finding {
 	return lists.MapInParallel(findings, func(f finding) finding {
 		f.rule, f.severity = r, cmp.Or(f.severity, r.Severity)
@@ -195,11 +196,12 @@ func (r *Rule) own(findings []finding) []finding {
 
 // ask calls a function for each workload, and collects the findings.
 func ask[W workloadView](workloads []W, question func(W) *finding) (findings []finding) {
-	for i, f := range lists.MapInParallel(workloads, question) {
-		if f != nil {
-			if f.workload = workloads[i]; f.about == (subject{}) {
-				f.about = workloads[i].about()
+	for _, w := range workloads {
+		if f := question(w); f != nil {
+			if f.about == (subject{}) {
+				f.about = w.about()
 			}
+			f.workload = w
 			findings = append(findings, *f)
 		}
 	}

@@ -106,7 +106,11 @@ func SampleOf(res *result.Result, w result.Workload) *Sample {
 	s := &Sample{MissingSeconds: result.LowerBound(a.DegradedSeconds, a.DegradedNote) / losses,
 		AtLeast: a.DegradedSeconds == nil, Simulated: res.Cluster.Simulated}
 	if gaps := drops(a.Ready, 1); gaps > 0 {
-		s.MissingSeconds = gap / float64(gaps)
+		// A PDB that held the last pod has shortened the gap. A forecast takes that off again.
+		held := lists.Map(victims, func(pod result.Pod) float64 {
+			return result.LowerBound(pod.BlockedSeconds, pod.BlockedNote)
+		})
+		s.MissingSeconds = gap/float64(gaps) + slices.Max(held)
 	}
 	for _, pod := range victims {
 		s.NodeWaitSeconds += spent(pod, result.PhaseNode) / float64(len(victims))

@@ -21,6 +21,7 @@ const saveEvery = 10 * time.Minute
 type nodeHours struct {
 	history.Watched
 	savedAt time.Time
+	unsaved []history.Watched
 }
 
 func groupOf(node *snapshot.Node) history.NodeGroup {
@@ -55,19 +56,21 @@ func (w *watcher) tick(ctx context.Context) {
 	}
 }
 
-// save keeps the hours for the next time if it fails.
+// save keeps what it cannot write for the next time.
 func (w *watcher) save(ctx context.Context, loss *result.Result, nodes map[string]history.LostNode) {
+	const mostUnsaved = 100
+	h := &w.hours
 	w.countHours(time.Now())
-	watched := w.hours.Watched
-	watched.Loss, watched.SpotNodes, w.hours.savedAt = loss, nodes, time.Now()
-	if w.Save == nil {
-		return
+	h.Loss, h.SpotNodes, h.savedAt = loss, nodes, time.Now()
+	h.unsaved = append(h.unsaved[max(len(h.unsaved)-mostUnsaved, 0):], h.Watched)
+	h.Watched = history.Watched{From: h.To, To: h.To, NodeHours: map[history.NodeGroup]float64{}}
+	for ; w.Save != nil && len(h.unsaved) > 0; h.unsaved = h.unsaved[1:] {
+		if err := w.Save(context.WithoutCancel(ctx), h.unsaved[0]); err != nil {
+			zerolog.Ctx(ctx).Warn().Err(err).Msg("the history was not updated; it will be tried again")
+			return
+		}
 	}
-	if err := w.Save(context.WithoutCancel(ctx), watched); err != nil {
-		zerolog.Ctx(ctx).Warn().Err(err).Msg("the history was not updated")
-		return
-	}
-	w.hours.From, w.hours.NodeHours = w.hours.To, map[history.NodeGroup]float64{}
+	h.unsaved = nil
 }
 
 // describe must be called at the first sign of a node's loss.

@@ -114,7 +114,7 @@ func (f *forecaster) noteSilentLosses() {
 		}
 		return seconds
 	}
-	if none := totalAt(0); none > 0 {
+	if none := totalAt(0); none > 0 && totalAt(0.05) >= 1.1*none {
 		f.note("Every preemption is taken to come with its notice. If 1 in 20 did not, the downtime would be %s times as "+
 			"long.", say.Number(totalAt(0.05)/none))
 	}

@@ -66,6 +66,8 @@ type Forecast struct {
 	Assumptions         []Assumption `json:"assumptions"`
 	Notes               []string     `json:"notes"`
 	Seed                uint64       `json:"seed"`
+
+	nothingMoves bool
 }
 
 // Estimate has a 90% range. If the rate is not known, Expected is nil, ByRate has the expected value at each rate,
@@ -162,9 +164,13 @@ func Run(in Input) (*Forecast, error) {
 		f.note("These are left out, because their pods are not known: %s.",
 			say.Some(lists.Map(unknown, check.Workload.String), 3))
 	}
-	if slices.ContainsFunc(f.workloads, func(w check.Workload) bool { return w.PodsOnSpot > 0 }) {
+	if slices.ContainsFunc(f.workloads, func(w check.Workload) bool {
+		_, onSpot := underPlan(w, AsItIs)
+		return onSpot > 0
+	}) {
 		f.Plan = AsItIs
 	}
+	f.nothingMoves = f.Plan != AsItIs && !slices.ContainsFunc(f.workloads, func(w check.Workload) bool { return !w.Stays })
 	f.cloud, _ = provider.CloudNamed(cmp.Or(report.Provider, either(in.Advisor != nil, "eks", "gke")))
 	f.assume("Cloud", f.cloud.Title, either(report.Provider != "", "--provider, or the input", "assumed; set --provider"))
 	f.nodes, f.evidence = f.findNodes(), f.gatherEvidence()

@@ -53,7 +53,10 @@ spec: {replicas: %d, selector: {matchLabels: {app: web}}, template: {
 // tryForecast is for GKE, on six nodes in one zone unless the input has a pool.
 func tryForecast(t *testing.T, manifests string, in Input) (*Forecast, error) {
 	in.Set = must(manifest.Load(t.Context(), []string{manifest.Stdin}, manifest.Options{Stdin: strings.NewReader(manifests)}))
-	if in.Check.Cloud, _ = provider.CloudNamed("gke"); in.Pools == nil {
+	if in.Check.Cloud.Name == "" {
+		in.Check.Cloud, _ = provider.CloudNamed("gke")
+	}
+	if in.Pools == nil {
 		in.Pools = pool("zones=1")
 	}
 	return Run(in)
@@ -236,4 +239,42 @@ func TestAnUnknownMachineTypeIsNeverFree(t *testing.T) {
 	if _, err := tryForecast(t, web(1, ""), in); !errors.Is(err, errkind.ErrBadInput) || !strings.Contains(err.Error(), `"n9"`) {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestWhatProtectsNothingGetsNoCredit(t *testing.T) {
+	const pdb = "---\n{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web, namespace: shop}, spec: {%s, selector: {matchLabels: {app: web}}}}"
+	const pinned = "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: topology.kubernetes.io/zone, operator: In, values: [zone-a]}]}]}}},"
+	in := Input{Preemptions: new(1.0), Together: new(1.0), Boot: new(time.Duration(0)), Pools: pool("zones=3")}
+	in.Check.Cloud, _ = provider.CloudNamed("eks")
+	for manifests, want := range map[string]float64{
+		web(2, pinned): 21, web(2, "nodeSelector: {topology.kubernetes.io/zone: zone-a},"): 21,
+		web(2, pinned) + fmt.Sprintf(pdb, "minAvailable: 0"): 21, web(2, pinned) + fmt.Sprintf(pdb, "maxUnavailable: 100%"): 21,
+		web(2, pinned) + fmt.Sprintf(pdb, "maxUnavailable: 1"): 1,
+	} {
+		near(t, manifests, *forecastOf(t, manifests, in).Services[0].Downtime.Expected, want)
+	}
+}
+
+func TestAGapThatAPDBShortenedIsNotShortenedAgain(t *testing.T) {
+	drill := reporttest.Passing()
+	drill.Pods[0].BlockedSeconds, drill.Services[0].GapSeconds, drill.Services[0].Ready[1].Count = new(120.0), new(80.0), 0
+	near(t, "the time that the replica was missing", history.SampleOf(drill, drill.Workloads[0]).MissingSeconds, 200)
+}
+
+func TestTheFixedPlanKeepsTheObservedStart(t *testing.T) {
+	const pod = `---
+{apiVersion: v1, kind: Pod, metadata: {name: web-1, namespace: shop, labels: {app: web}, ownerReferences: [{apiVersion: apps/v1, kind: Deployment, name: web, controller: true}]},
+ spec: {nodeName: a, containers: [{name: web, image: nginx}]}, status: {phase: Running, conditions: [
+ {type: PodScheduled, status: "True", lastTransitionTime: "2026-01-01T00:00:00Z"}, {type: Ready, status: "True", lastTransitionTime: "2026-01-01T00:05:00Z"}]}}`
+	f := forecastOf(t, web(1, "")+pod, Input{Preemptions: new(1.0), Together: new(1.0), Boot: new(time.Duration(0))})
+	near(t, "the downtime once fixed", *f.Plans[2].Downtime.Expected, 301.5)
+}
+
+func TestTheCostIsNotMadeUp(t *testing.T) {
+	const monthly = "---\n{apiVersion: batch/v1, kind: CronJob, metadata: {name: j}, spec: {schedule: '@monthly', jobTemplate: {spec: {template: {spec: {containers: [{name: j, resources: {requests: {cpu: 32}}}]}}}}}}"
+	in := Input{CorePrice: new(0.06), GiBPrice: new(0.01), Discount: new(50.0), SpareNodes: 1, Preemptions: new(0.0)}
+	near(t, "today's cost with an idle CronJob", *forecastOf(t, web(1, "")+monthly, in).Cost.TodayPerMonth, 73)
+	near(t, "the cost of what is on spot already", *forecastOf(t, web(2, requiresSpot), in).Cost.AfterPercent, 100)
+	in.Pools = []nodepool.Pool{}
+	near(t, "300 cores and one spare node", *forecastOf(t, web(300, ""), in).Cost.AfterPercent, 50*304.0/300)
 }

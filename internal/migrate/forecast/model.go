@@ -32,7 +32,8 @@ func (f *forecaster) backendsOf(plan PlanName) (all []*backend) {
 		for _, name := range p.Services {
 			b := byName[[2]string{w.Namespace, name}]
 			if b == nil {
-				b = &backend{namespace: w.Namespace, name: name, spread: spread{0, p.ApartOnNodes, p.ApartInZones}, hasPDB: true}
+				b = &backend{namespace: w.Namespace, name: name, spread: spread{0, p.ApartOnNodes, p.ApartInZones, p.InOneZone},
+					hasPDB: true}
 				byName[[2]string{w.Namespace, name}], all = b, append(all, b)
 			} else {
 				b.apartOnNodes, b.apartInZones = false, false // Each workload is kept apart only from itself.
@@ -138,6 +139,10 @@ func (f *forecaster) bestChange(b backend, otherType, otherZone *spotNodes) *Cha
 	try(mayGrow, "Run a second replica in another zone.", f.nodes, func(b *backend) { apart(b); b.pods++ })
 	try(b.pods > 1, "Spread the pods over nodes and zones.", f.nodes, apart)
 	try(b.pods > 1 && f.nodes.zones() == 1, "Add a second zone, and spread the pods over both.", otherZone, apart)
+	try(b.inOneZone, "Let the pods run in more than one zone.", f.nodes, func(b *backend) {
+		apart(b)
+		b.inOneZone = false
+	})
 	try(b.pods > 1, "Use one more machine type.", otherType, func(*backend) {})
 	try(b.requiresSpot, "Prefer spot nodes instead of requiring them.", f.nodes, func(b *backend) {
 		b.requiresSpot = false

@@ -39,13 +39,16 @@ func (f *forecaster) costUnder(plan PlanName, t tariff, workloads []check.Worklo
 	if plan != AsItIs && f.Plan != AsItIs {
 		spare = float64(f.SpareNodes) / float64(len(f.nodes.all))
 	}
-	for _, w := range workloads {
+	for _, w := range lists.Where(workloads, runsAllMonth) {
 		p, onSpot := underPlan(w, plan)
 		perPod := (w.CPUCores*t.core + w.MemoryGiB*t.gib) / float64(max(w.Pods, 1))
 		cost += perPod * (float64(p.Replicas-onSpot) + float64(onSpot)*(1+spare)*(1-t.discount*(1-fallback)))
 	}
 	return cost * history.HoursPerMonth
 }
+
+// runsAllMonth takes the Jobs that run now as the usual load.
+func runsAllMonth(w check.Workload) bool { return w.Profile.Job == nil || len(w.Profile.Nodes) > 0 }
 
 func (f *forecaster) forecastCost() error {
 	t, err := f.findTariff()
@@ -61,6 +64,9 @@ func (f *forecaster) forecastCost() error {
 		return w.Pods > 0 && w.Cost() == 0
 	}); len(free) > 0 {
 		f.note("The cost leaves out %s with no requests.", say.Count(len(free), "workload"))
+	}
+	if idle := len(f.workloads) - len(lists.Where(f.workloads, runsAllMonth)); idle > 0 {
+		f.note("The cost leaves out %s whose pods do not run now.", say.Count(idle, "Job"))
 	}
 	today := f.costUnder(AsItIs, t, f.workloads)
 	for i := range f.Plans {
@@ -175,7 +181,7 @@ func (f *forecaster) tariffOf(machines []prices.Machine, t tariff) (_ tariff, so
 		bill += either(provider.Identify(node).Spot, either(m.Spot > 0 && f.Discount == nil, m.Spot,
 			m.OnDemand*(1-t.discount)), m.OnDemand)
 	}
-	if requests := f.costUnder(AsItIs, t, f.all); bill > 0 && requests > 0 && len(f.MachineTypes) == 0 {
+	if requests := f.costUnder(AsItIs, t, f.all); bill > 0 && requests > 0 {
 		unit, source = bill*history.HoursPerMonth/requests, "the catalog's bill for the nodes, shared out by requests"
 		if len(unknown) > 0 {
 			f.note("The catalog has no price for %s. Such nodes are priced by their size, like the others.",

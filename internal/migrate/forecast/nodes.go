@@ -3,6 +3,7 @@ package forecast
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -68,8 +69,10 @@ func (f *forecaster) findNodes() *spotNodes {
 	}
 	all := f.describe(chosen, workers)
 	if len(all) == 0 {
-		source = "assumed; set --node-pool"
-		for i := range 3 * max(len(f.MachineTypes), 2) {
+		source = "assumed, with 4 cores each; set --node-pool"
+		const coresEach, mostInZone = 4, 300
+		inZone := min(math.Ceil(sum(f.all, func(w check.Workload) float64 { return w.CPUCores })/coresEach/3), mostInZone)
+		for i := range 3 * max(len(f.MachineTypes), 2, int(inZone)) {
 			all = append(all, node{market: market{zone: fmt.Sprint(i % 3)}, name: fmt.Sprint(i)})
 		}
 	}
@@ -160,6 +163,7 @@ func (e exposure) add(nodes []node, placement []int, weight float64) {
 type spread struct {
 	pods                       int
 	apartOnNodes, apartInZones bool
+	inOneZone                  bool
 }
 
 // exposureOf takes the nodes that the pods have now, if they are all known.
@@ -186,7 +190,11 @@ func (n *spotNodes) exposureOf(s spread, names []string) exposure {
 // place gives each pod a random node among those that its spread allows.
 func (n *spotNodes) place(s spread, random *rand.Rand) (placement []int) {
 	onNode, inZone := make([]int, len(n.all)), map[string]int{}
+	zone := n.all[random.IntN(len(n.all))].zone
 	crowding := func(i int) int {
+		if s.inOneZone && n.all[i].zone != zone {
+			return math.MaxInt
+		}
 		return either(s.apartInZones, inZone[n.all[i].zone]*s.pods, 0) + either(s.apartOnNodes, onNode[i], 0)
 	}
 	for range s.pods {

@@ -68,6 +68,9 @@ func (f *Forecast) saving() (verb, amount string) {
 }
 
 func (f *Forecast) conclusion() string {
+	if f.nothingMoves {
+		return "No workload can run on spot. `spotchaos check` says why."
+	}
 	text, downtime := "Fixed and then moved to spot, this has ", f.Plans[len(f.Plans)-1].Downtime
 	if verb, amount := f.saving(); verb != "" {
 		text = fmt.Sprintf("Fixed and then moved to spot, this %s %s a month, and has ", verb, amount)
