@@ -254,6 +254,19 @@ func TestAPodThatRestartsOnANewMachineOfTheSameName(t *testing.T) {
 	expect(t, "outcome", fmt.Sprintln(pod.Outcome, pod.RestartedInPlace, show(pod.RecoverySeconds)), "recovered true 55\n")
 }
 
+func TestARestartThatShowsBeforeItsRebootIsARecovery(t *testing.T) {
+	s := newScript(replicaSet, 1, 0)
+	s.take(true)
+	s.pod(0.9, "old-0", false, func(p *snapshot.Pod) { p.Containers = []snapshot.Container{{Name: "main", Restarts: 1}} })
+	s.add(1, record.Entry{Heartbeat: &record.Heartbeat{Node: "n1", Ago: 45 * time.Second}})
+	rebooted := node("n1")
+	rebooted.BootID = "second"
+	s.change(1, snapshot.Change{Node: rebooted})
+	s.end(14, result.EndedSettled)
+	pod := s.judge().Pods[0]
+	expect(t, "outcome", fmt.Sprintln(pod.Outcome, pod.RestartedInPlace, show(pod.RecoverySeconds)), "recovered true 45\n")
+}
+
 func TestAProbeMayDoNoWorseThanItsBaseline(t *testing.T) {
 	for _, c := range []struct {
 		name           string

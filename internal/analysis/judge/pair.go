@@ -163,6 +163,11 @@ func (e *evaluation) restartedInPlace(v *victim) bool {
 	again := v.history.FirstFrom(v.loss.detected, func(p *snapshot.Pod) bool {
 		return p.Serving() && (p.ReadySince != v.before.ReadySince || p.Restarts() > v.before.Restarts())
 	})
+	// Nodes and pods have separate watches, so a restart can show before the reboot that caused it.
+	if v.loss.dead.happened() {
+		restarted := func(p *snapshot.Pod) bool { return p.Serving() && p.Restarts() > v.before.Restarts() }
+		again = min(again, max(v.history.FirstFrom(min(v.loss.dead.latest, v.loss.detected), restarted), v.loss.detected))
+	}
 	// A kubelet that was only cut off reports the pod as it was, with the old time of its Ready condition.
 	if unready := v.history.FirstFrom(v.began, func(p *snapshot.Pod) bool { return !p.Ready }); unready < never {
 		again = min(again, v.history.FirstFrom(unready, (*snapshot.Pod).Serving))

@@ -56,7 +56,7 @@ func TestEachContainerGetsItsOwnBehavior(t *testing.T) {
 		"limited":   {Pull: 7 * s, Start: 5 * s, Run: Never, Crash: 9 * s, Stop: Never, ClosePort: Never},
 		"burstable": {PullFails: true, Start: 9 * s, Run: Never, Crash: 9 * s, Stop: 4 * s, ClosePort: Never, ExitCode: 3},
 	} {
-		if got[name] != want {
+		if want.AnswerErrors = Never; got[name] != want {
 			t.Errorf("%s:\n got %+v\nwant %+v", name, got[name], want)
 		}
 	}
