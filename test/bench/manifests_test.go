@@ -67,8 +67,8 @@ func seconds(run func()) float64 {
 	return percentile(took, 50)
 }
 
-func secondsOf(t *testing.T, code int, args ...string) float64 {
-	return seconds(func() { optimised(testcluster.Command(t, args...), "spotchaos").Expect(code) })
+func secondsOf(t *testing.T, args ...string) float64 {
+	return seconds(func() { optimised(testcluster.Command(t, args...), "spotchaos").Expect(0) })
 }
 
 func under(work string, took, most float64) row {
@@ -77,7 +77,7 @@ func under(work string, took, most float64) row {
 
 func measureCapacity(t *testing.T) []row {
 	capacity := func(count int, flags ...string) float64 {
-		return secondsOf(t, 0, append([]string{
+		return secondsOf(t, append([]string{
 			"capacity", "-f", apps(t, t.TempDir(), count), "--node-pool", fmt.Sprintf("name=spot,nodes=%d,cpu=8,zones=3", count/10),
 		}, flags...)...)
 	}
@@ -94,8 +94,8 @@ func measureCapacity(t *testing.T) []row {
 
 func measureCheck(t *testing.T) []row {
 	return []row{
-		under("`check`, 50,000 workloads", secondsOf(t, 0, "check", "-o", "json", "-f", apps(t, t.TempDir(), 50_000)), 12),
-		under("`forecast`, 1,000 workloads at three rates", secondsOf(t, 0, "forecast", "-f", apps(t, t.TempDir(), 1000)), 5),
+		under("`check`, 50,000 workloads", secondsOf(t, "check", "-o", "json", "-f", apps(t, t.TempDir(), 50_000)), 12),
+		under("`forecast`, 1,000 workloads at three rates", secondsOf(t, "forecast", "-f", apps(t, t.TempDir(), 1000)), 5),
 	}
 }
 
@@ -126,7 +126,7 @@ func measureKustomize(t *testing.T) (rows []row) {
 				testcluster.Must(t, build.Run())
 			}
 		})
-		ours := secondsOf(t, 0, "check", "-f", root)
+		ours := secondsOf(t, "check", "-f", root)
 		rows = append(rows, row{
 			"`check`, " + c.work, fmt.Sprintf("`kubectl kustomize`: %.1f s", theirs),
 			fmt.Sprintf("%.1f s: %.2f times as long", ours, ours/theirs), fmt.Sprintf("at most %g times", c.most), ours <= c.most*theirs,

@@ -37,10 +37,12 @@ func (t *attempt) prove() {
 	// Groups with no rules differ only in their requests and their nodes, so each such shape is proven once.
 	proven := map[string]bool{}
 	for _, g := range lists.Where(t.groups, func(g *group) bool { return !g.competitor }) {
-		shape, known := fmt.Sprint(g.need, g.reach.Text(16)), false
-		if g.safe, known = proven[shape]; !known || len(g.rules) > 0 {
-			g.safe = worstCase{attempt: t, g: g, arriving: arriving}.alwaysFits()
+		shape := fmt.Sprint(g.need, g.reach.Text(16))
+		if safe, known := proven[shape]; known && len(g.rules) == 0 {
+			g.safe = safe
+			continue
 		}
+		g.safe = worstCase{attempt: t, g: g, arriving: arriving}.alwaysFits()
 		if len(g.rules) == 0 {
 			proven[shape] = g.safe
 		}

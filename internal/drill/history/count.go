@@ -84,12 +84,12 @@ func (t *Totals) addLoss(res *result.Result, spotNodes map[string]LostNode) {
 		})
 	}
 	for _, service := range res.Services {
-		month.Harm.add(HarmTo(res, service))
+		month.add(HarmTo(res, service))
 	}
 	t.eachTested(res, func(w *WorkloadTotals, harm Harm, sample *Sample) {
 		const keptSamples = 5
 		w.Preemptions++
-		if w.Harm.add(harm); sample != nil {
+		if w.add(harm); sample != nil {
 			w.Samples = last(append(w.Samples, *sample), keptSamples)
 		}
 	})

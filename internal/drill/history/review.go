@@ -89,7 +89,7 @@ func (f Fleet) review(now time.Time) (r review) {
 				group.Pool = prefix + cmp.Or(group.Pool, "(no pool)")
 				sum.Groups = append(sum.Groups, group)
 			}
-			sum.Harm.add(month.Harm)
+			sum.add(month.Harm)
 			sum.Drills, sum.FindingsOpened, sum.FindingsClosed = sum.Drills+month.Drills, sum.FindingsOpened+
 				month.FindingsOpened, sum.FindingsClosed+month.FindingsClosed
 			r.harm.add(month.Harm)

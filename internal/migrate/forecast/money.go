@@ -75,7 +75,7 @@ func (f *forecaster) forecastCost() error {
 			f.Plans[i].CostPercent = new(math.Round(1000*cost/today) / 10)
 		}
 		if today > 0 && t.isMoney {
-			f.Plans[i].CostPerMonth, f.Cost.Currency = new(math.Round(100*cost)/100), &f.Input.Currency
+			f.Plans[i].CostPerMonth, f.Cost.Currency = new(math.Round(100*cost)/100), &f.Currency
 		}
 	}
 	after := f.Plans[len(f.Plans)-1]
@@ -121,7 +121,7 @@ func (f *forecaster) findTariff() (t tariff, err error) {
 			"usual for general-purpose machines; set --prices")
 		return t, nil
 	}
-	f.assume("Prices for an hour", fmt.Sprintf("%.4g %s for a core, %.4g for a GiB", t.core, f.Input.Currency, t.gib),
+	f.assume("Prices for an hour", fmt.Sprintf("%.4g %s for a core, %.4g for a GiB", t.core, f.Currency, t.gib),
 		source)
 	return t, nil
 }

@@ -37,7 +37,8 @@ const (
 
 func (f *forecaster) findRates() error {
 	const name = "Preemptions of each node in a month"
-	seen, source := history.Sum(f.History.Months...), ""
+	var source string
+	seen := history.Sum(f.History.Months...)
 	f.rates = make([]rate, 1)
 	switch r := &f.rates[0]; {
 	case f.Preemptions != nil:
