@@ -15,6 +15,11 @@ spec:
           whenUnsatisfiable: DoNotSchedule
           nodeTaintsPolicy: Honor
           labelSelector: {matchLabels: {app: storefront}}
+        - maxSkew: 1
+          topologyKey: topology.kubernetes.io/zone
+          whenUnsatisfiable: ScheduleAnyway
+          nodeTaintsPolicy: Honor
+          labelSelector: {matchLabels: {app: storefront}}
       containers:
         - name: app
           image: shop.example/storefront:1
