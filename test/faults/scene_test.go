@@ -155,6 +155,10 @@ func (s *scene) otherPeoples() map[string]string {
 	state := map[string]string{}
 	for _, node := range s.nodes() {
 		maps.DeleteFunc(node.Annotations, func(key, _ string) bool { return strings.Contains(key, "spotchaos.io/") })
+		// Controllers add these some time after a node is created.
+		delete(node.Labels, "beta.kubernetes.io/arch")
+		delete(node.Labels, "beta.kubernetes.io/os")
+		delete(node.Annotations, corev1.ObjectTTLAnnotationKey)
 		taints := slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool {
 			return strings.HasPrefix(t.Key, "node.kubernetes.io/")
 		})
