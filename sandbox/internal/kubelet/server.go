@@ -65,7 +65,8 @@ func (w *worker) PortForward(_ context.Context, _, uid string, port int32, strea
 	listener, ok := w.Listener(port)
 	if !ok {
 		return fmt.Errorf(`failed to execute portforward in network namespace "/var/run/netns/cni-%s": `+
-			`failed to connect to localhost:%d inside namespace %[1]q, IPv4: dial tcp4 127.0.0.1:%[2]d: connect: connection refused`, uid, port)
+			`failed to connect to localhost:%d inside namespace %[1]q, `+
+			`IPv4: dial tcp4 127.0.0.1:%[2]d: connect: connection refused`, uid, port)
 	}
 	w.machine.fleet.network.ServeStream(stream, listener)
 	return nil

@@ -92,7 +92,8 @@ func (p provider) id(pool, zone, node string) string {
 		return fmt.Sprintf("aws:///%s/i-%017x", zone, hash.Sum32())
 	case azure:
 		return fmt.Sprintf(
-			"azure:///subscriptions/sandbox/resourceGroups/sandbox/providers/Microsoft.Compute/virtualMachineScaleSets/%s/virtualMachines/%d", pool, hash.Sum32())
+			"azure:///subscriptions/sandbox/resourceGroups/sandbox/providers/Microsoft.Compute/"+
+				"virtualMachineScaleSets/%s/virtualMachines/%d", pool, hash.Sum32())
 	default:
 		return fmt.Sprintf("gce://sandbox/%s/%s", zone, node)
 	}
