@@ -125,6 +125,10 @@ var errUnsafe = errors.New("its YAML is written in a way that cannot be changed 
 
 // editText reads its own result, and accepts it only if that differs from the old document by exactly the edit.
 func editText(text, lineEnd string, edit Edit) (string, error) {
+	// The parser counts these as line ends too, so its positions would not match our lines.
+	if strings.ContainsAny(strings.ReplaceAll(text, "\r\n", ""), "\r\u0085\u2028\u2029") {
+		return "", errUnsafe
+	}
 	s, err := newSource(text, lineEnd)
 	if err != nil {
 		return "", err
