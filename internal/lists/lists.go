@@ -29,6 +29,9 @@ func Where[T any](items []T, keep func(T) bool) (kept []T) {
 // First returns the first n items, or all if there are fewer.
 func First[T any](items []T, n int) []T { return items[:min(n, len(items))] }
 
+// Last returns the last n items, or all if there are fewer.
+func Last[T any](items []T, n int) []T { return items[max(len(items)-n, 0):] }
+
 // MapInParallel is Map on all cores.
 func MapInParallel[From, To any](from []From, to func(From) To) []To {
 	converted := make([]To, len(from))

@@ -90,7 +90,7 @@ func (t *Totals) addLoss(res *result.Result, spotNodes map[string]LostNode) {
 		const keptSamples = 5
 		w.Preemptions++
 		if w.add(harm); sample != nil {
-			w.Samples = last(append(w.Samples, *sample), keptSamples)
+			w.Samples = lists.Last(append(w.Samples, *sample), keptSamples)
 		}
 	})
 }

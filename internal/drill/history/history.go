@@ -133,7 +133,7 @@ func (h *History) Store(stored *corev1.ConfigMap, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	for h.Runs = last(h.Runs, maxRuns); ; h.Runs = h.Runs[1:] {
+	for h.Runs = lists.Last(h.Runs, maxRuns); ; h.Runs = h.Runs[1:] {
 		runs, err := json.Marshal(h)
 		if err != nil || len(runs) <= maxBytes {
 			stored.Data, stored.BinaryData = with(stored.Data, key, string(runs)), with(stored.BinaryData, totalsKey, totals)

@@ -131,7 +131,7 @@ func (l Listing) WriteText(w io.Writer, style render.Style) error {
 func (l Listing) lossLines(style render.Style) (lines []string) {
 	const shown = 10
 	losses := render.Table{Header: []string{"real loss", "cause", "verdict", "failed requests", "nodes"}}
-	for _, loss := range last(l.Losses, shown) {
+	for _, loss := range lists.Last(l.Losses, shown) {
 		losses.Add(loss.RunID, loss.Cause, string(loss.Verdict), failedRequests(loss), say.Some(loss.Nodes, 2))
 	}
 	for _, table := range []render.Table{losses, monthTable(lists.Where(l.Months, func(m Month) bool {
@@ -161,7 +161,7 @@ func failedRequests(run Run) string {
 func (l Listing) inconclusiveReasons(style render.Style) (lines []string) {
 	const shown = 3
 	runs := lists.Where(l.Runs, func(r Run) bool { return r.Verdict == result.Inconclusive && r.Ended != Running })
-	for _, run := range runs[max(len(runs)-shown, 0):] {
+	for _, run := range lists.Last(runs, shown) {
 		reason := run.Reason
 		if run.Ended == result.EndedCutOff {
 			reason = "it stopped before its end. Run `spotchaos cleanup` to undo anything that it left."
@@ -174,7 +174,7 @@ func (l Listing) inconclusiveReasons(style render.Style) (lines []string) {
 func latest(figures []*float64) string {
 	const shown = 4
 	var texts []string
-	for _, figure := range figures[max(len(figures)-shown, 0):] {
+	for _, figure := range lists.Last(figures, shown) {
 		texts = append(texts, render.Time(figure, nil))
 	}
 	return strings.Join(texts, " ")

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/spotchaos/spotchaos/internal/lists"
 )
 
 // The totals are in the ConfigMap's binaryData. The first release replaces all of its data, and leaves that alone.
@@ -146,7 +148,8 @@ func (t *Totals) encode(now time.Time) ([]byte, error) {
 	t.Months = slices.DeleteFunc(t.Months, func(m Month) bool { return m.Month < first.Format(monthLayout) })
 	t.Workloads = slices.DeleteFunc(t.Workloads, func(w WorkloadTotals) bool { return w.SeenAt.Before(first) })
 	maps.DeleteFunc(t.WatchedUntil, func(_ string, until time.Time) bool { return now.Sub(until) > 24*time.Hour })
-	t.Losses, t.Counted, t.Drills = last(t.Losses, maxLosses), last(t.Counted, maxCounted), last(t.Drills, maxRuns)
+	t.Losses, t.Counted, t.Drills = lists.Last(t.Losses, maxLosses), lists.Last(t.Counted, maxCounted),
+		lists.Last(t.Drills, maxRuns)
 	slices.SortStableFunc(t.Workloads, func(a, b WorkloadTotals) int {
 		return cmp.Or(b.SeenAt.Compare(a.SeenAt), cmp.Compare(b.DowntimeSeconds, a.DowntimeSeconds))
 	})
@@ -155,11 +158,9 @@ func (t *Totals) encode(now time.Time) ([]byte, error) {
 		if err != nil || len(encoded) <= maxTotalsBytes || len(t.Workloads)+len(t.Losses) == 0 {
 			return encoded, err
 		}
-		t.Losses, t.Workloads = last(t.Losses, len(t.Losses)*3/4), t.Workloads[:len(t.Workloads)*9/10]
+		t.Losses, t.Workloads = lists.Last(t.Losses, len(t.Losses)*3/4), t.Workloads[:len(t.Workloads)*9/10]
 	}
 }
-
-func last[T any](items []T, n int) []T { return items[max(len(items)-n, 0):] }
 
 func (t *Totals) month(at time.Time) *Month {
 	name := at.UTC().Format(monthLayout)

@@ -12,6 +12,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/cluster/provider"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
 	"github.com/spotchaos/spotchaos/internal/drill/history"
+	"github.com/spotchaos/spotchaos/internal/lists"
 )
 
 // saveEvery is the most that a crash loses of the node-hours.
@@ -62,7 +63,7 @@ func (w *watcher) save(ctx context.Context, loss *result.Result, nodes map[strin
 	h := &w.hours
 	w.countHours(time.Now())
 	h.Loss, h.SpotNodes, h.savedAt = loss, nodes, time.Now()
-	h.unsaved = append(h.unsaved[max(len(h.unsaved)-mostUnsaved, 0):], h.Watched)
+	h.unsaved = append(lists.Last(h.unsaved, mostUnsaved), h.Watched)
 	h.Watched = history.Watched{From: h.To, To: h.To, NodeHours: map[history.NodeGroup]float64{}}
 	for ; w.Save != nil && len(h.unsaved) > 0; h.unsaved = h.unsaved[1:] {
 		if err := w.Save(context.WithoutCancel(ctx), h.unsaved[0]); err != nil {
