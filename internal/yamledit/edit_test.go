@@ -144,3 +144,16 @@ func FuzzEdit(f *testing.F) {
 		}
 	})
 }
+
+func TestFormattedTextIsReadBackUnchanged(t *testing.T) {
+	for _, text := range []string{
+		"plain", "no", "500m", "", "a: b", "two\nlines", "two\nlines\n", "blank end\n\n", " indented\nfirst", "\nfirst",
+		"a\rkind: Secret\nb", "a\u2028kind: Secret\nb", "tab\there\n\tand here\n", "é\x00", "a\n  \nb\n ",
+	} {
+		want := yamltree.NewMapping("", yamltree.NewList("items", yamltree.NewMapping("", yamltree.NewString("value", text))))
+		printed := yamledit.Format(want)
+		if got, err := yamltree.Parse([]byte(printed)); err != nil || !yamltree.Equal(got, want) {
+			t.Errorf("%q is printed as %q (%v)", text, printed, err)
+		}
+	}
+}

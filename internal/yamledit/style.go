@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	yaml "go.yaml.in/yaml/v3"
 
@@ -53,43 +54,57 @@ func indented(by int, lines []string) []string {
 }
 
 // block prints a value with no indentation.
-func (s style) block(value *yamltree.Tree) (lines []string) {
-	if len(value.Children) == 0 {
-		return []string{flow(value)}
-	}
-	for _, child := range value.Children {
-		if value.Form == yamltree.List {
-			lines = append(lines, s.item(child)...)
-		} else {
-			lines = append(lines, s.entry(child.Key, child)...)
-		}
-	}
-	return lines
-}
+func (s style) block(value *yamltree.Tree) []string { return s.appendBlock(nil, "", 0, value) }
 
-func (s style) item(value *yamltree.Tree) []string {
-	lines := s.block(value)
-	return slices.Concat([]string{"- " + lines[0]}, indented(2, lines[1:]))
-}
+func (s style) item(value *yamltree.Tree) []string { return s.appendBlock(nil, "- ", 2, value) }
 
 func (s style) entry(key string, value *yamltree.Tree) []string {
-	head, rest := s.afterColon(value)
-	return slices.Concat([]string{quoted(key) + ":" + head}, rest)
+	return s.appendValue(nil, quoted(key)+":", 0, value)
 }
 
 // afterColon prints the rest of a key's line, and the lines below it.
 func (s style) afterColon(value *yamltree.Tree) (head string, rest []string) {
-	switch text, endsLine := strings.CutSuffix(value.Text, "\n"); {
-	case strings.Contains(value.Text, "\n") && endsLine:
-		return " |", indented(s.indent, strings.Split(text, "\n"))
-	case strings.Contains(value.Text, "\n"):
-		return " |-", indented(s.indent, strings.Split(text, "\n"))
-	case len(value.Children) == 0:
-		return " " + flow(value), nil
-	case value.Form == yamltree.List:
-		return "", indented(s.dashIndent, s.block(value))
+	lines := s.appendValue(nil, "", 0, value)
+	return lines[0], lines[1:]
+}
+
+// appendBlock prints a value at a column. start is what stands before it on its first line.
+func (s style) appendBlock(lines []string, start string, column int, value *yamltree.Tree) []string {
+	if len(value.Children) == 0 {
+		return append(lines, start+flow(value))
 	}
-	return "", indented(s.indent, s.block(value))
+	for _, child := range value.Children {
+		if value.Form == yamltree.List {
+			lines = s.appendBlock(lines, start+"- ", column+2, child)
+		} else {
+			lines = s.appendValue(lines, start+quoted(child.Key)+":", column, child)
+		}
+		start = strings.Repeat(" ", column)
+	}
+	return lines
+}
+
+// appendValue prints the value of a key that stands at a column. start is the key's line, up to its colon.
+func (s style) appendValue(lines []string, start string, column int, value *yamltree.Tree) []string {
+	below := column + s.indent
+	switch text, endsLine := strings.CutSuffix(value.Text, "\n"); {
+	case fitsLiteralBlock(value.Text):
+		if start += " |"; !endsLine {
+			start += "-"
+		}
+		return slices.Concat(lines, []string{start}, indented(below, strings.Split(text, "\n")))
+	case len(value.Children) == 0:
+		return append(lines, start+" "+flow(value))
+	case value.Form == yamltree.List:
+		below = column + s.dashIndent
+	}
+	return s.appendBlock(append(lines, start), strings.Repeat(" ", below), below, value)
+}
+
+// fitsLiteralBlock reports whether a text has several lines, and would be read back unchanged from below a "|".
+func fitsLiteralBlock(text string) bool {
+	return strings.Contains(text, "\n") && text[0] > ' ' && !strings.HasSuffix(text, "\n\n") &&
+		!strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && r != '\t' && !unicode.IsPrint(r) })
 }
 
 func flow(value *yamltree.Tree) string {

@@ -5,6 +5,7 @@ package yamltree
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 )
 
 // Tree is a document with its aliases expanded, in which every value knows its line.
@@ -111,6 +112,9 @@ func (t *Tree) AppendJSON(out []byte) []byte {
 }
 
 func appendQuoted(out []byte, text string) []byte {
+	if !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' }) {
+		return append(append(append(out, '"'), text...), '"')
+	}
 	quoted, _ := json.Marshal(text) // a string always encodes
 	return append(out, quoted...)
 }

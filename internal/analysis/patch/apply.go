@@ -12,14 +12,8 @@ import (
 	"github.com/spotchaos/spotchaos/internal/yamltree"
 )
 
-// Tree returns the patch with its apiVersion, kind and metadata.
-func (p *Patch) Tree() *yamltree.Tree {
-	tree, _ := new(yamltree.Expander).Expand(p.Object()) // A patch has no alias, and no key twice.
-	return tree
-}
-
 // DecodeSpec merges the patch's spec into a value.
-func (p *Patch) DecodeSpec(spec any) { decode(p.Tree().Get("spec"), spec) }
+func (p *Patch) DecodeSpec(spec any) { decode(p.Fields.mapping().Get("spec"), spec) }
 
 // decode merges as a patch does, because encoding/json keeps the fields that its input leaves out.
 func decode(fields *yamltree.Tree, into any) {
@@ -35,11 +29,15 @@ type WorkloadChanges struct {
 
 // ApplyToPod applies a workload's patch. It gives the result of a strategic merge, many times faster.
 func (p *Patch) ApplyToPod(pod *corev1.PodSpec) (changes WorkloadChanges) {
-	spec := p.Tree().Get("spec")
+	spec := p.Fields.mapping().Get("spec")
 	if job := spec.Get("jobTemplate", "spec"); job != nil {
 		spec = job
 	}
-	decode(spec, &changes)
+	for _, field := range spec.Fields() {
+		if field.Key != "template" {
+			decode(yamltree.NewMapping("", field), &changes)
+		}
+	}
 	for _, field := range spec.Get("template", "spec").Fields() {
 		switch field.Key {
 		case "containers":

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	yaml "go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	k8syaml "sigs.k8s.io/yaml"
 
@@ -14,19 +13,13 @@ import (
 	"github.com/spotchaos/spotchaos/internal/yamltree"
 )
 
-// Fields are the keys of a mapping, in order.
-type Fields []Field
-
-// Field is one key and its new value. A null value removes the key.
-type Field struct {
-	Key   string
-	Value *yaml.Node
-}
+// Fields are the keys of a mapping with their new values, in order. A null value removes the key.
+type Fields []*yamltree.Tree
 
 // Set gives a key a scalar or an API value. A list replaces the whole list, unless Kubernetes merges it by a key.
 func Set[T any](key string, value T) Fields {
 	if v := reflect.ValueOf(value); v.Kind() == reflect.String {
-		return Fields{{key, stringNode(v.String())}}
+		return Fields{yamltree.NewString(key, v.String())}
 	}
 	switch scalar := any(value).(type) {
 	case intstr.IntOrString:
@@ -34,24 +27,20 @@ func Set[T any](key string, value T) Fields {
 			return Set(key, scalar.IntVal)
 		}
 	case []string:
-		return Fields{{key, &yaml.Node{Kind: yaml.SequenceNode, Content: lists.Map(scalar, stringNode)}}}
+		item := func(text string) *yamltree.Tree { return yamltree.NewString("", text) }
+		return Fields{yamltree.NewList(key, lists.Map(scalar, item)...)}
 	case int, int32, int64:
-		return Fields{{key, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!int", Value: fmt.Sprint(scalar)}}}
+		return Fields{{Key: key, Text: fmt.Sprint(scalar)}}
 	}
 	// This is slow, but API types have only JSON tags.
 	encoded, _ := k8syaml.Marshal(value)
-	var document yaml.Node
-	_ = yaml.Unmarshal(encoded, &document) // What was just encoded is valid.
-	return Fields{{key, document.Content[0]}}
+	tree, _ := yamltree.Parse(encoded) // What was just encoded is valid.
+	tree.Key = key
+	return Fields{tree}
 }
 
 // Remove deletes keys.
-func Remove(keys ...string) (fields Fields) {
-	for _, key := range keys {
-		fields = append(fields, Field{key, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!null", Value: "null"}})
-	}
-	return fields
-}
+func Remove(keys ...string) Fields { return lists.Map(keys, yamltree.NewNull) }
 
 // Under nests fields below a dotted path. It is empty if they are.
 func Under(path string, fields ...Fields) Fields {
@@ -60,7 +49,7 @@ func Under(path string, fields ...Fields) Fields {
 		return nil
 	}
 	for _, key := range slices.Backward(strings.Split(path, ".")) {
-		nested = Fields{{key, nested.Node()}}
+		nested = Fields{yamltree.NewMapping(key, nested...)}
 	}
 	return nested
 }
@@ -70,16 +59,12 @@ func List(key string, items ...Fields) Fields {
 	if len(items) == 0 {
 		return nil
 	}
-	return Fields{{key, &yaml.Node{Kind: yaml.SequenceNode, Content: lists.Map(items, Fields.Node)}}}
+	return Fields{yamltree.NewList(key, lists.Map(items, Fields.mapping)...)}
 }
 
 // Append sets a list to its present items and one more.
 func Append[T any](key string, present []T, item ...Fields) Fields {
-	list := List(key, slices.Concat(item...))
-	if len(present) > 0 {
-		list[0].Value.Content = append(Set(key, present)[0].Value.Content, list[0].Value.Content...)
-	}
-	return list
+	return Fields{yamltree.NewList(key, append(Set(key, present)[0].Items(), slices.Concat(item...).mapping())...)}
 }
 
 // Replace sets a list that Kubernetes would otherwise merge by a key.
@@ -89,19 +74,4 @@ func Replace[T any](key string, items []T) Fields {
 
 const directiveKey = "$patch"
 
-// Node returns the fields as a mapping.
-func (f Fields) Node() *yaml.Node {
-	mapping := &yaml.Node{Kind: yaml.MappingNode}
-	for _, field := range f {
-		mapping.Content = append(mapping.Content, stringNode(field.Key), field.Value)
-	}
-	return mapping
-}
-
-func stringNode(text string) *yaml.Node {
-	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
-	if yamltree.NeedsQuotes(text) {
-		node.Style = yaml.DoubleQuotedStyle
-	}
-	return node
-}
+func (f Fields) mapping() *yamltree.Tree { return yamltree.NewMapping("", f...) }

@@ -5,8 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	yaml "go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/spotchaos/spotchaos/internal/yamledit"
+	"github.com/spotchaos/spotchaos/internal/yamltree"
 )
 
 // Patch is a strategic merge patch of one object, or a new object.
@@ -75,15 +77,17 @@ func NewObject(target Target, fields ...Fields) *Patch {
 // IsValidName reports whether a cluster would accept an object with this name.
 func IsValidName(name string) bool { return len(validation.IsDNS1123Subdomain(name)) == 0 }
 
-// Object returns the patch with its apiVersion, kind and metadata.
-func (p *Patch) Object() *yaml.Node {
+// Tree returns a copy of the patch, with its apiVersion, kind and metadata.
+func (p *Patch) Tree() *yamltree.Tree { return p.object().As("") }
+
+func (p *Patch) object() *yamltree.Tree {
 	metadata := Set("name", p.Target.Name)
 	if p.Target.Namespace != "" {
 		metadata = append(metadata, Set("namespace", p.Target.Namespace)...)
 	}
 	return slices.Concat(
 		Set("apiVersion", apiVersions[p.Target.Kind]), Set("kind", p.Target.Kind), Under("metadata", metadata), p.Fields,
-	).Node()
+	).mapping()
 }
 
 // YAML is the patch under a comment with the command that applies it. It is empty for a nil patch.
@@ -91,7 +95,7 @@ func (p *Patch) YAML() string {
 	if p == nil {
 		return ""
 	}
-	return "# " + p.command() + "\n" + Encode(p.Object())
+	return "# " + p.command() + "\n" + yamledit.Format(p.object())
 }
 
 func (p *Patch) command() string {
@@ -109,14 +113,4 @@ func (p *Patch) command() string {
 		command += " -n " + t.Namespace
 	}
 	return command + " --patch-file fix.yaml"
-}
-
-// Encode prints YAML in the style of kubectl.
-func Encode(node *yaml.Node) string {
-	var text strings.Builder
-	encoder := yaml.NewEncoder(&text)
-	encoder.SetIndent(2)
-	encoder.CompactSeqIndent()
-	_ = encoder.Encode(node) // A tree of nodes always encodes.
-	return text.String()
 }

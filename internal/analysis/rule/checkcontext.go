@@ -138,7 +138,7 @@ func (r *Rule) checkHook(noPatches bool) func(*checkContext) []finding {
 		return r.checkCluster
 	}
 	return func(s *checkContext) []finding {
-		return ask(s.candidates, func(c *candidate) *finding {
+		return collect(s.candidates, lists.MapInParallel(s.candidates, func(c *candidate) *finding {
 			if len(c.spec.Containers) == 0 {
 				return nil
 			}
@@ -147,7 +147,7 @@ func (r *Rule) checkHook(noPatches bool) func(*checkContext) []finding {
 				f.fix.patch = nil
 			}
 			return f
-		})
+		}))
 	}
 }
 

@@ -30,6 +30,7 @@ type Rule struct {
 	// rank orders the findings of one severity in a report, the lowest first. It has no other effect.
 	rank int
 
+	// check is called in parallel, so it must change nothing.
 	check func(*candidate) *finding
 	// checkCluster takes the place of check for a rule that is not about one workload at a time.
 	checkCluster func(*checkContext) []finding
@@ -184,8 +185,7 @@ func gather[Context any](input Context, hookOf func(*Rule) func(Context) []findi
 	return findings
 }
 
-// own marks findings as the rule's, fills in its default severity, and drops a patch that is not valid. That calls the
-// check hooks in parallel, so they must change nothing.
+// own marks findings as the rule's, fills in its default severity, and drops a patch that is not valid.
 func (r *Rule) own(findings []finding) []finding {
 	return lists.MapInParallel(findings, func(f finding) finding {
 		f.rule, f.severity = r, cmp.Or(f.severity, r.Severity)
@@ -195,9 +195,14 @@ func (r *Rule) own(findings []finding) []finding {
 }
 
 // ask calls a function for each workload, and collects the findings.
-func ask[W workloadView](workloads []W, question func(W) *finding) (findings []finding) {
-	for _, w := range workloads {
-		if f := question(w); f != nil {
+func ask[W workloadView](workloads []W, question func(W) *finding) []finding {
+	return collect(workloads, lists.Map(workloads, question))
+}
+
+// collect pairs each workload with its finding, which may be nil.
+func collect[W workloadView](workloads []W, answers []*finding) (findings []finding) {
+	for i, w := range workloads {
+		if f := answers[i]; f != nil {
 			if f.about == (subject{}) {
 				f.about = w.about()
 			}

@@ -170,6 +170,8 @@ func LoadAll(ctx context.Context, paths []string, opts Options) ([]*Set, error) 
 	}
 	sets := l.sets(l.render())
 	switch {
+	case ctx.Err() != nil:
+		return sets, ctx.Err()
 	case len(l.problems) > 0:
 		return sets, errkind.BadInput("%s", l.account())
 	case l.Objects == 0:
@@ -198,7 +200,8 @@ func (l *loader) account() string {
 
 // stopped reports whether reading on is of no use.
 func (l *loader) stopped() bool {
-	return len(l.problems) > maxProblems || l.bytes > MaxBytes || l.expander.Exhausted()
+	return len(l.problems) > maxProblems || l.bytes > MaxBytes || l.expander.Exhausted() ||
+		(l.ctx != nil && l.ctx.Err() != nil)
 }
 
 func (l *loader) warn(at Source, format string, args ...any) {

@@ -28,11 +28,33 @@ func documents(file string, text []byte) iter.Seq2[*yaml.Node, error] {
 		case strings.EqualFold(filepath.Ext(file), ".json") && !errors.Is(err, errNotJSON):
 			next = func() (*yaml.Node, error) { return nil, err }
 		}
-		for {
-			node, err := next()
-			if errors.Is(err, io.EOF) || !yield(node, err) || err != nil {
+		// Parsing is half of the work of reading a large file, so it runs ahead on another core.
+		parsed, done := make(chan document, 64), make(chan struct{})
+		defer close(done)
+		go parseAll(next, parsed, done)
+		for each := range parsed {
+			if !yield(each.node, each.err) {
 				return
 			}
+		}
+	}
+}
+
+type document struct {
+	node *yaml.Node
+	err  error
+}
+
+func parseAll(next func() (*yaml.Node, error), parsed chan<- document, done <-chan struct{}) {
+	defer close(parsed)
+	for each := (document{}); each.err == nil; {
+		if each.node, each.err = next(); errors.Is(each.err, io.EOF) {
+			return
+		}
+		select {
+		case parsed <- each:
+		case <-done:
+			return
 		}
 	}
 }
