@@ -169,7 +169,7 @@ func measureDrain(t *testing.T) []row {
 		return seconds
 	}
 	var floors, drills []float64
-	for range 7 {
+	for range 21 {
 		floors, drills = append(floors, trial("floor", byBareEvictions)), append(drills, trial("spotchaos", bySpotchaos))
 	}
 	floor, ours, theirs := percentile(floors, 50), percentile(drills, 50), trial("kubectl", byKubectl)

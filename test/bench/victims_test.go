@@ -54,8 +54,9 @@ func (w *witness) readyPods() int {
 	return len(w.ready)
 }
 
-// inBounds counts the recoveries whose time on the witness's watch lies within their bounds, give or take 50 ms.
-func (w *witness) inBounds(t *testing.T, pods []result.Pod) (count int) {
+// inBounds counts the recoveries whose time on the witness's watch lies within their bounds, give or take 50 ms, and
+// those whose time lies above them.
+func (w *witness) inBounds(t *testing.T, pods []result.Pod) (within, above int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, pod := range pods {
@@ -66,11 +67,14 @@ func (w *witness) inBounds(t *testing.T, pods []result.Pod) (count int) {
 		if note := pod.RecoveryNote; note != nil && note.Approximate {
 			least, most = *note.AtLeastSeconds, *note.AtMostSeconds
 		}
-		if seen >= least-0.05 && seen <= most+0.05 {
-			count++
+		switch {
+		case seen > most+0.05:
+			above++
+		case seen >= least-0.05:
+			within++
 		}
 	}
-	return count
+	return within, above
 }
 
 // measureTiming compares each recovery with the times at which the replaying server sent its changes.
@@ -135,10 +139,12 @@ func overloadSandbox(t *testing.T, dir string) row {
 	if len(res.Pods) != nodes*replicas {
 		t.Fatalf("there were %d victims", len(res.Pods))
 	}
-	percent := 100 * float64(seen.inBounds(t, res.Pods)) / float64(len(res.Pods))
+	within, above := seen.inBounds(t, res.Pods)
+	percent := func(count int) float64 { return 100 * float64(count) / float64(len(res.Pods)) }
 	return row{
-		"3,000 victims on the overloaded sandbox", "a separate watch", fmt.Sprintf("%.1f%% of its times are within our bounds", percent),
-		"99%", percent >= 99,
+		"3,000 victims on the overloaded sandbox", "a separate watch",
+		fmt.Sprintf("%.1f%% of its times are within our bounds, and %.1f%% above them", percent(within), percent(above)),
+		"99% within", percent(within) >= 99,
 	}
 }
 

@@ -36,6 +36,8 @@ type Connection struct {
 	Client, Watcher kubernetes.Interface
 	// ServerAhead is how far the API server's clock is ahead of ours, to within a second.
 	ServerAhead time.Duration
+	// Distant is set if round trips are slow, so that a few large requests are faster than many small ones.
+	Distant bool
 }
 
 // ServerNow is the time on the API server's clock, which all of its clients can agree on.
@@ -135,6 +137,7 @@ func (c *Connection) greet(ctx context.Context) error {
 		return err
 	}
 	defer utilnet.CloseIdleConnectionsFor(transport)
+	began := time.Now()
 	body, err := client.RESTClient().Get().AbsPath("/version").SetHeader("Accept", runtime.ContentTypeJSON).
 		MaxRetries(0).DoRaw(ctx)
 	if err != nil {
@@ -145,6 +148,8 @@ func (c *Connection) greet(ctx context.Context) error {
 		return errors.New("the server that answers is not a Kubernetes API server")
 	}
 	c.Version = info.GitVersion
+	// With its handshakes, this request took three round trips. A pod has a memory limit, and is never far away.
+	c.Distant = time.Since(began) > 100*time.Millisecond && c.Context != InCluster
 	return nil
 }
 

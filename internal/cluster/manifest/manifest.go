@@ -171,7 +171,7 @@ func LoadAll(ctx context.Context, paths []string, opts Options) ([]*Set, error) 
 	sets := l.sets(l.render())
 	switch {
 	case ctx.Err() != nil:
-		return sets, ctx.Err()
+		return sets, fmt.Errorf("interrupted: %w", context.Cause(ctx))
 	case len(l.problems) > 0:
 		return sets, errkind.BadInput("%s", l.account())
 	case l.Objects == 0:

@@ -289,3 +289,12 @@ func BenchmarkLoad5000Workloads(b *testing.B) {
 		mustLoad(b, text.String())
 	}
 }
+
+func TestAnInterruptEndsTheReading(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	set, err := manifest.Load(ctx, []string{manifest.Stdin}, manifest.Options{Stdin: strings.NewReader(web)})
+	if !errors.Is(err, context.Canceled) || set.Objects != 0 {
+		t.Errorf("%d objects were read, and the error is %v", set.Objects, err)
+	}
+}

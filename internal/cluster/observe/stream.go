@@ -26,7 +26,7 @@ import (
 
 const (
 	// Each page costs a round trip, and is in memory whole.
-	pageSize = 1000
+	pageSize, distantPageSize = 1000, 4000
 	// A resumed watch has caught up once it has been quiet for replayQuiet, or after replayLimit.
 	replayQuiet = 100 * time.Millisecond
 	replayLimit = 2 * time.Second
@@ -67,6 +67,9 @@ func (s *stream) request(options *metav1.ListOptions) *rest.Request {
 // list reads page by page, so that only two pages of whole objects are ever in memory.
 func (s *stream) list(ctx context.Context) error {
 	options := metav1.ListOptions{Limit: pageSize}
+	if s.conn.Distant {
+		options.Limit = distantPageSize
+	}
 	if s.Resource == Events {
 		options.Limit = 1 // past events are of no use; this only finds where to watch from
 	}

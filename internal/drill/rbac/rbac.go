@@ -168,7 +168,7 @@ func (list *permissions) addForPods(take *scenarios.Take, namespace string) {
 func Require(ctx context.Context, conn *kube.Connection, wanted []Permission) error {
 	allowed := make([]bool, len(wanted))
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(16)
+	group.SetLimit(64)
 	for i, r := range wanted {
 		group.Go(func() (err error) {
 			allowed[i], err = review(ctx, conn, r)
