@@ -78,3 +78,6 @@ func Rounded(seconds float64) string {
 	}
 	return Number(seconds/3600) + " h"
 }
+
+// Thousandths rounds a number to the three decimals that JSON output has.
+func Thousandths(value float64) float64 { return math.Round(value*1000) / 1000 }

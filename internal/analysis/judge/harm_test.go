@@ -133,3 +133,21 @@ func TestARunWhoseVictimsAreAllExcusedIsInconclusive(t *testing.T) {
 	expect(t, "verdict", res.Verdict, result.Inconclusive)
 	expect(t, "says that nothing was tested", strings.HasPrefix(res.Reason, "nothing tested"), true)
 }
+
+func TestTheTimeBetweenTwoLossesIsNoRecovery(t *testing.T) {
+	for secondLoss, want := range map[float64]string{60: "7", 3: "9"} {
+		s := newScript(replicaSet, 1, 1)
+		s.take(false)
+		s.evict(1, "old-0")
+		s.create(1.5, "new-0", "n3")
+		s.ready(5, "new-0", true)
+		s.add(secondLoss, record.Entry{Disruption: &record.Disruption{
+			Step: 2, Method: "drain", Nodes: []types.UID{"n2"}, Victims: []types.UID{"kept-0"},
+		}})
+		s.evict(secondLoss, "kept-0")
+		s.create(secondLoss+0.5, "new-1", "n3")
+		s.ready(secondLoss+7, "new-1", true)
+		s.end(secondLoss+10, result.EndedSettled)
+		expect(t, fmt.Sprint("recovery with a second loss at ", secondLoss), show(s.judge().Workloads[0].RecoverySeconds), want)
+	}
+}

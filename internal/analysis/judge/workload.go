@@ -3,6 +3,7 @@ package judge
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -13,7 +14,6 @@ import (
 	"github.com/spotchaos/spotchaos/internal/analysis/record"
 	"github.com/spotchaos/spotchaos/internal/analysis/timeline"
 	"github.com/spotchaos/spotchaos/internal/cluster/snapshot"
-	"github.com/spotchaos/spotchaos/internal/lists"
 )
 
 // workload is an owner that lost a pod.
@@ -174,18 +174,33 @@ func (w *workload) readyTarget() int {
 	return min(w.wanted.last()-lacked, w.before)
 }
 
+// recoveryOf starts anew with each step that finds the workload recovered, so that the time between losses does not
+// count.
 func (e *evaluation) recoveryOf(w *workload) measurement {
-	first := notYet
-	var counted []*victim
+	byStep := map[int][]*victim{}
 	for _, v := range w.victims {
 		if v.counts() || v.recovered.happened() {
-			first, counted = earlier(first, v.disrupted), append(counted, v)
+			byStep[v.loss.Step] = append(byStep[v.loss.Step], v)
 		}
 	}
-	if len(counted) == 0 {
+	if len(byStep) == 0 {
 		return unmeasured(w.victims[0].excused)
 	}
-	figures := lists.Map(counted, func(v *victim) measurement { return e.sinceDisruption(v, first, v.recovered) })
+	var figures []measurement
+	first, back := notYet, always
+	for _, step := range slices.Sorted(maps.Keys(byStep)) {
+		began := notYet
+		for _, v := range byStep[step] {
+			began = earlier(began, v.disrupted)
+		}
+		if back < began.earliest && len(w.survivors) == 0 {
+			first = began
+		}
+		first = earlier(first, began)
+		for _, v := range byStep[step] {
+			figures, back = append(figures, e.sinceDisruption(v, first, v.recovered)), max(back, v.recovered.latest)
+		}
+	}
 	if w.short {
 		figures = append(figures, e.between(first, notYet, "it has fewer ready pods than it now wants"))
 	} else if len(w.survivors) > 0 && w.survivorsBack.happened() {

@@ -2,10 +2,10 @@ package check
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/spotchaos/spotchaos/internal/analysis/rule"
+	"github.com/spotchaos/spotchaos/internal/say"
 )
 
 // Demand is what pods request.
@@ -24,7 +24,9 @@ func (d *Demand) Add(more Demand) {
 	d.CPUCores, d.MemoryGiB = d.CPUCores+more.CPUCores, d.MemoryGiB+more.MemoryGiB
 }
 
-func (d *Demand) round() { d.CPUCores, d.MemoryGiB = rounded(d.CPUCores), rounded(d.MemoryGiB) }
+func (d *Demand) round() {
+	d.CPUCores, d.MemoryGiB = say.Thousandths(d.CPUCores), say.Thousandths(d.MemoryGiB)
+}
 
 // Group sums the workloads of one status.
 type Group struct {
@@ -65,13 +67,13 @@ func (r *Report) plan() {
 	})
 	for i := range r.Workloads {
 		r.Workloads[i].round()
-		r.Workloads[i].SavingPercent = rounded(r.Workloads[i].SavingPercent)
+		r.Workloads[i].SavingPercent = say.Thousandths(r.Workloads[i].SavingPercent)
 	}
 	for i := range r.Plan {
 		g := &r.Plan[i]
-		g.CPUPercent, g.MemoryPercent = rounded(percent(g.CPUCores, total.CPUCores)),
-			rounded(percent(g.MemoryGiB, total.MemoryGiB))
-		g.SavingPercent = rounded(g.SavingPercent)
+		g.CPUPercent, g.MemoryPercent = say.Thousandths(percent(g.CPUCores, total.CPUCores)),
+			say.Thousandths(percent(g.MemoryGiB, total.MemoryGiB))
+		g.SavingPercent = say.Thousandths(g.SavingPercent)
 		g.round()
 	}
 }
@@ -93,5 +95,3 @@ func percent(part, whole float64) float64 {
 	}
 	return 100 * part / whole
 }
-
-func rounded(value float64) float64 { return math.Round(value*1000) / 1000 }

@@ -41,7 +41,7 @@ func (o outlook) estimate() Estimate {
 }
 
 func estimateOf(means []float64, low, high float64) Estimate {
-	e := Estimate{Low: rounded(low), High: rounded(high), ByRate: lists.Map(means, rounded)}
+	e := Estimate{Low: say.Thousandths(low), High: say.Thousandths(high), ByRate: lists.Map(means, say.Thousandths)}
 	if len(means) == 1 {
 		e.Expected, e.ByRate = &e.ByRate[0], nil
 	}
@@ -57,8 +57,6 @@ func (e Estimate) means() []float64 {
 }
 
 func (e Estimate) middle() float64 { return e.means()[len(e.means())/2] }
-
-func rounded(value float64) float64 { return math.Round(value*1000) / 1000 }
 
 func (f *forecaster) forecastDowntime() {
 	simulated := lists.Map(f.rates, func(r rate) *months { return newMonths(r, f.Input.Seed) })

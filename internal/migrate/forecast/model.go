@@ -8,6 +8,7 @@ import (
 
 	"github.com/spotchaos/spotchaos/internal/cluster/provider"
 	"github.com/spotchaos/spotchaos/internal/migrate/check"
+	"github.com/spotchaos/spotchaos/internal/say"
 )
 
 // backend is the pods behind a Service, in one plan.
@@ -115,7 +116,7 @@ type Change struct {
 // bestChange tries each in the model. It is nil if none helps.
 func (f *forecaster) bestChange(b backend, otherType, otherZone *spotNodes) *Change {
 	now := expected(f.eventsOf(b, f.nodes, f.middleRate()))
-	if rounded(now) == 0 {
+	if say.Thousandths(now) == 0 {
 		return nil
 	}
 	if slices.ContainsFunc(b.workloads, func(w check.Workload) bool { return w.Stays }) {

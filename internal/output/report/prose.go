@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/lists"
 	"github.com/spotchaos/spotchaos/internal/output/render"
@@ -48,7 +50,10 @@ func WhatHappened(res *result.Result) string {
 		return n.Name
 	}), named)
 	if len(res.Nodes) > named {
-		nodes = say.Count(len(res.Nodes), "node")
+		different := sets.New(lists.Map(res.Nodes, func(n result.Node) string { return n.Name + n.UID })...).Len()
+		if nodes = say.Count(different, "node"); different < len(res.Nodes) {
+			nodes += fmt.Sprintf(" in %d node losses", len(res.Nodes))
+		}
 	}
 	if res.Summary.Victims == 0 {
 		return verb + nodes + ". No pod was affected."

@@ -54,8 +54,7 @@ type bar struct {
 }
 
 func newBar(kind string, from, to float64, text string) bar {
-	millisecond := func(seconds float64) float64 { return math.Round(seconds*1000) / 1000 }
-	return bar{Kind: kind, From: millisecond(from), To: millisecond(to), Text: render.Safe(text)}
+	return bar{Kind: kind, From: say.Thousandths(from), To: say.Thousandths(to), Text: render.Safe(text)}
 }
 
 func barKinds() []barKind {
