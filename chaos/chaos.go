@@ -104,6 +104,9 @@ func DryRun(ctx context.Context, scenario *scenarios.Scenario, opts Options) (*r
 	}
 	obstacle = errors.Join(obstacle, state.CheckOtherRuns(ctx, r.conn, r.lockOwner(), r.nodes()))
 	step, err := r.planStep(ctx, scenario.Takes()[0])
+	if errors.As(err, new(*earlyEnd)) {
+		err = errkind.Refused("%w", err) // A plan has no verdict that could say "skipped".
+	}
 	if len(step.Chosen) == 0 {
 		return nil, err
 	}

@@ -27,6 +27,8 @@ func TestAScheduledRunIsSkippedWhenItIsNotDue(t *testing.T) {
 	skipped("blackout", "--blackout", "2000-01-01..2999-01-01")
 	skipped("outside the window", "--days", time.Now().UTC().AddDate(0, 0, 3).Weekday().String())
 	skipped("--min-node-age", "--pause", "0")
+	w.Command("run", "--scheduled", "--dry-run").Expect(3, "too young")
+	w.Command("run", "--scheduled", "--dry-run", "--ignore-verdict").Expect(0, "too young")
 	w.Command("stop", "--reason", "incident").Expect(0)
 	skipped("incident")
 	equal(t, "writes", len(proxy.Writes()), 0)

@@ -153,8 +153,17 @@ func TestCrossingAnObjectiveDecides(t *testing.T) {
 		return res
 	}
 	alsoFailing := func(res *result.Result) *result.Result { return missing(res, result.ObjectiveGap, "Deployment/other") }
+	flaky := func(sent int) *result.Result {
+		return web(func(res *result.Result) {
+			res.Probes = []result.Probe{
+				{URL: "shop/url", RatePerSecond: 5, Sent: sent, Failed: sent / 10, BaselineSent: 50, BaselineFailed: 5},
+			}
+		})
+	}
 	probed := func(failed int) *result.Result {
-		res := web(func(res *result.Result) { res.Probes = []result.Probe{{URL: "shop/url", Sent: 100, Failed: failed}} })
+		res := web(func(res *result.Result) {
+			res.Probes = []result.Probe{{URL: "shop/url", RatePerSecond: 5, Sent: 100, Failed: failed}}
+		})
 		if failed > 0 {
 			missing(res, result.ObjectiveProbe, "url")
 		}
@@ -181,7 +190,11 @@ func TestCrossingAnObjectiveDecides(t *testing.T) {
 		"an objective with no figure": {
 			recovery(4.1), missing(recovery(4.1), result.ObjectivePending, "Deployment/web"), Regression, "worse",
 		},
-		"a few failed requests": {probed(0), probed(3), Regression, "shop/url got worse"},
+		"a few failed requests":         {probed(0), probed(3), Regression, "shop/url got worse"},
+		"many more failed requests":     {probed(2), probed(50), Regression, "shop/url got worse"},
+		"far fewer failed requests":     {probed(50), probed(2), NoRegression, "shop/url got better"},
+		"a few more failed requests":    {probed(2), probed(5), NoRegression, "nothing changed"},
+		"a longer run of a flaky probe": {flaky(100), flaky(1000), NoRegression, "nothing changed"},
 		"only the limit moved": {
 			withLimit(recovery(4.1), "5s"), withLimit(missing(recovery(4.1), result.ObjectiveRecovery, "Deployment/web"), "4s"),
 			NoRegression, "nothing changed",

@@ -21,10 +21,7 @@ func subjects(runs []Run) []Subject {
 	g := grid{runs: len(runs), subjects: []Subject{}, index: map[string]int{}}
 	for i, run := range runs {
 		for _, p := range run.Result.Probes {
-			lost, _ := p.Lost()
-			failed := shown(report.FailedRequests(p)).under(result.ObjectiveProbe)
-			failed.least = float64(lost)
-			g.add(p.URL, "failed requests", i, failed)
+			g.add(p.URL, "failed requests", i, failedRequests(p))
 			g.add(p.URL, "longest outage", i, measure(report.LongestOutage(p)).under(result.ObjectiveProbe))
 			g.add(p.URL, "first to last failure", i, shown(render.Time(report.ErrorSpan(p))))
 		}
@@ -37,6 +34,19 @@ func subjects(runs []Run) []Subject {
 	}
 	g.addObjectives(runs)
 	return g.subjects
+}
+
+// failedRequests weighs failures as seconds of lost traffic, so that the tolerance applies at any rate. Failures at the
+// baseline's rate do not count, or else the longer run would be the worse.
+func failedRequests(p result.Probe) Value {
+	failed, sent := p.Lost()
+	v := shown(report.FailedRequests(p)).under(result.ObjectiveProbe)
+	if v.least = float64(failed); p.RatePerSecond > 0 && sent > 0 {
+		usual := float64(sent*p.BaselineFailed) / float64(max(p.BaselineSent, 1))
+		v.least = max(float64(failed)-usual, 0) / p.RatePerSecond
+		v.most, v.measured = v.least, true
+	}
+	return v
 }
 
 // shown is a value that is there to be read, and that the tolerance does not apply to.

@@ -52,6 +52,6 @@ func (v *victim) stayedInService() bool {
 
 // leaveOrRetry adds the fixes that lose no request. docs/guides/lose-no-requests.md has the measurements.
 func leaveOrRetry(first string) fix {
-	return advise("%s To lose none, have a preStop hook take the pod out of its Service, or use a proxy that retries. "+
-		"See the guide \"Lose no requests on spot\".", first)
+	return advise("%s To lose no request, have a preStop hook take the pod out of its Service, or use a proxy that "+
+		"retries. See the guide \"Lose no requests on spot\".", first)
 }
