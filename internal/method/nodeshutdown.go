@@ -47,7 +47,7 @@ func planNodeShutdown(in Input) (Plan, error) {
 	return plan, checkHelperCanRun(in.Nodes, GKE)
 }
 
-// checkHelperCanRun refuses nodes on which no pod can get the rights of a node helper.
+// checkHelperCanRun refuses nodes on which no pod can get the privileges of a node helper.
 func checkHelperCanRun(nodes []*snapshot.Node, emulated *Method) error {
 	for _, node := range nodes {
 		if reason := provider.WhyNoHostAccess(node); reason != "" {

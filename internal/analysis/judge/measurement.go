@@ -99,9 +99,9 @@ func (f measurement) plus(d time.Duration, reason string) measurement {
 }
 
 // longest is the greatest of some measurements, and unknown if any is.
-func longest(figures []measurement) measurement {
+func longest(measurements []measurement) measurement {
 	all := measured(0)
-	for _, f := range figures {
+	for _, f := range measurements {
 		if f.reason != "" && ((all.known && !f.known) || all.reason == "") {
 			all.reason = f.reason
 		}
@@ -140,10 +140,10 @@ func (f measurement) export() (*float64, *result.Note) {
 }
 
 // spread ranks what is unknown above all else.
-func spread(figures []measurement) result.Spread {
-	s := result.Spread{Count: len(figures)}
+func spread(measurements []measurement) result.Spread {
+	s := result.Spread{Count: len(measurements)}
 	var values []time.Duration
-	for _, f := range figures {
+	for _, f := range measurements {
 		if f.known {
 			values = append(values, f.value)
 		}

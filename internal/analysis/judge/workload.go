@@ -186,7 +186,7 @@ func (e *evaluation) recoveryOf(w *workload) measurement {
 	if len(byStep) == 0 {
 		return unmeasured(w.victims[0].excused)
 	}
-	var figures []measurement
+	var measurements []measurement
 	first, back := notYet, always
 	for _, step := range slices.Sorted(maps.Keys(byStep)) {
 		began := notYet
@@ -198,15 +198,15 @@ func (e *evaluation) recoveryOf(w *workload) measurement {
 		}
 		first = earlier(first, began)
 		for _, v := range byStep[step] {
-			figures, back = append(figures, e.sinceDisruption(v, first, v.recovered)), max(back, v.recovered.latest)
+			measurements, back = append(measurements, e.sinceDisruption(v, first, v.recovered)), max(back, v.recovered.latest)
 		}
 	}
 	if w.short {
-		figures = append(figures, e.between(first, notYet, "it has fewer ready pods than it now wants"))
+		measurements = append(measurements, e.between(first, notYet, "it has fewer ready pods than it now wants"))
 	} else if len(w.survivors) > 0 && w.survivorsBack.happened() {
-		figures = append(figures, e.between(first, w.survivorsBack, ""))
+		measurements = append(measurements, e.between(first, w.survivorsBack, ""))
 	}
-	return longest(figures)
+	return longest(measurements)
 }
 
 func (w *workload) result() result.Workload {

@@ -58,7 +58,7 @@ func TestWhatMayRunTwiceIsToldTo(t *testing.T) {
 	const web = "{containerPort: 8080}"
 	told := func(name string, a app) checkCase {
 		return checkCase{
-			name: name, manifests: lone(a, web), standing: rule.Fixable, findings: "error lone-replica",
+			name: name, manifests: lone(a, web), status: rule.Fixable, findings: "error lone-replica",
 			says: says("replicas to 2"),
 		}
 	}
@@ -112,47 +112,47 @@ func TestAdviceFitsTheCluster(t *testing.T) {
 		object("v1", "Service", "default/metrics", "spec: {selector: {app: web}, ports: [{name: metrics, port: 9102}]}")
 
 	runChecks(t, []checkCase{
-		{name: "an autoscaler paused at one", manifests: sound(app{}) + pausedAt("1"), standing: rule.Fixable,
+		{name: "an autoscaler paused at one", manifests: sound(app{}) + pausedAt("1"), status: rule.Fixable,
 			findings: "error lone-replica", says: says("paused-replicas to 2")},
-		{name: "an autoscaler paused at two", manifests: sound(app{}) + pausedAt("2"), standing: rule.Ready},
-		{name: "a DaemonSet that serves", cloud: "gke", standing: rule.Fixable, findings: "error shutdown-too-long",
+		{name: "an autoscaler paused at two", manifests: sound(app{}) + pausedAt("2"), status: rule.Ready},
+		{name: "a DaemonSet that serves", cloud: "gke", status: rule.Fixable, findings: "error shutdown-too-long",
 			says:      says("Do not shorten"),
 			manifests: app{kind: "DaemonSet", podSpec: longGrace, fields: probed + longSleep}.String() + balancer},
-		{name: "a DaemonSet that is an agent", cloud: "gke", standing: rule.Ready,
+		{name: "a DaemonSet that is an agent", cloud: "gke", status: rule.Ready,
 			manifests: app{kind: "DaemonSet", podSpec: longGrace, fields: longSleep}.String()},
 		{
-			name: "pinned off spot", manifests: sound(app{podSpec: offSpot}), standing: rule.Fixable,
+			name: "pinned off spot", manifests: sound(app{podSpec: offSpot}), status: rule.Fixable,
 			findings: "info pinned-off-spot",
 		},
 		{
-			name: "a sidecar that a Service reaches", manifests: twoServed, standing: rule.Fixable,
+			name: "a sidecar that a Service reaches", manifests: twoServed, status: rule.Fixable,
 			findings: "warning no-prestop", says: says("container metrics"),
 		},
-		{name: "an injected Istio gateway", standing: rule.Ready,
+		{name: "an injected Istio gateway", status: rule.Ready,
 			manifests: strings.Replace(sound(app{image: "auto"}), "readinessProbe: {tcpSocket: {port: 8080}}, ", "", 1)},
-		{name: "a placeholder", standing: rule.Ready,
+		{name: "a placeholder", status: rule.Ready,
 			manifests: app{replicas: 3, image: "pause:3.10", podSpec: "priorityClassName: low, "}.String() +
 				object("scheduling.k8s.io/v1", "PriorityClass", "low", "value: -1")},
 		{
 			name: "an opt-out with the wrong value", manifests: sound(app{annotations: "spotchaos.io/opt-out: 'yes'"}),
-			standing: rule.Fixable, findings: "warning bad-annotation",
+			status: rule.Fixable, findings: "warning bad-annotation",
 		},
 		{
 			name: "a misspelt opt-out", manifests: sound(app{annotations: "spotchaos/optout: 'true'"}),
-			standing: rule.Fixable, findings: "warning bad-annotation",
+			status: rule.Fixable, findings: "warning bad-annotation",
 		},
-		{name: "state in a class", cloud: "gke", standing: rule.Unsuitable, findings: "error unreplicated-state",
+		{name: "state in a class", cloud: "gke", status: rule.Unsuitable, findings: "error unreplicated-state",
 			says:      says("select a ComputeClass"),
 			manifests: app{kind: "StatefulSet", podSpec: inClass}.String()},
 		{name: "a class and an affinity against spot", manifests: sound(app{podSpec: inClass + offSpot}),
-			standing: rule.Fixable,
+			status:   rule.Fixable,
 			findings: "error class-label-conflict, info pinned-off-spot"},
 		{name: "a shutdown time that GKE does not have", manifests: class(shutdown("90") + "priorities: [{spot: true}]"),
 			findings: "error class-invalid, warning no-fallback", says: says("0, 30 or 120", "First move")},
 		{name: "a shutdown time beside an on-demand rule",
 			manifests: class(shutdown("120") + "priorities: [{spot: true}, {spot: false}]"),
 			findings:  "error class-invalid"},
-		{name: "a node that is leaving", cloud: "gke", standing: rule.Ready,
+		{name: "a node that is leaving", cloud: "gke", status: rule.Ready,
 			manifests: sound(app{}) + node("n1", spot,
 				"taints: [{key: autoscaling.gke.io/defrag-candidate, effect: NoSchedule}]") + node("n2", "", "")},
 	})

@@ -14,7 +14,7 @@ type checkCase struct {
 	name, manifests, cloud string
 	namespaces             []string
 	// status is that of the workload named web, if there is one.
-	standing rule.Status
+	status   rule.Status
 	findings string
 	says     []string
 }
@@ -48,8 +48,8 @@ func runChecks(t *testing.T, cases []checkCase) {
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
 			status, findings := c.run(t, c.manifests)
-			if status != c.standing {
-				t.Errorf("web is %q, want %q", status, c.standing)
+			if status != c.status {
+				t.Errorf("web is %q, want %q", status, c.status)
 			}
 			expectSaid(t, findings, c.findings, c.says)
 			for _, f := range findings {
@@ -85,100 +85,100 @@ func TestMayItMove(t *testing.T) {
 		"Widget, name: web, uid: w, controller: true}], namespace:", 1)
 
 	runChecks(t, []checkCase{
-		{name: "a sound service", manifests: sound(app{}), standing: rule.Ready},
+		{name: "a sound service", manifests: sound(app{}), status: rule.Ready},
 		{name: "Postgres on an emptyDir", manifests: app{image: "postgres:17", podSpec: scratch, fields: pgData}.String(),
-			standing: rule.Unsuitable, findings: "error local-data", says: says("PostgreSQL data on the emptyDir data")},
+			status: rule.Unsuitable, findings: "error local-data", says: says("PostgreSQL data on the emptyDir data")},
 		{
 			name:      "an emptyDir for /tmp",
 			manifests: sound(app{podSpec: scratch, fields: `volumeMounts: [{name: data, mountPath: /tmp}]`}),
-			standing:  rule.Ready,
+			status:    rule.Ready,
 		},
 		{name: "Postgres in an image of one's own",
 			manifests: app{podSpec: scratch, fields: pgData + "ports: [{containerPort: 5432}]"}.String(),
-			standing:  rule.Unsuitable, findings: "error local-data"},
+			status:    rule.Unsuitable, findings: "error local-data"},
 		{
-			name: "MySQL on the container's disk", manifests: app{image: "mysql:9"}.String(), standing: rule.Unsuitable,
+			name: "MySQL on the container's disk", manifests: app{image: "mysql:9"}.String(), status: rule.Unsuitable,
 			findings: "error local-data", says: says("own disk"),
 		},
 		{
 			name:      "a client in a server's image",
-			manifests: sound(app{image: "postgres:17", fields: `command: [sleep, "60"]`}), standing: rule.Ready,
+			manifests: sound(app{image: "postgres:17", fields: `command: [sleep, "60"]`}), status: rule.Ready,
 		},
 		{
 			name: "an app that only talks to Redis", manifests: sound(app{image: "example.test/hello-redis:1"}),
-			standing: rule.Ready,
+			status: rule.Ready,
 		},
-		{name: "a connector in a broker's image", manifests: sound(app{image: "apache/kafka:4"}), standing: rule.Ready},
+		{name: "a connector in a broker's image", manifests: sound(app{image: "apache/kafka:4"}), status: rule.Ready},
 		{
-			name: "Redis with no volume", manifests: sound(app{image: "redis"}), standing: rule.Unknown,
+			name: "Redis with no volume", manifests: sound(app{image: "redis"}), status: rule.Unknown,
 			findings: "warning local-data",
 		},
 		{
 			name: "Redis stated to be a cache",
 			manifests: sound(app{
 				image: "redis", annotations: "spotchaos.io/role: stateless", podSpec: scratch, fields: plainData,
-			}), standing: rule.Ready,
+			}), status: rule.Ready,
 		},
 		{
 			name: "stated local data", manifests: sound(app{annotations: "spotchaos.io/role: local-data"}),
-			standing: rule.Unsuitable, findings: "error local-data",
+			status: rule.Unsuitable, findings: "error local-data",
 		},
 		{
 			name: "a misspelt role", manifests: sound(app{annotations: "spotchaos.io/role: stateles"}),
-			standing: rule.Fixable, findings: "warning bad-annotation",
+			status: rule.Fixable, findings: "warning bad-annotation",
 		},
 		{
 			name: "a primary", cloud: "gke",
 			manifests: app{kind: "StatefulSet", image: "postgres", spec: disk, fields: pgData}.String(),
-			standing:  rule.Unsuitable, findings: "error database-primary",
+			status:    rule.Unsuitable, findings: "error database-primary",
 		},
-		{name: "a primary that is kept off spot", cloud: "eks", standing: rule.Unsuitable,
+		{name: "a primary that is kept off spot", cloud: "eks", status: rule.Unsuitable,
 			findings: "info database-primary, info no-notice-handler",
 			manifests: app{
 				kind: "StatefulSet", image: "postgres", spec: disk, fields: pgData,
 				podSpec: "nodeSelector: {eks.amazonaws.com/capacityType: ON_DEMAND}, ",
 			}.String()},
-		{name: "a stated replica", standing: rule.Fixable, findings: "warning volume-zone",
+		{name: "a stated replica", status: rule.Fixable, findings: "warning volume-zone",
 			manifests: sound(app{
 				kind: "StatefulSet", image: "postgres", annotations: "spotchaos.io/role: replica", spec: disk, fields: pgData,
 			})},
 		{
 			name: "an unreplicated StatefulSet", cloud: "gke", manifests: app{kind: "StatefulSet"}.String(),
-			standing: rule.Unsuitable, findings: "error unreplicated-state",
+			status: rule.Unsuitable, findings: "error unreplicated-state",
 		},
 		{
 			name: "an unknown program with disks", manifests: sound(app{kind: "StatefulSet", spec: disk}),
-			standing: rule.Unknown, findings: "warning unknown-state, warning volume-zone",
+			status: rule.Unknown, findings: "warning unknown-state, warning volume-zone",
 		},
-		{name: "a quorum that its PDB does not keep", standing: rule.Unsuitable,
+		{name: "a quorum that its PDB does not keep", status: rule.Unsuitable,
 			findings: "error quorum-loss, warning volume-zone", says: says("allows 2 to be evicted"),
 			manifests: strings.Replace(sound(app{kind: "StatefulSet", image: "zookeeper", spec: disk, fields: plainData}),
 				"maxUnavailable: 1", "minAvailable: 1", 1)},
 		{
-			name: "Prometheus without remote_write", manifests: prometheus(stored), standing: rule.Unsuitable,
+			name: "Prometheus without remote_write", manifests: prometheus(stored), status: rule.Unsuitable,
 			findings: "error metrics-history",
 		},
 		{
 			name:      "Prometheus with remote_write",
-			manifests: prometheus("remoteWrite: [{url: x}], terminationGracePeriodSeconds: 15"), standing: rule.Ready,
+			manifests: prometheus("remoteWrite: [{url: x}], terminationGracePeriodSeconds: 15"), status: rule.Ready,
 		},
-		{name: "a CI runner", manifests: app{image: "gitlab/gitlab-runner:v18"}.String(), standing: rule.Ready},
+		{name: "a CI runner", manifests: app{image: "gitlab/gitlab-runner:v18"}.String(), status: rule.Ready},
 		{
 			name: "a queue worker",
 			manifests: app{}.String() + object("keda.sh/v1alpha1", "ScaledObject", "default/web",
-				"spec: {scaleTargetRef: {name: web}}"), standing: rule.Ready,
+				"spec: {scaleTargetRef: {name: web}}"), status: rule.Ready,
 		},
 		{
 			name:      "a bare pod",
 			manifests: object("v1", "Pod", "default/web", "spec: {containers: [{name: main, image: web}]}"),
-			standing:  rule.Unsuitable, findings: "error bare-pod",
+			status:    rule.Unsuitable, findings: "error bare-pod",
 		},
 		{
-			name: "an operator's pod", manifests: owned, standing: rule.Unknown,
+			name: "an operator's pod", manifests: owned, status: rule.Unknown,
 			findings: "info not-checked, warning lone-replica",
 		},
 		{
-			name: "a pod tied to a node", manifests: sound(app{podSpec: "nodeName: n1, "}), standing: rule.Unsuitable,
+			name: "a pod tied to a node", manifests: sound(app{podSpec: "nodeName: n1, "}), status: rule.Unsuitable,
 			findings: "error pinned-to-node",
 		},
 	})
@@ -199,20 +199,20 @@ func TestWillItStartInTime(t *testing.T) {
 	runChecks(t, []checkCase{
 		{
 			name: "liveness against a JVM", manifests: sound(app{fields: jvm + "livenessProbe: {httpGet: {port: 8080}}"}),
-			standing: rule.Fixable, findings: "warning liveness-kills", says: says("30s"),
+			status: rule.Fixable, findings: "warning liveness-kills", says: says("30s"),
 		},
-		{name: "liveness before readiness", standing: rule.Fixable, findings: "error liveness-kills",
+		{name: "liveness before readiness", status: rule.Fixable, findings: "error liveness-kills",
 			manifests: strings.Replace(sound(app{fields: "livenessProbe: {httpGet: {port: 8080}}"}), "readinessProbe: {",
 				"readinessProbe: {initialDelaySeconds: 45, ", 1)},
-		{name: "a JVM with little CPU", manifests: starved, standing: rule.Fixable, findings: "warning cpu-starved-start"},
-		{name: "another program with little CPU", manifests: sound(app{fields: small}), standing: rule.Ready},
-		{name: "a boosted JVM", manifests: starved + boost(web, "main", ""), standing: rule.Ready},
+		{name: "a JVM with little CPU", manifests: starved, status: rule.Fixable, findings: "warning cpu-starved-start"},
+		{name: "another program with little CPU", manifests: sound(app{fields: small}), status: rule.Ready},
+		{name: "a boosted JVM", manifests: starved + boost(web, "main", ""), status: rule.Ready},
 		{
 			name: "a boost of other pods", manifests: starved + boost("selector: {matchLabels: {app: api}}", "main", ""),
-			standing: rule.Fixable, findings: "warning boost-misses, warning cpu-starved-start",
+			status: rule.Fixable, findings: "warning boost-misses, warning cpu-starved-start",
 		},
 		{
-			name: "a boost of another container", manifests: starved + boost(web, "'m*'", ""), standing: rule.Fixable,
+			name: "a boost of another container", manifests: starved + boost(web, "'m*'", ""), status: rule.Fixable,
 			findings: "warning boost-misses, warning cpu-starved-start",
 		},
 		{name: "a selector under spec", manifests: boost("", "main", web+", "), findings: "error boost-misses"},
@@ -240,18 +240,18 @@ func TestIsThePlatformReady(t *testing.T) {
 	runChecks(t, []checkCase{
 		{name: "DNS on spot, asked about another namespace", namespaces: []string{"default"},
 			manifests: sound(app{}) + dns + nodes + node("n3", "", ""),
-			standing:  rule.Ready, findings: "error dns-on-spot"},
+			status:    rule.Ready, findings: "error dns-on-spot"},
 		{name: "no on-demand pool", manifests: nodes, findings: "error no-on-demand-pool"},
 		{name: "one machine type", findings: "warning low-diversity", says: says("e2-small", "zone (a)"),
 			manifests: node("n1", spot+zone("a")+"node.kubernetes.io/instance-type: e2-small", "") + node("n2", zone("b"), "")},
 		{name: "a lone fail-closed webhook",
 			manifests: app{fields: probed + paused}.String() + service("default/web", "web") + webhook(elsewhere),
-			standing:  rule.Fixable, findings: "error lone-replica, error webhook-down", says: says("policy.example.test")},
+			status:    rule.Fixable, findings: "error lone-replica, error webhook-down", says: says("policy.example.test")},
 		{
-			name: "one that gates its own pods", manifests: sound(app{}) + webhook(""), standing: rule.Unsuitable,
+			name: "one that gates its own pods", manifests: sound(app{}) + webhook(""), status: rule.Unsuitable,
 			findings: "error webhook-deadlock, warning webhook-down",
 		},
-		{name: "one that fails open", manifests: sound(app{}) + webhook("failurePolicy: Ignore, "), standing: rule.Ready},
+		{name: "one that fails open", manifests: sound(app{}) + webhook("failurePolicy: Ignore, "), status: rule.Ready},
 		{
 			name: "Karpenter with no queue", cloud: "eks", manifests: pool(bothTypes) + karpenter(""),
 			findings: "error no-notice-handler, warning platform-pod",
@@ -266,10 +266,10 @@ func TestIsThePlatformReady(t *testing.T) {
 				"node.kubernetes.io/instance-type, operator: In, values: [m7i.large]}")},
 		{name: "a narrow NodePool that names no capacity type", findings: "warning low-diversity",
 			manifests: pool("{key: node.kubernetes.io/instance-type, operator: In, values: [m7i.large]}")},
-		{name: "a sound class", manifests: sound(app{podSpec: inClass}) + class(migrating+rules), standing: rule.Ready},
+		{name: "a sound class", manifests: sound(app{podSpec: inClass}) + class(migrating+rules), status: rule.Ready},
 		{
 			name:      "a class with no fallback",
-			manifests: sound(app{podSpec: inClass}) + class(stated+"priorities: [{spot: true}]"), standing: rule.Fixable,
+			manifests: sound(app{podSpec: inClass}) + class(stated+"priorities: [{spot: true}]"), status: rule.Fixable,
 			findings: "warning no-fallback, warning spot-only",
 		},
 		{
@@ -291,7 +291,7 @@ func TestIsThePlatformReady(t *testing.T) {
 		},
 		{name: "a stateful pod in a migrating class",
 			manifests: app{kind: "StatefulSet", spec: disk, podSpec: inClass}.String() + class(migrating+rules),
-			standing:  rule.Unsuitable,
+			status:    rule.Unsuitable,
 			findings:  "error class-disk-type, error unreplicated-state, warning class-moves-state",
 			says:      says("n4 machines", "pd-balanced")},
 		{
@@ -299,7 +299,7 @@ func TestIsThePlatformReady(t *testing.T) {
 			manifests: sound(app{
 				podSpec: "nodeSelector: {cloud.google.com/compute-class: cheap, cloud.google.com/machine-family: n2}, ",
 			}),
-			standing: rule.Fixable, findings: "error class-label-conflict",
+			status: rule.Fixable, findings: "error class-label-conflict",
 		},
 	})
 }

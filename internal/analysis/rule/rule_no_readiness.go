@@ -32,7 +32,7 @@ var _ = register(&Rule{
 		}
 		return found("%s has no readiness probe, so its recovery was timed to the start of its containers and not to "+
 			"their first answer.", c.name).
-			at(result.Info).hitting(len(c.victims)).sharing("figures").fixedBy(probeReadiness(c.app))
+			at(result.Info).hitting(len(c.victims)).sharing("measurements").fixedBy(probeReadiness(c.app))
 	}),
 })
 

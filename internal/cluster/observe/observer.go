@@ -57,7 +57,7 @@ func Start(ctx context.Context, conn *kube.Connection, others ...Resource) (*Obs
 	if err != nil {
 		return nil, err
 	}
-	// An interrupted run still needs its eyes while it restores the nodes.
+	// An interrupted run still needs its watches while it restores the nodes.
 	watching, stop := context.WithCancel(context.WithoutCancel(ctx))
 	o.stop = stop
 	for _, s := range streams {

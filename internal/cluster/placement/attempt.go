@@ -42,7 +42,7 @@ type group struct {
 	rules         []*ruleCounts
 	feeds         []*ruleCounts
 
-	// safe: every pod finds a node, whatever the scheduler does. doomed: some pod does not.
+	// safe: every pod finds a node, whatever the scheduler does. unschedulable: some pod does not.
 	safe, unschedulable bool
 	mayPreempt          bool
 	unplaced            int
@@ -103,7 +103,7 @@ func (m *Model) mark(names []string) []bool {
 	return marked
 }
 
-func (t *attempt) gather(pods []*snapshot.Pod, rival bool) {
+func (t *attempt) gather(pods []*snapshot.Pod, competitor bool) {
 	groups := map[*shape]*group{}
 	for _, pod := range pods {
 		s := t.shapeOf(pod)
@@ -112,7 +112,7 @@ func (t *attempt) gather(pods []*snapshot.Pod, rival bool) {
 		}
 		t.moved[pod] = true
 		if groups[s] == nil {
-			groups[s] = &group{shape: s, competitor: rival}
+			groups[s] = &group{shape: s, competitor: competitor}
 			t.groups = append(t.groups, groups[s])
 		}
 		groups[s].pods = append(groups[s].pods, pod)

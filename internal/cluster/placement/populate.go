@@ -19,10 +19,10 @@ import (
 // MaxPods is the most that Kubernetes supports in one cluster.
 const MaxPods = 150_000
 
-// Standing lists the workloads that keep pods running and that no other workload here controls.
+// LongRunningWorkloads lists the workloads that keep pods running and that no other workload here controls.
 // An operator's object stands for its pods, a JobSet's parts for the set, and Replicas is always
 // set, within any autoscaler's bounds. CronJobs are left out: their pods come and go.
-func Standing(x *snapshot.Index) (standing []*snapshot.Workload) {
+func LongRunningWorkloads(x *snapshot.Index) (workloads []*snapshot.Workload) {
 	all := x.Workloads.Sorted()
 	for _, c := range x.Customs.Sorted() {
 		if c.Operated != nil && len(x.Children(c.UID)) == 0 {
@@ -34,14 +34,14 @@ func Standing(x *snapshot.Index) (standing []*snapshot.Workload) {
 		switch {
 		case controlled || w.Template == nil || w.Kind == snapshot.KindCronJob:
 		case len(w.Parts) > 0 && !HasPods(x, w.UID):
-			standing = append(standing, w.Parts...)
+			workloads = append(workloads, w.Parts...)
 		default:
 			counted := *w
 			counted.Replicas = new(int32(x.Replicas(w).Now))
-			standing = append(standing, &counted)
+			workloads = append(workloads, &counted)
 		}
 	}
-	return standing
+	return workloads
 }
 
 // HasPods reports whether an object, or a workload that it controls, has any.
@@ -58,7 +58,7 @@ func Populate(cluster *snapshot.Cluster) (*snapshot.Cluster, error) {
 		p.claims[claim.Key()] = true
 	}
 	nodes := cluster.Nodes.Sorted()
-	for _, w := range Standing(x) {
+	for _, w := range LongRunningWorkloads(x) {
 		switch running := HasPods(x, w.UID); {
 		case w.Kind == snapshot.KindDaemonSet:
 			for _, node := range nodes {

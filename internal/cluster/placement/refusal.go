@@ -106,7 +106,7 @@ func (m *Model) quotaUseIn(namespace string) corev1.ResourceList {
 func Assumptions(x *snapshot.Index) (sentences []string) {
 	admission := snapshot.NewAdmission(x.Cluster)
 	var missing, scoped, webhooks []string
-	for _, w := range Standing(x) {
+	for _, w := range LongRunningWorkloads(x) {
 		if !HasPods(x, w.UID) {
 			missing = append(missing, admission.MissingClasses(w.Template.Spec.Spec)...)
 			for _, config := range x.Webhooks {

@@ -171,11 +171,11 @@ func (l Listing) inconclusiveReasons(style render.Style) (lines []string) {
 	return lines
 }
 
-func latest(figures []*float64) string {
+func latest(times []*float64) string {
 	const shown = 4
 	var texts []string
-	for _, figure := range lists.Last(figures, shown) {
-		texts = append(texts, render.Time(figure, nil))
+	for _, seconds := range lists.Last(times, shown) {
+		texts = append(texts, render.Time(seconds, nil))
 	}
 	return strings.Join(texts, " ")
 }

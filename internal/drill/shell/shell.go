@@ -45,7 +45,7 @@ func Output(ctx context.Context, argv, env []string) (string, error) {
 // Error is the failure of a program.
 type Error struct {
 	Cause error
-	// Output may hold secrets: it is for the user's eyes, and for no file.
+	// Output may hold secrets: it is shown to the user, and never written to a file.
 	Output string
 }
 

@@ -142,7 +142,7 @@ func TestWaiversFromAFile(t *testing.T) {
 	}
 	waivers[1].Expires = ""
 	if r = run(shop(), check.Options{Waivers: waivers}); r.Verdict != result.Pass || r.Workloads[3].Spot != "unsuitable" {
-		t.Errorf("waivers should pass the check and change no standing: %s, %+v", r.Verdict, r.Workloads)
+		t.Errorf("waivers should pass the check and change no status: %s, %+v", r.Verdict, r.Workloads)
 	}
 }
 

@@ -67,7 +67,7 @@ func (f *forecaster) eventsOf(b backend, nodes *spotNodes, r rate) (events []eve
 	if b.pods == 0 {
 		return nil
 	}
-	endpoints, exposure := float64(b.pods+b.elsewhere), nodes.exposureOf(b.spread, b.names)
+	endpoints, counts := float64(b.pods+b.elsewhere), nodes.hitCountsOf(b.spread, b.names)
 	add := func(perMonth float64, h hit, wait float64) {
 		share, gap, silentGap := float64(h.pods)/endpoints, 0.0, 0.0
 		if share == 1 {
@@ -80,8 +80,8 @@ func (f *forecaster) eventsOf(b backend, nodes *spotNodes, r rate) (events []eve
 		events = append(events, event{perMonth * (1 - f.noNotice), share*b.dead + gap},
 			event{perMonth * f.noNotice, share*provider.Detection.Seconds() + silentGap})
 	}
-	for _, h := range slices.SortedFunc(maps.Keys(exposure), byHit) {
-		perMonth, stuck := r.perMonth*exposure[h]*either(h.isMarket, f.together, 1-f.together), 0.0
+	for _, h := range slices.SortedFunc(maps.Keys(counts), byHit) {
+		perMonth, stuck := r.perMonth*counts[h]*either(h.isMarket, f.together, 1-f.together), 0.0
 		// A pod that requires spot waits for the end of the stock-out, unless another market has capacity.
 		if h.isMarket && b.requiresSpot {
 			stuck = math.Pow(f.unavailableShare(r), float64(nodes.markets()-1))

@@ -30,13 +30,13 @@ type node struct {
 type spotNodes struct {
 	all    []node
 	byName map[string]int
-	// drawn remembers the exposure of pods whose nodes are not known.
-	drawn map[spread]exposure
+	// drawn remembers the hits of pods whose nodes are not known.
+	drawn map[spread]hitCounts
 	seed  uint64
 }
 
 func newSpotNodes(all []node, seed uint64) *spotNodes {
-	n := &spotNodes{all, map[string]int{}, map[spread]exposure{}, seed}
+	n := &spotNodes{all, map[string]int{}, map[spread]hitCounts{}, seed}
 	for i, each := range all {
 		n.byName[each.name] = i
 	}
@@ -142,10 +142,10 @@ type hit struct {
 	isMarket, noRoom bool
 }
 
-// exposure says how many nodes and markets there are whose loss would be each hit.
-type exposure map[hit]float64
+// hitCounts says how many nodes and markets there are whose loss would be each hit.
+type hitCounts map[hit]float64
 
-func (e exposure) add(nodes []node, placement []int, weight float64) {
+func (e hitCounts) add(nodes []node, placement []int, weight float64) {
 	onNode, inMarket := map[int]int{}, map[market]hit{}
 	for _, i := range placement {
 		onNode[i]++
@@ -166,20 +166,20 @@ type spread struct {
 	inOneZone                  bool
 }
 
-// exposureOf takes the nodes that the pods have now, if they are all known.
-func (n *spotNodes) exposureOf(s spread, names []string) exposure {
+// hitCountsOf takes the nodes that the pods have now, if they are all known.
+func (n *spotNodes) hitCountsOf(s spread, names []string) hitCounts {
 	if known := lists.Where(names, func(name string) bool {
 		_, found := n.byName[name]
 		return found
 	}); len(known) == s.pods {
-		e := exposure{}
+		e := hitCounts{}
 		e.add(n.all, lists.Map(known, func(name string) int { return n.byName[name] }), 1)
 		return e
 	}
 	if n.drawn[s] == nil {
 		const work, mostDraws = 2_000_000, 4000
 		random, draws := rand.New(rand.NewPCG(n.seed, 1)), min(max(work/(s.pods*len(n.all)), 1), mostDraws)
-		n.drawn[s] = exposure{}
+		n.drawn[s] = hitCounts{}
 		for range draws {
 			n.drawn[s].add(n.all, n.place(s, random), 1/float64(draws))
 		}

@@ -1,4 +1,4 @@
-// Package rehearse builds a likeness of a cluster, or of manifests, in the sandbox, so
+// Package rehearse builds a copy of a cluster, or of manifests, in the sandbox, so
 // that a drill can run where nothing is at stake. It works from a snapshot alone.
 package rehearse
 
@@ -30,7 +30,7 @@ const (
 	MaxNodes = 500
 )
 
-// Options say how the likeness differs from its original.
+// Options say how the copy differs from its original.
 type Options struct {
 	Cloud provider.Cloud
 	// Pools are added to the nodes that there are. With neither, default ones are.
@@ -47,7 +47,7 @@ type Options struct {
 	Start   time.Duration
 }
 
-// Plan is a likeness that has not been built yet.
+// Plan is a copy that has not been built yet.
 type Plan struct {
 	index     *snapshot.Index
 	sources   map[types.UID]manifest.Source

@@ -30,7 +30,7 @@ func claimSpec(claim *snapshot.PVC) corev1.PersistentVolumeClaimSpec {
 	return spec
 }
 
-// disks collects the claims of a cast, and the volumes of those that are bound.
+// disks collects the claims of the copied workloads, and the volumes of those that are bound.
 type disks struct {
 	cluster *snapshot.Index
 	driver  string

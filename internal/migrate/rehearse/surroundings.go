@@ -79,7 +79,7 @@ func serviceObject(service *snapshot.Service) *corev1.Service {
 	return object
 }
 
-// webhookService finds the Service of a webhook, if some workload of the cast stands behind it.
+// webhookService finds the Service of a webhook, if a copied workload is behind it.
 func (p *Plan) webhookService(hook snapshot.Webhook) *admissionv1.ServiceReference {
 	service := p.index.Services.Named(hook.ServiceNamespace, hook.ServiceName)
 	if service == nil || len(service.Ports) == 0 ||

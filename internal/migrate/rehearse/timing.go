@@ -53,8 +53,8 @@ func (r *workload) earlierTimings(run *result.Result) (samples []timing) {
 	}
 	between := func(from, to *float64) time.Duration { return time.Duration(max(*to-*from, 0) * float64(time.Second)) }
 	for _, pod := range run.Pods {
-		figures := []*float64{pod.UnscheduledSeconds, pod.PendingSeconds, pod.RescheduleSeconds, pod.RecoverySeconds}
-		if pod.Namespace == r.Namespace && pod.Workload == r.Ref().String() && !slices.Contains(figures, nil) {
+		times := []*float64{pod.UnscheduledSeconds, pod.PendingSeconds, pod.RescheduleSeconds, pod.RecoverySeconds}
+		if pod.Namespace == r.Namespace && pod.Workload == r.Ref().String() && !slices.Contains(times, nil) {
 			prepare := between(pod.UnscheduledSeconds, pod.PendingSeconds)
 			samples = append(samples, timing{
 				prepare, max(between(pod.RescheduleSeconds, pod.RecoverySeconds)-prepare, 0), earlier,

@@ -50,7 +50,7 @@ func workloadsOf(x *snapshot.Index) (workloads []*workload) {
 	for _, first := range firsts {
 		workloads = append(workloads, liveWorkload(x, running[ownerOf(x, first).UID]))
 	}
-	for _, w := range placement.Standing(x) {
+	for _, w := range placement.LongRunningWorkloads(x) {
 		if !placement.HasPods(x, w.UID) && *w.Replicas > 0 {
 			workloads = append(workloads, &workload{Workload: *w})
 		}

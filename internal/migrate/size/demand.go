@@ -63,7 +63,7 @@ func (q *Question) Read(cluster *snapshot.Cluster, scope Scope) error {
 			}
 		}
 	}
-	for _, w := range placement.Standing(x) {
+	for _, w := range placement.LongRunningWorkloads(x) {
 		if w.Kind == snapshot.KindDaemonSet && len(x.Nodes) == 0 {
 			daemons[""] = append(daemons[""], w.Template.Spec.Spec)
 		}

@@ -70,7 +70,7 @@ func columnWidths(rows []Row, room int) []int {
 	for _, width := range widths {
 		total += width + len(gutter)
 	}
-	// Figures are no wider than this, so only names and prose are cut.
+	// Numbers are no wider than this, so only names and prose are cut.
 	const narrowest = len("not recovered")
 	for ; room > 0 && total > room && slices.Max(widths) > narrowest; total-- {
 		widths[slices.Index(widths, slices.Max(widths))]--

@@ -53,12 +53,12 @@ func isVague(seconds float64, note *result.Note) bool {
 
 // Legend explains the marks that the tables use, and is empty if they use none.
 func Legend(tables ...Table) string {
-	var figures strings.Builder
+	var times strings.Builder
 	for _, table := range tables {
 		for _, row := range table.Rows {
 			for _, cell := range row.Cells {
 				if strings.ContainsAny(cell, markApproximate+MarkAtLeast+markAtMost+markModelled) {
-					figures.WriteString(strings.Join(timePattern.FindAllString(cell, -1), ""))
+					times.WriteString(strings.Join(timePattern.FindAllString(cell, -1), ""))
 				}
 			}
 		}
@@ -68,7 +68,7 @@ func Legend(tables ...Table) string {
 		{markApproximate, "approximate"}, {MarkAtLeast, "lower bound"}, {markAtMost, "upper bound"},
 		{markModelled, "modelled"},
 	} {
-		if strings.Contains(figures.String(), mark[0]) {
+		if strings.Contains(times.String(), mark[0]) {
 			parts = append(parts, mark[0]+" "+mark[1])
 		}
 	}
