@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strconv"
 	"sync/atomic"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/portforward"
@@ -54,7 +55,13 @@ type Forwarded struct {
 	Release func()
 }
 
-// Forward connects to a port of the pod. A refusal comes later, in Ended, and may close the whole tunnel.
+// RuntimeError is the container runtime's reason for refusing a connection.
+type RuntimeError string
+
+func (e RuntimeError) Error() string { return string(e) }
+
+// Forward connects to a port of the pod. A refusal may close the whole tunnel. It usually comes later, in Ended, but
+// can overtake the reply to our request, and is then returned as a RuntimeError.
 func (t *Tunnel) Forward(port int32) (*Forwarded, error) {
 	var streams []httpstream.Stream
 	release := func() {
@@ -64,25 +71,40 @@ func (t *Tunnel) Forward(port int32) (*Forwarded, error) {
 		t.RemoveStreams(streams...)
 	}
 	id := strconv.FormatInt(t.requests.Add(1), 10)
-	for _, kind := range []string{corev1.StreamTypeError, corev1.StreamTypeData} {
+	open := func(kind string) (httpstream.Stream, error) {
 		headers := http.Header{}
 		headers.Set(corev1.StreamType, kind)
 		headers.Set(corev1.PortHeader, strconv.Itoa(int(port)))
 		headers.Set(corev1.PortForwardRequestIDHeader, id)
 		stream, err := t.CreateStream(headers)
-		if err != nil {
-			release()
-			return nil, err
+		if err == nil {
+			streams = append(streams, stream)
 		}
-		streams = append(streams, stream)
+		return stream, err
 	}
-	_ = streams[0].Close() // We never write to the error stream.
+	errorStream, err := open(corev1.StreamTypeError)
+	if err != nil {
+		return nil, err
+	}
+	_ = errorStream.Close() // We never write to it.
 	ended := make(chan string, 1)
 	go func() {
-		text, _ := io.ReadAll(streams[0])
+		text, _ := io.ReadAll(errorStream)
 		ended <- string(text)
 	}()
-	return &Forwarded{Data: streams[1], Ended: ended, Release: release}, nil
+	data, err := open(corev1.StreamTypeData)
+	if err == nil {
+		return &Forwarded{Data: data, Ended: ended, Release: release}, nil
+	}
+	defer release()
+	select {
+	case text := <-ended:
+		if text != "" {
+			err = RuntimeError(text)
+		}
+	case <-time.After(time.Second):
+	}
+	return nil, err
 }
 
 // Conn presents the connection as a net.Conn, which supports deadlines.

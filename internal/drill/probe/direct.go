@@ -135,6 +135,9 @@ func (p *tunnels) check(request load.Request) load.Check {
 		forwarded, err := tunnel.Forward(p.port)
 		if err != nil {
 			_ = tunnel.Close()
+			if portStateAfter(err).State == record.PortClosed {
+				return errRefused
+			}
 			return errNoTunnel
 		}
 		conn := forwarded.Conn()

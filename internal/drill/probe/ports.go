@@ -2,6 +2,7 @@ package probe
 
 import (
 	"context"
+	"errors"
 	"io"
 	"slices"
 	"strings"
@@ -150,7 +151,7 @@ func (w portWatch) record(at time.Time, port record.Port) {
 func (w portWatch) connect(tunnel *kube.Tunnel) record.Port {
 	forwarded, err := tunnel.Forward(w.port)
 	if err != nil {
-		return record.Port{State: record.PortUnknown, Detail: "the port-forward broke"}
+		return portStateAfter(err)
 	}
 	defer forwarded.Release()
 	_ = forwarded.Data.Close()                                 // A broken tunnel shows in the next connection.
@@ -172,6 +173,14 @@ func (w portWatch) reachesSibling() bool {
 	}
 	defer tunnel.Close()
 	return w.connect(tunnel).State == record.PortOpen
+}
+
+// portStateAfter reads the error of a connection that could not be opened.
+func portStateAfter(err error) record.Port {
+	if refusal, refused := errors.AsType[kube.RuntimeError](err); refused {
+		return portStateOf(string(refusal))
+	}
+	return record.Port{State: record.PortUnknown, Detail: "the port-forward broke"}
 }
 
 // portStateOf reads a runtime's complaint. A reset comes after the connection was accepted.

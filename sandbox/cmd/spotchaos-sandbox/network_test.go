@@ -30,22 +30,25 @@ func (f *fixture) forward(pod, port string) string {
 		Dial("portforward.k8s.io")
 	f.check(err)
 	defer conn.Close()
-	open := func(kind string) io.ReadWriter {
+	open := func(kind string) (io.ReadWriter, error) {
 		headers := http.Header{}
 		headers.Set(corev1.StreamType, kind)
 		headers.Set(corev1.PortHeader, port)
 		headers.Set(corev1.PortForwardRequestIDHeader, "1")
-		stream, err := conn.CreateStream(headers)
-		f.check(err)
-		return stream
+		return conn.CreateStream(headers)
 	}
 	answer := make(chan string, 2)
 	tell := func(r io.Reader) {
 		text, _ := io.ReadAll(r)
 		answer <- string(text)
 	}
-	go tell(open(corev1.StreamTypeError))
-	data := open(corev1.StreamTypeData)
+	errorStream, err := open(corev1.StreamTypeError)
+	f.check(err)
+	go tell(errorStream)
+	data, err := open(corev1.StreamTypeData)
+	if err != nil { // The kubelet's library may reset a refused stream before it has accepted it.
+		return <-answer
+	}
 	go func() {
 		fmt.Fprint(data, "GET / HTTP/1.1\r\nHost: pod\r\n\r\n")
 		if response, err := http.ReadResponse(bufio.NewReader(data), nil); err == nil {
