@@ -129,6 +129,7 @@ func (a drill) run(ctx context.Context, s shop, kubeconfig, dir string) (*result
 	}
 	scenario.Targets.Pick = scenarios.PickBusiest
 	scenario.Baseline = new(scenarios.Duration(time.Second))
+	scenario.ProbeTimeout = new(scenarios.Duration(10 * time.Second)) // A busy computer must not fail a request.
 	if a.afterFixes {
 		err = s.fix(ctx)
 	}

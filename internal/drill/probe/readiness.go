@@ -41,7 +41,8 @@ func (s *Set) WatchReadiness(ctx context.Context, cluster *snapshot.Index, pods 
 		}
 		ask := (&tunnels{conn: s.conn, ctx: ctx, pod: pod, port: port}).check(request)
 		askOnce := func() error {
-			ctx, cancel := context.WithTimeout(ctx, defaultTimeout)
+			// Only the status counts here, and one answer that the API server delays must not end the watch.
+			ctx, cancel := context.WithTimeout(ctx, portBaseline)
 			defer cancel()
 			return ask(ctx)
 		}
