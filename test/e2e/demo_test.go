@@ -9,7 +9,7 @@ import (
 )
 
 func TestDemoRunsAsMeantWithoutTheUsersKubeconfig(t *testing.T) {
-	t.Parallel()
+	testcluster.Parallel(t)
 	unreadable := filepath.Join(t.TempDir(), "kubeconfig")
 	must(t, os.WriteFile(unreadable, []byte("{not a kubeconfig"), 0o600))
 	scratch := t.TempDir()

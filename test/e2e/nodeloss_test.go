@@ -63,6 +63,7 @@ func TestThePlanShowsTheHelperPod(t *testing.T) {
 }
 
 func TestCheckFindsASpotPoolWithNoGracefulShutdown(t *testing.T) {
+	testcluster.Parallel(t)
 	w := testcluster.Own(t).NewWorld(t)
 	w.Annotate(w.AddNode("n1"), "sandbox.spotchaos.io/shutdown-grace", "0s")
 	w.Deploy(app{Name: "web"})

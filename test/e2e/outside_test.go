@@ -192,7 +192,7 @@ func TestWatchAroundAnUpgrade(t *testing.T) {
 }
 
 func TestASilentDeathIsMeasuredFromTheLastHeartbeat(t *testing.T) {
-	t.Parallel()
+	testcluster.Parallel(t)
 	cluster := testcluster.Own(t, "--node-monitor-grace", "10s")
 	die := func(t *testing.T, toleration int) (*world, string, *testcluster.Process) {
 		t.Parallel()

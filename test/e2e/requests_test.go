@@ -64,7 +64,8 @@ func TestGKEPredictsTheSlowRequestsThatAnExitCutsOff(t *testing.T) {
 	probe := "service://web." + w.Name
 	w.StartDrill("--method", "gke", "--probe", probe).Expect(3, "--probe-timeout")
 	p := only(t, w.Drill(1, "--method", "gke", "--node", n1, "--probe", probe, "--probe-timeout", "8").Probes)
-	predicted(t, p, 5, 15)
+	// Half of 10 requests a second go to the victim, and each is in flight for as long as an answer takes.
+	predicted(t, p, 5, int(5*max(*p.LatencyBefore.Max, *p.LatencyDuring.Max))+3)
 	if p.Failures.Reset == 0 {
 		t.Errorf("no request was reset: %+v", p.Failures)
 	}
@@ -156,6 +157,7 @@ func TestWatchMeasuresTheRequestsAndTheDeadEndpointOfARealPreemption(t *testing.
 }
 
 func TestAHelperThatCannotRunRefusesTheDrill(t *testing.T) {
+	testcluster.Parallel(t)
 	w := testcluster.Own(t).NewWorld(t) // The helper could land on the node of any other test.
 	n1 := w.AddNode("n1")
 	w.Deploy(app{Name: "web", Service: true})

@@ -102,7 +102,7 @@ spec: {policyName: $WORLD, validationActions: [Deny]}`)
 
 // This test has a cluster of its own, because a stop in the default namespace ends every run.
 func TestRunsAndStopSeeEachOtherAcrossStateNamespaces(t *testing.T) {
-	t.Parallel()
+	testcluster.Parallel(t)
 	w := testcluster.Own(t).NewWorld(t)
 	n1, n2 := w.AddNode("n1"), w.AddNode("n2")
 	w.Deploy(app{Name: "web", Replicas: 2, Apart: true})
@@ -136,10 +136,10 @@ func TestCredentialsMayTakeLongAndAreNeverPrinted(t *testing.T) {
 		`{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","status":{"token":%q}}`, user.Token)
 	*user = api.AuthInfo{Exec: &api.ExecConfig{
 		APIVersion: "client.authentication.k8s.io/v1", InteractiveMode: api.NeverExecInteractiveMode,
-		Command: "sh", Args: []string{"-c", `sleep 3; echo "$0"`, credential},
+		Command: "sh", Args: []string{"-c", `sleep 11; echo "$0"`, credential},
 	}}
 	must(t, clientcmd.WriteToFile(*config, dir+"/slow"))
-	w.Command("nodes", "--kubeconfig", dir+"/slow", "--request-timeout", "2s").Expect(0, n1)
+	w.Command("nodes", "--kubeconfig", dir+"/slow", "--request-timeout", "10s").Expect(0, n1)
 
 	const twice = "apiVersion: v1\nkind: Config\nusers:\n- {name: a, user: {token: CANARY}}\n" +
 		"- {name: a, user: {token: CANARY}}\n"

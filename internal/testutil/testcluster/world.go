@@ -41,7 +41,7 @@ var worlds atomic.Int32
 // NewWorld makes the test parallel, and gives it a part of the shared sandbox.
 func NewWorld(t *testing.T) *World {
 	t.Helper()
-	t.Parallel()
+	Parallel(t)
 	return Shared(t).NewWorld(t)
 }
 
