@@ -9,6 +9,8 @@ STAMP := -ldflags='-s -w -X main.stampedVersion=$(or $(VERSION),$(shell scripts/
 GO_TEST := SPOTCHAOS_TEST_BUILT=1 go test -count=1 -timeout 30m
 # The suites that `make test` leaves to `make test-long`.
 LONG := ./deploy ./internal/migrate/capacity ./internal/migrate/rehearse ./test/causes ./test/faults
+# Also left to it are the end-to-end tests that cannot share a sandbox, because starting one takes much CPU.
+OWN_SANDBOX := ^TestOwnSandbox
 
 .PHONY: build demo test test-long test-integration test-lab test-scheduler test-forecast image lint generate test-install test-faults test-race fuzz bench release
 
@@ -22,13 +24,14 @@ demo: build
 
 test: build
 	@echo "Building and running the tests, most of them against the sandbox: about 4 minutes on two cores."
-	$(GO_TEST) $$(go list ./... | grep -vxF "$$(go list $(LONG))")
+	$(GO_TEST) -skip '$(OWN_SANDBOX)' ./test/e2e $$(go list ./... | grep -vxF "$$(go list $(LONG))")
 	cd sandbox && $(GO_TEST) ./...
 	cd deploy/image && $(GO_TEST) ./...
 
 # One package at a time: each keeps two cores busy.
 test-long: build
 	$(GO_TEST) -p 1 $(LONG)
+	$(GO_TEST) -run '$(OWN_SANDBOX)' ./test/e2e
 
 # Needs Chromium, kubectl, Helm, Prometheus and its Pushgateway, which .ci/run installs.
 test-integration: build

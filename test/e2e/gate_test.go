@@ -42,7 +42,7 @@ func TestCheckAsAGate(t *testing.T) {
 	equal(t, "unused waivers", strings.Count(out, "matches no finding"), 1)
 }
 
-func TestRehearseAllTestsEveryWorkloadAndContinuesAfterAMiss(t *testing.T) {
+func TestOwnSandboxRehearseAllTestsEveryWorkloadAndContinuesAfterAMiss(t *testing.T) {
 	t.Parallel()
 	res := testcluster.Command(t, "rehearse", "abrupt", "--all", "-f",
 		filepath.Join(testcluster.Root(), "examples", "k8s"),

@@ -62,7 +62,7 @@ func TestThePlanShowsTheHelperPod(t *testing.T) {
 	}
 }
 
-func TestCheckFindsASpotPoolWithNoGracefulShutdown(t *testing.T) {
+func TestOwnSandboxCheckFindsASpotPoolWithNoGracefulShutdown(t *testing.T) {
 	testcluster.Parallel(t)
 	w := testcluster.Own(t).NewWorld(t)
 	w.Annotate(w.AddNode("n1"), "sandbox.spotchaos.io/shutdown-grace", "0s")

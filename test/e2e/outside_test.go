@@ -191,7 +191,7 @@ func TestWatchAroundAnUpgrade(t *testing.T) {
 	}
 }
 
-func TestASilentDeathIsMeasuredFromTheLastHeartbeat(t *testing.T) {
+func TestOwnSandboxASilentDeathIsMeasuredFromTheLastHeartbeat(t *testing.T) {
 	testcluster.Parallel(t)
 	cluster := testcluster.Own(t, "--node-monitor-grace", "10s")
 	die := func(t *testing.T, toleration int) (*world, string, *testcluster.Process) {

@@ -156,7 +156,7 @@ func TestWatchMeasuresTheRequestsAndTheDeadEndpointOfARealPreemption(t *testing.
 	within(t, "dead endpoint", only(t, res.Services).DeadEndpointSeconds, 3, 8)
 }
 
-func TestAHelperThatCannotRunRefusesTheDrill(t *testing.T) {
+func TestOwnSandboxAHelperThatCannotRunRefusesTheDrill(t *testing.T) {
 	testcluster.Parallel(t)
 	w := testcluster.Own(t).NewWorld(t) // The helper could land on the node of any other test.
 	n1 := w.AddNode("n1")

@@ -101,7 +101,7 @@ spec: {policyName: $WORLD, validationActions: [Deny]}`)
 }
 
 // This test has a cluster of its own, because a stop in the default namespace ends every run.
-func TestRunsAndStopSeeEachOtherAcrossStateNamespaces(t *testing.T) {
+func TestOwnSandboxRunsAndStopSeeEachOtherAcrossStateNamespaces(t *testing.T) {
 	testcluster.Parallel(t)
 	w := testcluster.Own(t).NewWorld(t)
 	n1, n2 := w.AddNode("n1"), w.AddNode("n2")
