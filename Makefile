@@ -12,7 +12,7 @@ LONG := ./deploy ./internal/migrate/capacity ./internal/migrate/rehearse ./test/
 # Also left to it are the end-to-end tests that cannot share a sandbox, because starting one takes much CPU.
 OWN_SANDBOX := ^TestOwnSandbox
 
-.PHONY: build demo test test-long test-integration test-lab test-scheduler test-forecast image lint generate test-install test-faults test-race fuzz bench release
+.PHONY: build demo test test-main-module test-other-modules test-long test-integration test-lab test-scheduler test-forecast image lint generate test-install test-faults test-race fuzz bench release
 
 build:
 	@echo "Building bin/spotchaos, and bin/spotchaos-sandbox with etcd and the Kubernetes control plane in it."
@@ -24,7 +24,13 @@ demo: build
 
 test: build
 	@echo "Building and running the tests, most of them against the sandbox: about 4 minutes on two cores."
+	@$(MAKE) --no-print-directory -j 2 test-main-module test-other-modules
+
+# The slowest package comes first, and the other modules run beside it, so that no core is idle at the end.
+test-main-module:
 	$(GO_TEST) -skip '$(OWN_SANDBOX)' ./test/e2e $$(go list ./... | grep -vxF "$$(go list $(LONG))")
+
+test-other-modules:
 	cd sandbox && $(GO_TEST) ./...
 	cd deploy/image && $(GO_TEST) ./...
 
