@@ -148,8 +148,8 @@ func (a drill) run(ctx context.Context, s shop, kubeconfig, dir string) (*result
 	}
 	slices.Sort(missed)
 	if !slices.Equal(slices.Compact(missed), a.expectedMisses) || res.Verdict == result.Inconclusive {
-		return res, fmt.Errorf("the %s drill was expected to fail for %v, but its result is: %s", a.folder,
-			a.expectedMisses, res.Reason)
+		return res, fmt.Errorf("the %s drill was expected to fail for %v, but its result is: %s. "+
+			"A very busy computer can cause this, so try again when it is idle", a.folder, a.expectedMisses, res.Reason)
 	}
 	return res, nil
 }

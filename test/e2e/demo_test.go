@@ -8,8 +8,8 @@ import (
 	"github.com/spotchaos/spotchaos/internal/testutil/testcluster"
 )
 
-func TestDemoRunsAsMeantWithoutTheUsersKubeconfig(t *testing.T) {
-	testcluster.Parallel(t)
+func TestOwnSandboxDemoRunsAsMeantWithoutTheUsersKubeconfig(t *testing.T) {
+	// Not parallel: a control plane that is short of CPU keeps dead endpoints, and the demo then rightly reports them.
 	unreadable := filepath.Join(t.TempDir(), "kubeconfig")
 	must(t, os.WriteFile(unreadable, []byte("{not a kubeconfig"), 0o600))
 	scratch := t.TempDir()
