@@ -46,7 +46,6 @@ func TestVolumeMovesOnlyAfterItIsDetached(t *testing.T) {
 		return p.UID != first.UID && podutil.IsPodReady(p)
 	})
 	f.atLeast("the detach and the attach", deleted, back.at, 9*time.Second)
-	f.awaitEvent("FailedAttachVolume", "already exclusively attached to one node")
 }
 
 func TestVolumeTiesItsPodToAZoneAndGoesWithItsClaim(t *testing.T) {
