@@ -26,10 +26,10 @@ test: build
 	@echo "Building and running the tests, most of them against the sandbox: about 4 minutes on two cores."
 	@$(MAKE) --no-print-directory -j 2 test-main-module test-other-modules
 
-# The slowest package comes first, and the other modules run beside it, so that no core is idle at the end.
 test-main-module:
-	$(GO_TEST) -skip '$(OWN_SANDBOX)' ./test/e2e $$(go list ./... | grep -vxF "$$(go list $(LONG))")
+	$(GO_TEST) -skip '$(OWN_SANDBOX)' $$(go list ./... | grep -vxF "$$(go list $(LONG))")
 
+# These mostly wait, so they run beside the unit tests.
 test-other-modules:
 	cd sandbox && $(GO_TEST) ./...
 	cd deploy/image && $(GO_TEST) ./...
