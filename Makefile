@@ -23,7 +23,7 @@ demo: build
 	@bin/spotchaos demo
 
 test: build
-	@echo "Building and running the tests, most of them against the sandbox: about 4 minutes on two cores."
+	@echo "Building and running the tests, most of them against the sandbox: 4 to 5 minutes on two cores."
 	@$(MAKE) --no-print-directory -j 2 test-main-module test-other-modules
 
 test-main-module:
