@@ -22,6 +22,9 @@ import (
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
+// readinessTimeout is long, because only the status counts, and a request that times out ends the watch.
+const readinessTimeout = 10 * time.Second
+
 // WatchReadiness asks the readiness endpoint of each stopping pod that is behind a Service with no probe, and records
 // when it first reports failure. Only requests could show whether users then get errors too. It returns after each
 // endpoint's first answer, and continues until ctx ends.
@@ -41,8 +44,7 @@ func (s *Set) WatchReadiness(ctx context.Context, cluster *snapshot.Index, pods 
 		}
 		ask := (&tunnels{conn: s.conn, ctx: ctx, pod: pod, port: port}).check(request)
 		askOnce := func() error {
-			// Only the status counts here, and one answer that the API server delays must not end the watch.
-			ctx, cancel := context.WithTimeout(ctx, portBaseline)
+			ctx, cancel := context.WithTimeout(ctx, readinessTimeout)
 			defer cancel()
 			return ask(ctx)
 		}
