@@ -23,7 +23,7 @@ type simulation struct {
 	*snapshot.Index
 	model *placement.Model
 	kinds nodeKinds
-	// promised pods come from manifests. Where they would run is unknown, so each loss must have room for all.
+	// promised pods do not exist yet. Where they would run is unknown, so each loss must have room for all.
 	promised              []*snapshot.Pod
 	pending, placeholders int
 	worst                 map[workloadKey]Unplaced
@@ -56,7 +56,7 @@ func (s *simulation) notes() []string {
 	notes := []string{"This assumes that no node is added. An autoscaler would add one later, if the cloud has capacity."}
 	if len(s.promised) > 0 {
 		notes = append(notes,
-			"It is not known where the pods of the manifests would run, so all of them are placed on the remaining nodes.")
+			"Some workloads come from manifests or have no pods yet, so all their pods are placed on the remaining nodes.")
 	}
 	if s.pending > 0 {
 		notes = append(notes,
