@@ -19,6 +19,17 @@ func answer(t *testing.T, p *testcluster.Process) (res capacity.Result) {
 	return res
 }
 
+// onlyWorld is for a test that is not parallel. capacity reads every namespace, and would count the workloads of
+// another test.
+func onlyWorld(t *testing.T) *testcluster.World {
+	w := testcluster.Shared(t).NewWorld(t)
+	t.Cleanup(func() {
+		w.Remove()
+		testcluster.Await(t, "the pods to be gone", func() bool { return len(w.Pods("")) == 0 })
+	})
+	return w
+}
+
 // onFiles runs capacity on manifests.
 func onFiles(t *testing.T, manifests, flags string) *testcluster.Process {
 	p := testcluster.Command(t, append([]string{"capacity", "-f", "-"}, strings.Fields(flags)...)...)
@@ -146,7 +157,7 @@ func TestAnswersOnManifests(t *testing.T) {
 }
 
 func TestNoNodeLeftInTheVolumesZone(t *testing.T) {
-	w := testcluster.NewWorld(t)
+	w := onlyWorld(t)
 	only := w.AddNode("a", "topology.kubernetes.io/zone=a")
 	w.Deploy(testcluster.App{
 		Name: "db", Kind: "StatefulSet",
@@ -166,7 +177,7 @@ func TestNoNodeLeftInTheVolumesZone(t *testing.T) {
 }
 
 func TestAPodWithNoNodeLeftIsExplained(t *testing.T) {
-	w := testcluster.NewWorld(t)
+	w := onlyWorld(t)
 	w.AddNode("home")
 	w.Deploy(testcluster.App{Name: "web", Container: "resources: {requests: {cpu: 800m}}", PodSpec: `
         nodeSelector: {cloud.google.com/gke-spot: "true"},
@@ -188,7 +199,7 @@ func TestAPodWithNoNodeLeftIsExplained(t *testing.T) {
 }
 
 func TestABoostInTheClusterCounts(t *testing.T) {
-	w := testcluster.NewWorld(t)
+	w := onlyWorld(t)
 	w.AddNode("1")
 	w.AddNode("2")
 	w.Deploy(testcluster.App{Name: "web", Replicas: 2, Container: "resources: {requests: {cpu: 2}}"})
@@ -223,7 +234,7 @@ func TestSizeFromTheCommandLine(t *testing.T) {
 }
 
 func TestItNamesThePodsThatAReplacementWouldPreempt(t *testing.T) {
-	w := testcluster.NewWorld(t)
+	w := onlyWorld(t)
 	w.Apply("{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: $WORLD}, value: 1000}")
 	const large = "resources: {requests: {cpu: 3}}"
 	w.AddNode("a")
@@ -234,5 +245,21 @@ func TestItNamesThePodsThatAReplacementWouldPreempt(t *testing.T) {
 	res := answer(t, w.Command("capacity", "-o", "json", "--node", w.Name+"-a").With("SPOTCHAOS_SELECTOR=").Expect(3))
 	if len(res.Preempted) != 1 || res.Preempted[0].Workload != "Deployment/dashboard" || !res.Preempted[0].StaysPending {
 		t.Errorf("%+v", res.Preempted)
+	}
+}
+
+func TestAWorkloadThatHasNoPodsYetCounts(t *testing.T) {
+	w := onlyWorld(t)
+	w.AddNode("1")
+	w.AddNode("2")
+	w.Deploy(testcluster.App{Name: "web", Replicas: 2, Container: "resources: {requests: {cpu: 2}}"})
+	// Admission refuses the pods of a service account that does not exist.
+	w.ApplyApp(testcluster.App{
+		Name: "refused", Container: "resources: {requests: {cpu: 1}}", PodSpec: "serviceAccountName: missing",
+	})
+
+	res := answer(t, w.Command("capacity", "-o", "json").Expect(1))
+	if notes := strings.Join(res.Notes, " "); !strings.Contains(notes, "have no pods yet") {
+		t.Errorf("the notes do not say why more pods were placed than run on the lost node: %s", notes)
 	}
 }
