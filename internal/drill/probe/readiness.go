@@ -22,12 +22,12 @@ import (
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
-// readinessTimeout is long, because only the status counts, and a request that times out ends the watch.
+// readinessTimeout is long, because only the status counts, however late it comes.
 const readinessTimeout = 10 * time.Second
 
 // WatchReadiness asks the readiness endpoint of each stopping pod that is behind a Service with no probe, and records
 // when it first reports failure. Only requests could show whether users then get errors too. It returns after each
-// endpoint's first answer, and continues until ctx ends.
+// endpoint's first answer, and continues until the pod or ctx ends.
 func (s *Set) WatchReadiness(ctx context.Context, cluster *snapshot.Index, pods []*corev1.Pod) {
 	const interval = 250 * time.Millisecond
 	var reducer snapshot.Reducer
@@ -42,6 +42,10 @@ func (s *Set) WatchReadiness(ctx context.Context, cluster *snapshot.Index, pods 
 		if probed || port == 0 || !pod.Serving() || len(cluster.ServicesFor(pod.Namespace, pod.Labels)) == 0 {
 			continue
 		}
+		ctx, stop := context.WithCancel(ctx)
+		s.mu.Lock()
+		s.stopping[pod.UID] = append(s.stopping[pod.UID], stop)
+		s.mu.Unlock()
 		ask := (&tunnels{conn: s.conn, ctx: ctx, pod: pod, port: port}).check(request)
 		askOnce := func() error {
 			ctx, cancel := context.WithTimeout(ctx, readinessTimeout)
@@ -57,6 +61,7 @@ func (s *Set) WatchReadiness(ctx context.Context, cluster *snapshot.Index, pods 
 	firstAnswers.Wait()
 }
 
+// awaitReadinessFailure asks again after a request that got no answer, since the next may still report failure.
 func (s *Set) awaitReadinessFailure(ctx context.Context, pod *snapshot.Pod, interval time.Duration, ask func() error) {
 	for {
 		select {
@@ -65,10 +70,11 @@ func (s *Set) awaitReadinessFailure(ctx context.Context, pod *snapshot.Pod, inte
 		case <-time.After(interval):
 		}
 		sent, err := time.Now(), ask()
-		if failure, failed := errors.AsType[load.Failure](err); failed && failure.Cause == record.BadStatus {
+		failure, _ := errors.AsType[load.Failure](err)
+		if failure.Cause == record.BadStatus {
 			s.sink(sent, record.Entry{ReadinessFailed: pod.UID})
 		}
-		if err != nil {
+		if failure.Cause == record.BadStatus || failure.Cause == record.Refused {
 			return
 		}
 	}
