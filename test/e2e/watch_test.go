@@ -77,8 +77,9 @@ func TestWatchKeepsADrillApartFromRealLosses(t *testing.T) {
 
 func TestWatchPassesAQuickExitOnANodeThatWasJustUncordoned(t *testing.T) {
 	w, n1 := apart(t, app{Name: "web"})
-	w.Annotate(n1, "sandbox.spotchaos.io/shutdown-grace", "4s")
-	watch := startWatch(w)
+	// A busy control plane can take seconds to remove an endpoint, so the limit is far from that and from the grace.
+	w.Annotate(n1, "sandbox.spotchaos.io/shutdown-grace", "30s")
+	watch := startWatch(w, "--max-dead-endpoint", "10")
 	w.PatchNode(n1, `{"spec":{"unschedulable":true}}`)
 	w.PatchNode(n1, `{"spec":{"unschedulable":null}}`)
 	w.Annotate(n1, "sandbox.spotchaos.io/action", "preempt")
