@@ -104,6 +104,20 @@ func TestFluxAppliesItsFoldersForEachCluster(t *testing.T) {
 	}
 }
 
+func TestAnObjectKeepsItsFileWhenAPatchReplacesItsAnnotations(t *testing.T) {
+	for _, patch := range []string{
+		"- {op: add, path: /metadata/annotations, value: {a: b}}", "- {op: remove, path: /metadata/annotations}",
+		"{apiVersion: apps/v1, kind: Deployment, metadata: {name: web, annotations: null}}",
+	} {
+		writeRepository(t, map[string]string{
+			"web/api.yaml": deployment("api", "1"), "web/web.yaml": deployment("web", "2"),
+			"argo/web.yaml": application("web",
+				"path: web, kustomize: {patches: [{target: {name: web}, patch: '"+patch+"'}]}"),
+		})
+		expectWorkloads(t, ".", manifest.Options{}, "web shop/api 1 web/api.yaml", "web shop/web 2 web/web.yaml")
+	}
+}
+
 func TestAnApplicationReadsItsFolder(t *testing.T) {
 	writeRepository(t, map[string]string{
 		"argo/web.yaml": application("web", "path: web"), "web/web.yaml": deployment("web", "2"),

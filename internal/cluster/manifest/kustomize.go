@@ -92,9 +92,12 @@ func (l *loader) adopt(b *build) {
 	}
 }
 
-// sourceAnnotation carries an object's line and file through kustomize, which keeps the annotations with this prefix.
-// Its own buildMetadata would rewrite every object for each patch.
-const sourceAnnotation = "internal.config.kubernetes.io/spotchaos-source"
+// keptByKustomize is the prefix of the annotations that stay when a JSON patch replaces or removes all the others.
+const keptByKustomize = "internal.config.kubernetes.io/"
+
+// sourceAnnotation carries an object's line and file through kustomize, whose own buildMetadata would rewrite every
+// object for each patch.
+const sourceAnnotation = keptByKustomize + "spotchaos-source"
 
 func (b *build) sourceOf(made object) Source {
 	number, file, found := strings.Cut(made.Str("metadata", "annotations", sourceAnnotation), " ")
