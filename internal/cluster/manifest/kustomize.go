@@ -92,12 +92,9 @@ func (l *loader) adopt(b *build) {
 	}
 }
 
-// keptByKustomize is the prefix of the annotations that stay when a JSON patch replaces or removes all the others.
-const keptByKustomize = "internal.config.kubernetes.io/"
-
-// sourceAnnotation carries an object's line and file through kustomize, whose own buildMetadata would rewrite every
-// object for each patch.
-const sourceAnnotation = keptByKustomize + "spotchaos-source"
+// sourceAnnotation carries an object's line and file through kustomize, which keeps the annotations of its own domain.
+// Its buildMetadata would rewrite every object for each patch.
+const sourceAnnotation = konfig.ConfigAnnoDomain + "/spotchaos-source"
 
 func (b *build) sourceOf(made object) Source {
 	number, file, found := strings.Cut(made.Str("metadata", "annotations", sourceAnnotation), " ")

@@ -213,7 +213,8 @@ var libraryChart = regexp.MustCompile(`(?m)^type:\s*"?library`)
 
 // applyPatches applies those fields of spec that a kustomization has too, such as its patches.
 func applyPatches(objects []object, spec *yamltree.Tree) ([]object, error) {
-	const indexAnnotation = keptByKustomize + "spotchaos-index"
+	// kustomize keeps the annotations of its own domain when a patch replaces the others.
+	const indexAnnotation = konfig.ConfigAnnoDomain + "/spotchaos-index"
 	settings := &yamltree.Tree{Form: yamltree.Mapping}
 	for _, key := range []string{"patches", "images", "namePrefix", "nameSuffix", "replicas"} {
 		// Argo CD gives its images as text. They change nothing that is checked.
@@ -255,7 +256,7 @@ func applyPatches(objects []object, spec *yamltree.Tree) ([]object, error) {
 	}
 	var transformed []object
 	err = new(loader).eachObject("", output, func(o object) {
-		i, _ := strconv.Atoi(o.Str("metadata", "annotations", indexAnnotation)) // Only a patch of this very key spoils it.
+		i, _ := strconv.Atoi(o.Str("metadata", "annotations", indexAnnotation)) // A patch may have changed it.
 		patched := objects[min(max(i, 0), len(objects)-1)]
 		patched.Tree, patched.kind, patched.built = o.Tree, o.kind, true
 		transformed = append(transformed, patched)
