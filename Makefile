@@ -9,7 +9,7 @@ STAMP := -ldflags='-s -w -X main.stampedVersion=$(or $(VERSION),$(shell scripts/
 GO_TEST := SPOTCHAOS_TEST_BUILT=1 go test -count=1 -timeout 30m
 # The suites that `make test` leaves to `make test-long`.
 LONG := ./deploy ./internal/migrate/capacity ./internal/migrate/rehearse ./test/causes ./test/faults
-# `make test-long` also runs the end-to-end tests that start their own sandbox, because that takes much CPU.
+# The end-to-end tests that start their own sandbox need much CPU, so they are in `make test-long` too.
 OWN_SANDBOX := ^TestOwnSandbox
 
 .PHONY: build demo test test-main-module test-other-modules test-long test-integration test-lab test-scheduler test-forecast image lint generate test-install test-faults test-race fuzz bench release

@@ -77,7 +77,7 @@ func TestWatchKeepsADrillApartFromRealLosses(t *testing.T) {
 
 func TestWatchPassesAQuickExitOnANodeThatWasJustUncordoned(t *testing.T) {
 	w, n1 := apart(t, app{Name: "web"})
-	// A busy control plane can take seconds to remove an endpoint, so the limit is far from that and from the grace.
+	// The limit is above the few seconds that a busy control plane needs to remove an endpoint, and below the grace.
 	w.Annotate(n1, "sandbox.spotchaos.io/shutdown-grace", "30s")
 	watch := startWatch(w, "--max-dead-endpoint", "10")
 	w.PatchNode(n1, `{"spec":{"unschedulable":true}}`)

@@ -22,7 +22,7 @@ import (
 	"github.com/spotchaos/spotchaos/scenarios"
 )
 
-// readinessTimeout is long, because only the status counts, however late it comes.
+// readinessTimeout is long, because only the status of an answer counts, and not its speed.
 const readinessTimeout = 10 * time.Second
 
 // WatchReadiness asks the readiness endpoint of each stopping pod that is behind a Service with no probe, and records
@@ -71,10 +71,11 @@ func (s *Set) awaitReadinessFailure(ctx context.Context, pod *snapshot.Pod, inte
 		}
 		sent, err := time.Now(), ask()
 		failure, _ := errors.AsType[load.Failure](err)
+		if failure.Cause == record.Refused {
+			return
+		}
 		if failure.Cause == record.BadStatus {
 			s.sink(sent, record.Entry{ReadinessFailed: pod.UID})
-		}
-		if failure.Cause == record.BadStatus || failure.Cause == record.Refused {
 			return
 		}
 	}

@@ -19,8 +19,8 @@ func answer(t *testing.T, p *testcluster.Process) (res capacity.Result) {
 	return res
 }
 
-// onlyWorld is for a test that is not parallel. capacity reads every namespace, and would count the workloads of
-// another test.
+// onlyWorld does not make the test parallel, and removes the test's objects afterwards. capacity reads every
+// namespace, so it would count the workloads of another test.
 func onlyWorld(t *testing.T) *testcluster.World {
 	w := testcluster.Shared(t).NewWorld(t)
 	t.Cleanup(func() {
