@@ -1,6 +1,7 @@
 package patch_test
 
 import (
+	"errors"
 	"reflect"
 	"slices"
 	"strings"
@@ -8,6 +9,8 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"sigs.k8s.io/yaml"
 
 	"github.com/spotchaos/spotchaos/internal/analysis/patch"
@@ -159,10 +162,66 @@ func podOf(t *testing.T, text string) (spec corev1.PodSpec) {
 	return spec
 }
 
+const fullPod = `containers:
+- name: main
+  ports: [{containerPort: 80, name: http}, {containerPort: 90}]
+  resources: {requests: {cpu: 100m, memory: 1Gi}}
+  readinessProbe: {httpGet: {port: http}, periodSeconds: 10}
+  lifecycle: {preStop: {exec: {command: [sleep, "1"]}}}
+- {name: side}
+initContainers: [{name: first}, {name: proxy, restartPolicy: Always}]
+terminationGracePeriodSeconds: 60
+nodeName: n1
+nodeSelector: {disk: ssd}
+affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: a, operator: Exists}]}]}}}
+topologySpreadConstraints: [{topologyKey: zone, maxSkew: 1, labelSelector: {matchLabels: {app: web}}}]
+`
+
+func TestAPatchIsMergedAsKubernetesMergesIt(t *testing.T) {
+	for _, change := range []string{
+		"{terminationGracePeriodSeconds: 20, nodeName: null, hostNetwork: true}",
+		"{terminationGracePeriodSeconds: null, affinity: null, nodeSelector: null, resources: {limits: {cpu: 2}}}",
+		"{nodeSelector: {disk: null, spot: 'true'}, overhead: {cpu: 10m}}",
+		"{containers: [{name: side, readinessProbe: {tcpSocket: {port: 80}}}]}",
+		"{containers: [{name: main, readinessProbe: {httpGet: {port: 8080}, periodSeconds: 2}}, {name: side, image: x}]}",
+		"{containers: [{name: main, lifecycle: {preStop: {exec: null, sleep: {seconds: 5}}}}]}",
+		"{containers: [{name: main, lifecycle: {preStop: {exec: {command: [wait]}}}}]}",
+		"{containers: [{name: main, resources: {requests: {cpu: 1, memory: null}}}]}",
+		"{containers: [{name: main, ports: [{containerPort: 90, name: metrics}]}]}",
+		"{initContainers: [{name: proxy, lifecycle: {preStop: {sleep: {seconds: 5}}}}]}",
+		"{affinity: {podAntiAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1}]}}}",
+		"{affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{}]}}}}",
+		"{topologySpreadConstraints: [{topologyKey: zone, labelSelector: {matchLabels: {tier: a}}}, {topologyKey: host}]}",
+		"{topologySpreadConstraints: [{topologyKey: host, maxSkew: 2}, {$patch: replace}]}",
+		"{tolerations: [{key: spot, tolerationSeconds: 5}], unknown: 1}",
+	} {
+		original, fields := podOf(t, fullPod), parse(t, change)
+		got, err := patch.ApplyToSpec(patch.Of(web, patch.Under("spec", fields.Children)), original)
+		merged, theirErr := strategicpatch.StrategicMergePatch(parse(t, fullPod).AppendJSON(nil), fields.AppendJSON(nil), original)
+		var want corev1.PodSpec
+		if err := errors.Join(err, theirErr, yaml.Unmarshal(merged, &want)); err != nil {
+			t.Fatalf("%s: %v", change, err)
+		}
+		if !equality.Semantic.DeepEqual(got, want) {
+			t.Errorf("%s:\n got %+v\nwant %+v", change, got, want)
+		}
+		if !reflect.DeepEqual(original, podOf(t, fullPod)) {
+			t.Errorf("%s has changed the original: %+v", change, original)
+		}
+	}
+}
+
 func TestAPatchThatKubernetesRefusesIsAnError(t *testing.T) {
-	nameless := patch.Of(web, patch.Under("spec", patch.List("containers", patch.Set("image", "envoy"))))
-	if _, err := patch.ApplyToSpec(nameless, podOf(t, pod)); err == nil {
-		t.Error("a container with no name was merged")
+	for change, want := range map[string]string{
+		"{containers: [{image: envoy}]}":                           "containers: an item has no name",
+		"{terminationGracePeriodSeconds: long}":                    "terminationGracePeriodSeconds: ",
+		"{containers: [{name: main, resources: {limits: [cpu]}}]}": "containers: resources: limits: ",
+		"{overhead: {cpu: much}}":                                  "overhead: cpu: ",
+	} {
+		_, err := patch.ApplyToSpec(patch.Of(web, patch.Under("spec", parse(t, change).Children)), podOf(t, pod))
+		if err == nil || !strings.HasPrefix(err.Error(), want) {
+			t.Errorf("%s: got %v", change, err)
+		}
 	}
 }
 
