@@ -212,7 +212,7 @@ func TestADoubtfulReplicaIsLeftToTheUser(t *testing.T) {
 			"name: istio-proxy, image: proxyv2, volumeMounts: [{name: v, mountPath: /var/lib/istio/data}]"): "",
 	} {
 		_, findings := lint.Check(lint.Input{Index: Load(t, manifests)})
-		f := findings[slices.IndexFunc(findings, func(f lint.Finding) bool { return f.Rule == "lone-replica" })]
+		f := findings[slices.IndexFunc(findings, func(f *lint.Finding) bool { return f.Rule == "lone-replica" })]
 		automatic := f.Patch != nil && f.Patch.Use == patch.Automatic
 		if automatic != (reason == "") || !strings.Contains(f.Fix, reason) {
 			t.Errorf("automatic is %v, with the advice %q, for\n%s", automatic, f.Fix, manifests)
@@ -228,8 +228,8 @@ func TestNoFixRestartsAPodThatWouldLoseItsDatabase(t *testing.T) {
 	} {
 		manifests := strings.Replace(sound(App{Fields: "env: [" + setting + "]"}), Paused, "", 1)
 		_, findings := lint.Check(lint.Input{Index: Load(t, manifests)})
-		f := findings[slices.IndexFunc(findings, func(f lint.Finding) bool { return f.Rule == "no-prestop" })]
-		isUnknown := slices.ContainsFunc(findings, func(f lint.Finding) bool { return f.Rule == "unknown-state" })
+		f := findings[slices.IndexFunc(findings, func(f *lint.Finding) bool { return f.Rule == "no-prestop" })]
+		isUnknown := slices.ContainsFunc(findings, func(f *lint.Finding) bool { return f.Rule == "unknown-state" })
 		if (f.Patch != nil) != restarts || isUnknown == restarts {
 			t.Errorf("%s: %+v", setting, findings)
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/spotchaos/spotchaos/internal/analysis/rule"
 	"github.com/spotchaos/spotchaos/internal/analysis/workload"
@@ -70,7 +71,15 @@ func newCheckContext(input Input) *checkContext {
 	s.karpenterMakesSpot = slices.ContainsFunc(s.platform.SpotPools(), func(p *platform.Pool) bool {
 		return p.Labels[provider.NodePoolLabel] != ""
 	})
-	s.findWorkloads()
+	s.all = lists.MapInParallel(s.findWorkloads(), s.newCandidate)
+	for _, c := range s.all {
+		s.byUID[c.Ref.UID] = c
+		for _, pdb := range c.PDBs {
+			if c.Ref.Kind != snapshot.KindDaemonSet {
+				s.expected[pdb.UID] += c.Replicas
+			}
+		}
+	}
 	slices.SortFunc(s.all, func(a, b *candidate) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name),
 			cmp.Compare(a.Ref.Kind, b.Ref.Kind), cmp.Compare(a.Ref.UID, b.Ref.UID))
@@ -83,9 +92,21 @@ func (s *checkContext) asksAbout(namespace string) bool {
 	return len(s.namespaces) == 0 || slices.Contains(s.namespaces, namespace)
 }
 
-// findWorkloads takes the topmost object that is known of every chain of owners.
-func (s *checkContext) findWorkloads() {
-	x := s.cluster
+// topmostOwner is the highest known object of a chain of owners. Its workload or its template may be nil.
+type topmostOwner struct {
+	about    rule.Subject
+	workload *snapshot.Workload
+	template *snapshot.Template
+}
+
+func (s *checkContext) findWorkloads() (owners []topmostOwner) {
+	x, seen := s.cluster, sets.New[types.UID]()
+	add := func(about rule.Subject, w *snapshot.Workload, template *snapshot.Template) {
+		if !seen.Has(about.Ref.UID) {
+			seen.Insert(about.Ref.UID)
+			owners = append(owners, topmostOwner{about, w, template})
+		}
+	}
 	covered := func(owner *snapshot.Ref) bool {
 		return owner != nil &&
 			(x.Workloads[owner.UID] != nil || (x.Customs[owner.UID] != nil && x.Customs[owner.UID].Operated != nil))
@@ -93,7 +114,7 @@ func (s *checkContext) findWorkloads() {
 	for _, custom := range x.Customs {
 		if custom.Operated != nil {
 			w := custom.Workload()
-			s.add(rule.SubjectOf(w.Kind, &w.Meta), w, w.Template)
+			add(rule.SubjectOf(w.Kind, &w.Meta), w, w.Template)
 		}
 	}
 	for _, w := range x.Workloads.Sorted() {
@@ -102,37 +123,32 @@ func (s *checkContext) findWorkloads() {
 			continue
 		}
 		if above := w.Above(w.Ref()); above.UID == w.UID {
-			s.add(rule.SubjectOf(w.Kind, &w.Meta), w, w.Template)
+			add(rule.SubjectOf(w.Kind, &w.Meta), w, w.Template)
 		} else if w.Template != nil {
-			s.add(rule.Subject{Namespace: w.Namespace, Ref: above}, nil, w.Template)
+			add(rule.Subject{Namespace: w.Namespace, Ref: above}, nil, w.Template)
 		}
 	}
 	for _, pod := range x.Pods.Sorted() {
 		if pod.Active() && !pod.NodeAgent() && !covered(pod.Owner) {
-			s.add(rule.Subject{Namespace: pod.Namespace, Ref: x.OwnerOf(pod)}, nil, workload.TemplateOf(pod))
+			add(rule.Subject{Namespace: pod.Namespace, Ref: x.OwnerOf(pod)}, nil, workload.TemplateOf(pod))
 		}
 	}
+	return owners
 }
 
-func (s *checkContext) add(about rule.Subject, w *snapshot.Workload, template *snapshot.Template) {
-	if s.byUID[about.Ref.UID] != nil {
-		return
+func (s *checkContext) newCandidate(owner topmostOwner) *candidate {
+	template := owner.template
+	if template == nil {
+		template = &snapshot.Template{Spec: snapshot.SpecRef{Spec: &snapshot.Spec{}}}
 	}
-	c := &candidate{
-		s.cluster.App(about, w, cmp.Or(template, &snapshot.Template{Spec: snapshot.SpecRef{Spec: &snapshot.Spec{}}})), s,
-	}
+	c := &candidate{s.cluster.App(owner.about, owner.workload, template), s}
 	switch {
-	case w != nil:
-		c.Replicas = s.cluster.Replicas(w).Min
+	case owner.workload != nil:
+		c.Replicas = s.cluster.Replicas(owner.workload).Min
 	case c.Autoscaled():
 		c.Replicas = int(c.HPA.Min)
 	}
-	for _, pdb := range c.PDBs {
-		if c.Ref.Kind != snapshot.KindDaemonSet {
-			s.expected[pdb.UID] += c.Replicas
-		}
-	}
-	s.all, s.byUID[about.Ref.UID] = append(s.all, c), c
+	return c
 }
 
 // avoidsSpot reports whether the workload itself asks for nodes that are not spot.

@@ -2,6 +2,10 @@
 package lint
 
 import (
+	"cmp"
+	"maps"
+	"slices"
+
 	"github.com/spotchaos/spotchaos/internal/analysis/rule"
 )
 
@@ -47,6 +51,8 @@ var workloadChecks = map[*rule.Rule]func(*candidate) *rule.Finding{
 	rule.BadAnnotation:      checkBadAnnotation,
 }
 
+var workloadRules = slices.SortedFunc(maps.Keys(workloadChecks), rule.Compare)
+
 // clusterChecks read the whole input.
 var clusterChecks = map[*rule.Rule]func(*checkContext) []rule.Finding{
 	rule.DNSOnSpot:          checkDNSOnSpot,
@@ -72,7 +78,7 @@ func (s *checkContext) clusterFindings() (findings []rule.Finding) {
 }
 
 func (c *candidate) findings() (findings []rule.Finding) {
-	for _, r := range rule.All {
+	for _, r := range workloadRules {
 		if f := c.check(r); f != nil {
 			findings = append(findings, *f)
 		}
@@ -90,5 +96,6 @@ func (c *candidate) check(r *rule.Rule) *rule.Finding {
 	if f == nil {
 		return nil
 	}
-	return &r.Own(*f.On(c.Subject))[0]
+	f.Rule, f.Severity = r, cmp.Or(f.Severity, r.Severity)
+	return f.On(c.Subject)
 }

@@ -124,7 +124,7 @@ func TestThePauseOfAServerWithDataIsLeftToTheUser(t *testing.T) {
 		hooked(App{}, ""):                                             "",
 	} {
 		_, findings := lint.Check(lint.Input{Index: Load(t, manifests)})
-		i := slices.IndexFunc(findings, func(f lint.Finding) bool { return f.Rule == "no-prestop" })
+		i := slices.IndexFunc(findings, func(f *lint.Finding) bool { return f.Rule == "no-prestop" })
 		if i < 0 {
 			t.Errorf("there is no finding no-prestop for\n%s", manifests)
 			continue

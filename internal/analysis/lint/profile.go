@@ -170,7 +170,7 @@ func (c *candidate) fixed(input Input, status rule.Status) *candidate {
 	uid := c.Ref.UID
 	const rounds = 2 // A second replica needs a PDB.
 	for range rounds {
-		for _, r := range rule.All {
+		for _, r := range workloadRules {
 			f := c.check(r)
 			isReported := f != nil && c.matters(*f, status)
 			if isReported && f.Fix.IsAutomatic() && !input.leavesUnfixed(uid, r) {

@@ -55,13 +55,13 @@ func (c *candidate) validatePatch(f *rule.Finding) (after *candidate) {
 	return after
 }
 
-// adviceOnly holds rules that are never an error, and that most workloads break. To ask them after every patch would
-// take a tenth of a check's time.
-var adviceOnly = sets.New(rule.NoReadiness, rule.NoPreStop, rule.BudgetMissing)
+// commonWarnings holds rules that most workloads break, and that are never an error for pods that have yet to start.
+// To ask them after every patch would take a fifth of a check's time.
+var commonWarnings = []*rule.Rule{rule.NoReadiness, rule.NoPreStop, rule.BudgetMissing, rule.ReplicasTogether}
 
 func (c *candidate) whyNotFixed(f *rule.Finding, after *candidate) string {
-	for _, r := range rule.All {
-		if r != f.Rule && adviceOnly.Has(r) {
+	for _, r := range workloadRules {
+		if r != f.Rule && slices.Contains(commonWarnings, r) {
 			continue
 		}
 		switch again := after.check(r); {

@@ -19,8 +19,6 @@ type Patch struct {
 	// Fields is everything below the object's metadata.
 	Fields Fields
 	Use    Use
-	// printed is the YAML of a patch that has no Fields any more.
-	printed string
 }
 
 // Use says when `spotchaos fix` may apply a patch.
@@ -108,18 +106,7 @@ func (p *Patch) YAML() string {
 	if p == nil {
 		return ""
 	}
-	if p.printed != "" {
-		return p.printed
-	}
 	return "# " + p.command() + "\n" + yamledit.Format(p.object())
-}
-
-// Printed is the patch with its YAML in place of its Fields, which need ten times the memory.
-func (p *Patch) Printed() *Patch {
-	if p == nil {
-		return nil
-	}
-	return &Patch{Target: p.Target, Create: p.Create, Use: p.Use, printed: p.YAML()}
 }
 
 func (p *Patch) command() string {

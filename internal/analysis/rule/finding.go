@@ -138,10 +138,13 @@ func SeverityOrder(severity result.Severity) int {
 	return slices.Index([]result.Severity{result.Error, result.Warning, result.Info}, severity)
 }
 
+// Compare orders rules as All does.
+func Compare(a, b *Rule) int { return a.rank - b.rank }
+
 // ByHarm orders findings by severity, then by rule, then by the time that they cost.
 func ByHarm(findings []Finding) []Finding {
 	slices.SortStableFunc(findings, func(a, b Finding) int {
-		return cmp.Or(SeverityOrder(a.Severity)-SeverityOrder(b.Severity), a.Rule.rank-b.Rule.rank,
+		return cmp.Or(SeverityOrder(a.Severity)-SeverityOrder(b.Severity), Compare(a.Rule, b.Rule),
 			cmp.Compare(b.Cost, a.Cost))
 	})
 	return findings

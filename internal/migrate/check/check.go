@@ -169,7 +169,7 @@ func (r *Result) add(input *manifest.Set, options Options, used sets.Set[*Waiver
 	waivers, faults := newWaiverSet(options.Waivers, assessments, options.Now)
 	r.Findings = slices.Grow(r.Findings, len(observations)+len(faults)+len(input.Warnings))
 	r.Workloads = slices.Grow(r.Workloads, len(assessments))
-	reasons, holds := map[types.UID][]string{}, map[types.UID][]lint.Finding{}
+	reasons, holds := map[types.UID][]string{}, map[types.UID][]*lint.Finding{}
 	for _, o := range slices.Concat(observations, faults, lists.Map(input.Warnings, doubt)) {
 		if o.Decides {
 			reasons[o.Object] = append(reasons[o.Object], o.Rule)
@@ -178,7 +178,7 @@ func (r *Result) add(input *manifest.Set, options Options, used sets.Set[*Waiver
 			o.File, o.Line = locate(input, o.Object)
 		}
 		o.Environment = input.Sources[o.Object].Environment
-		used.Insert(waivers.apply(&o)...)
+		used.Insert(waivers.apply(o)...)
 		if o.HoldsMove {
 			holds[o.Object] = append(holds[o.Object], o)
 		}
@@ -256,8 +256,8 @@ func (r *Result) whyNothingChecked(namespaces []string) string {
 	return "Nothing was checked, because the input holds no workload."
 }
 
-func doubt(warning manifest.Problem) lint.Finding {
-	return lint.Finding{Finding: result.Finding{
+func doubt(warning manifest.Problem) *lint.Finding {
+	return &lint.Finding{Finding: result.Finding{
 		Rule: rule.DoubtfulInput.Name, Severity: rule.DoubtfulInput.Severity, Message: warning.Message,
 		File: warning.File, Line: warning.Line,
 		Fix: cmp.Or(warning.Advice, "Correct the file, or leave it out."),

@@ -25,7 +25,7 @@ const HowToRelease = "To move a workload that a finding holds back, fix that fin
 	"annotations " + waiveRules + ": RULE and " + waiveReason + ": TEXT on the workload."
 
 // holdMove takes the move from a workload unless the user has waived each finding that stands against it.
-func holdMove(a *lint.Assessment, against []lint.Finding) (holds []Hold) {
+func holdMove(a *lint.Assessment, against []*lint.Finding) (holds []Hold) {
 	if a.Status != rule.Fixable || a.PinnedOffSpot || len(against) == 0 {
 		return nil
 	}

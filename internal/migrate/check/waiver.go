@@ -118,7 +118,7 @@ type waiverSet struct {
 // newWaiverSet also returns findings about the annotations that waive nothing.
 func newWaiverSet(
 	file []Waiver, workloads []lint.Assessment, now time.Time,
-) (book waiverSet, faults []lint.Finding) {
+) (book waiverSet, faults []*lint.Finding) {
 	book = waiverSet{file, map[types.UID]Waiver{}, now}
 	for _, a := range workloads {
 		rules := strings.FieldsFunc(a.Annotation(waiveRules), func(r rune) bool { return r == ',' || r == ' ' || r == '\n' })
@@ -131,7 +131,7 @@ func newWaiverSet(
 			book.own[a.Ref.UID] = w
 			continue
 		}
-		faults = append(faults, lint.Finding{Object: a.Ref.UID, Finding: result.Finding{
+		faults = append(faults, &lint.Finding{Object: a.Ref.UID, Finding: result.Finding{
 			Rule: rule.BadAnnotation.Name, Severity: rule.BadAnnotation.Severity, Namespace: a.Namespace,
 			Workload: a.Ref.String(),
 			Message:  fmt.Sprintf("The waiver on %s is ignored: %v.", a.Ref.Name, err),
