@@ -130,9 +130,9 @@ func (a *App) Main() *corev1.Container {
 
 // Container falls back on main for a name that the pod does not have.
 func (a *App) Container(name string) *corev1.Container {
-	for _, c := range slices.Concat(a.Spec.Containers, a.Spec.InitContainers) {
-		if c.Name == name {
-			return &c
+	for _, containers := range [][]corev1.Container{a.Spec.Containers, a.Spec.InitContainers} {
+		if i := slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == name }); i >= 0 {
+			return &containers[i]
 		}
 	}
 	return a.Main()

@@ -53,9 +53,9 @@ func (a *App) patchEachContainer(
 	}
 	list := func(key string, containers []corev1.Container) patch.Fields {
 		var items []patch.Fields
-		for _, c := range containers {
-			if fields := fieldsOf(&c); fields != nil {
-				items = append(items, append(patch.Set("name", c.Name), fields...))
+		for i := range containers {
+			if fields := fieldsOf(&containers[i]); fields != nil {
+				items = append(items, append(patch.Set("name", containers[i].Name), fields...))
 			}
 		}
 		return patch.List(key, items...)

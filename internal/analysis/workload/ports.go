@@ -34,24 +34,24 @@ func (p port) isHTTP() bool {
 func (p port) protocol() string { return strings.TrimPrefix(p.name, "tcp-") }
 
 // targets reports whether a Service's port leads to this one of a container.
-func targets(service corev1.ServicePort, own corev1.ContainerPort) bool {
+func targets(service *corev1.ServicePort, own corev1.ContainerPort) bool {
 	if service.TargetPort.Type == intstr.String && service.TargetPort.StrVal != "" {
 		return own.Name == service.TargetPort.StrVal
 	}
 	return own.ContainerPort == targetNumber(service)
 }
 
-func targetNumber(p corev1.ServicePort) int32 { return cmp.Or(p.TargetPort.IntVal, p.Port) }
+func targetNumber(p *corev1.ServicePort) int32 { return cmp.Or(p.TargetPort.IntVal, p.Port) }
 
 func AnyPort(corev1.ServicePort) bool { return true }
 
 func ForClients(p corev1.ServicePort) bool { return !port{name: p.Name}.isMetrics() }
 
-func (a *App) servicePorts(wanted func(corev1.ServicePort) bool) (ports []corev1.ServicePort) {
+func (a *App) servicePorts(wanted func(corev1.ServicePort) bool) (ports []*corev1.ServicePort) {
 	for _, service := range a.Services {
-		for _, p := range service.Ports {
+		for i, p := range service.Ports {
 			if wanted(p) && a.Spec.HasPort(p) {
-				ports = append(ports, p)
+				ports = append(ports, &service.Ports[i])
 			}
 		}
 	}
@@ -63,7 +63,7 @@ func (a *App) portsOf(c *corev1.Container) (ports []port) {
 	published := a.servicePorts(AnyPort)
 	for _, own := range c.Ports {
 		name := own.Name
-		if i := slices.IndexFunc(published, func(p corev1.ServicePort) bool { return targets(p, own) }); i >= 0 {
+		if i := slices.IndexFunc(published, func(p *corev1.ServicePort) bool { return targets(p, own) }); i >= 0 {
 			name = cmp.Or(name, published[i].Name)
 		}
 		ports = append(ports, port{own.ContainerPort, name})
@@ -101,8 +101,10 @@ func (a *App) Serves() bool {
 	if a.Role == RoleWorker || (a.Server != nil && a.Server.Nature == RunsAlone) {
 		return false
 	}
-	hasNoPorts := func(s *snapshot.Service) bool { return len(s.Ports) == 0 }
-	return len(a.servicePorts(ForClients)) > 0 || slices.ContainsFunc(a.Services, hasNoPorts)
+	takesClients := func(p corev1.ServicePort) bool { return ForClients(p) && a.Spec.HasPort(p) }
+	return slices.ContainsFunc(a.Services, func(s *snapshot.Service) bool {
+		return len(s.Ports) == 0 || slices.ContainsFunc(s.Ports, takesClients)
+	})
 }
 
 // TakesTraffic is serves for the pods that come and go under their clients. The Service of a DaemonSet is
@@ -118,7 +120,8 @@ func (a *App) TakesTraffic() bool {
 // gone.
 func (a *App) behindLoadBalancer() bool {
 	// The AWS Load Balancer Controller adds its readiness gate to the pods of a namespace with this label.
-	injected := a.Index.NamespaceLabels(a.Namespace)["elbv2.k8s.aws/pod-readiness-gate-inject"] == "enabled"
+	namespace := a.Index.Namespace(a.Namespace)
+	injected := namespace != nil && namespace.Labels["elbv2.k8s.aws/pod-readiness-gate-inject"] == "enabled"
 	gated := slices.ContainsFunc(a.Spec.ReadinessGates, func(gate corev1.PodReadinessGate) bool {
 		return BalancerOfGate(gate) != ""
 	})

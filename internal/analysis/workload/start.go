@@ -86,7 +86,7 @@ func (a *App) ProbeReadiness() rule.Fix {
 // tcpPort is the port that the container's liveness probe asks, or else one that a Service sends clients to.
 func (a *App) tcpPort(c *corev1.Container) patch.Fields {
 	served := a.servicePorts(func(p corev1.ServicePort) bool {
-		declared := slices.ContainsFunc(c.Ports, func(own corev1.ContainerPort) bool { return targets(p, own) })
+		declared := slices.ContainsFunc(c.Ports, func(own corev1.ContainerPort) bool { return targets(&p, own) })
 		return declared && ForClients(p) && cmp.Or(p.Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP
 	})
 	var port intstr.IntOrString

@@ -137,6 +137,8 @@ type loader struct {
 	problems  []Problem
 	bytes     int
 	expander  yamltree.Expander
+	// encoded is the latest object as JSON.
+	encoded []byte
 	// repeatedKeys has the path of each key that the latest document has twice.
 	repeatedKeys []string
 	// named has every object, whether or not the snapshot keeps it.

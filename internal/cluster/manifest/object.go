@@ -134,7 +134,8 @@ func (l *loader) add(o object) {
 		return
 	}
 	upgrade(o)
-	change, unknown, err := r.reduce(o.AppendJSON(nil))
+	l.encoded = o.AppendJSON(l.encoded[:0])
+	change, unknown, err := r.reduce(l.encoded)
 	if err == nil {
 		err = validate(change)
 	}

@@ -150,6 +150,9 @@ func alternatives(spec *corev1.PodSpec) (all [][]corev1.NodeSelectorRequirement)
 
 // requiredValues gives the values of a node label that the pod insists on, or none if any will do.
 func requiredValues(spec *corev1.PodSpec, key string) (values []string) {
+	if len(spec.NodeSelector) == 0 && requiredTerms(spec) == nil {
+		return nil
+	}
 	for _, requirements := range alternatives(spec) {
 		listed := shortestList(requirements, key)
 		if len(listed) == 0 {

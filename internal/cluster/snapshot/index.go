@@ -33,8 +33,11 @@ func NewIndex(c *Cluster) *Index {
 		Cluster: c, nodes: map[string]*Node{}, namespaces: map[string]*Namespace{},
 		claims: map[types.NamespacedName]*PVC{}, volumes: map[string]*Volume{},
 		children: map[types.UID][]*Workload{},
-		services: newSelectors(c.Services, (*Service).selector), budgets: newSelectors(c.PDBs, (*PDB).Selector),
 	}
+	var filing sync.WaitGroup
+	defer filing.Wait()
+	filing.Go(func() { x.services = newSelectors(c.Services, (*Service).selector) })
+	filing.Go(func() { x.budgets = newSelectors(c.PDBs, (*PDB).Selector) })
 	for _, node := range c.Nodes {
 		x.nodes[node.Name] = node
 	}

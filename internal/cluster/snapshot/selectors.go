@@ -21,19 +21,21 @@ type selecting[T Object] struct {
 
 func newSelectors[T Object](objects Set[T], selectorOf func(T) labels.Selector) selectors[T] {
 	all := make([]selecting[T], 0, len(objects))
-	uses := map[labelIn]int{}
+	choicesOf := make([][][]labelIn, 0, len(objects))
+	uses := make(map[labelIn]int, len(objects))
 	for _, object := range objects {
 		s := selecting[T]{object, selectorOf(object)}
-		all = append(all, s)
-		for _, choice := range s.choices() {
+		choices := s.choices()
+		all, choicesOf = append(all, s), append(choicesOf, choices)
+		for _, choice := range choices {
 			uses[choice[0]]++
 		}
 	}
-	filed := selectors[T]{}
-	for _, s := range all {
+	filed := make(selectors[T], len(objects))
+	for i, s := range all {
 		rarest := []labelIn{{namespace: s.object.Metadata().Namespace}}
-		if choices := s.choices(); len(choices) > 0 {
-			rarest = slices.MinFunc(choices, func(a, b []labelIn) int { return uses[a[0]] - uses[b[0]] })
+		if len(choicesOf[i]) > 0 {
+			rarest = slices.MinFunc(choicesOf[i], func(a, b []labelIn) int { return uses[a[0]] - uses[b[0]] })
 		}
 		for _, label := range rarest {
 			filed[label] = append(filed[label], s)

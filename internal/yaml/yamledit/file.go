@@ -147,8 +147,8 @@ func (f *File) AddAfter(line int, value *yamltree.Tree) error {
 
 // Format prints a value as kubectl does.
 func Format(value *yamltree.Tree) string {
-	s := style{lineEnd: "\n", indent: 2}
-	return s.join(s.block(value))
+	const usualBytes = 1024
+	return string(append(style{indent: 2}.appendBlock(make([]byte, 0, usualBytes), 0, value), '\n'))
 }
 
 var errUnsafe = errors.New("its YAML is written in a way that cannot be changed safely")

@@ -2,7 +2,6 @@ package yamledit
 
 import (
 	"cmp"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -54,51 +53,62 @@ func indented(by int, lines []string) []string {
 }
 
 // block prints a value with no indentation.
-func (s style) block(value *yamltree.Tree) []string { return s.appendBlock(nil, "", 0, value) }
+func (s style) block(value *yamltree.Tree) []string { return linesOf(s.appendBlock(nil, 0, value)) }
 
-func (s style) item(value *yamltree.Tree) []string { return s.appendBlock(nil, "- ", 2, value) }
+func (s style) item(value *yamltree.Tree) []string {
+	return linesOf(s.appendBlock([]byte("- "), 2, value))
+}
 
 func (s style) entry(key string, value *yamltree.Tree) []string {
-	return s.appendValue(nil, quoted(key)+":", 0, value)
+	return linesOf(s.appendValue([]byte(quoted(key)+":"), 0, value))
 }
 
 // afterColon prints the rest of a key's line, and the lines below it.
 func (s style) afterColon(value *yamltree.Tree) (head string, rest []string) {
-	lines := s.appendValue(nil, "", 0, value)
+	lines := linesOf(s.appendValue(nil, 0, value))
 	return lines[0], lines[1:]
 }
 
-// appendBlock prints a value at a column. start is what stands before it on its first line.
-func (s style) appendBlock(lines []string, start string, column int, value *yamltree.Tree) []string {
-	if len(value.Children) == 0 {
-		return append(lines, start+flow(value))
-	}
-	for _, child := range value.Children {
-		if value.Form == yamltree.List {
-			lines = s.appendBlock(lines, start+"- ", column+2, child)
-		} else {
-			lines = s.appendValue(lines, start+quoted(child.Key)+":", column, child)
-		}
-		start = strings.Repeat(" ", column)
-	}
-	return lines
+func linesOf(text []byte) []string { return strings.Split(string(text), "\n") }
+
+func startLine(text []byte, column int) []byte {
+	return append(append(text, '\n'), strings.Repeat(" ", column)...)
 }
 
-// appendValue prints the value of a key that stands at a column. start is the key's line, up to its colon.
-func (s style) appendValue(lines []string, start string, column int, value *yamltree.Tree) []string {
-	below := column + s.indent
-	switch text, endsLine := strings.CutSuffix(value.Text, "\n"); {
-	case fitsLiteralBlock(value.Text):
-		if start += " |"; !endsLine {
-			start += "-"
+// appendBlock prints a value at a column, which the text has reached. It does not end its last line.
+func (s style) appendBlock(text []byte, column int, value *yamltree.Tree) []byte {
+	if len(value.Children) == 0 {
+		return append(text, flow(value)...)
+	}
+	for i, child := range value.Children {
+		if i > 0 {
+			text = startLine(text, column)
 		}
-		return slices.Concat(lines, []string{start}, indented(below, strings.Split(text, "\n")))
+		if value.Form == yamltree.List {
+			text = s.appendBlock(append(text, "- "...), column+2, child)
+		} else {
+			text = s.appendValue(append(append(text, quoted(child.Key)...), ':'), column, child)
+		}
+	}
+	return text
+}
+
+// appendValue prints the value of a key that stands at a column. The text ends with the key's colon.
+func (s style) appendValue(text []byte, column int, value *yamltree.Tree) []byte {
+	below := column + s.indent
+	switch content, endsLine := strings.CutSuffix(value.Text, "\n"); {
+	case fitsLiteralBlock(value.Text):
+		header := " |-\n"
+		if endsLine {
+			header = " |\n"
+		}
+		return append(text, header+strings.Join(indented(below, strings.Split(content, "\n")), "\n")...)
 	case len(value.Children) == 0:
-		return append(lines, start+" "+flow(value))
+		return append(append(text, ' '), flow(value)...)
 	case value.Form == yamltree.List:
 		below = column + s.dashIndent
 	}
-	return s.appendBlock(append(lines, start), strings.Repeat(" ", below), below, value)
+	return s.appendBlock(startLine(text, below), below, value)
 }
 
 // fitsLiteralBlock reports whether a text has several lines, and would be read back unchanged from below a "|".

@@ -59,16 +59,18 @@ func (t *Tree) As(key string) *Tree {
 	return renamed
 }
 
-func isLetter(r rune) bool { return r >= 'a' && r <= 'z' }
+func isLetter(r rune) bool { return (r >= 'a' && r <= 'z') || (r >= 'A' && r <= 'Z') }
 
 func isSpecial(r rune) bool {
-	return !isLetter(r) && (r < '0' || r > '9') && !strings.ContainsRune("_./-", r)
+	return !isLetter(r) && (r < '0' || r > '9') && r != '_' && r != '.' && r != '/' && r != '-'
 }
 
 // NeedsQuotes is true for text that a YAML 1.1 parser, such as kubectl's, could read as something else.
 func NeedsQuotes(text string) bool {
-	lower := strings.ToLower(text)
-	isPlain := text != "" && (isLetter(rune(lower[0])) || text[0] == '$') && !strings.ContainsFunc(lower[1:], isSpecial)
-	return !isPlain || oldBooleans[lower] != "" || lower == "true" || lower == "false" ||
-		lower == "null"
+	isPlain := text != "" && (isLetter(rune(text[0])) || text[0] == '$') && !strings.ContainsFunc(text[1:], isSpecial)
+	return !isPlain || (len(text) <= len("false") && isKeyword(strings.ToLower(text)))
+}
+
+func isKeyword(word string) bool {
+	return oldBooleans[word] != "" || word == "true" || word == "false" || word == "null"
 }

@@ -103,10 +103,7 @@ func scalar(node *yaml.Node) *Tree {
 	case "!!bool":
 		value.Text = strconv.FormatBool(strings.EqualFold(node.Value, "true"))
 	case "!!int", "!!float":
-		var number float64
-		if node.Decode(&number) == nil && !math.IsInf(number, 0) && !math.IsNaN(number) {
-			value.Text = strconv.FormatFloat(number, 'f', -1, 64)
-		}
+		value.Text = numberAsJSON(node)
 	default:
 		if node.Style == 0 && len(node.Value) <= len("yes") {
 			value.Text = oldBooleans[strings.ToLower(node.Value)]
@@ -116,6 +113,18 @@ func scalar(node *yaml.Node) *Tree {
 		value.Form, value.Text = String, node.Value
 	}
 	return value
+}
+
+// numberAsJSON is empty for a number that JSON does not have.
+func numberAsJSON(node *yaml.Node) string {
+	if small, err := strconv.ParseInt(node.Value, 10, 32); err == nil && strconv.FormatInt(small, 10) == node.Value {
+		return node.Value
+	}
+	var number float64
+	if node.Decode(&number) != nil || math.IsInf(number, 0) || math.IsNaN(number) {
+		return ""
+	}
+	return strconv.FormatFloat(number, 'f', -1, 64)
 }
 
 func (e *Expander) list(node *yaml.Node) (*Tree, error) {
@@ -130,7 +139,7 @@ func (e *Expander) list(node *yaml.Node) (*Tree, error) {
 }
 
 func (e *Expander) mapping(node *yaml.Node) (*Tree, error) {
-	mapping := &Tree{Form: Mapping, Line: node.Line}
+	mapping := &Tree{Form: Mapping, Line: node.Line, Children: slices.Grow([]*Tree(nil), len(node.Content)/2)}
 	places := make(map[string]int, len(node.Content)/2)
 	add := func(value *Tree) {
 		places[value.Key] = len(mapping.Children)
