@@ -43,9 +43,9 @@ func (r *Reducer) Reduce(object runtime.Object) (Change, bool) {
 	case *policyv1.PodDisruptionBudget:
 		return Change{PDB: r.budget(o)}, true
 	case *appsv1.Deployment:
-		return Change{Workload: r.deployment(o)}, true
+		return Change{Workload: r.deployment(o, r.Template)}, true
 	case *appsv1.ReplicaSet:
-		return Change{Workload: r.replicaSet(o)}, true
+		return Change{Workload: r.replicaSet(o, r.Template)}, true
 	case *appsv1.StatefulSet:
 		return Change{Workload: r.statefulSet(o)}, true
 	case *appsv1.DaemonSet:

@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	sqliteSetting = regexp.MustCompile(`(?i)sqlite|duckdb|:memory:|^(?:jdbc|r2dbc):(?:h2:|hsqldb:[mfr]|derby:[^/])`)
+	embeddedJDBC  = regexp.MustCompile(`(?i)^(?:jdbc|r2dbc):(?:h2:|hsqldb:[mfr]|derby:[^/])`)
 	storeVariable = regexp.MustCompile(`(?i)persist|storage|store|session|database|(?:^|_)db(?:_|$)`)
 	inMemoryValue = regexp.MustCompile(`(?i)^(?:in[-_]?)?mem(?:ory)?$`)
 	// Hibernate, JPA and their frameworks each have their own name for this setting.
@@ -19,9 +19,21 @@ var (
 	topicVariable  = regexp.MustCompile(`(?i)(?:^|_)(?:topics?|consumer_group|kafka\w*_group_id|subscription_name)(?:_|$)`)
 )
 
-func namesSQLite(v corev1.EnvVar) bool { return sqliteSetting.MatchString(v.Value) }
+// mentions ignores case. It reads every variable of a cluster, for which a regular expression is too slow.
+func mentions(text string, words ...string) bool {
+	text = strings.ToLower(text)
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })
+}
 
-func namesTopic(v corev1.EnvVar) bool { return topicVariable.MatchString(v.Name) }
+func isSQLiteSetting(text string) bool {
+	return mentions(text, "sqlite", "duckdb", ":memory:") || embeddedJDBC.MatchString(text)
+}
+
+func namesSQLite(v corev1.EnvVar) bool { return isSQLiteSetting(v.Value) }
+
+func namesTopic(v corev1.EnvVar) bool {
+	return mentions(v.Name, "topic", "group", "subscription") && topicVariable.MatchString(v.Name)
+}
 
 func dropsTables(v corev1.EnvVar) bool {
 	drops := slices.Contains([]string{"create", "create-drop", "drop-and-create"}, v.Value)
@@ -29,14 +41,13 @@ func dropsTables(v corev1.EnvVar) bool {
 }
 
 func storesInMemory(v corev1.EnvVar) bool {
-	isCache := strings.Contains(strings.ToLower(v.Name), "cache")
-	return !isCache && inMemoryValue.MatchString(v.Value) && storeVariable.MatchString(v.Name)
+	return inMemoryValue.MatchString(v.Value) && storeVariable.MatchString(v.Name) && !mentions(v.Name, "cache")
 }
 
 func isBackendAlone(c *corev1.Container) bool {
 	mayLeadOutside := func(v corev1.EnvVar) bool { return v.ValueFrom != nil || addressVariable.MatchString(v.Name) }
-	hasSettings := len(c.EnvFrom)+len(c.VolumeMounts)+len(c.Args) > 0 || slices.ContainsFunc(c.Env, mayLeadOutside)
-	return strings.Contains(c.Name, "backend") && !hasSettings
+	return strings.Contains(c.Name, "backend") && len(c.EnvFrom)+len(c.VolumeMounts)+len(c.Args) == 0 &&
+		!slices.ContainsFunc(c.Env, mayLeadOutside)
 }
 
 // StoreTraits says what variables tell about where a program keeps its data.

@@ -86,7 +86,7 @@ var schedulerCommand = regexp.MustCompile(`\bcelery\b.*\s(?:beat|--beat|-B)\b|\b
 func containerTraitsOf(c *corev1.Container) []Trait {
 	traits := slices.Concat(handlerTraitsOf(c), hookTraitsOf(c), shieldTraitsOf(c))
 	command := strings.Join(slices.Concat(c.Command, c.Args), " ")
-	if schedulerCommand.MatchString(command) {
+	if mentions(command, "celery", "schedule", "cron", "ofelia", "clockwork") && schedulerCommand.MatchString(command) {
 		traits = append(traits, Trait(schedulerTrait+c.Name))
 	}
 	// The Cloud SQL and AlloyDB proxies have this flag.
@@ -153,7 +153,7 @@ var traitSigns = []struct {
 	{TraitLeaderElection, func(c *corev1.Container) bool { return slices.Contains(electionSettings(c), true) }},
 	{TraitNoLeaderElection, func(c *corev1.Container) bool { return slices.Contains(electionSettings(c), false) }},
 	{TraitSQLite, func(c *corev1.Container) bool {
-		return slices.ContainsFunc(c.Env, namesSQLite) || slices.ContainsFunc(c.Args, sqliteSetting.MatchString)
+		return slices.ContainsFunc(c.Env, namesSQLite) || slices.ContainsFunc(c.Args, isSQLiteSetting)
 	}},
 	{TraitInMemoryStore, func(c *corev1.Container) bool { return slices.ContainsFunc(c.Env, storesInMemory) }},
 	{TraitUsesTopics, func(c *corev1.Container) bool { return slices.ContainsFunc(c.Env, namesTopic) }},
@@ -250,10 +250,9 @@ var (
 // electionSettings says, for each setting of leader election that can be read, whether it is for or against.
 func electionSettings(c *corev1.Container) (settings []bool) {
 	note := func(name, value string) {
-		if strings.Contains(strings.ToLower(name), "elect") && electionName.MatchString(name) {
+		if mentions(name, "elect") && electionName.MatchString(name) {
 			off := electionSwitch.MatchString(name) && strings.EqualFold(value, "false")
-			disables := strings.Contains(strings.ToLower(name), "disable")
-			settings = append(settings, off == disables)
+			settings = append(settings, off == mentions(name, "disable"))
 		}
 	}
 	for _, arg := range slices.Concat(c.Command, c.Args) {

@@ -197,9 +197,9 @@ func (l *ListReader) readItem(kind schema.GroupVersionKind, item []byte) error {
 	case KindPod:
 		return l.readPod(item)
 	case KindDeployment:
-		return l.readDeploymentOrReplicaSet(&l.deployment, item)
+		return readWorkload(l, &l.deployment, item, l.Reducer.deployment)
 	case KindReplicaSet:
-		return l.readDeploymentOrReplicaSet(&l.replicaSet, item)
+		return readWorkload(l, &l.replicaSet, item, l.Reducer.replicaSet)
 	case "EndpointSlice":
 		l.slice = discoveryv1.EndpointSlice{Endpoints: l.slice.Endpoints[:0]}
 		return l.readInto(&l.slice, item, sliceCuts)
@@ -224,14 +224,16 @@ func (l *ListReader) readInto(into decodable, item []byte, c cuts) error {
 	return l.reduce(into)
 }
 
-// readDeploymentOrReplicaSet decodes a template's spec once for both, and never that of an old ReplicaSet.
-func (l *ListReader) readDeploymentOrReplicaSet(into decodable, item []byte) (err error) {
+// readWorkload decodes a template's spec once for a Deployment and its ReplicaSet, and never that of an old ReplicaSet.
+func readWorkload[T decodable](
+	l *ListReader, into T, item []byte, reduce func(T, templateReducer) *Workload,
+) (err error) {
 	into.Reset()
 	if err := l.decode(into, item, deploymentCuts); err != nil {
 		return err
 	}
-	change, _ := l.Reducer.Reduce(into)
-	if template := change.Workload.Template; template != nil {
+	workload := reduce(into, l.Reducer.templateWithoutSpec)
+	if template := workload.Template; template != nil {
 		encoded := fieldAt(item, specField, templateField, specField)
 		template.Node = string(fieldAt(encoded, nodeNameField))
 		template.Spec.Spec = l.Reducer.templates.share(sha256.Sum256(encoded), func() *Spec {
@@ -243,7 +245,7 @@ func (l *ListReader) readDeploymentOrReplicaSet(into decodable, item []byte) (er
 		})
 	}
 	if err == nil {
-		l.Reduced(change)
+		l.Reduced(Change{Workload: workload})
 	}
 	return err
 }

@@ -163,17 +163,23 @@ func (r *Reducer) Template(t *corev1.PodTemplateSpec) *Template {
 	if t == nil {
 		return nil
 	}
-	return &Template{
-		Labels: r.sharedMap(t.Labels), Annotations: allowedAnnotations(t.Annotations), Node: t.Spec.NodeName,
-		Spec: r.Spec(&t.Spec),
-	}
+	template := r.templateWithoutSpec(t)
+	template.Node, template.Spec = t.Spec.NodeName, r.Spec(&t.Spec)
+	return template
 }
 
-func (r *Reducer) deployment(o *appsv1.Deployment) *Workload {
+func (r *Reducer) templateWithoutSpec(t *corev1.PodTemplateSpec) *Template {
+	return &Template{Labels: r.sharedMap(t.Labels), Annotations: allowedAnnotations(t.Annotations)}
+}
+
+// templateReducer lets a ListReader put off the spec, which it has often met before.
+type templateReducer func(*corev1.PodTemplateSpec) *Template
+
+func (r *Reducer) deployment(o *appsv1.Deployment, template templateReducer) *Workload {
 	rolling := ptr.Deref(o.Spec.Strategy.RollingUpdate, appsv1.RollingUpdateDeployment{})
 	return &Workload{
 		Meta: r.Meta(o), Kind: KindDeployment, Replicas: o.Spec.Replicas, Selector: r.sharedSelector(o.Spec.Selector),
-		Template: r.Template(&o.Spec.Template), Rolling: o.Status.UpdatedReplicas < o.Status.Replicas,
+		Template: template(&o.Spec.Template), Rolling: o.Status.UpdatedReplicas < o.Status.Replicas,
 		MinReadySeconds: o.Spec.MinReadySeconds, Paused: o.Spec.Paused,
 		MaxSurge: rolling.MaxSurge, MaxUnavailable: rolling.MaxUnavailable,
 		Recreate: o.Spec.Strategy.Type == appsv1.RecreateDeploymentStrategyType,
@@ -181,13 +187,13 @@ func (r *Reducer) deployment(o *appsv1.Deployment) *Workload {
 	}
 }
 
-func (r *Reducer) replicaSet(o *appsv1.ReplicaSet) *Workload {
+func (r *Reducer) replicaSet(o *appsv1.ReplicaSet, template templateReducer) *Workload {
 	w := &Workload{
 		Meta: r.Meta(o), Kind: KindReplicaSet, Replicas: o.Spec.Replicas, Selector: r.sharedSelector(o.Spec.Selector),
 		MinReadySeconds: o.Spec.MinReadySeconds,
 	}
 	if w.Owner == nil || w.Wanted() > 0 {
-		w.Template = r.Template(&o.Spec.Template)
+		w.Template = template(&o.Spec.Template)
 	}
 	return w
 }
