@@ -49,6 +49,7 @@ func runCheck(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	collectSeldom()
 	sets, err := environmentsOf(c)
 	if err != nil && !errors.Is(err, manifest.ErrNoObjects) {
 		return err

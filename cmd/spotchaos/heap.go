@@ -12,12 +12,26 @@ import (
 // fragmented, and would then collect all the time.
 func limitHeapGrowth() {
 	const garbage, leastPercent, mostPercent = 40 << 20, 15, 100
-	if os.Getenv("GOGC") != "" {
+	tuneCollector(func(live int64) { debug.SetGCPercent(int(min(max(garbage*100/live, leastPercent), mostPercent))) })
+}
+
+// collectSeldom is for reading manifests, which makes twenty times as much garbage as it keeps. The limit rises with
+// an input that needs more.
+func collectSeldom() {
+	const percent, leastLimit = 400, 680 << 20
+	tuneCollector(func(live int64) {
+		debug.SetGCPercent(percent)
+		debug.SetMemoryLimit(max(leastLimit, live*3/2))
+	})
+}
+
+// tuneCollector calls tune now and after each collection, unless the user has tuned the collector.
+func tuneCollector(tune func(liveBytes int64)) {
+	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
 	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(sample)
-	live := max(sample[0].Value.Uint64(), 1)
-	debug.SetGCPercent(int(min(max(garbage*100/live, leastPercent), mostPercent)))
-	runtime.AddCleanup(new(*int), func(struct{}) { limitHeapGrowth() }, struct{}{}) // again after the next collection
+	tune(max(int64(sample[0].Value.Uint64()), 1))
+	runtime.AddCleanup(new(*int), tuneCollector, tune)
 }
