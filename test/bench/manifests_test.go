@@ -90,8 +90,8 @@ func measureCapacity(t *testing.T) []row {
 	}
 }
 
-// measureCheck spends half of its time on testing and printing 150,000 patches, and most of the rest on parsing and
-// garbage collection.
+// measureCheck spends a third of its time on parsing, a third on making, testing and printing 150,000 patches, and
+// most of the rest on garbage collection.
 func measureCheck(t *testing.T) []row {
 	input, megabytes := apps(t, t.TempDir(), 50_000), 0.0
 	took := seconds(func() {

@@ -70,7 +70,8 @@ func (in Input) effectsOf(f *rule.Finding) fixEffects {
 func (e fixEffects) and(more fixEffects) fixEffects {
 	return fixEffects{
 		addsReplica: e.addsReplica || more.addsReplica, staysOffSpot: e.staysOffSpot || more.staysOffSpot,
-		pins: e.pins || more.pins, grownByFix: e.grownByFix || more.grownByFix, pinnedByFix: e.pinnedByFix || more.pinnedByFix,
+		pins: e.pins || more.pins, grownByFix: e.grownByFix || more.grownByFix,
+		pinnedByFix: e.pinnedByFix || more.pinnedByFix,
 	}
 }
 
