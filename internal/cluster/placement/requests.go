@@ -11,7 +11,10 @@ import (
 // Requests is what the scheduler sets aside for a pod: its containers and
 // sidecars, or its costliest init step if that is more, and its overhead.
 func Requests(spec *corev1.PodSpec) corev1.ResourceList {
-	return resourcehelper.PodRequests(&corev1.Pod{Spec: *spec}, resourcehelper.PodResourcesOptions{})
+	pod := &corev1.Pod{Spec: *spec}
+	// The library adds to these quantities and returns them, and a fraction such as 1.5Gi is held behind a pointer.
+	pod.Spec.Resources = spec.Resources.DeepCopy()
+	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
 }
 
 var one = resource.MustParse("1")

@@ -260,6 +260,15 @@ func TestTheSavingCountsTheReplicaThatAFixAdds(t *testing.T) {
 	}
 }
 
+func TestWorkloadsWithTheSamePodLevelRequestEachCountItOnce(t *testing.T) {
+	const deployment = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: NAME}, spec: {replicas: 3, template: {spec: {
+  resources: {requests: {memory: 1.5Gi}}, overhead: {memory: 0.5Gi}, containers: [{name: main}]}}}}`
+	r := run(strings.Replace(deployment, "NAME", "a", 1)+"\n---\n"+strings.Replace(deployment, "NAME", "b", 1), check.Options{})
+	if a, b := r.Workloads[0].MemoryGiB, r.Workloads[1].MemoryGiB; a != 6 || b != 6 {
+		t.Errorf("they request %g and %g GiB, want 6 each", a, b)
+	}
+}
+
 func TestAMissingChartIsNotBlamedOnTheFile(t *testing.T) {
 	r := run(`{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: web},
   spec: {source: {repoURL: "https://charts.example.test", chart: web}}}`, check.Options{})
