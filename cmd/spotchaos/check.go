@@ -49,7 +49,9 @@ func runCheck(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	collectSeldom()
+	if given(c, "filename") {
+		tuneHeapForManifests()
+	}
 	sets, err := environmentsOf(c)
 	if err != nil && !errors.Is(err, manifest.ErrNoObjects) {
 		return err

@@ -15,19 +15,21 @@ func limitHeapGrowth() {
 	tuneCollector(func(live int64) { debug.SetGCPercent(int(min(max(garbage*100/live, leastPercent), mostPercent))) })
 }
 
-// collectSeldom is for reading manifests, which makes twenty times as much garbage as it keeps. The limit rises with
-// an input that needs more.
-func collectSeldom() {
-	const percent, leastLimit = 400, 680 << 20
-	tuneCollector(func(live int64) {
-		debug.SetGCPercent(percent)
-		debug.SetMemoryLimit(max(leastLimit, live*3/2))
-	})
+// tuneHeapForManifests collects a small heap seldom, because reading manifests makes far more garbage than it keeps.
+// A large heap is collected more often than usual, and grows only by half.
+func tuneHeapForManifests() {
+	const percent, leastLimit = 200, 680 << 20
+	if os.Getenv("GOMEMLIMIT") == "" {
+		tuneCollector(func(live int64) {
+			debug.SetGCPercent(percent)
+			debug.SetMemoryLimit(max(leastLimit, live*3/2))
+		})
+	}
 }
 
-// tuneCollector calls tune now and after each collection, unless the user has tuned the collector.
+// tuneCollector calls tune now and after each collection, unless the user has set GOGC.
 func tuneCollector(tune func(liveBytes int64)) {
-	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
+	if os.Getenv("GOGC") != "" {
 		return
 	}
 	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}

@@ -17,7 +17,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/testutil/testcluster"
 )
 
-var shutdowns = flag.Int("shutdowns", 1, "how many real shutdowns the chart's shield must cover")
+var shutdowns = flag.Int("shutdowns", 1, "how many real shutdowns the shield must cover")
 
 // withSleep gives each of the five servers the sleep that `fix` adds.
 func withSleep() (apps []server) {
@@ -44,27 +44,23 @@ func (s *stage) failuresDuring(apps []server, disrupt func()) map[string]int {
 	return failures
 }
 
-// serveWithSlowStop also puts a replica of slow-stop.yaml on each of the first two nodes.
-func (s *stage) serveWithSlowStop(apps []server) {
-	s.serve(apps...)
-	s.only(s.nodes[:2], func() {
-		s.Apply(manifest(s.T, "slow-stop"))
-		s.AwaitReady("slow-stop", 2)
-	})
-}
-
-// preemptOldest replaces the first node, whose pods move to the last. It returns how long slow-stop took.
-func (s *stage) preemptOldest(apps []server) (failures map[string]int, recovery float64) {
-	lost, w := s.nodes[0], s.startWitness()
-	if pods := s.podsOn(lost); len(pods) != len(apps)+1 {
-		s.T.Fatalf("node %s has %d pods", lost, len(pods))
+// replaceOldest preempts the first node, whose pods move to the last. It returns after a new node has joined.
+func (s *stage) replaceOldest(pods int, preempt func(node string)) {
+	lost := s.nodes[0]
+	if got := len(s.podsOn(lost)); got != pods {
+		s.T.Fatalf("node %s has %d pods", lost, got)
 	}
-	failures = s.failuresDuring(apps, func() { s.lose("preempt", lost) })
-	s.awaitServing(apps...)
-	s.AwaitReady("slow-stop", 2)
+	preempt(lost)
 	s.kubectl("delete", "pod", "--field-selector", "spec.nodeName="+lost, "--force", "--grace-period=0")
 	s.nodes = append(s.nodes[1:], s.addLabNode("spot-", "cloud.google.com/gke-spot=true,"))
-	return failures, seconds(w.at(lost, "not ready"), w.at("slow-stop", "replaced"))
+}
+
+func (s *stage) failuresInPreemption(apps []server) (failures map[string]int) {
+	s.replaceOldest(len(apps), func(node string) {
+		failures = s.failuresDuring(apps, func() { s.lose("preempt", node) })
+		s.awaitServing(apps...)
+	})
+	return failures
 }
 
 func expectNoFailures(t *testing.T, failures map[string]int) {
@@ -76,12 +72,12 @@ func expectNoFailures(t *testing.T, failures map[string]int) {
 	}
 }
 
-// This prints the figures of docs/guides/lose-no-requests.md.
+// This and the next test print the figures of docs/internals/accuracy.md.
 func TestTheChartsShieldLosesNoRequest(t *testing.T) {
 	s, apps := onTheLab(t), withSleep()
-	s.serveWithSlowStop(apps)
-	failures, unshielded := s.preemptOldest(apps)
-	t.Logf("no shield: %v, and slow-stop is back in %.1f s", failures, unshielded)
+	s.serve(apps...)
+	failures := s.failuresInPreemption(apps)
+	t.Log("no shield:", failures)
 	if failures["flush"] == 0 {
 		t.Fatal("no request fails without the shield, so this test shows nothing")
 	}
@@ -89,19 +85,41 @@ func TestTheChartsShieldLosesNoRequest(t *testing.T) {
 	s.withSystemNode()
 	s.installChart("drill.enabled=false", "shield.enabled=true", "shield.namespaces={default}")
 	s.kubectl("-n", "spotchaos", "rollout", "status", "deployment/spotchaos-shield", "--timeout", "90s")
-	// slow-stop.yaml names no kind of node.
-	s.kubectl("cordon", "--selector", "role=system")
 	for range *shutdowns {
-		failures, recovery := s.preemptOldest(apps)
-		t.Logf("shield: %v, and slow-stop is back in %.1f s", failures, recovery)
+		failures := s.failuresInPreemption(apps)
+		t.Log("shield:", failures)
 		expectNoFailures(t, failures)
-		if unshielded-recovery < 10 {
-			t.Errorf("slow-stop is back only %.1f s sooner", unshielded-recovery)
-		}
 	}
 	t.Log("kubectl delete pod:", s.failuresDuring(apps, func() {
 		s.kubectl("delete", "pod", "--field-selector", "spec.nodeName="+s.nodes[0], "--grace-period=15")
 	}))
+}
+
+// slow-stop runs alone. On two cores, five servers that start beside it delay it by up to 2 s.
+func TestTheShieldReplacesASlowStopSooner(t *testing.T) {
+	s := onTheLab(t)
+	s.only(s.nodes[:2], func() {
+		s.Apply(manifest(t, "slow-stop"))
+		s.AwaitReady("slow-stop", 2)
+	})
+	secondsToReplace := func() (took float64) {
+		s.replaceOldest(1, func(node string) {
+			w := s.startWitness()
+			s.lose("preempt", node)
+			await(t, "the replacement to be Ready", func() bool { return !w.at("slow-stop", "replaced").IsZero() })
+			took = seconds(w.at(node, "not ready"), w.at("slow-stop", "replaced"))
+		})
+		return took
+	}
+	unshielded := secondsToReplace()
+	s.startLeader()
+	for range *shutdowns {
+		shielded := secondsToReplace()
+		t.Logf("slow-stop is back in %.1f s, and in %.1f s with no shield", shielded, unshielded)
+		if unshielded-shielded < 10 {
+			t.Errorf("slow-stop is back only %.1f s sooner", unshielded-shielded)
+		}
+	}
 }
 
 func (s *stage) startShield() *testcluster.Process {
@@ -122,13 +140,11 @@ func (s *stage) startLeader() *testcluster.Process {
 // The worst take-over is that from a leader which dies just before the signal, and so has deleted nothing.
 func TestATakeOverLosesNoRequest(t *testing.T) {
 	s, apps := onTheLab(t), withSleep()
-	s.serveWithSlowStop(apps)
+	s.serve(apps...)
 	leader := s.startLeader()
 	follower := s.startShield()
 	leader.Kill()
-	failures, recovery := s.preemptOldest(apps)
-	t.Logf("%v, and slow-stop is back in %.1f s", failures, recovery)
-	expectNoFailures(t, failures)
+	expectNoFailures(t, s.failuresInPreemption(apps))
 	if before, _, acted := strings.Cut(follower.Err(), "deleted the pods"); !acted || strings.Contains(before, "is the leader") {
 		t.Error("the follower did not act as a follower")
 	}

@@ -55,7 +55,7 @@ type Assessment struct {
 // fixEffects says what the fixes of one workload do to its place in the plan.
 type fixEffects struct {
 	addsReplica, staysOffSpot, pins bool
-	// These two leave out what `fix` would not write.
+	// These are addsReplica and pins for only the fixes that `fix` writes into the files.
 	grownByFix, pinnedByFix bool
 }
 
@@ -75,7 +75,7 @@ func (e fixEffects) and(more fixEffects) fixEffects {
 	}
 }
 
-// assess adds what the fixes and the move would change to how the workload is now.
+// assess describes the workload as it is, after its fixes, and after the move.
 func (c *candidate) assess(input Input, status rule.Status, fixes fixEffects) Assessment {
 	a := c.asItIs(status)
 	if a.Pods == 1 && fixes.addsReplica {

@@ -56,7 +56,7 @@ func (c *candidate) validatePatch(f *rule.Finding) (after *candidate) {
 }
 
 // commonWarnings holds rules that most workloads break, and that are never an error for pods that have yet to start.
-// To ask them after every patch would take a fifth of a check's time.
+// To ask them after every patch would be slow, because each builds a patch of its own.
 var commonWarnings = []*rule.Rule{rule.NoReadiness, rule.NoPreStop, rule.BudgetMissing, rule.ReplicasTogether}
 
 func (c *candidate) whyNotFixed(f *rule.Finding, after *candidate) string {

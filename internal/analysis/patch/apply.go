@@ -14,8 +14,7 @@ import (
 // parts that do not change. The type may hold only some of the spec's fields. For a CronJob, it stands for the spec of
 // the Job.
 //
-// Package strategicpatch needs the whole spec as maps, which would take a third of the time of a large check.
-// The tests compare the two.
+// Package strategicpatch needs the whole spec as maps, which is too slow for a large check. The tests compare the two.
 func ApplyToSpec[Spec any](p *Patch, spec Spec) (Spec, error) {
 	changes := p.Fields.mapping().Get("spec")
 	if job := changes.Get("jobTemplate", "spec"); job != nil {
@@ -61,10 +60,15 @@ func copyOf(t reflect.Type, original reflect.Value) reflect.Value {
 func mergeStruct(into reflect.Value, change *yamltree.Tree) error {
 	fields := fieldsOf(into.Type())
 	for _, value := range change.Children {
-		if field, isHeld := fields[value.Key]; isHeld {
-			if err := merge(into.FieldByIndex(field.index), value, field.mergeKey); err != nil {
-				return fmt.Errorf("%s: %w", value.Key, err)
-			}
+		field, isHeld := fields[value.Key]
+		if !isHeld {
+			continue
+		}
+		if field.isReplaced {
+			into.FieldByIndex(field.index).SetZero()
+		}
+		if err := merge(into.FieldByIndex(field.index), value, field.mergeKey); err != nil {
+			return fmt.Errorf("%s: %w", value.Key, err)
 		}
 	}
 	return nil
@@ -91,7 +95,7 @@ func mergeMap(into reflect.Value, change *yamltree.Tree) error {
 	return nil
 }
 
-// mergeList puts new items last. Kubernetes puts them first, but no rule reads their order.
+// mergeList puts new items last. Kubernetes puts them first, but their order means nothing.
 func mergeList(into reflect.Value, change *yamltree.Tree, mergeKey string) error {
 	items, _ := itemsOf(change)
 	if len(items) < len(change.Children) || mergeKey == "" {
@@ -134,8 +138,9 @@ func indexByKey(list reflect.Value, key *yamltree.Tree) int {
 type structFields map[string]structField
 
 type structField struct {
-	index    []int
-	mergeKey string
+	index      []int
+	mergeKey   string
+	isReplaced bool
 }
 
 var fieldsByType sync.Map
@@ -147,7 +152,7 @@ func fieldsOf(t reflect.Type) structFields {
 	fields := structFields{}
 	for _, field := range reflect.VisibleFields(t) {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		fields[name] = structField{field.Index, field.Tag.Get("patchMergeKey")}
+		fields[name] = structField{field.Index, field.Tag.Get("patchMergeKey"), field.Tag.Get("patchStrategy") == "replace"}
 	}
 	fieldsByType.Store(t, fields)
 	return fields

@@ -9,7 +9,9 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"sigs.k8s.io/yaml"
 
@@ -208,6 +210,14 @@ func TestAPatchIsMergedAsKubernetesMergesIt(t *testing.T) {
 		if !reflect.DeepEqual(original, podOf(t, fullPod)) {
 			t.Errorf("%s has changed the original: %+v", change, original)
 		}
+	}
+}
+
+func TestTheSelectorOfAPDBIsReplaced(t *testing.T) {
+	old := policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "web"}}}
+	got, err := patch.ApplyToSpec(patch.Of(web, patch.Under("spec.selector.matchLabels", patch.Set("tier", "a"))), old)
+	if labels := metav1.FormatLabelSelector(got.Selector); err != nil || labels != "tier=a" {
+		t.Errorf("got %s (%v)", labels, err)
 	}
 }
 

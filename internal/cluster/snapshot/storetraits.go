@@ -19,7 +19,7 @@ var (
 	topicVariable  = regexp.MustCompile(`(?i)(?:^|_)(?:topics?|consumer_group|kafka\w*_group_id|subscription_name)(?:_|$)`)
 )
 
-// mentions ignores case. It reads every variable of a cluster, for which a regular expression is too slow.
+// mentions finds lower-case words in a text of any case. It is much quicker than a regular expression.
 func mentions(text string, words ...string) bool {
 	text = strings.ToLower(text)
 	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(text, word) })

@@ -172,7 +172,7 @@ func (r *Reducer) templateWithoutSpec(t *corev1.PodTemplateSpec) *Template {
 	return &Template{Labels: r.sharedMap(t.Labels), Annotations: allowedAnnotations(t.Annotations)}
 }
 
-// templateReducer lets a ListReader put off the spec, which it has often met before.
+// templateReducer lets a ListReader skip a spec that it has already decoded.
 type templateReducer func(*corev1.PodTemplateSpec) *Template
 
 func (r *Reducer) deployment(o *appsv1.Deployment, template templateReducer) *Workload {
