@@ -144,6 +144,9 @@ func resultOf(run *measuredRun, misses []result.Miss, verdict decision) *result.
 
 func (run *measuredRun) watchGapIntervals() (intervals []result.Interval) {
 	byCost := map[record.Missed][]span{record.Late: slices.Clone(run.podWatchDelays)}
+	for _, burst := range run.Bursts() {
+		byCost[record.Late] = append(byCost[record.Late], burst.Span)
+	}
 	for _, b := range run.WatchGaps {
 		byCost[b.Missed] = append(byCost[b.Missed], b.Span)
 	}

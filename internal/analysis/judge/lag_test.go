@@ -59,6 +59,18 @@ func TestAWatchThatLagsMakesMeasurementsApproximate(t *testing.T) {
 	}
 }
 
+func TestALagMayGoOnUnseenForAsLongAsPodsKeepChanging(t *testing.T) {
+	// The lag of 0.5 s would be over at 2.5 s. The replacement is shown Ready at 4.5 s.
+	for pause, want := range map[float64]string{0.6: "2.5", 1.5: "3.5"} {
+		s := lagging(0.5, false)
+		for now := 1.52 + pause; now < 4.5; now += pause {
+			s.pod(now, "kept-0", false, func(p *snapshot.Pod) { p.Reason = fmt.Sprint(now) })
+		}
+		s.end(30, result.EndedSettled)
+		expect(t, fmt.Sprint("lower bound with pauses of ", pause), show(s.judge().Pods[0].RecoveryNote.AtLeastSeconds), want)
+	}
+}
+
 func TestAnEvictionThatGotNoAnswerMayHaveBegunTheRecovery(t *testing.T) {
 	for first, longest := range map[record.ActState]string{record.Failed: "62", record.Blocked: "13"} {
 		s := newScript(replicaSet, 1, 1)

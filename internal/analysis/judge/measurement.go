@@ -6,6 +6,7 @@ import (
 
 	"github.com/spotchaos/spotchaos/chaos/result"
 	"github.com/spotchaos/spotchaos/internal/analysis/record"
+	"github.com/spotchaos/spotchaos/internal/analysis/timeline"
 )
 
 // moment is when something happened. at is the best estimate, and the true time is between earliest and latest.
@@ -37,7 +38,7 @@ func (m moment) after(cause moment) moment {
 func (rec *recording) seen(watch record.Watch, stamp time.Duration, apiTime time.Time) moment {
 	i := slices.IndexFunc(rec.watchGaps[watch], func(s span) bool { return s.Contains(stamp) })
 	if i < 0 {
-		return exactly(stamp)
+		return moment{stamp, stamp - rec.unseenLag(watch, stamp), stamp}
 	}
 	m := moment{stamp, rec.watchGaps[watch][i].From, stamp}
 	if !apiTime.IsZero() && m.latest-m.earliest > time.Second && !rec.uncorrectedDelays.Contains(stamp) {
@@ -48,6 +49,15 @@ func (rec *recording) seen(watch record.Watch, stamp time.Duration, apiTime time
 		}
 	}
 	return m
+}
+
+// unseenLag is how late a change may be that came outside of any known delay.
+func (rec *recording) unseenLag(watch record.Watch, stamp time.Duration) time.Duration {
+	i := slices.IndexFunc(rec.Bursts(), func(b timeline.Burst) bool { return b.Contains(stamp) })
+	if watch != record.Pods || i < 0 {
+		return 0
+	}
+	return rec.Bursts()[i].MostLag
 }
 
 // watchedUntil is the latest moment up to which a watch is known to have shown everything.

@@ -30,6 +30,31 @@ type lags struct {
 	unseen map[types.UID]write
 	// newest is the latest creation time that the watch has shown.
 	newest snapshot.Stamp
+	bursts []Burst
+}
+
+// Burst is a time in which the pod watch has lagged, and has not been quiet since. A lag below apiClockError shows only
+// in our own writes, so it may go on unseen after the last of them.
+type Burst struct {
+	Span
+	// MostLag is how late a change is assumed to be at the most. The burst ends when no change comes for that long.
+	MostLag time.Duration
+}
+
+// Bursts are in order, and do not overlap.
+func (tl *Timeline) Bursts() []Burst { return tl.lags.bursts }
+
+// extendBurst notes a change of a pod, whose lag is 0 if none is known.
+func (l *lags) extendBurst(at, lag time.Duration) {
+	if len(l.bursts) == 0 || l.bursts[len(l.bursts)-1].To < at {
+		if lag == 0 {
+			return
+		}
+		l.bursts = append(l.bursts, Burst{Span: Span{From: at}})
+	}
+	last := &l.bursts[len(l.bursts)-1]
+	last.MostLag = max(last.MostLag, min(lagsToCatchUp*lag, apiClockError))
+	last.To = at + last.MostLag
 }
 
 // write took effect between its request and its reply.
@@ -58,6 +83,7 @@ func (tl *Timeline) expect(at time.Duration, act *record.Act) {
 
 // noteLag is called before a pod's change joins its history.
 func (tl *Timeline) noteLag(at time.Duration, pod *snapshot.Pod, gone bool) {
+	tl.lags.extendBurst(at, 0)
 	if w, waiting := tl.lags.unseen[pod.UID]; waiting && w.isVisibleIn(pod, gone) {
 		delete(tl.lags.unseen, pod.UID)
 		if behind, lag := tl.arrived(at, w.Span); lag > overloaded {
@@ -82,6 +108,7 @@ func (tl *Timeline) arrived(at time.Duration, happened Span) (behind Span, lag t
 	behind = Span{happened.From, at + lagsToCatchUp*lag}
 	if lag > exactWithin {
 		tl.lags.pods = tl.lags.pods.Plus(behind)
+		tl.lags.extendBurst(at, lag)
 	}
 	return behind, lag
 }
