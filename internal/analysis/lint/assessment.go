@@ -2,6 +2,7 @@ package lint
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/spotchaos/spotchaos/internal/analysis/patch"
 	"github.com/spotchaos/spotchaos/internal/analysis/rule"
@@ -33,8 +34,8 @@ type Assessment struct {
 	Profile, Fixed *Profile
 	// RequiresSpot is set if it can run on no other node.
 	RequiresSpot bool
-	// Requests is the sum over its pods. A DaemonSet has none, since its pods do not move.
-	Requests corev1.ResourceList
+	// CPU and Memory are what all its pods request. A DaemonSet has none, since its pods do not move.
+	CPU, Memory resource.Quantity
 	// AddedPods is how many replicas its fixes add.
 	AddedPods int
 	// Move is the patch that moves it to spot nodes, once no finding holds it back. It is nil if it is there already,
@@ -98,7 +99,7 @@ func (c *candidate) assess(input Input, status rule.Status, fixes fixEffects) As
 
 func (c *candidate) asItIs(status rule.Status) Assessment {
 	a := Assessment{
-		Namespace: c.Namespace, Ref: c.Ref, Status: status, Pods: c.Replicas, Requests: corev1.ResourceList{},
+		Namespace: c.Namespace, Ref: c.Ref, Status: status, Pods: c.Replicas,
 		Annotation: c.Annotation, Checked: len(c.Spec.Containers) > 0, Placeholder: c.Placeholder(),
 		PinnedOffSpot: c.avoidsSpot() && c.Ref.Kind != snapshot.KindDaemonSet,
 		Shielded:      c.shielded(), NeedsShield: c.needsShield(),
@@ -123,11 +124,12 @@ func (c *candidate) asItIs(status rule.Status) Assessment {
 		return a
 	}
 	add := func(spec *snapshot.Spec, pods int) {
-		for name, amount := range placement.Requests(&spec.PodSpec) {
-			amount.Mul(int64(pods))
-			amount.Add(a.Requests[name])
-			a.Requests[name] = amount
-		}
+		requests := placement.Requests(&spec.PodSpec)
+		cpu, memory := requests.Cpu(), requests.Memory()
+		cpu.Mul(int64(pods))
+		memory.Mul(int64(pods))
+		a.CPU.Add(*cpu)
+		a.Memory.Add(*memory)
 	}
 	if c.Workload == nil || len(c.Workload.Parts) == 0 {
 		add(c.Spec, a.Pods)

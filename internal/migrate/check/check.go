@@ -10,6 +10,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -193,7 +194,7 @@ func (r *Result) add(input *manifest.Set, options Options, used sets.Set[*Waiver
 		r.Workloads = append(r.Workloads, Workload{
 			WorkloadEntry: WorkloadEntry{
 				Object: objectOf(input, a.Namespace, a.Ref), Spot: a.Status, Reasons: append([]string{}, reasons[a.Ref.UID]...),
-				Pods: a.Pods, PodsOnSpot: a.OnSpot, AddedPods: a.AddedPods, Demand: DemandOf(a.Requests),
+				Pods: a.Pods, PodsOnSpot: a.OnSpot, AddedPods: a.AddedPods, Demand: demandOf(&a.CPU, &a.Memory),
 				Pools:    lists.Map(a.Pools, func(p *platform.Pool) Pool { return Pool{p.Name, p.Spot, p.Source} }),
 				Shielded: a.Shielded, needsShield: a.NeedsShield && !mayNotMove && !keptOff,
 			},
@@ -265,9 +266,11 @@ func doubt(warning manifest.Problem) *lint.Finding {
 }
 
 func DemandOf(requests corev1.ResourceList) Demand {
-	return Demand{
-		CPUCores: requests.Cpu().AsApproximateFloat64(), MemoryGiB: requests.Memory().AsApproximateFloat64() / (1 << 30),
-	}
+	return demandOf(requests.Cpu(), requests.Memory())
+}
+
+func demandOf(cpu, memory *resource.Quantity) Demand {
+	return Demand{CPUCores: cpu.AsApproximateFloat64(), MemoryGiB: memory.AsApproximateFloat64() / (1 << 30)}
 }
 
 func locate(input *manifest.Set, object types.UID) (file string, line int) {
