@@ -252,8 +252,8 @@ func pending(s *script) {
 
 // starting puts the replacement on n2, with a container in this state.
 func starting(status snapshot.Container) step {
+	status.Name = "main"
 	return replaced(0, func(p *snapshot.Pod) {
-		status.Name = "main"
 		p.Node, p.Initialized, p.Containers = "n2", true, []snapshot.Container{status}
 		if status.State == snapshot.Running {
 			p.Phase = corev1.PodRunning
