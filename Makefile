@@ -57,10 +57,9 @@ test-integration: build
 	@$(call suite,integration,2)
 
 # The tests and the program that they run, both with the race detector. Needs a C compiler.
-# Twelve such programs at once would leave the control plane no CPU, and the drills would lose their locks.
 test-race: build
 	CGO_ENABLED=1 go build -race $(STAMP) -o bin/ ./cmd/spotchaos
-	CGO_ENABLED=1 GORACE=halt_on_error=1 $(GO_TEST) -race -p 1 -parallel 6 -tags sandbox,long $(or $(PACKAGES),./...)
+	CGO_ENABLED=1 GORACE=halt_on_error=1 $(GO_TEST) -race -p 1 -tags sandbox,long $(or $(PACKAGES),./...)
 
 # Unless it is bounded, shrinking the first new input takes a minute, and so the whole of FUZZTIME.
 FUZZTIME ?= 30s
