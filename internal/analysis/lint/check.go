@@ -131,8 +131,9 @@ func (s *checkContext) withStatuses(findings []rule.Finding) []rule.Finding {
 // validated is the finding after its patch has been tested, and with its final severity.
 func (s *checkContext) validated(input Input, f *rule.Finding) *Finding {
 	decidesPlan := f.Fix.Pins() || f.Fix.AddsReplica
-	if input.NoPatches && f.Fix.Patch != nil && !decidesPlan {
-		f.Fix.Patch, f.Fix.PatchLeftOut = nil, true
+	leavesOutPatch := input.NoPatches && f.Fix.Patch != nil && !decidesPlan
+	if leavesOutPatch {
+		f.Fix.Patch = nil
 	}
 	if c := s.byUID[f.About.Ref.UID]; c != nil {
 		c.validatePatch(f)
@@ -140,7 +141,7 @@ func (s *checkContext) validated(input Input, f *rule.Finding) *Finding {
 	}
 	found := &Finding{
 		Finding: f.Public(), Object: f.About.Ref.UID, Decides: f.Status != "", HoldsMove: holdsMove(*f),
-		Automatic: f.Fix.IsAutomatic(), HasPatch: f.Fix.Patch != nil || f.Fix.PatchLeftOut,
+		Automatic: f.Fix.IsAutomatic(), HasPatch: f.Fix.Patch != nil || leavesOutPatch,
 		rule: f.Rule, effects: input.effectsOf(f),
 	}
 	if !input.PrintOnly {

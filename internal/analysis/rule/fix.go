@@ -10,8 +10,6 @@ import (
 type Fix struct {
 	Text  string
 	Patch *patch.Patch
-	// PatchLeftOut is set if there may be a patch, but the caller would not show it.
-	PatchLeftOut bool
 	// AddsReplica is set if the workload costs more afterwards.
 	AddsReplica bool
 	// StaysOffSpot is set if the advice is to keep the workload on on-demand nodes.

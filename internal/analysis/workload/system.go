@@ -28,8 +28,11 @@ func (a *App) KeepSystemOffSpot() rule.Fix {
 
 // Deadlock words its finding from a format that takes the webhook's name and the workload's.
 func (a *App) Deadlock(webhooks []FailClosedWebhook, format string) *rule.Finding {
+	if len(webhooks) == 0 {
+		return nil
+	}
+	namespace := a.Index.NamespaceLabels(a.Namespace)
 	for _, g := range webhooks {
-		namespace := a.Index.NamespaceLabels(a.Namespace)
 		if g.GatesPods() && selectsOrUnset(g.NamespaceSelector, namespace) && selectsOrUnset(g.ObjectSelector, a.Labels) {
 			return rule.Found(format, g.Name, a.Name).EvenOnDemand().Harmful(true).FixedBy(a.ExemptServer(g))
 		}
