@@ -76,6 +76,9 @@ const (
 // PodGone is the failure of a request that found no pod at all, and not only a closed port. Its cause is Refused.
 const PodGone = "the pod is gone"
 
+// NotSent is the text of a request whose timeout ended before it had a port-forward.
+const NotSent = "no port-forward was open in time"
+
 // CauseOfVersion1 sorts a failure by its text, which is all that version 1 recorded.
 func CauseOfVersion1(failure string) Cause {
 	switch {

@@ -43,8 +43,14 @@ type Connection struct {
 	Client, Watcher kubernetes.Interface
 	// ServerAhead is how far the API server's clock is ahead of ours, to within a second.
 	ServerAhead time.Duration
-	// Distant is set if round trips are slow, so that a few large requests are faster than many small ones.
-	Distant bool
+	// Handshake is how long the first request took, which was three round trips.
+	Handshake time.Duration
+}
+
+// Distant reports whether round trips are slow, so that a few large requests are faster than many small ones. A pod
+// has a memory limit, and is never far away.
+func (c *Connection) Distant() bool {
+	return c.Handshake > 100*time.Millisecond && c.Context != InCluster
 }
 
 // ServerNow is the time on the API server's clock, which all of its clients can agree on.
@@ -154,9 +160,7 @@ func (c *Connection) greet(ctx context.Context) error {
 	if json.Unmarshal(body, &info) != nil || info.GitVersion == "" {
 		return errors.New("the server that answers is not a Kubernetes API server")
 	}
-	c.Version = info.GitVersion
-	// With its handshakes, this request took three round trips. A pod has a memory limit, and is never far away.
-	c.Distant = time.Since(began) > 100*time.Millisecond && c.Context != InCluster
+	c.Version, c.Handshake = info.GitVersion, time.Since(began)
 	return nil
 }
 

@@ -68,7 +68,7 @@ func (s *stream) request(options *metav1.ListOptions) *rest.Request {
 // list reads page by page, so that only two pages of whole objects are ever in memory.
 func (s *stream) list(ctx context.Context) error {
 	options := metav1.ListOptions{Limit: pageSize}
-	if s.conn.Distant {
+	if s.conn.Distant() {
 		options.Limit = distantPageSize
 	}
 	options.Limit = cmp.Or(s.pageSize, options.Limit)

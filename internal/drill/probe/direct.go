@@ -29,7 +29,7 @@ const maxDirectRate = 100
 // that is not safe to repeat is never sent this way.
 func (s *Set) SendDirect(ctx context.Context, pods []*corev1.Pod, leaveFirst bool) (stop func()) {
 	s.mu.Lock()
-	streams := slices.DeleteFunc(s.directStreams(pods, leaveFirst), func(st stream) bool { return st.AtMostOnce })
+	streams := slices.DeleteFunc(s.directStreams(pods, leaveFirst), func(st directStream) bool { return st.AtMostOnce })
 	var slowest time.Duration
 	var stops []context.CancelFunc
 	for _, st := range streams {
@@ -39,7 +39,8 @@ func (s *Set) SendDirect(ctx context.Context, pods []*corev1.Pod, leaveFirst boo
 		}
 		st.interval = max(st.interval, time.Second/maxDirectRate, time.Duration(len(streams))*time.Second/total)
 		st.source.Interval, slowest = st.interval, max(slowest, st.slowest+2*st.interval)
-		stops = append(stops, s.send(st))
+		st.check = newTunnels(s.ctx, s.conn, st.pod, st.port, st.interval).check(st.request)
+		stops = append(stops, s.send(st.stream))
 		s.stopping[st.source.Pod] = append(s.stopping[st.source.Pod], stops[len(stops)-1])
 	}
 	held := s.holdDirect(pods)
@@ -57,7 +58,13 @@ func (s *Set) SendDirect(ctx context.Context, pods []*corev1.Pod, leaveFirst boo
 	}
 }
 
-func (s *Set) directStreams(pods []*corev1.Pod, leaveFirst bool) (streams []stream) {
+type directStream struct {
+	stream
+	pod  *snapshot.Pod
+	port int32
+}
+
+func (s *Set) directStreams(pods []*corev1.Pod, leaveFirst bool) (streams []directStream) {
 	var reducer snapshot.Reducer
 	for _, live := range pods {
 		change, _ := reducer.Reduce(live)
@@ -71,8 +78,7 @@ func (s *Set) directStreams(pods []*corev1.Pod, leaveFirst bool) (streams []stre
 				request: t.requestToPods(),
 			}
 			st.request.URL = t.service.url(live.Status.PodIP, port)
-			st.check = (&tunnels{conn: s.conn, ctx: s.ctx, pod: change.Pod, port: port}).check(st.request)
-			streams = append(streams, st)
+			streams = append(streams, directStream{stream: st, pod: change.Pod, port: port})
 		}
 	}
 	return streams

@@ -35,7 +35,7 @@ func (s *Set) throughPortForwards(t *target) load.Check {
 			return kept[pod.UID]
 		}
 		port, _ := pod.Spec.TargetPort(t.service.port)
-		to := &tunnels{conn: s.conn, ctx: ctx, pod: pod, port: port}
+		to := newTunnels(ctx, s.conn, pod, port, s.interval())
 		if len(endpoints) <= maxKeptEndpoints {
 			to.ctx, kept[pod.UID] = s.ctx, to
 		}
@@ -79,41 +79,9 @@ func (s *Set) readyEndpoints(service *servicePort) []*snapshot.Pod {
 	return pods.Sorted()
 }
 
-// tunnels gives each request to a pod a port-forward to itself. A runtime closes the whole port-forward when one
-// connection is refused, and that would cut off the slow requests that the pod is still finishing.
-type tunnels struct {
-	conn *kube.Connection
-	// ctx closes the idle tunnels when it ends.
-	ctx  context.Context
-	pod  *snapshot.Pod
-	port int32
-
-	mu   sync.Mutex
-	idle []*kube.Tunnel
-}
-
-func (p *tunnels) take() (*kube.Tunnel, error) {
-	p.mu.Lock()
-	if last := len(p.idle) - 1; last >= 0 {
-		defer p.mu.Unlock()
-		tunnel := p.idle[last]
-		p.idle = p.idle[:last]
-		return tunnel, nil
-	}
-	p.mu.Unlock()
-	tunnel, err := p.conn.OpenTunnel(p.pod.Namespace, p.pod.Name)
-	if err == nil {
-		forget := context.AfterFunc(p.ctx, func() { _ = tunnel.Close() })
-		go func() {
-			<-tunnel.CloseChan()
-			forget() // Each refusal closes a tunnel, and ctx would hold the buffers of all of them.
-		}()
-	}
-	return tunnel, err
-}
-
 var (
 	errNoTunnel  = load.Unsure{Err: errors.New("port-forward failed")}
+	errNotSent   = load.Unsure{Err: errors.New(record.NotSent)}
 	errForbidden = load.Unsure{Err: errors.New("RBAC does not allow create pods/portforward")}
 )
 
@@ -121,6 +89,9 @@ var (
 func whyNoTunnel(err error) error {
 	if refusal, refused := errors.AsType[kube.RuntimeError](err); refused {
 		return failureOf(string(refusal))
+	}
+	if errors.Is(err, errNotSent) {
+		return errNotSent
 	}
 	if strings.Contains(err.Error(), "is forbidden") {
 		return errForbidden
@@ -131,13 +102,14 @@ func whyNoTunnel(err error) error {
 func (p *tunnels) check(request load.Request) load.Check {
 	request.KeepAlive = false
 	return func(ctx context.Context) error {
-		tunnel, err := p.take()
+		began := time.Now()
+		tunnel, err := p.take(ctx)
 		if err != nil {
 			return whyNoTunnel(err)
 		}
 		if ctx.Err() != nil {
 			p.giveBack(tunnel) // Otherwise each request would open another, and add to a slow API server's load.
-			return errNoTunnel
+			return errNotSent
 		}
 		forwarded, err := tunnel.Forward(p.port)
 		if err != nil {
@@ -147,6 +119,8 @@ func (p *tunnels) check(request load.Request) load.Check {
 		if strings.HasPrefix(request.URL, "tcp://") {
 			return p.connect(tunnel, forwarded)
 		}
+		ctx, cancel := withTimeoutRenewed(ctx, began)
+		defer cancel()
 		conn := forwarded.Conn()
 		err = request.Check(func(context.Context, string, string) (net.Conn, error) { return conn, nil })(ctx)
 		_ = conn.Close()
@@ -157,6 +131,21 @@ func (p *tunnels) check(request load.Request) load.Check {
 		go p.reuse(tunnel, forwarded)
 		return err
 	}
+}
+
+// withTimeoutRenewed gives a request its whole timeout again. The wait for a port-forward is not the pod's fault.
+func withTimeoutRenewed(ctx context.Context, began time.Time) (context.Context, context.CancelFunc) {
+	deadline, limited := ctx.Deadline()
+	if !limited {
+		return ctx, func() {}
+	}
+	renewed, cancel := context.WithTimeout(context.WithoutCancel(ctx), deadline.Sub(began))
+	context.AfterFunc(ctx, func() {
+		if errors.Is(ctx.Err(), context.Canceled) {
+			cancel()
+		}
+	})
+	return renewed, cancel
 }
 
 // connect only shows that the port accepts a connection.
@@ -184,23 +173,6 @@ func hangUp(forwarded *kube.Forwarded) string {
 	case <-time.After(acceptedAfter):
 		return ""
 	}
-}
-
-// reuse waits for the connection's end, because an error at that point would close the tunnel too.
-func (p *tunnels) reuse(tunnel *kube.Tunnel, forwarded *kube.Forwarded) {
-	problem := <-forwarded.Ended
-	forwarded.Release()
-	if problem != "" {
-		_ = tunnel.Close()
-		return
-	}
-	p.giveBack(tunnel)
-}
-
-func (p *tunnels) giveBack(tunnel *kube.Tunnel) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.idle = append(p.idle, tunnel)
 }
 
 func whyUnanswered(ctx context.Context, forwarded *kube.Forwarded) error {

@@ -68,7 +68,7 @@ func (s *Set) watchReadiness(ctx context.Context, ask readinessAsk, interval tim
 	s.mu.Unlock()
 	endpoint := ask.endpoint
 	endpoint.request.URL = urlOf(endpoint.scheme, ask.ip, endpoint.port, endpoint.path)
-	check := (&tunnels{conn: s.conn, ctx: ctx, pod: ask.pod, port: endpoint.port}).check(endpoint.request)
+	check := newTunnels(ctx, s.conn, ask.pod, endpoint.port, interval).check(endpoint.request)
 	askOnce := func() error {
 		ctx, cancel := context.WithTimeout(ctx, readinessTimeout)
 		defer cancel()
