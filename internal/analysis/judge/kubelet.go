@@ -13,9 +13,10 @@ import (
 // the kubelet writes into the pod's status show when these things really happened, in whole seconds.
 
 const (
+	// relistPeriod is how often a kubelet looks for containers that have exited.
+	relistPeriod = time.Second
 	// promptReport is the latest that a healthy kubelet reports an exit, counted from the status's whole second.
-	// It relists its containers once a second.
-	promptReport = 2 * time.Second
+	promptReport = time.Second + relistPeriod
 	// clockTolerance is how far a node's clock may seem to be off before its times are not used.
 	clockTolerance = time.Second
 )

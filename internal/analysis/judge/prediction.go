@@ -133,6 +133,9 @@ func (m *shutdownModel) addDirect(v *victim, direct []timeline.Requests) {
 	for _, r := range direct {
 		inFlightAtKill := v.stop.inferred && r.At < exited && exited < r.At+r.Latency
 		endsAfterExit := exited-promptReport < r.At+r.Latency
+		if r.Failure == record.NotSent {
+			endsAfterExit = exited-promptReport < r.At // It spent its time with us, and not on the pod.
+		}
 		switch {
 		case r.At >= leaves || r.Last+r.Latency < v.disrupted.at:
 			continue
@@ -161,7 +164,13 @@ func (m *shutdownModel) addDirect(v *victim, direct []timeline.Requests) {
 	if leaves == exited && !m.Header.Cluster.Simulated {
 		chance := m.chanceAt(exited - 1)
 		chance.gone = true
-		m.addModelled(span{From: exited, To: exited + m.catchUp(v)}, m.shareOf(v, exited), record.Refused, chance)
+		inService := span{From: exited, To: exited + m.catchUp(v)}
+		// After a late report, exited is the container's own time, and no kubelet reports that at once. With no other
+		// endpoint, the probe's own failures count already.
+		if v.stop.reportedLate && m.others.at(exited) > 0 {
+			inService.To += relistPeriod
+		}
+		m.addModelled(inService, m.shareOf(v, exited), record.Refused, chance)
 	}
 }
 

@@ -16,6 +16,13 @@ import (
 
 // shutDownUntil emulates a shutdown of old-0 from 1 s. Its port closes at once, and it exits at a time.
 func (s *script) shutDownUntil(exit float64) {
+	s.closePortInShutdown()
+	s.exit(exit, "old-0", corev1.PodFailed, 0)
+	s.replace(exit+0.1, exit+2, "new")
+	s.end(exit+5, result.EndedSettled)
+}
+
+func (s *script) closePortInShutdown() {
 	s.add(1, record.Entry{Disruption: &record.Disruption{
 		Step: 1, Method: "gke", Nodes: []types.UID{"n1"}, Victims: []types.UID{"old-0"}, Shutdown: true,
 	}})
@@ -26,9 +33,6 @@ func (s *script) shutDownUntil(exit float64) {
 		p.Ready, p.Annotations = false, map[string]string{snapshot.DeadlineMark: "run"}
 	})
 	s.add(1.1, record.Entry{Port: &record.Port{Pod: "old-0", Port: 8080, State: record.PortClosed}})
-	s.exit(exit, "old-0", corev1.PodFailed, 0)
-	s.replace(exit+0.1, exit+2, "new")
-	s.end(exit+5, result.EndedSettled)
 }
 
 func predictionOf(p result.Probe) string {
@@ -39,6 +43,32 @@ func predictionOf(p result.Probe) string {
 		return fmt.Sprint(*p.PredictedFailedAtLeast, " to ", *p.PredictedFailed)
 	}
 	return fmt.Sprint(*p.PredictedFailed)
+}
+
+// The pod exits at 4.5 s. In a real shutdown, it stays in its Service until the kubelet reports that.
+func TestALateReportOfAnExitCostsAsMuchAsOneRelist(t *testing.T) {
+	for reported, want := range map[float64]string{4.6: "19", 5.5: "24", 6.1: "24", 12: "24"} {
+		s := newScript(replicaSet, 1, 1).withDefaultProbe()
+		s.closePortInShutdown()
+		s.pod(reported, "old-0", false, func(p *snapshot.Pod) {
+			p.Phase, p.Containers = corev1.PodFailed, []snapshot.Container{
+				{Name: "main", State: snapshot.Terminated, FinishedAt: snapshot.StampOf(epoch.Add(at(4)))},
+			}
+		})
+		s.replace(reported+0.1, 14, "new")
+		s.end(17, result.EndedSettled)
+		s.ask("old-0", reported, failsBetween(1.05, reported, refused))
+		s.ask("", 17, alwaysAnswers)
+		expect(t, fmt.Sprint("the prediction for a report at ", reported), predictionOf(s.judge().Probes[0]), want)
+	}
+}
+
+func TestRequestsThatHadNoPortForwardLongBeforeTheExitPredictNothing(t *testing.T) {
+	s := newScript(replicaSet, 1, 1).withDefaultProbe()
+	s.shutDownUntil(11)
+	s.ask("old-0", 11, failsBetween(4, 11, record.Sample{Failure: record.NotSent, Unsure: true, Latency: 5 * time.Second}))
+	s.ask("", 16, alwaysAnswers)
+	expect(t, "the prediction for the last two seconds", predictionOf(s.judge().Probes[0]), "11")
 }
 
 func TestAProxyHidesTheFailuresThatItRetries(t *testing.T) {
