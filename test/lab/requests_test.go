@@ -15,63 +15,76 @@ import (
 	"github.com/spotchaos/spotchaos/chaos/result"
 )
 
-// loss is what one server lost in one shutdown, at 10 quick and 2 slow requests a second.
-type loss struct {
-	real      float64
-	predicted int
-	passed    bool
-}
+// loss is what one server lost in a shutdown, at 10 quick and 2 slow requests a second.
+type loss struct{ real, predicted float64 }
 
-// compareWithPreemption drills some servers with gke, and then really preempts a node under them.
-func compareWithPreemption(t *testing.T, apps ...server) map[string]loss {
-	s := onTheLab(t)
-	s.serve(apps...)
-	file := writeFile(t, "scenario.yaml", probing(apps, func(app server) string { return "service://" + app.name }))
+// drillAndPreempt drills some servers with gke, and then really preempts a node under them.
+func (s *stage) drillAndPreempt(apps []server) map[string]loss {
+	file := writeFile(s.T, "scenario.yaml", probing(apps, func(app server) string { return "service://" + app.name }))
 	run := s.Command("run", file, "--node", s.nodes[0], "--yes", "-o", "json").Begin()
 	run.Code() // The verdict is checked for each server.
 	res := run.Result()
 	s.awaitServing(apps...)
 
 	stop := s.generateFor(apps)
-	s.lose("preempt", s.nodes[2])
+	s.nodes = []string{s.nodes[2], s.nodes[0], s.nodes[1]}
+	s.lose("preempt", s.nodes[0])
 	lost := stop()
 
 	losses := map[string]loss{}
 	for _, app := range apps {
 		l := loss{real: lost[app.name]}
-		l.passed = !slices.ContainsFunc(res.Misses, func(m result.Miss) bool {
-			return strings.TrimSuffix(m.Subject, "/slow") == "service://"+app.name
-		})
 		for _, p := range res.Probes {
-			if p.Service == "default/"+app.name && app.backend == "" {
+			if p.Service == "default/"+app.name {
 				if p.PredictedFailed == nil {
-					t.Fatalf("%s has no prediction: %+v", p.URL, res.Misses)
+					s.T.Fatalf("%s has no prediction: %+v", p.URL, res.Misses)
 				}
-				l.predicted += *p.PredictedFailed
+				l.predicted += float64(*p.PredictedFailed)
 			}
 		}
 		losses[app.name] = l
-		if app.backend == "" {
-			fmt.Printf("| `%s` | %.0f | %d |\n", app.name, l.real, l.predicted)
-			within(t, app.name+": predicted failures", float64(l.predicted), l.real, 0.25, 6)
-		} else {
-			fmt.Printf("| `%s` | %.1f | |\n", app.name, l.real)
-		}
-		if l.passed && l.real >= 1 && app.backend == "" {
-			t.Errorf("%s passed, and lost %.0f requests", app.name, l.real)
+		passed := !slices.ContainsFunc(res.Misses, func(m result.Miss) bool {
+			return strings.TrimSuffix(m.Subject, "/slow") == "service://"+app.name
+		})
+		if passed && l.real >= 1 {
+			s.T.Errorf("%s passed, and lost %.0f requests", app.name, l.real)
 		}
 	}
 	return losses
 }
 
+// compareWithPreemptions holds the median prediction of some rounds to their median loss. The kubelet and kube-proxy
+// each look once a second, so two real shutdowns can differ by as much as the 6 requests that the target allows.
+func compareWithPreemptions(t *testing.T, rounds int, apps ...server) map[string]loss {
+	s := onTheLab(t)
+	s.serve(apps...)
+	lost, predicted := map[string][]float64{}, map[string][]float64{}
+	for round := range rounds {
+		if round > 0 {
+			s.replaceFirstNode(apps)
+		}
+		for name, l := range s.drillAndPreempt(apps) {
+			lost[name], predicted[name] = append(lost[name], l.real), append(predicted[name], l.predicted)
+		}
+	}
+	medians := map[string]loss{}
+	for _, app := range apps {
+		l := loss{real: median(lost[app.name]), predicted: median(predicted[app.name])}
+		medians[app.name] = l
+		fmt.Printf("| `%s` | %.0f | %.0f |\n", app.name, lost[app.name], predicted[app.name])
+		within(t, app.name+": predicted failures", l.predicted, l.real, 0.25, 6)
+	}
+	return medians
+}
+
 // The next tests print the rows of the tables in docs/guides/lose-no-requests.md and docs/internals/accuracy.md.
 
 func TestPredictionsForFiveWaysToStop(t *testing.T) {
-	compareWithPreemption(t, fiveWaysToStop...)
+	compareWithPreemptions(t, 3, fiveWaysToStop...)
 }
 
 func TestPredictionsForOtherServers(t *testing.T) {
-	compareWithPreemption(t,
+	compareWithPreemptions(t, 3,
 		server{name: "nginx", command: nginx}, server{name: "java", command: java}, server{name: "go", command: golang},
 		server{name: "graceful-no-prestop", command: nodeJS, mode: "graceful"},
 		server{name: "flush-first", command: nodeJS, mode: "flush-first"})
@@ -80,13 +93,13 @@ func TestPredictionsForOtherServers(t *testing.T) {
 func TestAPodThatLeavesItsServiceLosesAlmostNothing(t *testing.T) {
 	// This stands in for the image's STOPSIGNAL SIGQUIT, on which nginx finishes its requests.
 	gracefulNginx := []string{"sh", "-c", strings.Join(nginx, " ") + ` & trap 'kill -QUIT $!; wait' TERM; wait`}
-	losses := compareWithPreemption(t,
+	losses := compareWithPreemptions(t, 1,
 		server{name: "flush-leaves", command: nodeJS, mode: "flush", leaves: true},
 		server{name: "nginx-leaves", command: gracefulNginx, leaves: true},
 		server{name: "java-leaves", command: java, leaves: true}, server{name: "go-leaves", command: golang, leaves: true},
 		server{name: "flush", command: nodeJS, mode: "flush"})
 	for name, l := range losses {
-		if tenth := losses["flush"].real / 10; name != "flush" && (l.real >= tenth || float64(l.predicted) >= tenth) {
+		if tenth := losses["flush"].real / 10; name != "flush" && (l.real >= tenth || l.predicted >= tenth) {
 			t.Errorf("%s: %+v, which is not under a tenth of what flush loses", name, l)
 		}
 	}
