@@ -42,15 +42,35 @@ type stream struct {
 	version string
 	// heard is the last proof that the watch worked. A break shows late, or not at all.
 	heard time.Time
-	// known is nil until the first list.
-	known sets.Set[types.UID]
+	// applied holds the objects that the cluster has from this stream, except for pods. See known.
+	applied   sets.Set[types.UID]
+	hasListed bool
 	// broken is set from the loss of the watch until the next has caught up, and missed says at what cost.
 	broken bool
 	missed record.Missed
 }
 
 func newStream(o *Observer, resource Resource) *stream {
-	return &stream{Observer: o, Resource: resource}
+	return &stream{Observer: o, Resource: resource, applied: sets.New[types.UID]()}
+}
+
+func (s *stream) apply(at time.Time, change snapshot.Change) {
+	if change.Gone {
+		s.applied.Delete(change.UID())
+	} else if change.Pod == nil {
+		s.applied.Insert(change.UID())
+	}
+	s.Observer.apply(at, change)
+}
+
+// known lists the objects that the cluster has from this stream. All its pods are from one stream, and a second
+// set of them would be large.
+func (s *stream) known() (uids sets.Set[types.UID]) {
+	if s.GroupVersionResource != pods.GroupVersionResource {
+		return s.applied.Clone()
+	}
+	s.locked(func() { uids = sets.KeySet(s.cluster.Pods) })
+	return uids
 }
 
 func (s *stream) request(options *metav1.ListOptions) *rest.Request {
@@ -75,12 +95,11 @@ func (s *stream) list(ctx context.Context) error {
 	if s.Resource == Events {
 		options.Limit = 1 // past events are of no use; this only finds where to watch from
 	}
-	listed := sets.New[types.UID]()
 	var changes []snapshot.Change
 	reader := snapshot.ListReader{
 		Reducer: &s.reducer, Scheme: scheme.Scheme,
 		Reduced: func(change snapshot.Change) {
-			if listed.Insert(change.UID()); s.known == nil {
+			if !s.hasListed {
 				s.apply(time.Now(), change) // nobody follows the first list, so it need not wait for one stamp
 			} else {
 				changes = append(changes, change)
@@ -112,8 +131,11 @@ func (s *stream) list(ctx context.Context) error {
 			return err
 		}
 	}
-	s.replace(listed, changes)
-	s.version = version
+	at := time.Now()
+	if s.hasListed {
+		s.replace(at, changes)
+	}
+	s.version, s.hasListed, s.heard = version, true, at
 	return nil
 }
 
@@ -131,9 +153,12 @@ func (s *stream) fetch(ctx context.Context, options *metav1.ListOptions, into *b
 }
 
 // replace gives all that a list found one stamp: the order in which it happened is not known.
-func (s *stream) replace(listed sets.Set[types.UID], changes []snapshot.Change) {
-	at := time.Now()
-	for uid := range s.known.Difference(listed) {
+func (s *stream) replace(at time.Time, changes []snapshot.Change) {
+	gone := s.known()
+	for _, change := range changes {
+		gone.Delete(change.UID())
+	}
+	for uid := range gone {
 		var removal snapshot.Change
 		s.locked(func() { removal = s.cluster.Removal(uid) })
 		s.apply(at, removal)
@@ -141,8 +166,6 @@ func (s *stream) replace(listed sets.Set[types.UID], changes []snapshot.Change) 
 	for _, change := range changes {
 		s.apply(at, change)
 	}
-	s.known = listed
-	s.heard = at
 }
 
 func (s *stream) follow(ctx context.Context) {
@@ -235,10 +258,6 @@ func (s *stream) receive(at time.Time, event watch.Event) error {
 	default:
 		if change, ok := s.reducer.Reduce(o); ok {
 			change.Gone = gone
-			s.known.Insert(object.GetUID())
-			if gone {
-				delete(s.known, object.GetUID())
-			}
 			s.apply(at, change)
 		}
 	}
