@@ -237,7 +237,11 @@ func (c *affectedWorkload) probeMissesOf(misses []*result.Miss) []*result.Miss {
 // blameForProbes is for a finding that causes failed requests. They decide its severity only if it has no miss of
 // its own.
 func (c *affectedWorkload) blameForProbes(f *rule.Finding) *rule.Finding {
-	f.ProbeMisses = c.probeMissesOf(c.unexplained(nil))
+	return c.blameForProbesAmong(f, c.unexplained(nil))
+}
+
+func (c *affectedWorkload) blameForProbesAmong(f *rule.Finding, misses []*result.Miss) *rule.Finding {
+	f.ProbeMisses = c.probeMissesOf(misses)
 	if len(f.Misses) == 0 {
 		f.Misses = slices.Clone(f.ProbeMisses)
 	}

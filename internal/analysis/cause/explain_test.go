@@ -99,6 +99,26 @@ func TestADeadNodeIsSplitIntoDetectionAndToleration(t *testing.T) {
 	}
 }
 
+func TestAClosedPortIsNotBlamedForTheErrorsThatAPodSent(t *testing.T) {
+	for _, c := range []struct {
+		name, url string
+		cause     record.Cause
+		want      string
+	}{
+		{"the pod's errors", "service://web.default", record.BadStatus, "error lost-in-shutdown, info dead-endpoint"},
+		{"refused connections", "service://web.default", record.Refused, "error dead-endpoint"},
+		{"a load balancer's errors", "http://shop.test", record.BadStatus, "error dead-endpoint"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			probing := func(s *script) { s.header.Probes = []record.Probe{{Label: c.url, Interval: sec(0.1)}} }
+			failing := entry(1, record.Entry{Sample: &record.Sample{Failure: "failed", Cause: c.cause}})
+			d := on(spread+served, port(0, record.PortOpen), deadline, failing, failing, failing,
+				port(3.5, record.PortClosed), exit(5, 0), ready(6))
+			ExpectSaid(t, d.with(shutdown, probing).findings(t), c.want+", info no-readiness, info slow-handover", nil)
+		})
+	}
+}
+
 func TestLeftoversAreNotedOnce(t *testing.T) {
 	dead := func(name string) string {
 		pods := App{Name: name, Replicas: 2}.On("n1", "n2", "n2", "n2")

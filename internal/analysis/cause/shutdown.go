@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -71,7 +72,21 @@ func explainDeadEndpoint(c *affectedWorkload) *rule.Finding {
 	if c.blame(f, result.ObjectiveDeadEndpoint); len(f.Misses) == 0 && f.Cost < notableFault {
 		return nil
 	}
-	return c.blameForProbes(f)
+	misses := c.unexplained(nil)
+	if slices.ContainsFunc(dead, (*victim).stayedInService) {
+		misses = slices.DeleteFunc(misses, c.mostlyAnsweredByPods) // explainLostInShutdown takes those.
+	}
+	return c.blameForProbesAmong(f, misses)
+}
+
+// mostlyAnsweredByPods reports whether most failures of a missed probe were errors that a pod sent, and so not those
+// of a closed port. A proxy sends its own errors for a closed port, but a prediction asks the pods themselves.
+func (run *runContext) mostlyAnsweredByPods(miss *result.Miss) bool {
+	return slices.ContainsFunc(run.res.Probes, func(p result.Probe) bool {
+		askedPods := strings.HasPrefix(p.URL, "service://") || p.PredictedFailed != nil
+		unanswered := p.Failures.Refused + p.Failures.Reset + p.Failures.Timeout
+		return p.URL == miss.Subject && askedPods && p.Failures.Status > unanswered
+	})
 }
 
 func explainLostInShutdown(run *runContext, unexplained []*result.Miss) []rule.Finding {
