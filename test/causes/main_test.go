@@ -223,12 +223,3 @@ func (w world) fix(f result.Finding, deployment string) {
 	})
 	w.AwaitReady(deployment, int(replicas))
 }
-
-func phase(pod result.Pod, name result.PhaseName) (seconds float64) {
-	for _, p := range pod.Phases {
-		if p.Name == name {
-			seconds += p.Seconds
-		}
-	}
-	return seconds
-}

@@ -35,7 +35,7 @@ func TestANewNodeIsItsOwnPhase(t *testing.T) {
 	w.Deploy(app{Name: "web"})
 	res := w.drill(passes, "web")
 	w.names(res, result.Info, "node-wait", "spot-2")
-	if w.isHealthy(res); phase(res.Pods[0], result.PhaseNode) < 3 {
+	if w.isHealthy(res); testcluster.SecondsIn(res.Pods[0], result.PhaseNode) < 3 {
 		t.Errorf("want the boot in the phase %s: %+v", result.PhaseNode, res.Pods[0].Phases)
 	}
 }

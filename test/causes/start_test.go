@@ -20,7 +20,7 @@ func TestASlowPull(t *testing.T) {
 	w.sourStart("pull", "10m")
 	res := w.stuck("slow-pull", "web")
 	w.names(res, result.Error, "slow-pull", "pulling its image")
-	if w.omits(res, "no-room"); phase(res.Pods[0], result.PhasePulling) == 0 {
+	if w.omits(res, "no-room"); testcluster.SecondsIn(res.Pods[0], result.PhasePulling) == 0 {
 		t.Errorf("want the pull in a phase of its own: %+v", res.Pods[0].Phases)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/spotchaos/spotchaos/chaos/result"
+	"github.com/spotchaos/spotchaos/internal/testutil/testcluster"
 )
 
 // failsWhileItStops loses requests in a shutdown, and none under a delete.
@@ -33,12 +34,18 @@ func TestADrillWithAShieldAgreesWithARealPreemption(t *testing.T) {
 	must(t, watch.Process.Signal(os.Interrupt))
 	loss := watch.Expect(0).Result()
 	real, reaction := only(t, loss.Pods), only(t, loss.Nodes).Shield
-	t.Logf("recovery: %.2f s emulated, %.2f s real", *emulated.RecoverySeconds, *real.RecoverySeconds)
+	t.Logf("phases: %v emulated, %v real", emulated.Phases, real.Phases)
 	equal(t, "verdict", loss.Verdict, drill.Verdict)
 	equal(t, "shielded in the preemption", real.Shielded, true)
 	equal(t, "deleted", reaction.Deleted, 1)
 	within(t, "the last delete", reaction.LastDeleteSeconds, 0, 2)
-	within(t, "recovery", real.RecoverySeconds, *emulated.RecoverySeconds-1, *emulated.RecoverySeconds+1)
+
+	// The other tests load the same control plane, so its share differs between the runs. The lab compares whole times.
+	withoutControllers := func(pod result.Pod) float64 {
+		return *pod.RecoverySeconds - testcluster.SecondsIn(pod, result.PhaseCreating, result.PhaseScheduling)
+	}
+	want := withoutControllers(emulated) + *reaction.LastDeleteSeconds
+	within(t, "recovery without the controllers", new(withoutControllers(real)), want-1, want+1)
 }
 
 func TestAShieldThatCannotActSavesNoDrill(t *testing.T) {

@@ -159,6 +159,16 @@ func (p *Process) Result() *result.Result {
 	return &res
 }
 
+// SecondsIn is the time that a pod's recovery spent in these phases.
+func SecondsIn(pod result.Pod, names ...result.PhaseName) (seconds float64) {
+	for _, phase := range pod.Phases {
+		if slices.Contains(names, phase.Name) {
+			seconds += phase.Seconds
+		}
+	}
+	return seconds
+}
+
 // Kill ends a process that has begun as a crash would, and returns once it has gone.
 func (p *Process) Kill() {
 	_ = p.Process.Kill() // it may have ended already
