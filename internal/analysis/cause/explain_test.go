@@ -119,6 +119,31 @@ func TestAClosedPortIsNotBlamedForTheErrorsThatAPodSent(t *testing.T) {
 	}
 }
 
+func TestAPredictionForAProxyTellsAPodsErrorsFromAClosedPort(t *testing.T) {
+	throughIngress := func(s *script) {
+		s.header.Probes = []record.Probe{{
+			Label: "ingress://default/web", Service: "default/web", Interval: sec(0.1),
+			Proxy: &record.ProbedProxy{Retries: &record.Retries{}, Timeout: time.Second},
+		}}
+	}
+	for cause, want := range map[record.Cause]string{
+		record.BadStatus: "error lost-in-shutdown, info dead-endpoint",
+		record.Refused:   "error dead-endpoint",
+	} {
+		podFails := func(s *script) {
+			direct := record.Source{Pod: s.victims[0].UID, Interval: sec(0.1)}
+			s.add(taken-sec(0.1), record.Entry{Sample: &record.Sample{Source: direct}})
+			for i := range 50 {
+				sent := taken + sec(float64(i)/10)
+				s.add(sent, record.Entry{Sample: &record.Sample{}})
+				s.add(sent, record.Entry{Sample: &record.Sample{Source: direct, Failure: "failed", Cause: cause}})
+			}
+		}
+		d := on(spread+served, port(0, record.PortOpen), deadline, podFails, port(3.5, record.PortClosed), exit(5, 0), ready(6))
+		ExpectSaid(t, d.with(shutdown, throughIngress).findings(t), want+", info no-readiness, info slow-handover", nil)
+	}
+}
+
 func TestLeftoversAreNotedOnce(t *testing.T) {
 	dead := func(name string) string {
 		pods := App{Name: name, Replicas: 2}.On("n1", "n2", "n2", "n2")

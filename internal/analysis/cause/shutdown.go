@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -16,6 +15,7 @@ import (
 	"github.com/spotchaos/spotchaos/internal/output/render"
 	"github.com/spotchaos/spotchaos/internal/util/lists"
 	"github.com/spotchaos/spotchaos/internal/util/say"
+	"github.com/spotchaos/spotchaos/scenarios"
 )
 
 func explainShutdownTooLong(c *affectedWorkload) *rule.Finding {
@@ -83,7 +83,8 @@ func explainDeadEndpoint(c *affectedWorkload) *rule.Finding {
 // of a closed port. A proxy sends its own errors for a closed port, but a prediction asks the pods themselves.
 func (run *runContext) mostlyAnsweredByPods(miss *result.Miss) bool {
 	return slices.ContainsFunc(run.res.Probes, func(p result.Probe) bool {
-		askedPods := strings.HasPrefix(p.URL, "service://") || p.PredictedFailed != nil
+		_, probesService := scenarios.Probe{URL: p.URL}.Service()
+		askedPods := probesService || p.PredictedFailed != nil
 		unanswered := p.Failures.Refused + p.Failures.Reset + p.Failures.Timeout
 		return p.URL == miss.Subject && askedPods && p.Failures.Status > unanswered
 	})
