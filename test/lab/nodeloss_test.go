@@ -60,24 +60,39 @@ func (s *stage) expectWhole(name string) {
 	s.kubectl("delete", "pod/new", "--force", "--grace-period=0")
 }
 
+// A replacement's start varies by a relist of its kubelet and by a period of its readiness probe. Together they are
+// more than the tolerance, so the means of several rounds are compared.
 func TestNodeShutdownMatchesAPreemption(t *testing.T) {
 	s := onTheLab(t)
 	s.withAgents()
 	app := server{name: "flush", command: nodeJS, mode: "flush"}
 	s.serve(app)
 	address := "http://" + s.addressOf(app.name)
-	res := s.Drill(1, really("node-shutdown", s.nodes[0], "--probe", address, "--probe-rate", "100")...)
-	s.expectWhole(s.nodes[0])
-	if f := res.Findings[0]; f.Rule != "dead-endpoint" || res.Nodes[0].Fate != "restored" ||
-		res.Pods[0].Exit != result.ExitClean {
-		t.Errorf("first finding %+v, node %+v, pod %+v", f, res.Nodes[0], res.Pods[0])
-	}
+	const rounds = 3
+	var drill, real struct{ recovery, failures float64 }
+	for range rounds {
+		res := s.Drill(1, really("node-shutdown", s.nodes[0], "--probe", address, "--probe-rate", "100")...)
+		s.expectWhole(s.nodes[0])
+		if f := res.Findings[0]; f.Rule != "dead-endpoint" || res.Nodes[0].Fate != "restored" ||
+			res.Pods[0].Exit != result.ExitClean || res.Pods[0].RecoverySeconds == nil {
+			t.Fatalf("first finding %+v, node %+v, pod %+v", f, res.Nodes[0], res.Pods[0])
+		}
+		drill.recovery += *res.Pods[0].RecoverySeconds / rounds
+		drill.failures += float64(res.Probes[0].Failed) / rounds
 
-	w, failed := s.startWitness(), s.generate(address, 200)
-	s.lose("preempt", s.nodes[2])
-	recovery := seconds(w.at(s.nodes[2], "not ready"), w.at(app.name, "replaced"))
-	near(t, "recovery", res.Pods[0].RecoverySeconds, recovery, recovery/10)
-	within(t, "failed requests", float64(res.Probes[0].Failed), float64(failed())/2, 0.2, 0)
+		w, failed := s.startWitness(), s.generate(address, 200)
+		s.lose("preempt", s.nodes[2])
+		await(t, "the replacement to be Ready", func() bool { return !w.at(app.name, "replaced").IsZero() })
+		recovery := seconds(w.at(s.nodes[2], "not ready"), w.at(app.name, "replaced"))
+		t.Logf("recovery: %.1f s in the drill, and %.1f s in the preemption", *res.Pods[0].RecoverySeconds, recovery)
+		real.recovery += recovery / rounds
+		real.failures += float64(failed()) / 2 / rounds
+
+		s.nodes[2] = s.addLabNode("spot-", "cloud.google.com/gke-spot=true,")
+		s.AwaitReady("agent", len(s.nodes))
+	}
+	near(t, "mean recovery", &drill.recovery, real.recovery, real.recovery/10)
+	within(t, "mean of failed requests", drill.failures, real.failures, 0.2, 0)
 }
 
 // lastHeartbeat is when a node last renewed its Lease.
