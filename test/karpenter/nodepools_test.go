@@ -66,7 +66,8 @@ func TestWhichNodePoolsReturnToSpot(t *testing.T) {
 			setCapacityTypes(w, `["spot", "on-demand"]`)
 			var returned bool
 			testcluster.Await(t, "Karpenter's decision", func() bool {
-				returned = len(w.Pods("app=web")) != 1 || w.Pods("app=web")[0].Spec.NodeName != node.Name
+				pods := w.Pods("app=web")
+				returned = len(pods) != 1 || pods[0].Spec.NodeName != node.Name
 				return returned || karpenterSaid(w, w.Name, "Underutilized due to blocking budget") ||
 					karpenterSaid(w, node.Name, "consolidation disabled") || karpenterSaid(w, node.Name, "policy WhenEmpty")
 			})
